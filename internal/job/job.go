@@ -1,0 +1,122 @@
+// Package job describes work on the cloud as plain data: what would be done (Preview), what is being done (Job, Step),
+// what happened (Event) and what Drover owns as a result (Resource).
+//
+// Steps and rollouts are stored as JSON, so their tags are part of the database's format.
+package job
+
+import (
+	"slices"
+	"time"
+
+	"drover/internal/plan"
+)
+
+// Kind says what a job is for.
+type Kind string
+
+// The kinds of job. An action is a one-off change to a group, such as a resize, that leaves its plan as it is.
+const (
+	Apply   Kind = "apply"
+	Destroy Kind = "destroy"
+	Action  Kind = "action"
+)
+
+// State is where a job stands.
+type State string
+
+// The states of a job. Only Succeeded means that what was asked for is in place.
+const (
+	Queued     State = "queued"
+	Running    State = "running"
+	Paused     State = "paused"
+	Succeeded  State = "succeeded"
+	Failed     State = "failed"
+	Cancelled  State = "cancelled"
+	RolledBack State = "rolled-back"
+	Stopped    State = "stopped"
+)
+
+// Active reports whether the runner has work to do on the job.
+func (s State) Active() bool { return s == Queued || s == Running }
+
+// Ended reports whether the job will never run again.
+func (s State) Ended() bool { return !s.Active() && s != Paused }
+
+// Command is a person's word to a job that has not ended.
+type Command string
+
+// The commands. A job takes Cancel until its rollout starts, and the others from then on.
+const (
+	Cancel   Command = "cancel"
+	Pause    Command = "pause"
+	Resume   Command = "resume"
+	SkipSoak Command = "skip-soak"
+	Abort    Command = "abort" // roll back
+	Stop     Command = "stop"  // end with the VMs as they are
+)
+
+// Job is one run of a list of steps.
+type Job struct {
+	ID    string
+	Kind  Kind
+	Title string
+	Key   plan.Key
+	// PlanID and Revision are empty for an action on a group that has no plan.
+	PlanID   string
+	Revision int
+	Actor    string
+	// After is a job that must succeed before this one starts.
+	After string
+
+	State State
+	// Outcome says in a sentence how the job ended or why it is paused.
+	Outcome string
+	// Command has been given and not yet acted on.
+	Command Command
+	Steps   []Step
+	// LastEvent is the number of the newest event.
+	LastEvent int
+
+	CreatedAt time.Time
+	EndedAt   time.Time
+}
+
+// Rollout returns the job's rollout, or nil.
+func (j *Job) Rollout() *Rollout {
+	for _, step := range j.Steps {
+		if step.Rollout != nil {
+			return step.Rollout
+		}
+	}
+	return nil
+}
+
+// Commands lists what the job accepts now.
+func (j *Job) Commands() []Command {
+	if j.State.Ended() {
+		return nil
+	}
+	rolling := slices.IndexFunc(j.Steps, func(s Step) bool { return s.Rollout != nil && s.State == StepRunning })
+	if rolling < 0 {
+		return []Command{Cancel}
+	}
+	return j.Steps[rolling].Rollout.commands(j.State == Paused)
+}
+
+// Level says how an event should be shown.
+type Level string
+
+// The levels of an event.
+const (
+	Info    Level = "info"
+	Warning Level = "warning"
+	Error   Level = "error"
+)
+
+// Event is one line of a job's log. Events are numbered from 1 without gaps, so a reader can go on from any of them.
+type Event struct {
+	Number  int
+	Time    time.Time
+	Level   Level
+	Message string
+}

@@ -1,0 +1,87 @@
+package job
+
+import "drover/internal/plan"
+
+// Preview is what a job would do. The review page, a dry run and the runner all use its steps.
+type Preview struct {
+	// Title names the job, and so its button: "Create group web".
+	Title string
+	Key   plan.Key
+	// PlanID is empty for a plan that has not been saved. Revision is the number that the job would apply.
+	PlanID   string
+	Revision int
+
+	// Findings hold the plan's faults and whatever else stands in the way. With an error among them there are no steps.
+	Findings plan.Findings
+	Derived  []plan.Derivation
+	// Changes compares the plan with what was last applied.
+	Changes []plan.Change
+	// Steps is empty when everything is already in place.
+	Steps []Step
+	// Impact is set when the job rolls out a template.
+	Impact *Impact
+	// Keeps names what a destruction leaves behind.
+	Keeps []string
+
+	// Token stands for everything above. A job asked for with a token is refused once the preview would differ.
+	Token string
+}
+
+// Loses lists the data that the job would delete or stop protecting. Such a job needs a confirmation.
+func (p *Preview) Loses() []string {
+	var all []string
+	for _, step := range p.Steps {
+		all = append(all, step.Loses...)
+	}
+	return all
+}
+
+// Disruption is what a rollout does to each VM, under Google's name for it.
+type Disruption string
+
+// The disruptions, mildest first.
+const (
+	Untouched Disruption = "NONE"
+	Refresh   Disruption = "REFRESH"
+	Restart   Disruption = "RESTART"
+	Replace   Disruption = "REPLACE"
+)
+
+// Impact is what a rollout means for a group's VMs.
+type Impact struct {
+	// Summary is the consequence in a sentence.
+	Summary    string
+	Disruption Disruption
+	// Size is the group's size, Serving how many VMs serve now, and Moves how many the rollout changes.
+	Size, Serving, Moves int
+	// Stages are the gated steps.
+	Stages []StageImpact
+	// FewestIfWell is the fewest VMs serving at any time if every new VM turns out healthy.
+	FewestIfWell int
+	// Survives and Lost name the disks, addresses and names that a VM keeps and does not keep.
+	Survives, Lost []string
+	// Gates says where health is read from. With none, a gate proves only that a VM started.
+	Gates []string
+	// Overrides lists the settings that are changed until every VM is on one version.
+	Overrides []string
+	// Notes are cautions to read before the click.
+	Notes     []string
+	OnFailure plan.OnFailure
+}
+
+// StageImpact is one gated step of a rollout.
+type StageImpact struct {
+	// VMs is how many are on the new version once the step has passed.
+	VMs int
+	// Fewest is the fewest VMs serving during the step, even if its new VMs fail.
+	Fewest int
+}
+
+// Fewest is the fewest VMs serving at any time, even if a step's new VMs fail.
+func (i *Impact) Fewest() int {
+	fewest := i.FewestIfWell
+	for _, stage := range i.Stages {
+		fewest = min(fewest, stage.Fewest)
+	}
+	return fewest
+}

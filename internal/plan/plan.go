@@ -1,0 +1,131 @@
+// Package plan is the document that says what a user wants in Google Cloud.
+//
+// A plan is made of Google's own types, and every part of it has one address, a path such as
+// instance.disks[1].initializeParams.diskType. The package reads, writes, derives and compares plans. It does no I/O:
+// what must be known of the cloud is handed in as Facts.
+package plan
+
+import (
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
+)
+
+// Version is the format of the plans that this release writes.
+const Version = 1
+
+// Kind says what a plan makes.
+type Kind string
+
+// The kinds of plan.
+const (
+	KindGroup    Kind = "group"
+	KindTemplate Kind = "template"
+	KindVM       Kind = "vm"
+	KindNodePool Kind = "nodepool"
+)
+
+// TemplateScope says where a plan's instance templates live. Empty means global.
+type TemplateScope string
+
+// The scopes of a template.
+const (
+	ScopeGlobal   TemplateScope = "global"
+	ScopeRegional TemplateScope = "regional"
+)
+
+// Plan is one group, template, VM or node pool with the resources that belong to it.
+type Plan struct {
+	Version     int
+	Kind        Kind
+	Name        string
+	Description string
+	Project     string
+	Location    string
+
+	Instance         *computepb.InstanceProperties
+	TemplateScope    TemplateScope
+	Group            *computepb.InstanceGroupManager
+	Autoscaling      *computepb.AutoscalingPolicy
+	HealthCheck      *computepb.HealthCheck
+	VM               *computepb.Instance
+	InstanceGroup    *computepb.InstanceGroup
+	IAM              map[string][]string
+	Cluster          string
+	NodePool         *containerpb.NodePool
+	Disks            []*computepb.Disk
+	ResourcePolicies []*computepb.ResourcePolicy
+	ServiceAccount   *ServiceAccount
+	Rollout          Rollout
+	Ignore           []string
+}
+
+// ServiceAccount is an account that Drover creates and attaches.
+type ServiceAccount struct {
+	AccountID   string
+	DisplayName string
+}
+
+// Key identifies a plan: two documents with one key are revisions of the same plan.
+type Key struct {
+	Project  string `json:"project"`
+	Location string `json:"location"`
+	Kind     Kind   `json:"kind"`
+	Cluster  string `json:"cluster,omitempty"`
+	Name     string `json:"name"`
+}
+
+// Key returns the plan's identity.
+func (p *Plan) Key() Key {
+	return Key{Project: p.Project, Location: p.Location, Kind: p.Kind, Cluster: p.Cluster, Name: p.Name}
+}
+
+// Group returns the link of the managed instance group that a plan of kind group stands for.
+func (k Key) Group() Link {
+	return Link{Project: k.Project, Location: k.Location, Collection: Groups, Name: k.Name}
+}
+
+// Rollout says how a new template reaches a group's VMs. As stated, every field is optional.
+type Rollout struct {
+	Mode      RolloutMode
+	Steps     []Amount
+	Soak      *time.Duration
+	Deadline  *time.Duration
+	OnFailure OnFailure
+	// DrainHook and CheckHook are names that the server's owner has defined, never addresses.
+	DrainHook string
+	CheckHook string
+}
+
+// RolloutMode says whether a rollout moves VMs.
+type RolloutMode string
+
+// The modes of a rollout.
+const (
+	ModeGated RolloutMode = "gated"
+	ModeStage RolloutMode = "stage"
+)
+
+// OnFailure says what a rollout does when a gate fails.
+type OnFailure string
+
+// The answers to a failed gate.
+const (
+	FailureRollback OnFailure = "rollback"
+	FailurePause    OnFailure = "pause"
+)
+
+// Amount is a number of VMs, or a percentage of a group.
+type Amount struct {
+	Value   int  `json:"value"`
+	Percent bool `json:"percent,omitempty"`
+}
+
+// Of returns how many of size VMs the amount covers, rounding a percentage up.
+func (a Amount) Of(size int) int {
+	if a.Percent {
+		return min(size, (size*a.Value+99)/100)
+	}
+	return min(size, a.Value)
+}
