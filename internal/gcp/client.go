@@ -1,0 +1,133 @@
+// Package gcp is the only package that talks to Google.
+//
+// Every call has a deadline and ends with its context. Reads are retried a few times; a change is sent once, since only
+// the runner knows whether it may be repeated. Every failure is an *Error that keeps Google's reason. Zonal, regional and
+// global resources are told apart here and nowhere else.
+package gcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"golang.org/x/oauth2"
+	"google.golang.org/api/option"
+)
+
+// requestTimeout bounds one HTTP exchange. It is the only deadline that Google's list iterators obey.
+const requestTimeout = 45 * time.Second
+
+// Options say where Google is.
+type Options struct {
+	// Endpoint is an origin that serves Google's paths. With one, no credentials are looked for or sent.
+	Endpoint string
+	// Transport replaces the network.
+	Transport http.RoundTripper
+}
+
+// Client reads and changes Compute Engine resources in any project.
+type Client struct {
+	http *http.Client
+
+	accelerators      *compute.AcceleratorTypesClient
+	autoscalers       *compute.AutoscalersClient
+	backends          *compute.BackendServicesClient
+	diskTypes         *compute.DiskTypesClient
+	disks             *compute.DisksClient
+	firewalls         *compute.FirewallsClient
+	globalOperations  *compute.GlobalOperationsClient
+	groups            *compute.InstanceGroupManagersClient
+	healthChecks      *compute.HealthChecksClient
+	images            *compute.ImagesClient
+	instanceGroups    *compute.InstanceGroupsClient
+	instances         *compute.InstancesClient
+	machineTypes      *compute.MachineTypesClient
+	networks          *compute.NetworksClient
+	projects          *compute.ProjectsClient
+	regionAutoscalers *compute.RegionAutoscalersClient
+	regionBackends    *compute.RegionBackendServicesClient
+	regionDisks       *compute.RegionDisksClient
+	regionGroups      *compute.RegionInstanceGroupManagersClient
+	regionHealth      *compute.RegionHealthChecksClient
+	regionInstances   *compute.RegionInstanceGroupsClient
+	regionOperations  *compute.RegionOperationsClient
+	regionTemplates   *compute.RegionInstanceTemplatesClient
+	regions           *compute.RegionsClient
+	subnetworks       *compute.SubnetworksClient
+	templates         *compute.InstanceTemplatesClient
+	zoneOperations    *compute.ZoneOperationsClient
+	zones             *compute.ZonesClient
+}
+
+// New makes a client without calling Google. Missing credentials show as an error of class Credentials on each call,
+// and are looked for again on the next.
+func New(ctx context.Context, options Options) (*Client, error) {
+	transport := options.Transport
+	if transport == nil {
+		transport = &http.Transport{
+			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
+		}
+	}
+	d := dialer{}
+	if options.Endpoint != "" {
+		d.options = append(d.options, option.WithEndpoint(strings.TrimRight(options.Endpoint, "/")))
+	} else {
+		transport = &oauth2.Transport{Source: &defaultCredentials{}, Base: transport}
+	}
+	web := &http.Client{Transport: exactBody{transport}, Timeout: requestTimeout}
+	d.options = append(d.options, option.WithHTTPClient(web))
+
+	c := &Client{
+		http:              web,
+		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
+		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
+		backends:          dial(ctx, &d, compute.NewBackendServicesRESTClient),
+		diskTypes:         dial(ctx, &d, compute.NewDiskTypesRESTClient),
+		disks:             dial(ctx, &d, compute.NewDisksRESTClient),
+		firewalls:         dial(ctx, &d, compute.NewFirewallsRESTClient),
+		globalOperations:  dial(ctx, &d, compute.NewGlobalOperationsRESTClient),
+		groups:            dial(ctx, &d, compute.NewInstanceGroupManagersRESTClient),
+		healthChecks:      dial(ctx, &d, compute.NewHealthChecksRESTClient),
+		images:            dial(ctx, &d, compute.NewImagesRESTClient),
+		instanceGroups:    dial(ctx, &d, compute.NewInstanceGroupsRESTClient),
+		instances:         dial(ctx, &d, compute.NewInstancesRESTClient),
+		machineTypes:      dial(ctx, &d, compute.NewMachineTypesRESTClient),
+		networks:          dial(ctx, &d, compute.NewNetworksRESTClient),
+		projects:          dial(ctx, &d, compute.NewProjectsRESTClient),
+		regionAutoscalers: dial(ctx, &d, compute.NewRegionAutoscalersRESTClient),
+		regionBackends:    dial(ctx, &d, compute.NewRegionBackendServicesRESTClient),
+		regionDisks:       dial(ctx, &d, compute.NewRegionDisksRESTClient),
+		regionGroups:      dial(ctx, &d, compute.NewRegionInstanceGroupManagersRESTClient),
+		regionHealth:      dial(ctx, &d, compute.NewRegionHealthChecksRESTClient),
+		regionInstances:   dial(ctx, &d, compute.NewRegionInstanceGroupsRESTClient),
+		regionOperations:  dial(ctx, &d, compute.NewRegionOperationsRESTClient),
+		regionTemplates:   dial(ctx, &d, compute.NewRegionInstanceTemplatesRESTClient),
+		regions:           dial(ctx, &d, compute.NewRegionsRESTClient),
+		subnetworks:       dial(ctx, &d, compute.NewSubnetworksRESTClient),
+		templates:         dial(ctx, &d, compute.NewInstanceTemplatesRESTClient),
+		zoneOperations:    dial(ctx, &d, compute.NewZoneOperationsRESTClient),
+		zones:             dial(ctx, &d, compute.NewZonesRESTClient),
+	}
+	if d.err != nil {
+		return nil, fmt.Errorf("making Google's clients: %w", d.err)
+	}
+	return c, nil
+}
+
+// Close lets go of idle connections, which are all that the client holds.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
+type dialer struct {
+	options []option.ClientOption
+	err     error
+}
+
+func dial[C any](ctx context.Context, d *dialer, open func(context.Context, ...option.ClientOption) (*C, error)) *C {
+	client, err := open(ctx, d.options...)
+	d.err = errors.Join(d.err, err)
+	return client
+}

@@ -1,0 +1,211 @@
+package gcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/oauth2"
+	"google.golang.org/api/googleapi"
+)
+
+// Class says what can be done about an error.
+type Class string
+
+// The classes. One fault has one class, whether it arrived on the call or inside the operation.
+const (
+	Unreachable Class = "unreachable" // no answer, or a 5xx: a change may or may not have been made
+	RateLimited Class = "rate-limited"
+	NotReady    Class = "not-ready"
+	NotFound    Class = "not-found"
+	Exists      Class = "exists"
+	InUse       Class = "in-use"
+	Condition   Class = "condition" // a stale fingerprint, an autoscaler or an organisation policy
+	Quota       Class = "quota"
+	StockOut    Class = "stock-out"
+	Credentials Class = "credentials"
+	APIDisabled Class = "api-disabled"
+	Permission  Class = "permission"
+	Invalid     Class = "invalid"
+)
+
+// Passing reports whether the same call may work if it is tried again later.
+func (c Class) Passing() bool { return c == Unreachable || c == RateLimited || c == NotReady }
+
+// Error is a failed call or operation.
+type Error struct {
+	Class Class
+	// Status is the HTTP status, or 0 when there was no answer.
+	Status int
+	// Reason is Google's word for the fault, such as notFound or QUOTA_EXCEEDED.
+	Reason  string
+	Message string
+	cause   error
+}
+
+func (e *Error) Error() string {
+	if e.Reason == "" {
+		return e.Message
+	}
+	return fmt.Sprintf("%s (%s)", e.Message, e.Reason)
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// ClassOf returns the class of an error from this package, and "" for nil or any other.
+func ClassOf(err error) Class {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Class
+	}
+	return ""
+}
+
+// reasons are spelt in lower case without underscores, which makes most of the calls' and the operations' alike.
+var reasons = map[string]Class{
+	"ratelimitexceeded":                    RateLimited,
+	"userratelimitexceeded":                RateLimited,
+	"concurrentoperationsquotaexceeded":    RateLimited,
+	"resourceoperationrateexceeded":        RateLimited,
+	"resourcenotready":                     NotReady,
+	"notfound":                             NotFound,
+	"resourcenotfound":                     NotFound,
+	"alreadyexists":                        Exists,
+	"resourcealreadyexists":                Exists,
+	"resourceinusebyanotherresource":       InUse,
+	"conditionnotmet":                      Condition,
+	"quotaexceeded":                        Quota,
+	"zoneresourcepoolexhausted":            StockOut,
+	"zoneresourcepoolexhaustedwithdetails": StockOut,
+	"accessnotconfigured":                  APIDisabled,
+	"servicedisabled":                      APIDisabled,
+	"accesstokenscopeinsufficient":         Credentials,
+	"permissionserror":                     Permission,
+	"internalerror":                        Unreachable,
+}
+
+// classOf goes by the first reason that it knows, and then by the status.
+func classOf(status int, given ...string) Class {
+	for _, reason := range given {
+		if class, ok := reasons[strings.ToLower(strings.ReplaceAll(reason, "_", ""))]; ok {
+			return class
+		}
+	}
+	switch status {
+	case http.StatusUnauthorized:
+		return Credentials
+	case http.StatusForbidden:
+		return Permission
+	case http.StatusNotFound:
+		return NotFound
+	case http.StatusConflict:
+		return Exists
+	case http.StatusPreconditionFailed:
+		return Condition
+	case http.StatusTooManyRequests:
+		return RateLimited
+	}
+	if status >= 500 || status == http.StatusRequestTimeout {
+		return Unreachable
+	}
+	return Invalid
+}
+
+// classify turns whatever Google's client returned into an *Error.
+func classify(err error) error {
+	if err == nil || ClassOf(err) != "" {
+		return err
+	}
+	if answer, ok := errors.AsType[*googleapi.Error](err); ok {
+		return answerError(answer)
+	}
+	if errors.Is(err, errNoCredentials) {
+		return &Error{Class: Credentials, Message: "No Application Default Credentials were found", cause: err}
+	}
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
+		return &Error{Class: Credentials, Status: refused.Response.StatusCode, Reason: refused.ErrorCode,
+			Message: cmp.Or(refused.ErrorDescription, "Google refused the credentials"), cause: err}
+	}
+	return &Error{Class: Unreachable, Message: "No answer from Google: " + err.Error(), cause: err}
+}
+
+func answerError(answer *googleapi.Error) *Error {
+	// An ErrorInfo detail is more exact than the reason beside it, so it goes first.
+	var given []string
+	for _, detail := range answer.Details {
+		if fields, ok := detail.(map[string]any); ok {
+			if reason, ok := fields["reason"].(string); ok {
+				given = append(given, reason)
+			}
+		}
+	}
+	for _, item := range answer.Errors {
+		given = append(given, item.Reason)
+	}
+	return &Error{
+		Class: classOf(answer.Code, given...), Status: answer.Code, Reason: cmp.Or(given...),
+		Message: cmp.Or(answer.Message, fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code))),
+		cause:   answer,
+	}
+}
+
+// operationError returns why a finished operation failed, or nil. Either of its two signs of failure may come alone.
+func operationError(operation *computepb.Operation) error {
+	status := int(operation.GetHttpErrorStatusCode())
+	if operation.GetError() == nil && status < 300 {
+		return nil
+	}
+	var codes, messages []string
+	for _, item := range operation.GetError().GetErrors() {
+		codes, messages = append(codes, item.GetCode()), append(messages, item.GetMessage())
+	}
+	return &Error{
+		Class: classOf(status, codes...), Status: status, Reason: cmp.Or(codes...),
+		Message: cmp.Or(strings.Join(messages, " "), operation.GetHttpErrorMessage(), "The operation failed"),
+	}
+}
+
+var permissionName = regexp.MustCompile(`'([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)'`)
+
+// Explain names the cause of a set-up fault in a project, and the command that mends it. Both are empty for any other error.
+func Explain(err error, project string) (cause, command string) {
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		return "", ""
+	}
+	switch failure.Class {
+	case Credentials:
+		return "Drover has no Google credentials that work.", "gcloud auth application-default login"
+	case APIDisabled:
+		return "The Compute Engine API is not enabled in " + project + ".",
+			"gcloud services enable compute.googleapis.com --project " + project
+	case Permission:
+		lacks, permission := "a permission", ""
+		if match := permissionName.FindStringSubmatch(failure.Message); match != nil {
+			lacks, permission = "the permission "+match[1], match[1]
+		} else if strings.Contains(failure.Message, "serviceAccountUser") {
+			lacks, permission = "the right to use the VMs' service account", "iam.serviceAccounts.actAs"
+		}
+		return "Drover's account lacks " + lacks + " in " + project + ".",
+			"gcloud projects add-iam-policy-binding " + project + " --member serviceAccount:ACCOUNT --role " + roleWith(permission)
+	default:
+		return "", ""
+	}
+}
+
+// roleWith returns a predefined role that holds the permission.
+func roleWith(permission string) string {
+	switch {
+	case strings.HasPrefix(permission, "iam."):
+		return "roles/iam.serviceAccountUser"
+	case strings.HasSuffix(permission, ".get"), strings.HasSuffix(permission, ".list"):
+		return "roles/compute.viewer"
+	case strings.HasPrefix(permission, "compute.healthChecks."):
+		return "roles/compute.loadBalancerAdmin"
+	default:
+		return "roles/compute.instanceAdmin.v1"
+	}
+}
