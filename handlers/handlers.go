@@ -1,0 +1,67 @@
+// Package handlers answers requests for the pages of plans, jobs and rollouts, and holds what all handlers share: the
+// adapter that turns an error into an answer, rendering, and event streams.
+//
+// A handler parses, calls a use case, renders a component, and returns any error.
+package handlers
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/a-h/templ"
+
+	"drover/internal/access"
+	"drover/views"
+)
+
+// Func is a handler that may fail. It returns an error only if it has written nothing.
+type Func func(http.ResponseWriter, *http.Request) error
+
+// Handle adapts a page's handler, answering its error with Fail.
+func Handle(handle Func) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := handle(w, r); err != nil {
+			Fail(w, r, err)
+		}
+	}
+}
+
+// Fail answers with a page that explains err, or for htmx with a sentence that app.js shows in a banner.
+func Fail(w http.ResponseWriter, r *http.Request, err error) {
+	failure := Report(r, err)
+	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem)) != nil {
+		http.Error(w, strings.TrimSpace(failure.Message+" "+failure.Command), failure.Status)
+	}
+}
+
+// Render answers with a component. It writes nothing unless the whole component could be drawn.
+func Render(w http.ResponseWriter, r *http.Request, status int, component templ.Component) error {
+	var page bytes.Buffer
+	if err := component.Render(r.Context(), &page); err != nil {
+		return fmt.Errorf("drawing the page: %w", err)
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Add("Vary", "HX-Request")
+	w.WriteHeader(status)
+	_, _ = page.WriteTo(w) // a browser that has gone needs no answer
+	return nil
+}
+
+// Redirect sends the browser on to a page of Drover's, whether a form or htmx asked. It never fails.
+func Redirect(w http.ResponseWriter, r *http.Request, path string) error {
+	if IsHTMX(r) {
+		w.Header().Set("HX-Redirect", path)
+		w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	http.Redirect(w, r, path, http.StatusSeeOther)
+	return nil
+}
+
+// IsHTMX reports whether htmx made the request.
+func IsHTMX(r *http.Request) bool { return r.Header.Get("HX-Request") != "" }
+
+// Actor returns who made the request.
+func Actor(r *http.Request) access.Actor { return access.FromContext(r.Context()) }

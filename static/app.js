@@ -1,0 +1,101 @@
+// Everything here is delegated from the document, so it also serves what htmx swaps in later.
+// Pages work without it, less their live updates.
+(() => {
+  "use strict";
+
+  const on = (name, listener) => document.addEventListener(name, listener);
+  const byId = (id) => document.getElementById(id);
+  const isLive = (event) => event.target.matches?.("[data-live]");
+  const announce = (text) => {
+    if (byId("status").textContent !== text) byId("status").textContent = text;
+  };
+  const signIn = () => location.assign("/sign-in?next=" + encodeURIComponent(location.pathname + location.search));
+
+  // Silence looks like health, so a stream is stale once it has missed two heartbeats or failed to reconnect.
+  const twoHeartbeats = 35000;
+  let staleTimer;
+  const showStale = () => { byId("stale").hidden = false; };
+  const heard = (expectMore) => {
+    clearTimeout(staleTimer);
+    byId("stale").hidden = true;
+    if (expectMore) staleTimer = setTimeout(() => document.hidden || held || showStale(), twoHeartbeats);
+  };
+  on("htmx:sse:after:connection", () => heard(true));
+  on("htmx:sse:close", () => heard(false));
+  on("htmx:sse:error", (event) => {
+    if (event.detail.status === 401) signIn();
+    else if (event.detail.connection?.attempt > 1) showStale();
+  });
+
+  // Pausing holds messages back instead of dropping them, so the log has no gap afterwards.
+  let held, release;
+  const togglePause = () => {
+    if (held) release();
+    held = held ? null : new Promise((resolve) => { release = resolve; });
+    document.documentElement.classList.toggle("updates-paused", Boolean(held));
+    announce(held ? "Live updates are paused." : "Live updates are on.");
+  };
+
+  // A log follows its end only while the reader is there.
+  const logs = () => [...document.querySelectorAll("[data-follow]")];
+  const toEnd = (log) => { log.scrollTop = log.scrollHeight; };
+  let following = [];
+  on("htmx:sse:before:message", (event) => {
+    heard(true);
+    if (held) event.detail.waitUntil(held);
+    following = logs().filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight < 24);
+  });
+  on("htmx:sse:after:message", (event) => {
+    following.forEach(toEnd);
+    const milestone = event.target.querySelector("[data-announce]");
+    if (milestone) announce(milestone.textContent);
+  });
+
+  // A failed htmx request leaves the page as it is and says why in the banner. A stream's first connection is retried.
+  const failed = (event, message) => {
+    if (isLive(event)) {
+      showStale();
+      setTimeout(() => htmx.trigger(event.target, "retry"), 2000);
+      return;
+    }
+    byId("trouble-text").textContent = message;
+    byId("trouble").hidden = false;
+  };
+  on("htmx:before:request", (event) => { if (!isLive(event)) byId("trouble").hidden = true; });
+  on("htmx:error", (event) => failed(event, "Drover cannot be reached. Nothing you typed is lost."));
+  on("htmx:response:error", (event) => {
+    const { response, text } = event.detail.ctx;
+    const plain = response.headers.get("Content-Type")?.startsWith("text/plain");
+    if (response.status === 401) signIn();
+    else if (response.status !== 422) failed(event, plain ? text : `Drover answered with status ${response.status}.`);
+  });
+
+  const copy = async (button) => {
+    const source = button.closest(".code").querySelector("pre");
+    // Browsers offer the clipboard only over HTTPS and on loopback; elsewhere the text is left selected.
+    if (!navigator.clipboard) return getSelection().selectAllChildren(source);
+    await navigator.clipboard.writeText(source.textContent);
+    button.classList.add("copied");
+    announce("Copied.");
+    setTimeout(() => button.classList.remove("copied"), 1500);
+  };
+
+  on("click", (event) => {
+    const control = event.target.closest("a, button");
+    if (control?.matches('[aria-disabled="true"]')) event.preventDefault();
+    else if (control?.matches("[data-copy]")) copy(control);
+    else if (control?.matches("[data-pause]")) togglePause();
+  });
+
+  on("DOMContentLoaded", () => {
+    logs().forEach(toEnd);
+    // A sign-in link carries the token after "#", which browsers never send, so that no log or proxy sees it.
+    const token = new URLSearchParams(location.hash.slice(1)).get("token");
+    if (!token) return;
+    history.replaceState(null, "", location.pathname + location.search);
+    const form = byId("sign-in");
+    if (!form) return;
+    form.elements.token.value = token;
+    form.submit();
+  });
+})();

@@ -1,0 +1,68 @@
+package views
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+const unprovenHint = "Nothing reports this group's health. Unless you tick this, the rollout pauses after the first VM for you to look."
+
+// unproven reports whether the job would pause after its first VM for want of a health signal.
+func unproven(p *job.Preview) bool {
+	return p.Impact != nil && len(p.Impact.Stages) > 0 && len(p.Impact.Gates) == 0
+}
+
+// shortValue cuts a link down to its name, unless that would hide how it differs from the other value.
+func shortValue(value, other string) string {
+	isLink := strings.HasPrefix(value, "projects/") || strings.HasPrefix(value, "https://www.googleapis.com/compute/")
+	link, otherLink := plan.LinkOf(value), plan.LinkOf(other)
+	samePlace := otherLink.IsZero() || (link.Project == otherLink.Project && link.Location == otherLink.Location)
+	if !isLink || link.IsZero() || !samePlace {
+		return value
+	}
+	return link.Name
+}
+
+func pathParts(path string) []string { return strings.SplitAfter(path, ".") }
+
+func disruptionWord(d job.Disruption) string {
+	switch d {
+	case job.Replace:
+		return "Replaced"
+	case job.Restart:
+		return "Restarted"
+	case job.Refresh:
+		return "Refreshed in place"
+	default:
+		return "Touched"
+	}
+}
+
+func onFailureText(f plan.OnFailure) string {
+	if f == plan.FailurePause {
+		return "The rollout pauses, and you decide."
+	}
+	return "Drover rolls back by itself."
+}
+
+func orElse(items []string, none string) []string {
+	if len(items) == 0 {
+		return []string{none}
+	}
+	return items
+}
+
+func requestText(call *job.Call) string {
+	text := fmt.Sprintf("%s %s", call.Verb, call.Target)
+	if call.Verb == job.Resize {
+		text += fmt.Sprintf("?size=%d", call.Size)
+	}
+	if body, err := json.MarshalIndent(call.Body, "", "  "); err == nil && len(call.Body) > 0 {
+		text += "\n" + string(body)
+	}
+	return text
+}
