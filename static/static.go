@@ -1,32 +1,50 @@
-// Package static holds the stylesheet, the scripts and the icons, embedded in the binary.
+// Package static holds the stylesheets, the scripts and the icons, embedded in the binary.
 package static
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
 	"io/fs"
 	"net/http"
+	"path"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Prefix is the path under which the files are served.
 const Prefix = "/static/"
 
-//go:embed *.css *.js *.svg third_party
-var files embed.FS
+// Drover's own stylesheets are served as one file, and so are its scripts. They are joined in the order of their
+// names, which puts app.css and app.js first.
+const (
+	Stylesheet = "drover.css"
+	Script     = "drover.js"
+)
 
-// versions maps each file to a hash of its content.
-var versions = sync.OnceValue(func() map[string]string {
-	found := map[string]string{}
-	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+//go:embed *.css *.js *.svg third_party
+var sources embed.FS
+
+type file struct {
+	content []byte
+	version string
+}
+
+var files = sync.OnceValue(func() map[string]file {
+	joined := map[string]string{".css": Stylesheet, ".js": Script}
+	found := map[string]file{}
+	err := fs.WalkDir(sources, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		data, err := files.ReadFile(name)
-		sum := sha256.Sum256(data)
-		found[name] = hex.EncodeToString(sum[:5])
+		content, err := sources.ReadFile(name)
+		if whole, ok := joined[path.Ext(name)]; ok && path.Dir(name) == "." {
+			name, content = whole, append(found[whole].content, content...)
+		}
+		sum := sha256.Sum256(content)
+		found[name] = file{content, hex.EncodeToString(sum[:5])}
 		return err
 	})
 	if err != nil {
@@ -36,18 +54,18 @@ var versions = sync.OnceValue(func() map[string]string {
 })
 
 // URL returns a file's address, which changes whenever the file does.
-func URL(name string) string { return Prefix + name + "?v=" + versions()[name] }
+func URL(name string) string { return Prefix + name + "?v=" + files()[name].version }
 
 // Serve answers a request for a file. Asked for by its current URL, a file may be cached for ever.
 func Serve(w http.ResponseWriter, r *http.Request) {
 	name := strings.TrimPrefix(r.URL.Path, Prefix)
-	version, found := versions()[name]
+	file, found := files()[name]
 	if !found {
 		http.NotFound(w, r)
 		return
 	}
-	if r.URL.Query().Get("v") == version {
+	if r.URL.Query().Get("v") == file.version {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
-	http.ServeFileFS(w, r, files, name)
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(file.content))
 }
