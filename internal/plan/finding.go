@@ -24,6 +24,14 @@ type Finding struct {
 	Fix    *Fix
 }
 
+// String gives the finding on one line, less its fix and source.
+func (f Finding) String() string {
+	if f.Field == "" {
+		return f.Message
+	}
+	return f.Field + ": " + f.Message
+}
+
 // Fix is a change that removes a finding.
 type Fix struct {
 	Label string

@@ -6,6 +6,8 @@
 package plan
 
 import (
+	"strconv"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -59,7 +61,28 @@ type Plan struct {
 	ServiceAccount   *ServiceAccount
 	Rollout          Rollout
 	Ignore           []string
+
+	// source is the file as it was read, for its lines. It never changes.
+	source *value
 }
+
+// Stateful reports whether the plan's group keeps disks or addresses when it recreates a VM.
+func (p *Plan) Stateful() bool {
+	kept := p.Group.GetStatefulPolicy().GetPreservedState()
+	return len(kept.GetDisks())+len(kept.GetInternalIPs())+len(kept.GetExternalIPs()) > 0
+}
+
+// Spot reports whether Google may take the plan's VMs back at any time.
+func (p *Plan) Spot() bool {
+	scheduling, node := p.Instance.GetScheduling(), p.NodePool.GetConfig()
+	return scheduling.GetProvisioningModel() == "SPOT" || scheduling.GetPreemptible() || node.GetSpot() || node.GetPreemptible()
+}
+
+// Region returns the region that the plan lives in.
+func (p *Plan) Region() string { return RegionOf(p.Location) }
+
+// Regional reports whether the plan's location is a whole region.
+func (p *Plan) Regional() bool { return p.Location != "" && !IsZone(p.Location) }
 
 // ServiceAccount is an account that Drover creates and attaches.
 type ServiceAccount struct {
@@ -128,4 +151,18 @@ func (a Amount) Of(size int) int {
 		return min(size, (size*a.Value+99)/100)
 	}
 	return min(size, a.Value)
+}
+
+// String writes the amount as a plan does: 1, or 25%.
+func (a Amount) String() string {
+	if a.Percent {
+		return strconv.Itoa(a.Value) + "%"
+	}
+	return strconv.Itoa(a.Value)
+}
+
+func parseAmount(text string) (Amount, bool) {
+	digits, percent := strings.CutSuffix(text, "%")
+	n, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
+	return Amount{Value: int(n), Percent: percent}, err == nil
 }

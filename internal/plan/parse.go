@@ -1,0 +1,206 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// MaxSize is the most bytes that a plan's file may have, and that its aliases may expand to.
+	MaxSize = 2 << 20
+	// MaxDepth is the deepest that a plan's lists and mappings may nest.
+	MaxDepth = 32
+)
+
+// The rules that Parse applies.
+const (
+	RuleSyntax       = "syntax"
+	RuleLimit        = "file-limit"
+	RuleVersion      = "version"
+	RuleUnknownKey   = "unknown-key"
+	RuleDuplicateKey = "duplicate-key"
+	RuleWrongType    = "wrong-type"
+	RuleUnknownValue = "unknown-value"
+	RuleRawKey       = "raw-key"
+)
+
+// Parse reads a plan from YAML or JSON. A field that cannot be read is left out, with an error among the findings, so
+// a plan that comes with errors must not be applied. The plan is nil if nothing could be read.
+func Parse(data []byte) (*Plan, Findings) {
+	if len(data) > MaxSize {
+		return nil, refusal(RuleLimit, 0, "The file is larger than 2 MiB, the limit for a plan.")
+	}
+	return parse(data, MaxSize)
+}
+
+func parse(data []byte, budget int) (*Plan, Findings) {
+	root, findings := compose(data)
+	switch {
+	case findings != nil:
+		return nil, findings
+	case isNull(root):
+		return nil, refusal(RuleSyntax, 0, "The file is empty.")
+	case root.Kind != yaml.MappingNode:
+		return nil, refusal(RuleSyntax, root.Line, "A plan is a mapping with keys such as kind, name and project. This file holds "+describe(root)+".")
+	}
+	if findings := checkVersion(root); findings != nil {
+		return nil, findings
+	}
+	r := reader{budget: budget}
+	tree := r.read(root, planShape())
+	if r.budget < 0 {
+		return nil, refusal(RuleLimit, 0, "The file's aliases expand to more than 2 MiB, or refer to themselves.")
+	}
+	p := &Plan{source: tree}
+	bindObject("", p.sections()...).set(tree)
+	if slices.Contains(p.Ignore, RuleUnknownValue) {
+		for _, i := range r.kept {
+			r.findings[i].Severity = Warning
+		}
+	}
+	return p, r.findings
+}
+
+func refusal(rule string, line int, message string) Findings {
+	return Findings{{Rule: rule, Severity: Error, Line: line, Message: message}}
+}
+
+// checkVersion comes before all else, since a newer format's keys would only be reported as unknown.
+func checkVersion(root *yaml.Node) Findings {
+	for pair := range slices.Chunk(root.Content, 2) {
+		n, err := strconv.Atoi(pair[1].Value)
+		if pair[0].Value != "version" || err != nil || n == Version {
+			continue
+		}
+		message := fmt.Sprintf("There is no version %d of the plan format. Write version: %d.", n, Version)
+		if n > Version {
+			message = fmt.Sprintf("This plan is in version %d of the format, and this Drover reads up to version %d. Upgrade Drover.", n, Version)
+		}
+		return Findings{{Rule: RuleVersion, Severity: Error, Field: "version", Line: pair[0].Line, Message: message}}
+	}
+	return nil
+}
+
+var errTooDeep = fmt.Errorf("the file nests more than %d levels deep", MaxDepth)
+
+// compose returns the one document in a file, or nil if there is none.
+func compose(data []byte) (*yaml.Node, Findings) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return nil, refusal(RuleSyntax, 0, "The file is not UTF-8 text. Save it as UTF-8.")
+	}
+	// YAML is not quite a superset of JSON: it refuses some characters and escapes that JSON writers emit.
+	if json.Valid(text) {
+		root, err := composeJSON(text)
+		if err != nil {
+			return nil, refusal(RuleLimit, 0, sentence(err))
+		}
+		return root, nil
+	}
+	return composeYAML(text)
+}
+
+func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
+	tooDeep := false
+	limits := loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
+		if tooDeep = depth > MaxDepth; tooDeep {
+			return errTooDeep
+		}
+		return nil
+	}))
+	loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithPlugin(limits))
+	for err == nil {
+		var document yaml.Node
+		if err = loader.Load(&document); err != nil || len(document.Content) == 0 || isNull(document.Content[0]) {
+			continue
+		}
+		if root != nil {
+			return nil, refusal(RuleSyntax, document.Line, "The file holds a second document. Put each plan in a file of its own.")
+		}
+		root = document.Content[0]
+	}
+	if errors.Is(err, io.EOF) {
+		return root, nil
+	}
+	line, cause := 0, err.Error()
+	if at, ok := errors.AsType[*yaml.LoadError](err); ok {
+		line, cause = at.Mark.Line, at.Message
+	}
+	if tooDeep {
+		return nil, refusal(RuleLimit, line, sentence(errTooDeep))
+	}
+	if lines := bytes.SplitN(text, []byte("\n"), line+1); line > 0 && line <= len(lines) &&
+		bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
+		cause = "this line is indented with a tab, where YAML takes only spaces"
+	}
+	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+clip(cause)+".")
+}
+
+// composeJSON turns valid JSON into the nodes that YAML would give.
+func composeJSON(text []byte) (*yaml.Node, error) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	open := []*yaml.Node{{}}
+	for line, read := 1, int64(0); ; read = decoder.InputOffset() {
+		token, err := decoder.Token()
+		if err != nil {
+			return open[0].Content[0], nil // the text is valid, so this is its end
+		}
+		line += bytes.Count(text[read:decoder.InputOffset()], []byte("\n"))
+		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: line}
+		parent := open[len(open)-1]
+		switch token {
+		case json.Delim('}'), json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		case json.Delim('{'):
+			node.Kind, open = yaml.MappingNode, append(open, node)
+		case json.Delim('['):
+			node.Kind, open = yaml.SequenceNode, append(open, node)
+		case nil:
+			node.Tag = "!!null"
+		default:
+			node.Value = fmt.Sprint(token)
+		}
+		if len(open) > MaxDepth+1 {
+			return nil, errTooDeep
+		}
+		parent.Content = append(parent.Content, node)
+	}
+}
+
+// readField reads the text given to Set. It returns nil for a blank.
+func readField(s *shape, text string) (*value, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if !utf8.ValidString(text) {
+		return nil, errors.New("this is not UTF-8 text")
+	}
+	node, r := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, reader{budget: MaxSize}
+	if !s.scalar() {
+		node, r.findings = compose([]byte(text))
+	}
+	v := r.read(node, s)
+	switch {
+	case r.budget < 0:
+		return nil, errors.New("this is larger than 2 MiB, the limit for a plan")
+	case len(r.findings) > 0:
+		return nil, errors.New(r.findings[0].Message)
+	case v != nil && s.form > object && v.empty():
+		return nil, nil
+	default:
+		return v, nil
+	}
+}

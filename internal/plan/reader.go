@@ -1,0 +1,226 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// maxFindings keeps a file that is no plan at all from costing a suggestion for every line.
+const maxFindings = 100
+
+// reader walks a file's nodes beside their shapes, keeping what fits and reporting what does not.
+type reader struct {
+	path     []step
+	findings Findings
+	// kept holds the indexes of the findings whose value is in the plan all the same.
+	kept []int
+	// budget is what may still be read: a byte for each node, and its text. Once it is negative, reading stops.
+	budget int
+}
+
+func (r *reader) full() bool { return len(r.findings) >= maxFindings }
+
+func (r *reader) report(rule string, line int, format string, args ...any) *Finding {
+	if r.full() {
+		r.findings[maxFindings-1].Severity = Error
+		r.kept = slices.DeleteFunc(r.kept, func(i int) bool { return i == maxFindings-1 })
+		return new(Finding)
+	}
+	path := slices.Clone(r.path)
+	for i := range path {
+		path[i].key = clip(path[i].key)
+	}
+	r.findings = append(r.findings, Finding{
+		Rule: rule, Severity: Error, Field: joinPath(path), Line: line, Message: fmt.Sprintf(format, args...),
+	})
+	return &r.findings[len(r.findings)-1]
+}
+
+func (r *reader) enter(s step) { r.path = append(r.path, s) }
+func (r *reader) leave()       { r.path = r.path[:len(r.path)-1] }
+
+func unalias(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool {
+	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+}
+
+func describe(node *yaml.Node) string {
+	switch node.Kind {
+	case yaml.MappingNode:
+		return "a mapping"
+	case yaml.SequenceNode:
+		return "a list"
+	default:
+		return "a single value"
+	}
+}
+
+// read returns nil for a null and for what it has reported as unreadable.
+func (r *reader) read(node *yaml.Node, s *shape) *value {
+	node = unalias(node)
+	if r.budget--; r.budget < 0 || isNull(node) {
+		return nil
+	}
+	v := &value{shape: s, line: node.Line}
+	switch {
+	case node.Kind == yaml.ScalarNode && s.scalar():
+		return r.scalar(node, v)
+	case node.Kind == yaml.ScalarNode && node.Value == "":
+		return nil
+	case node.Kind == yaml.SequenceNode && s.form == list:
+		r.items(node, v)
+	case node.Kind == yaml.MappingNode && (s.form == object || s.form == dict):
+		r.members(node, v, map[string]bool{}, 0)
+	case node.Kind == yaml.SequenceNode && s.form == object && s.member("items") != nil:
+		r.report(RuleWrongType, node.Line, "This list belongs under the key items.")
+		return nil
+	default:
+		r.report(RuleWrongType, node.Line, "This must be %s, not %s.", s.wants, describe(node))
+		return nil
+	}
+	return v
+}
+
+func (r *reader) scalar(node *yaml.Node, v *value) *value {
+	r.budget -= len(node.Value)
+	if v.shape.secret && node.Value != "" {
+		r.report(RuleRawKey, node.Line, "Google has retired customer-supplied encryption keys, and Drover stores none. "+
+			"Remove this key and name a Cloud KMS key in kmsKeyName.").
+			Source = "https://docs.cloud.google.com/compute/docs/deprecations/csek-deprecation-in-compute-engine"
+		return nil
+	}
+	var err error
+	switch v.text, err = v.shape.spell(node.Value); {
+	case errors.Is(err, errChoice):
+		return r.unknownValue(v, err)
+	case err != nil:
+		r.report(RuleWrongType, node.Line, "%s", sentence(err))
+		return nil
+	case v.text == "" && !v.shape.isText():
+		return nil
+	default:
+		return v
+	}
+}
+
+func (r *reader) unknownValue(v *value, cause error) *value {
+	if v.shape.open && !r.full() {
+		r.kept = append(r.kept, len(r.findings))
+	}
+	finding := r.report(RuleUnknownValue, v.line, "%s", sentence(cause))
+	if near := Closest(v.text, v.shape.offered()); near != "" {
+		finding.Message += " Did you mean " + near + "?"
+		finding.Fix = &Fix{Label: "Use " + near, Edits: []Edit{{Path: finding.Field, Value: near}}}
+	}
+	if !v.shape.open {
+		return nil
+	}
+	return v
+}
+
+func (r *reader) items(node *yaml.Node, v *value) {
+	for i, entry := range node.Content {
+		r.enter(step{index: i, item: true})
+		if item := r.read(entry, v.shape.elem); item != nil {
+			v.items = append(v.items, item)
+		}
+		r.leave()
+	}
+}
+
+// members reads a mapping into v, less the keys that are settled: a mapping's own keys win over those that it merges.
+func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, merges int) {
+	lines := map[string]int{}
+	var merged []*yaml.Node
+	for pair := range slices.Chunk(node.Content, 2) {
+		key := unalias(pair[0])
+		if r.budget -= len(key.Value); r.budget < 0 {
+			return
+		}
+		if key.Kind != yaml.ScalarNode {
+			r.budget--
+			r.report(RuleWrongType, key.Line, "A key must be text, not %s. Put text that starts with { or [ in quotes.", describe(key))
+			continue
+		}
+		r.enter(step{key: key.Value})
+		switch first, repeated := lines[key.Value]; {
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, unalias(pair[1]))
+		case repeated:
+			r.report(RuleDuplicateKey, key.Line, "%s is already set on line %d. Keep one of the two.", Quote(key.Value), first)
+		case !settled[key.Value]:
+			r.member(key, pair[1], v)
+		}
+		r.leave()
+		lines[key.Value], settled[key.Value] = key.Line, true
+	}
+	for _, source := range merged {
+		r.merge(source, v, settled, merges+1)
+	}
+}
+
+func (r *reader) merge(source *yaml.Node, v *value, settled map[string]bool, merges int) {
+	if r.budget--; r.budget < 0 || merges > MaxDepth {
+		r.budget = -1
+		return
+	}
+	switch source.Kind {
+	case yaml.MappingNode:
+		r.members(source, v, settled, merges)
+	case yaml.SequenceNode:
+		for _, each := range source.Content {
+			r.merge(unalias(each), v, settled, merges+1)
+		}
+	default:
+		r.report(RuleWrongType, source.Line, "<< must merge a mapping, not %s.", describe(source))
+	}
+}
+
+func (r *reader) member(key, node *yaml.Node, v *value) {
+	s := v.shape.member(key.Value)
+	if s == nil {
+		r.unknownKey(key, v.shape)
+		return
+	}
+	if rival := v.rival(key.Value); rival != key.Value {
+		r.report(RuleDuplicateKey, key.Line, "%s and %s exclude each other. Keep one of the two.", rival, key.Value)
+		return
+	}
+	member := r.read(node, s)
+	if member == nil && v.shape.form == dict && isNull(unalias(node)) {
+		member = &value{shape: s} // a label may have no value, a stateful disk no settings
+	}
+	if member != nil {
+		member.line = key.Line
+		v.put(key.Value, member)
+	}
+}
+
+func (r *reader) unknownKey(key *yaml.Node, parent *shape) {
+	finding := r.report(RuleUnknownKey, key.Line, "There is no key %s here.", Quote(key.Value))
+	if r.full() {
+		return
+	}
+	if near := Closest(key.Value, parent.fieldNames()); near != "" {
+		finding.Message += " Did you mean " + near + "?"
+		return
+	}
+	var homes []string
+	for _, f := range parent.fields() {
+		if f.shape.form == object && f.shape.member(key.Value) != nil {
+			homes = append(homes, f.name)
+		}
+	}
+	if len(homes) > 0 {
+		finding.Message += " It belongs under " + Either(homes) + "."
+	}
+}

@@ -1,0 +1,207 @@
+package plan
+
+import (
+	"cmp"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// binding ties a key of the document to the Go field that holds it.
+type binding struct {
+	name  string
+	shape *shape
+	get   func() *value
+	set   func(*value)
+}
+
+// sections lists a plan's top-level keys, in the order in which they are written.
+func (p *Plan) sections() []binding {
+	return []binding{
+		bindVersion(&p.Version),
+		bindText("kind", &p.Kind, kindShape),
+		bindText("name", &p.Name, textShape),
+		bindText("description", &p.Description, textShape),
+		bindText("project", &p.Project, textShape),
+		bindText("location", &p.Location, textShape),
+		bindMessage("instance", &p.Instance),
+		bindText("templateScope", &p.TemplateScope, scopeShape),
+		bindMessage("group", &p.Group),
+		bindMessage("autoscaling", &p.Autoscaling),
+		bindMessage("healthCheck", &p.HealthCheck),
+		bindMessage("vm", &p.VM),
+		bindMessage("instanceGroup", &p.InstanceGroup),
+		bindIAM(&p.IAM),
+		bindText("cluster", &p.Cluster, textShape),
+		bindMessage("nodePool", &p.NodePool),
+		bindMessages("disks", &p.Disks),
+		bindMessages("resourcePolicies", &p.ResourcePolicies),
+		bindAccount(&p.ServiceAccount),
+		bindRollout(&p.Rollout),
+		bindTexts("ignore", &p.Ignore),
+	}
+}
+
+var (
+	kindShape    = choiceOf(string(KindGroup), string(KindTemplate), string(KindVM), string(KindNodePool))
+	scopeShape   = choiceOf(string(ScopeGlobal), string(ScopeRegional))
+	modeShape    = choiceOf(string(ModeGated), string(ModeStage))
+	failureShape = choiceOf(string(FailureRollback), string(FailurePause))
+	textsShape   = listOf(textShape)
+	iamShape     = dictOf(textsShape)
+	planShape    = sync.OnceValue(func() *shape { return bindObject("", new(Plan).sections()...).shape })
+)
+
+// tree returns the whole plan as a value. Empty sections are left out.
+func (p *Plan) tree() *value { return bindObject("", p.sections()...).get() }
+
+// Sections returns the top-level keys that the plan states.
+func (p *Plan) Sections() []string { return p.tree().keys() }
+
+func bindObject(name string, members ...binding) binding {
+	fields := make([]field, len(members))
+	for i, member := range members {
+		fields[i] = field{name: member.name, shape: member.shape}
+	}
+	s := objectOf(fields...)
+	get := func() *value {
+		v := &value{shape: s}
+		for _, member := range members {
+			if held := member.get(); !held.empty() {
+				v.put(member.name, held)
+			}
+		}
+		return v
+	}
+	return binding{name, s, get, func(v *value) {
+		for _, member := range members {
+			member.set(v.member(member.name))
+		}
+	}}
+}
+
+func bindVersion(at *int) binding {
+	return binding{"version", int32Shape,
+		func() *value { return &value{shape: int32Shape, text: strconv.Itoa(cmp.Or(*at, Version))} },
+		func(v *value) { *at = cmp.Or(int(v.int()), Version) }}
+}
+
+func bindText[T ~string](name string, at *T, s *shape) binding {
+	return binding{name, s,
+		func() *value { return &value{shape: s, text: string(*at)} },
+		func(v *value) { *at = T(v.String()) }}
+}
+
+func bindList[T any](name string, at *[]T, elem *shape, from func(T) *value, to func(*value) T) binding {
+	s := listOf(elem)
+	get := func() *value {
+		v := &value{shape: s}
+		for _, item := range *at {
+			v.items = append(v.items, from(item))
+		}
+		return v
+	}
+	return binding{name, s, get, func(v *value) {
+		*at = nil
+		for _, item := range v.list() {
+			*at = append(*at, to(item))
+		}
+	}}
+}
+
+func bindTexts(name string, at *[]string) binding {
+	return bindList(name, at, textShape, func(text string) *value { return &value{shape: textShape, text: text} }, (*value).String)
+}
+
+func bindMessage[M proto.Message](name string, at *M) binding {
+	return binding{name, shapeOfType[M](), func() *value { return valueOf(*at) }, func(v *value) {
+		var none M
+		if *at = none; !v.empty() {
+			*at = messageOf[M](v)
+		}
+	}}
+}
+
+func bindMessages[M proto.Message](name string, at *[]M) binding {
+	return bindList(name, at, shapeOfType[M](), valueOf[M], messageOf[M])
+}
+
+func shapeOfType[M proto.Message]() *shape {
+	var none M
+	return shapeOfMessage(none.ProtoReflect().Descriptor())
+}
+
+func valueOf[M proto.Message](message M) *value { return valueOfMessage(message.ProtoReflect()) }
+
+func messageOf[M proto.Message](v *value) M {
+	var none M
+	message := none.ProtoReflect().New()
+	fill(message, v)
+	return message.Interface().(M)
+}
+
+func bindIAM(at *map[string][]string) binding {
+	get := func() *value {
+		v := &value{shape: iamShape}
+		for role, members := range *at {
+			v.put(role, bindTexts(role, &members).get())
+		}
+		return v
+	}
+	return binding{"iam", iamShape, get, func(v *value) {
+		if *at = nil; !v.empty() {
+			*at = map[string][]string{}
+		}
+		for _, role := range v.keys() {
+			var members []string
+			bindTexts(role, &members).set(v.member(role))
+			(*at)[role] = members
+		}
+	}}
+}
+
+func bindAccount(at **ServiceAccount) binding {
+	var account ServiceAccount
+	if *at != nil {
+		account = **at
+	}
+	b := bindObject("serviceAccount",
+		bindText("accountId", &account.AccountID, textShape),
+		bindText("displayName", &account.DisplayName, textShape))
+	return binding{b.name, b.shape, b.get, func(v *value) {
+		b.set(v)
+		if *at = nil; account != (ServiceAccount{}) {
+			*at = &account
+		}
+	}}
+}
+
+func bindRollout(at *Rollout) binding {
+	return bindObject("rollout",
+		bindText("mode", &at.Mode, modeShape),
+		bindList("steps", &at.Steps, amountShape,
+			func(a Amount) *value { return &value{shape: amountShape, text: a.String()} },
+			func(v *value) Amount { a, _ := parseAmount(v.text); return a }),
+		bindDuration("soak", &at.Soak),
+		bindDuration("deadline", &at.Deadline),
+		bindText("onFailure", &at.OnFailure, failureShape),
+		bindText("drainHook", &at.DrainHook, textShape),
+		bindText("checkHook", &at.CheckHook, textShape))
+}
+
+func bindDuration(name string, at **time.Duration) binding {
+	get := func() *value {
+		if *at == nil {
+			return nil
+		}
+		return &value{shape: durationShape, text: FormatDuration(**at)}
+	}
+	return binding{name, durationShape, get, func(v *value) {
+		*at = nil
+		if d, err := time.ParseDuration(v.String()); err == nil {
+			*at = &d
+		}
+	}}
+}

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Quote quotes what a user typed for use in a message, cut short if it is long.
+func Quote(text string) string { return strconv.Quote(clip(text)) }
+
+func clip(text string) string {
+	const most = 80
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "…"
+}
+
+// Either lists alternatives: "a, b or c".
+func Either(words []string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+}
+
+// Closest returns the candidate that typed is most likely a slip for, or "".
+func Closest(typed string, candidates []string) string {
+	typed = plainLetters(typed)
+	best, least := "", len(typed)/4+2
+	for _, candidate := range candidates {
+		plain := plainLetters(candidate)
+		if max(len(plain)-len(typed), len(typed)-len(plain)) >= least {
+			continue
+		}
+		if d := distance(typed, plain); d < least {
+			best, least = candidate, d
+		}
+	}
+	return best
+}
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+func plainLetters(text string) string { return separators.Replace(strings.ToLower(text)) }
+
+// distance counts the letters to add, drop or change to turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			change := diagonal
+			if a[i] != b[j] {
+				change++
+			}
+			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+func sentence(err error) string {
+	text := err.Error()
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:] + "."
+}
