@@ -1,0 +1,144 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// Kind is a cause of trouble. The words are part of the JSON API.
+type Kind string
+
+// The kinds of problem.
+const (
+	StockOut        Kind = "stock-out"
+	UnsupportedZone Kind = "unsupported-zone"
+	Quota           Kind = "quota"
+	SubnetFull      Kind = "subnet-full"
+	Permission      Kind = "permission"
+	MissingImage    Kind = "missing-image"
+	Missing         Kind = "missing-resource"
+	Policy          Kind = "organisation-policy"
+	DiskHeld        Kind = "disk-held"
+	Refused         Kind = "refused" // any other error of Google's
+	Preempted       Kind = "preempted"
+	RepairLoop      Kind = "repair-loop"
+	Unhealthy       Kind = "unhealthy"
+	Autoscaling     Kind = "autoscaler"
+	Stalled         Kind = "stalled"
+)
+
+// Problem is one reason why a group is not as it should be.
+type Problem struct {
+	Kind Kind
+	// Code is Google's word for the fault, and Message its own sentence. Either may be empty.
+	Code, Message string
+	// Title names the problem in a few words. Cause explains it, and Next says what to do. None of the three holds a count
+	// or a time, so a problem that goes on keeps its words.
+	Title, Cause, Next string
+	// Command, if there is one, does what Next says or shows more.
+	Command string
+	VMs     []plan.Link
+	// First and Last are when the problem was met, where that is known.
+	First, Last time.Time
+}
+
+// String gives the problem as one line of a log.
+func (p Problem) String() string {
+	if p.Code == "" {
+		return p.Cause + " " + p.Next
+	}
+	return p.Code + ": " + p.Cause + " " + p.Next
+}
+
+// errorLife is how long an entry of Google's error list can count as current. A group that is still failing retries,
+// and so lists the error again, well within it.
+const errorLife = 20 * time.Minute
+
+// Problems diagnoses the group as of the picture's time. Errors that Google listed before since are left out, and so
+// are those that the group has got over.
+func (g *Group) Problems(since time.Time) []Problem {
+	var problems []Problem
+	for _, failure := range g.failures(since) {
+		problem := g.explain(failure)
+		i := slices.IndexFunc(problems, func(p Problem) bool { return p.Kind == problem.Kind && p.Cause == problem.Cause })
+		if i < 0 {
+			i, problems = len(problems), append(problems, problem)
+		}
+		problems[i].add(failure.vm, failure.time)
+	}
+	for i := range problems {
+		slices.SortFunc(problems[i].VMs, func(a, b plan.Link) int { return cmp.Compare(a.Name, b.Name) })
+		problems[i].VMs = slices.Compact(problems[i].VMs)
+	}
+	return problems
+}
+
+func (p *Problem) add(vm plan.Link, at time.Time) {
+	if !vm.IsZero() {
+		p.VMs = append(p.VMs, vm)
+	}
+	if !at.IsZero() && (p.First.IsZero() || at.Before(p.First)) {
+		p.First = at
+	}
+	if at.After(p.Last) {
+		p.Last = at
+	}
+}
+
+// failure is one of Google's errors, from whichever list.
+type failure struct {
+	code, message string
+	vm            plan.Link
+	// time is zero for a VM's last attempt, which Google does not date.
+	time time.Time
+}
+
+// failures gathers the errors that are current.
+func (g *Group) failures(since time.Time) []failure {
+	var all []failure
+	short := len(g.VMs) < int(g.Manager.GetTargetSize())
+	for _, vm := range g.VMs {
+		short = short || vm.GetInstanceStatus() == "" && !vm.Leaving()
+		// A last attempt may outlive the retry that worked.
+		if vm.Idle() || vm.Running() && !vm.Leaving() {
+			continue
+		}
+		for _, item := range vm.Failures() {
+			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), vm: vm.Link})
+		}
+	}
+	if bulk := g.Manager.GetStatus().GetBulkInstanceOperation(); bulk.GetInProgress() {
+		for _, item := range bulk.GetLastProgressCheck().GetError().GetErrors() {
+			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), time: timeOf(bulk.GetLastProgressCheck().GetTimestamp())})
+		}
+	}
+
+	versions := g.Versions()
+	for _, item := range g.Errors {
+		at, details := timeOf(item.GetTimestamp()), item.GetInstanceActionDetails()
+		link, template := plan.LinkOf(details.GetInstance()), plan.LinkOf(details.GetVersion().GetInstanceTemplate())
+		// Google's timestamps stop at the millisecond.
+		if at.Before(since.Truncate(time.Millisecond)) || g.ReadAt.Sub(at) > errorLife ||
+			!template.IsZero() && !slices.ContainsFunc(versions, func(v job.Version) bool { return v.Template == template }) {
+			continue
+		}
+		current := short && !at.Before(g.StableAt)
+		if vm, ok := g.VM(link.Name); ok {
+			failedUpdate := !template.IsZero() && !vm.Leaving() && vm.Intended().Template != template
+			current = failedUpdate || !vm.Idle() && (!vm.Running() || vm.Leaving()) && !at.Before(g.StableAt) && !made(vm)
+		}
+		if current {
+			all = append(all, failure{code: item.GetError().GetCode(), message: item.GetError().GetMessage(), vm: link, time: at})
+		}
+	}
+	return all
+}
+
+// made reports whether a VM that is being created has got past the point where creation fails.
+func made(vm VM) bool {
+	return vm.GetInstanceStatus() == "STAGING" && len(vm.Failures()) == 0
+}
