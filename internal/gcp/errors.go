@@ -25,7 +25,7 @@ const (
 	Exists      Class = "exists"
 	InUse       Class = "in-use"
 	Condition   Class = "condition" // a stale fingerprint, an autoscaler or an organisation policy
-	Quota       Class = "quota"
+	Quota       Class = "quota"     // or a full subnet
 	StockOut    Class = "stock-out"
 	Credentials Class = "credentials"
 	APIDisabled Class = "api-disabled"
@@ -80,12 +80,17 @@ var reasons = map[string]Class{
 	"quotaexceeded":                        Quota,
 	"zoneresourcepoolexhausted":            StockOut,
 	"zoneresourcepoolexhaustedwithdetails": StockOut,
+	"ipspaceexhausted":                     Quota,
+	"ipspaceexhaustedwithdetails":          Quota,
 	"accessnotconfigured":                  APIDisabled,
 	"servicedisabled":                      APIDisabled,
 	"accesstokenscopeinsufficient":         Credentials,
 	"permissionserror":                     Permission,
 	"internalerror":                        Unreachable,
 }
+
+// ClassOfCode returns the class of a code in a group's error list.
+func ClassOfCode(code string) Class { return classOf(0, code) }
 
 // classOf goes by the first reason that it knows, and then by the status.
 func classOf(status int, given ...string) Class {

@@ -3,9 +3,11 @@ package gcp
 import (
 	"context"
 	"iter"
+	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -108,10 +110,9 @@ func (c *Client) HealthCheck(ctx context.Context, l plan.Link) (*computepb.Healt
 	})
 }
 
-// Identify returns Google's id for a template, group, autoscaler or health check. A resource that was deleted and made
-// again under its name has another.
-func (c *Client) Identify(ctx context.Context, l plan.Link) (uint64, error) {
-	var resource interface{ GetId() uint64 }
+// Identify tells a resource from others that have had its name.
+func (c *Client) Identify(ctx context.Context, l plan.Link) (job.Identity, error) {
+	var resource Identified
 	var err error
 	switch l.Collection {
 	case plan.Templates:
@@ -123,7 +124,19 @@ func (c *Client) Identify(ctx context.Context, l plan.Link) (uint64, error) {
 	case plan.HealthChecks:
 		resource, err = c.HealthCheck(ctx, l)
 	default:
-		return 0, unsupported("read", l)
+		return job.Identity{}, unsupported("read", l)
 	}
-	return resource.GetId(), err
+	return IdentityOf(resource), err
+}
+
+// Identified is any Compute Engine resource.
+type Identified interface {
+	GetId() uint64
+	GetCreationTimestamp() string
+}
+
+// IdentityOf returns the identity of a resource that has been read.
+func IdentityOf(resource Identified) job.Identity {
+	created, _ := time.Parse(time.RFC3339, resource.GetCreationTimestamp())
+	return job.Identity{ID: resource.GetId(), Created: created}
 }

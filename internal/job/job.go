@@ -91,6 +91,24 @@ func (j *Job) Rollout() *Rollout {
 	return nil
 }
 
+// Changes lists the resources that the job's unfinished steps change, which it must lock to run.
+func (j *Job) Changes() []plan.Link {
+	var links []plan.Link
+	for _, step := range j.Steps {
+		switch {
+		case step.State != StepWaiting && step.State != StepRunning:
+		case step.Call != nil:
+			links = append(links, step.Call.Target)
+		case step.Rollout != nil:
+			links = append(links, step.Rollout.Group)
+			if scaler := step.Rollout.Own.Autoscaler; !scaler.IsZero() {
+				links = append(links, scaler)
+			}
+		}
+	}
+	return links
+}
+
 // Commands lists what the job accepts now.
 func (j *Job) Commands() []Command {
 	if j.State.Ended() {

@@ -19,12 +19,34 @@ const (
 // Resource is a line of the ledger: something in the cloud that a plan owns.
 type Resource struct {
 	Link plan.Link
-	// GoogleID tells this resource from a later one of the same name.
+	// GoogleID tells this resource from a later one of the same name. It is 0 if Google never said whether the insert
+	// sent at UpdatedAt worked.
 	GoogleID uint64
 	Origin   Origin
 	// Applied is the body as Drover last applied it, without what Google fills in.
 	Applied   json.RawMessage
 	UpdatedAt time.Time
+}
+
+// Identity is what tells apart the resources that have held one name.
+type Identity struct {
+	ID      uint64
+	Created time.Time
+}
+
+// An insert that got no answer made the resource only if that was created this close to the call.
+const (
+	clockSkew  = time.Minute
+	insertSpan = 20 * time.Minute
+)
+
+// Is reports whether what the cloud holds under the resource's name is this resource.
+func (r *Resource) Is(found Identity) bool {
+	if r.GoogleID != 0 {
+		return r.GoogleID == found.ID
+	}
+	lag := found.Created.Sub(r.UpdatedAt)
+	return lag > -clockSkew && lag < insertSpan
 }
 
 // Ledger is all that one plan owns, oldest change first.

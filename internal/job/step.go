@@ -77,7 +77,7 @@ type Call struct {
 	// Size is the argument of Resize.
 	Size int32 `json:"size,omitempty"`
 	// Records is a JSON merge patch that brings the ledger's last applied body up to date once the call has worked.
-	// An insert records its Body.
+	// An insert records its Body, and a delete removes the line.
 	Records json.RawMessage `json:"records,omitempty"`
 }
 
@@ -85,11 +85,14 @@ type Call struct {
 type Attempt struct {
 	Call      Call      `json:"call"`
 	RequestID string    `json:"requestId"`
+	SentAt    time.Time `json:"sentAt"`
 	Operation plan.Link `json:"operation,omitzero"`
 }
 
 // Await waits until a group's VMs run and are healthy.
 type Await struct {
-	Group    plan.Link     `json:"group"`
+	Group plan.Link `json:"group"`
+	// AtLeast is the size that an autoscaler is about to give the group.
+	AtLeast  int           `json:"atLeast,omitempty"`
 	Deadline time.Duration `json:"deadline"`
 }

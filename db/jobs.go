@@ -1,0 +1,153 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+const selectJobs = `select id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, after_id,
+	state, outcome, command, last_event, created_at, ended_at from jobs `
+
+func scanJob(rows *sql.Rows) (j job.Job, err error) {
+	err = rows.Scan(&j.ID, &j.Kind, &j.Title, &j.Key.Project, &j.Key.Location, &j.Key.Kind, &j.Key.Cluster, &j.Key.Name,
+		&j.PlanID, &j.Revision, &j.Actor, &j.After, &j.State, &j.Outcome, &j.Command, &j.LastEvent,
+		instant{&j.CreatedAt}, instant{&j.EndedAt})
+	return j, err
+}
+
+// JobFilter chooses jobs. A zero field matches all.
+type JobFilter struct {
+	PlanID string
+	Key    plan.Key
+	// NotEnded keeps the queued, running and paused jobs.
+	NotEnded bool
+	// Limit is 100 if unset.
+	Limit, Offset int
+}
+
+// Jobs lists jobs with their steps, newest first.
+func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
+	where, args := []string{"true"}, []any{}
+	equal := func(column string, value any) {
+		args = append(args, value)
+		where = append(where, fmt.Sprintf("%s = $%d", column, len(args)))
+	}
+	if f.PlanID != "" {
+		equal("plan_id", f.PlanID)
+	}
+	if f.Key != (plan.Key{}) {
+		equal("project", f.Key.Project)
+		equal("location", f.Key.Location)
+		equal("name", f.Key.Name)
+		equal("plan_kind", f.Key.Kind)
+		equal("cluster", f.Key.Cluster)
+	}
+	if f.NotEnded {
+		where = append(where, "ended_at = 0")
+	}
+	if f.Limit <= 0 {
+		f.Limit = 100
+	}
+	return r.jobs(ctx, fmt.Sprintf("where %s order by id desc limit %d offset %d", strings.Join(where, " and "), f.Limit, max(f.Offset, 0)), args...)
+}
+
+// Job reads a job with its steps. The steps are read second, so they are never older than the job's state.
+func (r reads) Job(ctx context.Context, id string) (*job.Job, error) {
+	found, err := r.jobs(ctx, `where id = $1`, id)
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, ErrNotFound
+	}
+	return &found[0], nil
+}
+
+func (r reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job, error) {
+	jobs, err := all(ctx, r, scanJob, selectJobs+clause, args...)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		jobs[i].Steps, err = all(ctx, r, scanJSON[job.Step], `select body from steps where job_id = $1 order by number`, jobs[i].ID)
+	}
+	return jobs, err
+}
+
+// PendingCommand returns the command that a job has been given and has not acted on.
+func (r reads) PendingCommand(ctx context.Context, id string) (job.Command, error) {
+	command, err := one(ctx, r, scanText, `select command from jobs where id = $1`, id)
+	return job.Command(command), err
+}
+
+// Events lists a job's events after the one numbered after.
+func (r reads) Events(ctx context.Context, id string, after int) ([]job.Event, error) {
+	return all(ctx, r, func(rows *sql.Rows) (e job.Event, err error) {
+		err = rows.Scan(&e.Number, instant{&e.Time}, &e.Level, &e.Message)
+		return e, err
+	}, `select number, time, level, message from events where job_id = $1 and number > $2 order by number`, id, after)
+}
+
+// AddJob stores a queued job with its steps, and fills in its ID, State and CreatedAt.
+func (tx *Tx) AddJob(ctx context.Context, j *job.Job) error {
+	j.ID, j.State, j.CreatedAt = newID(), job.Queued, time.UnixMilli(now())
+	err := tx.exec(ctx, `
+		insert into jobs (id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, after_id,
+			state, outcome, command, last_event, lease, lease_until, created_at, ended_at)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', '', 0, '', 0, $14, 0)`,
+		j.ID, j.Kind, j.Title, j.Key.Project, j.Key.Location, j.Key.Kind, j.Key.Cluster, j.Key.Name, j.PlanID, j.Revision,
+		j.Actor, j.After, j.State, j.CreatedAt.UnixMilli())
+	for i := 0; i < len(j.Steps) && err == nil; i++ {
+		err = tx.SaveStep(ctx, j.ID, &j.Steps[i])
+	}
+	return err
+}
+
+// SaveStep stores a step as it now stands.
+func (tx *Tx) SaveStep(ctx context.Context, jobID string, step *job.Step) error {
+	body, err := json.Marshal(step)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `insert into steps (job_id, number, body) values ($1, $2, $3) on conflict (job_id, number) do update set body = $3`,
+		jobID, step.Number, string(body))
+}
+
+// SetState moves a job on. One that pauses or ends gives up its locks and drops any pending command.
+func (tx *Tx) SetState(ctx context.Context, id string, state job.State, outcome string) error {
+	var ended int64
+	if state.Ended() {
+		ended = now()
+	}
+	err := tx.change(ctx, `update jobs set state = $2, outcome = $3, ended_at = $4 where id = $1`, id, state, outcome, ended)
+	if err != nil || state.Active() {
+		return err
+	}
+	if err := tx.SetCommand(ctx, id, ""); err != nil {
+		return err
+	}
+	return tx.Unlock(ctx, id)
+}
+
+// SetCommand leaves a command for a job, in place of any other.
+func (tx *Tx) SetCommand(ctx context.Context, id string, command job.Command) error {
+	return tx.change(ctx, `update jobs set command = $2 where id = $1`, id, command)
+}
+
+// TakeCommand clears a command that has been acted on, unless another has replaced it.
+func (tx *Tx) TakeCommand(ctx context.Context, id string, command job.Command) error {
+	return tx.exec(ctx, `update jobs set command = '' where id = $1 and command = $2`, id, command)
+}
+
+// AddEvent appends a line to a job's log.
+func (tx *Tx) AddEvent(ctx context.Context, id string, level job.Level, message string) error {
+	if err := tx.change(ctx, `update jobs set last_event = last_event + 1 where id = $1`, id); err != nil {
+		return err
+	}
+	return tx.exec(ctx, `insert into events (job_id, number, time, level, message) select id, last_event, $2, $3, $4 from jobs where id = $1`,
+		id, now(), level, message)
+}

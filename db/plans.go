@@ -1,0 +1,99 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"drover/internal/plan"
+)
+
+// Plan is a saved plan, without its documents.
+type Plan struct {
+	ID  string
+	Key plan.Key
+	// Revision is the newest revision. Applied is the one in place in the cloud, or 0.
+	Revision, Applied int
+	// Owns reports whether the ledger holds anything for the plan.
+	Owns      bool
+	UpdatedAt time.Time
+}
+
+// Revision is one version of a plan. It never changes.
+type Revision struct {
+	PlanID string
+	Number int
+	// Stated is what the user wrote. Resolved adds derived values, full links and the pinned image.
+	Stated, Resolved *plan.Plan
+	Actor            string
+	CreatedAt        time.Time
+}
+
+const selectPlans = `select id, project, location, kind, cluster, name, revision, applied, updated_at,
+	exists (select 1 from resources where plan_id = plans.id) from plans `
+
+func scanPlan(rows *sql.Rows) (p Plan, err error) {
+	err = rows.Scan(&p.ID, &p.Key.Project, &p.Key.Location, &p.Key.Kind, &p.Key.Cluster, &p.Key.Name,
+		&p.Revision, &p.Applied, instant{&p.UpdatedAt}, &p.Owns)
+	return p, err
+}
+
+// Plans lists the saved plans by name.
+func (r reads) Plans(ctx context.Context) ([]Plan, error) {
+	return all(ctx, r, scanPlan, selectPlans+`order by name, project, location, kind, cluster`)
+}
+
+// Plan finds a plan by its id.
+func (r reads) Plan(ctx context.Context, id string) (*Plan, error) {
+	return first(ctx, r, scanPlan, selectPlans+`where id = $1`, id)
+}
+
+// PlanByKey finds a plan by its key.
+func (r reads) PlanByKey(ctx context.Context, k plan.Key) (*Plan, error) {
+	return first(ctx, r, scanPlan, selectPlans+`where project = $1 and location = $2 and kind = $3 and cluster = $4 and name = $5`,
+		k.Project, k.Location, k.Kind, k.Cluster, k.Name)
+}
+
+const selectRevisions = `select plan_id, number, stated, resolved, actor, created_at from revisions `
+
+func scanRevision(rows *sql.Rows) (r Revision, err error) {
+	err = rows.Scan(&r.PlanID, &r.Number, document{&r.Stated}, document{&r.Resolved}, &r.Actor, instant{&r.CreatedAt})
+	return r, err
+}
+
+// Revisions lists a plan's revisions, newest first.
+func (r reads) Revisions(ctx context.Context, planID string) ([]Revision, error) {
+	return all(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 order by number desc`, planID)
+}
+
+// Revision reads one revision of a plan.
+func (r reads) Revision(ctx context.Context, planID string, number int) (*Revision, error) {
+	return first(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 and number = $2`, planID, number)
+}
+
+// AddRevision stores the next revision of the plan with the document's key, which it creates if need be. It fills in
+// the revision's PlanID, Number and CreatedAt.
+func (tx *Tx) AddRevision(ctx context.Context, r *Revision) error {
+	k := r.Stated.Key()
+	r.CreatedAt = time.UnixMilli(now())
+	_, err := one(ctx, tx.reads, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(&r.PlanID, &r.Number) }, `
+		insert into plans (id, project, location, kind, cluster, name, revision, applied, updated_at)
+		values ($1, $2, $3, $4, $5, $6, 1, 0, $7)
+		on conflict (project, location, kind, cluster, name) do update set revision = plans.revision + 1, updated_at = $7
+		returning id, revision`, newID(), k.Project, k.Location, k.Kind, k.Cluster, k.Name, r.CreatedAt.UnixMilli())
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `insert into revisions (plan_id, number, stated, resolved, actor, created_at) values ($1, $2, $3, $4, $5, $6)`,
+		r.PlanID, r.Number, string(r.Stated.JSON()), string(r.Resolved.JSON()), r.Actor, r.CreatedAt.UnixMilli())
+}
+
+// SetApplied records which revision is in place. 0 means none.
+func (tx *Tx) SetApplied(ctx context.Context, planID string, revision int) error {
+	return tx.exec(ctx, `update plans set applied = $2 where id = $1`, planID, revision)
+}
+
+// DeletePlan deletes a plan with its revisions. It fails while the plan owns anything.
+func (tx *Tx) DeletePlan(ctx context.Context, id string) error {
+	return tx.change(ctx, `delete from plans where id = $1`, id)
+}

@@ -1,0 +1,119 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"drover/internal/plan"
+)
+
+// reads holds the queries that change nothing.
+type reads struct {
+	from interface {
+		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	}
+}
+
+// all returns every row of a query.
+func all[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := r.from.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the database: %w", err)
+	}
+	defer func() { _ = rows.Close() }()
+	var found []T
+	for rows.Next() {
+		value, err := scan(rows)
+		if err != nil {
+			return nil, fmt.Errorf("reading a stored %T: %w", value, err)
+		}
+		found = append(found, value)
+	}
+	return found, rows.Err()
+}
+
+// one returns the first row of a query, or ErrNotFound.
+func one[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) (T, error) {
+	found, err := all(ctx, r, scan, query, args...)
+	if err == nil && len(found) == 0 {
+		err = ErrNotFound
+	}
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return found[0], nil
+}
+
+// first is one for a row that callers want a pointer to.
+func first[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) (*T, error) {
+	value, err := one(ctx, r, scan, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	return &value, nil
+}
+
+func (tx *Tx) exec(ctx context.Context, statement string, args ...any) error {
+	if _, err := tx.SQL.ExecContext(ctx, statement, args...); err != nil {
+		return fmt.Errorf("writing to the database: %w", err)
+	}
+	return nil
+}
+
+// change runs a statement that must touch a row, and returns ErrNotFound if it touches none.
+func (tx *Tx) change(ctx context.Context, statement string, args ...any) error {
+	_, err := one(ctx, tx.reads, func(*sql.Rows) (bool, error) { return true, nil }, statement+" returning 1", args...)
+	return err
+}
+
+func scanText(rows *sql.Rows) (text string, err error) {
+	err = rows.Scan(&text)
+	return text, err
+}
+
+func scanJSON[T any](rows *sql.Rows) (value T, err error) {
+	text, err := scanText(rows)
+	if err != nil {
+		return value, err
+	}
+	err = json.Unmarshal([]byte(text), &value)
+	return value, err
+}
+
+// newID returns an id that sorts after those made before it.
+func newID() string { return uuid.Must(uuid.NewV7()).String() }
+
+func now() int64 { return time.Now().UnixMilli() }
+
+// instant scans Unix milliseconds into a time. 0 is the zero time.
+type instant struct{ to *time.Time }
+
+func (i instant) Scan(value any) error {
+	millis, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", value)
+	}
+	if millis != 0 {
+		*i.to = time.UnixMilli(millis)
+	}
+	return nil
+}
+
+// document scans a stored plan.
+type document struct{ to **plan.Plan }
+
+func (d document) Scan(value any) error {
+	text, _ := value.(string)
+	read, findings := plan.Parse([]byte(text))
+	if read == nil {
+		return fmt.Errorf("a stored plan is unreadable: %s", findings[0].Message)
+	}
+	*d.to = read
+	return nil
+}
