@@ -23,6 +23,14 @@ const (
 	Operations      Collection = "operations"
 	Subnetworks     Collection = "subnetworks"
 	Templates       Collection = "instanceTemplates"
+
+	AcceleratorTypes   Collection = "acceleratorTypes"
+	DiskTypes          Collection = "diskTypes"
+	MachineTypes       Collection = "machineTypes"
+	NetworkAttachments Collection = "networkAttachments"
+	ResourcePolicies   Collection = "resourcePolicies"
+	Snapshots          Collection = "snapshots"
+	TargetPools        Collection = "targetPools"
 )
 
 // Link names a Compute Engine resource. Links to one resource are equal whatever host or API version Google spelt

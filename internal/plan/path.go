@@ -122,7 +122,10 @@ func (p *Plan) at(path string) *value {
 	if err != nil {
 		return nil
 	}
-	v := p.section(steps[0].key).get()
+	v := p.frozen.member(steps[0].key)
+	if p.frozen == nil {
+		v = p.section(steps[0].key).get()
+	}
 	if v.empty() {
 		return nil
 	}
@@ -130,6 +133,14 @@ func (p *Plan) at(path string) *value {
 		v = v.child(s)
 	}
 	return v
+}
+
+// Frozen returns a view of the plan on which Get, Has, Len and Keys are quick. It shares the plan's sections, whose
+// fields must not be assigned while it is in use. Set and Clone thaw it.
+func (p *Plan) Frozen() *Plan {
+	frozen := *p
+	frozen.frozen = p.tree()
+	return &frozen
 }
 
 // Get returns the field at path: a scalar as text, anything else as JSON, and "" when it is absent.
@@ -170,6 +181,7 @@ func (p *Plan) Set(path, text string) error {
 		return err
 	}
 	section.set(edited)
+	p.frozen = nil
 	return nil
 }
 

@@ -64,6 +64,8 @@ type Plan struct {
 
 	// source is the file as it was read, for its lines. It never changes.
 	source *value
+	// frozen is the plan's tree, kept by Frozen.
+	frozen *value
 }
 
 // Stateful reports whether the plan's group keeps disks or addresses when it recreates a VM.
