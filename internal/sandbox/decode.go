@@ -1,0 +1,126 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// decode reads a request body, refusing unknown fields and enum values.
+func decode(body []byte, into proto.Message) error {
+	if len(body) == 0 {
+		return nil
+	}
+	if err := protojson.Unmarshal(body, into); err != nil {
+		return badPayload(err)
+	}
+	return checkEnums(into.ProtoReflect(), "resource")
+}
+
+func badPayload(err error) *apiError {
+	return refusal(http.StatusBadRequest, "invalid", "INVALID_FIELD_VALUE", "Invalid JSON payload received. %v", err)
+}
+
+// decodeChange reads a PUT, or applies a PATCH to current as JSON merge patch:
+// objects merge, lists are replaced whole and null deletes.
+func decodeChange(r *call, current, into proto.Message) error {
+	if !strings.HasPrefix(r.Route, http.MethodPatch) {
+		return decode(r.Body, into)
+	}
+	stored, err := protojson.Marshal(current)
+	if err != nil {
+		return err
+	}
+	var base, patch map[string]any
+	for _, doc := range []struct {
+		text []byte
+		into *map[string]any
+	}{{stored, &base}, {r.Body, &patch}} {
+		decoder := json.NewDecoder(bytes.NewReader(doc.text))
+		decoder.UseNumber()
+		if err := decoder.Decode(doc.into); err != nil {
+			return badPayload(err)
+		}
+	}
+	merged, err := json.Marshal(mergePatch(base, patch))
+	if err != nil {
+		return err
+	}
+	return decode(merged, into)
+}
+
+func mergePatch(base, patch map[string]any) map[string]any {
+	if base == nil {
+		base = map[string]any{}
+	}
+	for key, value := range patch {
+		switch value := value.(type) {
+		case nil:
+			delete(base, key)
+		case map[string]any:
+			inner, _ := base[key].(map[string]any)
+			base[key] = mergePatch(inner, value)
+		default:
+			base[key] = value
+		}
+	}
+	return base
+}
+
+// checkEnums does what protojson cannot: computepb holds enums as strings.
+func checkEnums(m protoreflect.Message, at string) error {
+	fields := m.Descriptor().Fields()
+	for i := range fields.Len() {
+		field := fields.Get(i)
+		if !m.Has(field) {
+			continue
+		}
+		name, value := at+"."+field.JSONName(), m.Get(field)
+		var err error
+		switch {
+		case field.IsMap():
+			value.Map().Range(func(key protoreflect.MapKey, item protoreflect.Value) bool {
+				err = checkEnumValue(field.MapValue(), item, name+"."+key.String())
+				return err == nil
+			})
+		case field.IsList():
+			for j := 0; j < value.List().Len() && err == nil; j++ {
+				err = checkEnumValue(field, value.List().Get(j), fmt.Sprintf("%s[%d]", name, j))
+			}
+		default:
+			err = checkEnumValue(field, value, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEnumValue finds a field's values in the sibling enum that has its name.
+func checkEnumValue(field protoreflect.FieldDescriptor, value protoreflect.Value, at string) error {
+	if field.Message() != nil {
+		return checkEnums(value.Message(), at)
+	}
+	if field.Kind() != protoreflect.StringKind || value.String() == "" {
+		return nil
+	}
+	enums := field.ContainingMessage().Enums()
+	for i := range enums.Len() {
+		enum := enums.Get(i)
+		if !strings.EqualFold(string(enum.Name()), field.JSONName()) {
+			continue
+		}
+		// Number 0 is the client library's own UNDEFINED_... value.
+		if known := enum.Values().ByName(protoreflect.Name(value.String())); known == nil || known.Number() == 0 {
+			return invalid(at, value.String(), "Unknown value of %s.", enum.Name())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+)
+
+func (c *Cloud) showGroup(g *group) *pb.InstanceGroupManager {
+	out := proto.CloneOf(g.Spec)
+	out.Kind, out.SelfLink, out.InstanceGroup = new("compute#instanceGroupManager"), link(g.Path), link(g.instanceGroupPath())
+	out.Zone, out.Region = placeLinks(scopeOf(g.Path))
+	out.Fingerprint = digest(g.Spec)
+	if len(out.Versions) == 1 {
+		out.InstanceTemplate = out.Versions[0].InstanceTemplate
+	}
+	s := c.survey(g)
+	for i, version := range out.Versions {
+		version.TargetSize = cmp.Or(version.TargetSize, &pb.FixedOrPercent{})
+		version.TargetSize.Calculated = new(int32(s.targets[i].want))
+	}
+	surge, unavailable := g.budget()
+	out.UpdatePolicy.MaxSurge.Calculated, out.UpdatePolicy.MaxUnavailable.Calculated = new(int32(surge)), new(int32(unavailable))
+
+	doing, reached, configured := map[string]int32{}, len(s.targets) == 1 || len(s.surplus) == 0, true
+	for _, m := range g.Members {
+		doing[m.Action]++
+		if m.Action != deleting {
+			t := s.targetOf(c, m)
+			reached = reached && t != nil
+			configured = configured && c.Shapes[m.Shape].Config == s.config
+		}
+	}
+	n := func(action string) *int32 { return new(doing[action]) }
+	out.CurrentActions = &pb.InstanceGroupManagerActionsSummary{
+		None: n(none), Creating: n(creating), CreatingWithoutRetries: n("CREATING_WITHOUT_RETRIES"), Verifying: n(verifying),
+		Recreating: n(recreating), Deleting: n(deleting), Abandoning: n("ABANDONING"), Restarting: n(restarting),
+		Refreshing: n(refreshing), Suspending: n("SUSPENDING"), Resuming: n("RESUMING"), Stopping: n("STOPPING"), Starting: n("STARTING"),
+	}
+	out.Status = &pb.InstanceGroupManagerStatus{
+		IsStable:           new(int(doing[none]) == len(g.Members) && !c.busy(g.Path)),
+		VersionTarget:      &pb.InstanceGroupManagerStatusVersionTarget{IsReached: &reached},
+		AllInstancesConfig: &pb.InstanceGroupManagerStatusAllInstancesConfig{Effective: &configured},
+		Stateful: &pb.InstanceGroupManagerStatusStateful{
+			HasStatefulConfig:  new(isStateful(g.Spec)),
+			PerInstanceConfigs: &pb.InstanceGroupManagerStatusStatefulPerInstanceConfigs{AllEffective: new(true)},
+		},
+	}
+	if g.Spec.AllInstancesConfig != nil {
+		out.Status.AllInstancesConfig.CurrentRevision = stamp(g.Configured)
+	}
+	if g.Autoscaler != "" {
+		out.Status.Autoscaler = link(g.Autoscaler)
+	}
+	return out
+}
+
+func (c *Cloud) listManagedInstances(r *call) (any, error) {
+	g := c.Groups[r.path()]
+	if g == nil {
+		return nil, notFound(r.path())
+	}
+	p, err := c.newPager(r)
+	if err != nil {
+		return nil, err
+	}
+	if g.Spec.GetListManagedInstancesResults() != paginated {
+		p = &pager{room: math.MaxInt}
+	}
+	out := &pb.InstanceGroupManagersListManagedInstancesResponse{}
+	for _, m := range slices.SortedFunc(slices.Values(g.Members), func(a, b *member) int { return strings.Compare(a.Path, b.Path) }) {
+		if p.take(m.Path) {
+			out.ManagedInstances = append(out.ManagedInstances, c.showMember(g, m))
+		}
+	}
+	out.NextPageToken = optional(p.nextToken())
+	return out, nil
+}
+
+func (c *Cloud) showMember(g *group, m *member) *pb.ManagedInstance {
+	out := &pb.ManagedInstance{Instance: link(m.Path), Name: new(path.Base(m.Path)), CurrentAction: &m.Action, TargetStatus: new("DELETED")}
+	if m.Action != deleting {
+		out.TargetStatus = new(running)
+		out.Version = &pb.ManagedInstanceVersion{InstanceTemplate: link(c.Shapes[m.Shape].Template), Name: optional(m.Version)}
+	}
+	v := c.VMs[m.Path]
+	if v != nil {
+		out.Id, out.InstanceStatus = &v.ID, new(v.status(c.Now))
+	}
+	if healing := g.healing(); healing != nil && v != nil {
+		out.InstanceHealth = []*pb.ManagedInstanceInstanceHealth{{HealthCheck: healing.HealthCheck, DetailedHealthState: new(c.probe(v))}}
+	}
+	if m.Failure != nil {
+		out.LastAttempt = &pb.ManagedInstanceLastAttempt{Errors: &pb.ManagedInstanceLastAttemptErrors{Errors: m.Failure.entries()}}
+	}
+	out.PreservedStateFromPolicy = c.showPreserved(g, m)
+	return out
+}
+
+const (
+	maxErrors      = 500
+	errorRetention = 8 * 24 * time.Hour
+)
+
+// An attemptError is one failure to make or change a group's VM.
+type attemptError struct {
+	Serial            uint64
+	At                time.Time
+	VM, Action        string
+	Template, Version string
+	Code, Message     string
+}
+
+// listErrors sends the newest first.
+func (c *Cloud) listErrors(r *call) (any, error) {
+	g := c.Groups[r.path()]
+	if g == nil {
+		return nil, notFound(r.path())
+	}
+	p, err := c.newPager(r)
+	if err != nil {
+		return nil, err
+	}
+	out := &pb.InstanceGroupManagersListErrorsResponse{}
+	for _, e := range slices.Backward(g.Errors) {
+		if c.Now.Sub(e.At) > errorRetention || !p.take(fmt.Sprintf("%016x", ^e.Serial)) {
+			continue
+		}
+		out.Items = append(out.Items, &pb.InstanceManagedByIgmError{
+			Timestamp: stamp(e.At),
+			Error:     &pb.InstanceManagedByIgmErrorManagedInstanceError{Code: &e.Code, Message: &e.Message},
+			InstanceActionDetails: &pb.InstanceManagedByIgmErrorInstanceActionDetails{
+				Instance: link(e.VM), Action: &e.Action,
+				Version: &pb.ManagedInstanceVersion{InstanceTemplate: link(e.Template), Name: optional(e.Version)},
+			},
+		})
+	}
+	out.NextPageToken = optional(p.nextToken())
+	return out, nil
+}

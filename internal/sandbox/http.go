@@ -1,0 +1,152 @@
+package sandbox
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+const (
+	maxBodyBytes = 4 << 20
+	contentType  = "application/json; charset=UTF-8"
+)
+
+// ServeHTTP answers a request for /compute/v1/projects/... and asks for no credentials.
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, body := c.respond(r)
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has left needs no answer
+}
+
+// Transport returns a way to the cloud that opens no socket and starts no
+// goroutine, whatever host a request names. It honours the request's context.
+func (c *Cloud) Transport() http.RoundTripper { return transport{c} }
+
+type transport struct{ cloud *Cloud }
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		defer r.Body.Close()
+	}
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	status, body := t.cloud.respond(r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return &http.Response{
+		Status: fmt.Sprintf("%d %s", status, http.StatusText(status)), StatusCode: status,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: http.Header{"Content-Type": {contentType}},
+		Body:   io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+		Request: r,
+	}, nil
+}
+
+func (c *Cloud) respond(req *http.Request) (status int, body []byte) {
+	r, err := parseCall(req)
+	if err == nil {
+		body, err = c.answer(r)
+	}
+	if err == nil && r.Route == waitRoute {
+		c.await(req.Context(), r.path())
+		body, err = c.answer(r)
+	}
+	if err != nil {
+		refused := asAPIError(err)
+		body, _ = json.Marshal(refused.envelope()) // strings and numbers always encode
+		return refused.Status, body
+	}
+	return http.StatusOK, body
+}
+
+// answer encodes under the lock, since replies share memory with the state.
+func (c *Cloud) answer(r *call) ([]byte, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advance()
+	reply, err := c.dispatch(r)
+	if err != nil {
+		return nil, err
+	}
+	if m, ok := reply.(proto.Message); ok {
+		return protojson.Marshal(m)
+	}
+	return json.Marshal(reply)
+}
+
+// A call is a parsed request. An operation stores its call until it is due.
+type call struct {
+	Route      string // such as "POST instanceGroupManagers/*/resize"
+	Project    string
+	Scope      string // "global", "aggregated", "zones/Z", "regions/R" or ""
+	Collection string
+	Name       string
+	Verb       string
+	Query      url.Values
+	Body       []byte
+	NewID      uint64 // for the resource that the call inserts
+}
+
+func (r *call) path() string { return join(r.Scope, r.Collection, r.Name) }
+
+// number reads a required query parameter.
+func (r *call) number(name string) (int32, error) {
+	if !r.Query.Has(name) {
+		return 0, required(name)
+	}
+	n, err := strconv.ParseInt(r.Query.Get(name), 10, 32)
+	if err != nil {
+		return 0, invalid(name, r.Query.Get(name), "Must be a number.")
+	}
+	return int32(n), nil
+}
+
+func parseCall(req *http.Request) (*call, error) {
+	rest, ok := strings.CutPrefix(req.URL.Path, "/compute/v1/projects/")
+	if !ok {
+		return nil, noRoute(req.Method + " " + req.URL.Path)
+	}
+	parts := strings.Split(strings.TrimSuffix(rest, "/"), "/")
+	r := &call{Project: projectID(parts[0]), Query: req.URL.Query()}
+	r.Scope, parts = cutScope(parts[1:])
+	if len(parts) > 3 {
+		return nil, noRoute(req.Method + " " + req.URL.Path)
+	}
+	parts = append(parts, "", "", "")
+	r.Collection, r.Name, r.Verb = parts[0], parts[1], parts[2]
+	switch {
+	case r.Collection == "images" && r.Name == "family":
+		r.Name, r.Verb = r.Verb, "family"
+	case r.Scope == aggregated:
+		r.Name, r.Verb = "", r.Name
+	}
+	anyName := ""
+	if r.Name != "" {
+		anyName = "*"
+	}
+	r.Route = req.Method + " " + join(r.Collection, anyName, r.Verb)
+
+	if req.Body != nil {
+		var err error
+		if r.Body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
+			return nil, refusal(http.StatusBadRequest, "badRequest", "", "Could not read the request: %v.", err)
+		}
+	}
+	return r, nil
+}
+
+func noRoute(what string) *apiError {
+	return refusal(http.StatusNotFound, "notFound", "", "The sandbox does not simulate %s.", what)
+}

@@ -1,0 +1,162 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+)
+
+// A survey compares a group's members with its versions at one moment.
+type survey struct {
+	group     *group
+	config    string // identifies the all-instances configuration
+	targets   []*target
+	live      []*member // those not being deleted, the first to give up first
+	surplus   []*member // those that no version has room for, in the same order
+	available int
+}
+
+// A target is a version, with how many members it should have and has.
+type target struct {
+	template, name string
+	want, have     int
+}
+
+func (c *Cloud) survey(g *group) *survey {
+	s := &survey{group: g}
+	if config := g.Spec.GetAllInstancesConfig().GetProperties(); proto.Size(config) > 0 {
+		s.config = *digest(config)
+	}
+	rest := g.size()
+	for _, version := range g.Spec.Versions {
+		amount := version.TargetSize
+		want := min(g.size(), int(amount.GetFixed())+(g.size()*int(amount.GetPercent())+99)/100)
+		s.targets = append(s.targets, &target{template: pathOf(version.GetInstanceTemplate()), name: version.GetName(), want: want})
+		rest -= want
+	}
+	s.targets[slices.IndexFunc(g.Spec.Versions, func(v *pb.InstanceGroupManagerVersion) bool { return v.TargetSize == nil })].want = rest
+
+	c.rank(s)
+	for _, m := range slices.Backward(s.live) {
+		t := s.targetOf(c, m)
+		if t != nil {
+			t.have++
+		}
+		if t == nil || t.have > t.want {
+			s.surplus = append(s.surplus, m)
+		}
+	}
+	slices.Reverse(s.surplus)
+	return s
+}
+
+// rank orders the live members by how little they would be missed: those that
+// are down, then those of the fullest zones, oldest first.
+func (c *Cloud) rank(s *survey) {
+	type ranked struct {
+		*member
+		up, height int
+	}
+	var members []ranked
+	heights := map[string]int{}
+	for _, m := range slices.Backward(s.group.Members) {
+		if m.Action != deleting {
+			zone, up := m.zone(), count(c.available(s.group, m))
+			heights[zone]++
+			s.available += up
+			members = append(members, ranked{m, up + count(c.VMs[m.Path] != nil), heights[zone]})
+		}
+	}
+	slices.SortStableFunc(members, func(a, b ranked) int { return cmp.Or(a.up-b.up, b.height-a.height) })
+	for _, m := range members {
+		s.live = append(s.live, m.member)
+	}
+}
+
+// available is the updater's view, which without a health check is blind to the application.
+func (c *Cloud) available(g *group, m *member) bool {
+	return m.Action == none && c.passes(g, c.VMs[m.Path])
+}
+
+// targetOf returns nil for a member whose version the group no longer has.
+func (s *survey) targetOf(c *Cloud, m *member) *target {
+	for _, t := range s.targets {
+		if t.template == c.Shapes[m.Shape].Template && t.name == m.Version {
+			return t
+		}
+	}
+	return nil
+}
+
+// neediest returns the version that lacks the most members.
+func (s *survey) neediest() *target {
+	return slices.MaxFunc(s.targets, func(a, b *target) int { return (a.want - a.have) - (b.want - b.have) })
+}
+
+func (s *survey) lacking() bool { return s.neediest().have < s.neediest().want }
+
+// destination is the version that an update takes a member to: its own, unless that has too many.
+func (s *survey) destination(c *Cloud, m *member) *target {
+	if t := s.targetOf(c, m); t != nil && (t.have <= t.want || !s.lacking()) {
+		return t
+	}
+	return s.neediest()
+}
+
+// assign makes t the member's intended version.
+func (s *survey) assign(c *Cloud, m *member, t *target) {
+	if m.Shape != "" {
+		s.release(c, m)
+	}
+	t.have++
+	m.Shape, m.Version = s.shape(c, t), t.name
+}
+
+func (s *survey) release(c *Cloud, m *member) {
+	if t := s.targetOf(c, m); t != nil {
+		t.have--
+	}
+}
+
+// shape returns the key of a version's template with the all-instances configuration merged in.
+func (s *survey) shape(c *Cloud, t *target) string {
+	template := c.Templates[t.template]
+	key := fmt.Sprintf("%d/%s", template.GetId(), s.config)
+	if c.Shapes[key] != nil {
+		return key
+	}
+	p := template.Properties
+	if s.config != "" {
+		p = proto.CloneOf(p)
+		config := s.group.Spec.AllInstancesConfig.Properties
+		labels := map[string]string{}
+		maps.Copy(labels, p.Labels)
+		maps.Copy(labels, config.Labels)
+		p.Labels = labels
+		for _, name := range sortedKeys(config.Metadata) {
+			others := slices.DeleteFunc(p.Metadata.Items, func(item *pb.Items) bool { return item.GetKey() == name })
+			p.Metadata.Items = slices.Concat(others, []*pb.Items{{Key: &name, Value: new(config.Metadata[name])}})
+		}
+	}
+	c.Shapes[key] = &shape{Template: t.template, Config: s.config, Properties: p}
+	return key
+}
+
+// budget resolves the update policy. Percentages are rounded in each zone: surge up, unavailability down.
+func (g *group) budget() (surge, unavailable int) {
+	p, zones := g.Spec.UpdatePolicy, len(zonesOf(scopeOf(g.Path), g.Spec))
+	surge, unavailable = int(p.MaxSurge.GetFixed()), int(p.MaxUnavailable.GetFixed())
+	for i := range zones {
+		share := (g.size() + i) / zones
+		surge += (share*int(p.MaxSurge.GetPercent()) + 99) / 100
+		unavailable += share * int(p.MaxUnavailable.GetPercent()) / 100
+	}
+	if surge+unavailable == 0 {
+		unavailable = 1
+	}
+	return surge, unavailable
+}
