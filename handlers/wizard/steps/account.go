@@ -1,0 +1,91 @@
+package steps
+
+import (
+	"cmp"
+	"errors"
+
+	"drover/internal/plan"
+	"drover/views/wizard/form"
+)
+
+// The answers to who a VM acts as.
+const (
+	noAccount      = ""
+	defaultAccount = "default"
+	namedAccount   = "named"
+	createdAccount = "created"
+)
+
+const createdPath = "serviceAccount"
+
+// accountPaths says where a kind of plan keeps its service account.
+type accountPaths struct {
+	// whole is present if the VMs have an account. Nodes always have one, so there it is the email.
+	whole, email, scopes string
+}
+
+var (
+	instanceAccount = accountPaths{"instance.serviceAccounts", "instance.serviceAccounts[0].email", "instance.serviceAccounts[0].scopes"}
+	nodeAccount     = accountPaths{nodePath + ".serviceAccount", nodePath + ".serviceAccount", nodePath + ".oauthScopes"}
+)
+
+func (e *Env) account(at accountPaths) form.Item {
+	chosen := at.read(e.Plan, at.whole)
+	runsAs := &form.Field{Path: at.whole, Name: "account", Label: "Service account", Control: form.Cards, As: form.Codec{Read: at.read, Write: at.write}}
+	if at == instanceAccount {
+		runsAs.Choices = append(runsAs.Choices, form.Choice{Label: "None", About: "The VMs cannot call Google's APIs, or send it their logs."})
+	}
+	runsAs.Choices = append(runsAs.Choices,
+		form.Choice{Value: namedAccount, Label: "An existing account", About: "Give it only the roles that these VMs need."},
+		form.Choice{Value: defaultAccount, Label: "Compute Engine's default", About: "Shared by the project's VMs, and often an Editor of it."})
+	if isVM(e.Plan) || isPool(e.Plan) || chosen == createdAccount {
+		runsAs.Choices = append(runsAs.Choices,
+			form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, with no roles until you grant some."})
+	}
+	return together(
+		runsAs,
+		form.When(chosen == namedAccount, &form.Field{Path: at.email, Label: "Account email", Example: exampleAccount(e.Plan)}),
+		form.When(chosen == createdAccount, row(code(createdPath+".accountId", "Account ID", ""), text(createdPath+".displayName", "Display name", ""))),
+		form.When(chosen != noAccount, words(at.scopes, "Access scopes", "cloud-platform",
+			"With cloud-platform, the account's roles alone decide. Narrower ones are such as logging.write.")),
+	)
+}
+
+func exampleAccount(p *plan.Plan) string {
+	return cmp.Or(p.Name, "name") + "@" + p.Project + ".iam.gserviceaccount.com"
+}
+
+func (at accountPaths) read(p *plan.Plan, _ string) string {
+	switch {
+	case p.ServiceAccount != nil:
+		return createdAccount
+	case p.Get(at.email) == defaultAccount, at == nodeAccount && !p.Has(at.email):
+		return defaultAccount
+	case !p.Has(at.whole):
+		return noAccount
+	}
+	return namedAccount
+}
+
+func (at accountPaths) write(p *plan.Plan, _, choice string) error {
+	if choice == at.read(p, at.whole) {
+		return nil
+	}
+	err := unset(p, createdPath, at.email)
+	if choice == noAccount {
+		return errors.Join(err, unset(p, at.whole))
+	}
+	if at == instanceAccount && !p.Has(at.whole) {
+		err = errors.Join(err, p.Set(at.scopes, `["cloud-platform"]`))
+	}
+	switch {
+	case choice == createdAccount:
+		return errors.Join(err, p.Set(createdPath+".accountId", cmp.Or(p.Name, "new")+"-account"))
+	case choice == defaultAccount && at == instanceAccount:
+		return errors.Join(err, p.Set(at.email, defaultAccount))
+	case choice == namedAccount && at == nodeAccount:
+		// A pool without an email has the default account, so this answer needs one to stand.
+		return errors.Join(err, p.Set(at.email, exampleAccount(p)))
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"drover/internal/plan"
+	"drover/views/wizard/form"
+)
+
+const (
+	zonesPath  = "group.distributionPolicy.zones"
+	updatePath = "group.updatePolicy"
+)
+
+func (e *Env) scale() []form.Item {
+	return form.Of(e.size(), e.spread(), e.health(), e.rollout(), updatePolicy())
+}
+
+const autoscaled = "autoscaled"
+
+func sizeMode(path, aboutFixed, aboutAutoscaled string) *form.Field {
+	return &form.Field{Path: path, Label: "Size", Control: form.Cards, Tried: true, Choices: []form.Choice{
+		{Label: "Fixed", About: aboutFixed},
+		{Value: autoscaled, Label: "Autoscaled", About: aboutAutoscaled},
+	}}
+}
+
+func (e *Env) size() form.Item {
+	mode := sizeMode("autoscaling", "The group keeps the number of VMs that you give.", "Google adds and removes VMs to follow the load.")
+	mode.As = form.Codec{
+		Read: func(p *plan.Plan, _ string) string {
+			if p.Autoscaling == nil {
+				return ""
+			}
+			return autoscaled
+		},
+		Write: func(p *plan.Plan, path, mode string) error {
+			if mode == "" {
+				return unset(p, path)
+			}
+			least := max(1, int(p.Group.GetTargetSize()))
+			return setDefault(p, path, fmt.Sprintf(
+				`{"minNumReplicas": %d, "maxNumReplicas": %d, "cpuUtilization": {"utilizationTarget": 0.6}}`, least, 2*least))
+		},
+	}
+	count := number("group.targetSize", "Number of VMs", "", "")
+	if e.Plan.Autoscaling == nil {
+		return together(mode, count)
+	}
+	count.Label = "VMs to start with"
+	return together(
+		mode,
+		row(number("autoscaling.minNumReplicas", "Fewest VMs", "", ""), number("autoscaling.maxNumReplicas", "Most VMs", "", "")),
+		code("autoscaling.cpuUtilization.utilizationTarget", "CPU target", "From 0 to 1. At 0.6, VMs are added once they average 60% busy."),
+		fold("autoscaling", "More autoscaling settings",
+			count,
+			number("autoscaling.coolDownPeriodSec", "Start-up time", "seconds", "A new VM's load is ignored for this long."),
+			code("autoscaling.loadBalancingUtilization.utilizationTarget", "Load balancer target", "The share of the backend's capacity, from 0 to 1."),
+			oneOf("autoscaling.mode", "Autoscaler mode", "", option("ON", "Add and remove VMs"), option("ONLY_SCALE_OUT", "Only add VMs"), option("OFF", "Off")),
+		),
+	)
+}
+
+func (e *Env) spread() form.Item {
+	return form.When(e.Plan.Regional() || e.states("group.distributionPolicy"), section("Spread", "",
+		&form.Field{Path: zonesPath, Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, As: zoneList,
+			Hint: "With none ticked, Google picks three. They cannot be changed once the group exists."},
+		oneOf("group.distributionPolicy.targetShape", "Shape", "",
+			option("EVEN", "Even: the same number in each zone"),
+			option("BALANCED", "Balanced: as even as capacity allows"),
+			option("ANY", "Any: wherever there is capacity"),
+			option("ANY_SINGLE_ZONE", "Any single zone: all together")),
+	))
+}
+
+var zoneList = form.Codec{
+	Read: func(p *plan.Plan, _ string) string {
+		var zones []string
+		for _, zone := range p.Group.GetDistributionPolicy().GetZones() {
+			zones = append(zones, form.Words(plan.ShortName(zone.GetZone()))...)
+		}
+		slices.Sort(zones)
+		return strings.Join(slices.Compact(zones), ",")
+	},
+	Write: func(p *plan.Plan, path, text string) error {
+		err := unset(p, path)
+		for i, zone := range form.Words(text) {
+			err = errors.Join(err, p.Set(plan.Item(path, i)+".zone", zone))
+		}
+		return err
+	},
+}
+
+func (e *Env) rollout() form.Item {
+	hook := func(path, label, hint string) form.Item {
+		field := &form.Field{Path: path, Label: label, Hint: hint, Control: form.Select, Choices: []form.Choice{{Label: "None"}}}
+		for _, name := range e.Hooks {
+			field.Choices = append(field.Choices, option(name, name))
+		}
+		if len(e.Hooks) == 0 {
+			field.Hint += " This server's owner has defined no hooks."
+		}
+		return field
+	}
+	return section("Rollouts", "A later change to these VMs reaches them in steps, and each step must prove healthy.",
+		words("rollout.steps", "Steps", "1, 25%, 100%", "How many VMs have the change after each step."),
+		oneOf("rollout.onFailure", "If a step fails", "", option(string(plan.FailureRollback), "Roll back"), option(string(plan.FailurePause), "Pause and ask")),
+		fold("rollout", "Timing and hooks",
+			oneOf("rollout.mode", "Rollout mode", "",
+				option(string(plan.ModeGated), "Gated: move the VMs in steps"), option(string(plan.ModeStage), "Stage: set the template and touch no VM")),
+			code("rollout.soak", "Soak", "How long a step's VMs must stay healthy, such as 60s."),
+			code("rollout.deadline", "Deadline", "How long a step's VMs may take to become healthy, such as 15m."),
+			hook("rollout.drainHook", "Drain hook", "Called before a VM is taken down."),
+			hook("rollout.checkHook", "Check hook", "Called to judge each step."),
+		),
+	)
+}
+
+func updatePolicy() form.Item {
+	actions := []form.Choice{option("NONE", "Nothing"), option("REFRESH", "Refresh"), option("RESTART", "Restart"), option("REPLACE", "Replace")}
+	amount := func(path, label string) *form.Field {
+		return &form.Field{Path: path, Label: label, Hint: "A number, or a share such as 20%.", As: form.FixedOrPercent}
+	}
+	return fold(updatePath, "Google's update policy",
+		row(amount(updatePath+".maxSurge", "Most extra VMs"), amount(updatePath+".maxUnavailable", "Most VMs unavailable")),
+		oneOf(updatePath+".type", "Update type", "",
+			option("OPPORTUNISTIC", "Opportunistic: only when a VM is made anew"), option("PROACTIVE", "Proactive: as soon as the template changes")),
+		row(
+			oneOf(updatePath+".minimalAction", "Least action on a VM", "", actions...),
+			oneOf(updatePath+".mostDisruptiveAllowedAction", "Greatest action on a VM", "", actions...),
+		),
+		tried(oneOf(updatePath+".replacementMethod", "Replacement method", "",
+			option("SUBSTITUTE", "Substitute: a new VM with a new name"), option("RECREATE", "Recreate: keep the name"))),
+		tried(oneOf(updatePath+".instanceRedistributionType", "Redistribution", "For a regional group.",
+			option("PROACTIVE", "Proactive: move VMs to keep zones even"), option("NONE", "None"))),
+	)
+}

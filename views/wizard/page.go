@@ -1,0 +1,182 @@
+// Package wizard draws the wizard: its start page, the form of any step, and the review.
+package wizard
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"drover/db"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/internal/plan/cost"
+	"drover/views"
+	"drover/views/wizard/form"
+)
+
+// The names of the controls that are no part of a plan.
+const (
+	// GoName is the name of the buttons that lead to another step, and NextName that of the one which also insists that
+	// this step is sound. The value of each is a slug.
+	GoName   = "go"
+	NextName = "next"
+	// ReturnName is in the query of a step that was opened from the review.
+	ReturnName = "return"
+	// YAMLName is the review's editor.
+	YAMLName = "yaml"
+)
+
+// The values of the review's buttons, which are named form.ActionName.
+const (
+	Apply  = "apply"
+	Save   = "save"
+	Rebase = "rebase"
+)
+
+// DraftURL returns the address of a draft.
+func DraftURL(id string) string { return "/drafts/" + url.PathEscape(id) }
+
+// StepURL returns the address of one of a draft's steps.
+func StepURL(id, slug string) string { return DraftURL(id) + "/" + url.PathEscape(slug) }
+
+// Tab is a step in the list of steps.
+type Tab struct {
+	Slug, Title  string
+	Done, Faulty bool
+}
+
+// Problem is a finding that is mended on another page.
+type Problem struct {
+	plan.Finding
+	// Where names the step and the field, and URL leads there. Both are empty for a field that no step shows.
+	Where, URL string
+}
+
+// Page is what every step shows of a draft.
+type Page struct {
+	DraftID string
+	Plan    *plan.Plan
+	// Editing is set when the draft changes a saved plan.
+	Editing bool
+	// Tabs ends with the review. Current is the index of the one shown.
+	Tabs    []Tab
+	Current int
+	// Returning is set when the step was opened from the review, and leads straight back.
+	Returning bool
+	Summary   []form.Answer
+	Bill      cost.Bill
+	// Problems are those of the other steps.
+	Problems []Problem
+	// Notice says what became of the last submission, if that is not plain to see.
+	Notice string
+	// Refused is set when the page answers a button that could not do its work.
+	Refused bool
+	// Focus is the id of the control to start on.
+	Focus string
+}
+
+// Review is what the last step adds to a Page.
+type Review struct {
+	Sections []Section
+	// Preview is nil while the plan has errors, and when Failure says why it could not be made.
+	Preview *job.Preview
+	Failure *views.Problem
+	// Newer is the revision that has been saved since the draft began, or 0.
+	Newer int
+	// YAML is the editor's content. YAMLFindings are set if that was typed and could not be taken.
+	YAML         string
+	YAMLSeal     form.Seal
+	YAMLFindings plan.Findings
+}
+
+// Section is the answers of one step.
+type Section struct {
+	Title, URL string
+	Answers    []form.Answer
+}
+
+// Preset is a way to start a plan.
+type Preset struct {
+	Name, Icon, Title, About string
+	// Traits are a few words on what it holds.
+	Traits []string
+}
+
+// Start is the page on which a plan is begun.
+type Start struct {
+	Presets, Blanks []Preset
+	Plans           []db.Plan
+	Drafts          []db.Draft
+}
+
+// Noun says what a kind of plan makes.
+func Noun(kind plan.Kind) string {
+	switch kind {
+	case plan.KindVM:
+		return "VM"
+	case plan.KindNodePool:
+		return "node pool"
+	}
+	return string(kind)
+}
+
+func draftName(p *plan.Plan) string { return cmp.Or(p.Name, "Unnamed "+Noun(p.Kind)) }
+
+func (p *Page) title() string {
+	switch {
+	case p.Editing:
+		return "Edit " + p.Plan.Name
+	case p.Plan.Name == "":
+		return "New " + Noun(p.Plan.Kind)
+	}
+	return "New " + Noun(p.Plan.Kind) + " " + p.Plan.Name
+}
+
+func (p *Page) head() views.Head {
+	return views.Head{Title: p.Tabs[p.Current].Title, Section: views.PlansSection, Invalid: p.Refused,
+		Parents: []views.Link{{Text: p.title(), URL: DraftURL(p.DraftID)}}}
+}
+
+func (p *Page) url() string {
+	if p.Returning {
+		return StepURL(p.DraftID, p.Tabs[p.Current].Slug) + "?" + ReturnName
+	}
+	return StepURL(p.DraftID, p.Tabs[p.Current].Slug)
+}
+
+func (p *Page) last() int { return len(p.Tabs) - 1 }
+
+func (p *Page) next() (slug, label string) {
+	switch {
+	case p.Returning:
+		return p.Tabs[p.last()].Slug, "Back to the review"
+	case p.Current == p.last()-1:
+		return p.Tabs[p.last()].Slug, "Review"
+	}
+	return p.Tabs[p.Current+1].Slug, "Continue"
+}
+
+func (p *Page) problems(severity plan.Severity) []Problem {
+	return slices.DeleteFunc(slices.Clone(p.Problems), func(problem Problem) bool { return problem.Severity != severity })
+}
+
+func errorsIn(step *form.Group) []form.Problem {
+	return slices.DeleteFunc(step.Problems(), func(problem form.Problem) bool { return problem.Severity != plan.Error })
+}
+
+func (r *Review) ready() bool { return r.Preview != nil && len(r.Preview.Steps) > 0 }
+
+// withoutFindings is the preview less what the review has already listed with links.
+func (r *Review) withoutFindings() *job.Preview {
+	preview := *r.Preview
+	preview.Findings = nil
+	return &preview
+}
+
+func vmCount(bill cost.Bill) string {
+	if bill.Least == bill.Most {
+		return views.Count(bill.Most, "VM")
+	}
+	return strconv.Itoa(bill.Least) + " to " + views.Count(bill.Most, "VM")
+}
