@@ -83,7 +83,7 @@ func (c *Cloud) AddImage(name, family string, b Behaviour) error {
 		if _, err := c.findImage(i.path()); err == nil {
 			return alreadyExists(i.path())
 		}
-		i.Family, i.Created = family, c.Now
+		i.Family, i.Created = family, later(c.Now, c.Images[len(c.Images)-1].Created.Add(time.Second))
 		c.Images = append(c.Images, &i)
 		return nil
 	})

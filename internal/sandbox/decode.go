@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -103,6 +104,15 @@ func checkEnums(m protoreflect.Message, at string) error {
 	return nil
 }
 
+// unlisted are the values that computepb's enums leave out, and name only in comments.
+var unlisted = map[protoreflect.Name][]string{
+	"InstanceRedistributionType":  {none, proactive},
+	"MinimalAction":               disruptionNames,
+	"MostDisruptiveAllowedAction": disruptionNames,
+	"OnFailedHealthCheck":         {"DO_NOTHING", "REPAIR"},
+	"Type":                        {proactive},
+}
+
 // checkEnumValue finds a field's values in the sibling enum that has its name.
 func checkEnumValue(field protoreflect.FieldDescriptor, value protoreflect.Value, at string) error {
 	if field.Message() != nil {
@@ -115,6 +125,9 @@ func checkEnumValue(field protoreflect.FieldDescriptor, value protoreflect.Value
 	for i := range enums.Len() {
 		enum := enums.Get(i)
 		if !strings.EqualFold(string(enum.Name()), field.JSONName()) {
+			continue
+		}
+		if slices.Contains(unlisted[enum.Name()], value.String()) {
 			continue
 		}
 		// Number 0 is the client library's own UNDEFINED_... value.

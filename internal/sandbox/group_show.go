@@ -33,9 +33,8 @@ func (c *Cloud) showGroup(g *group) *pb.InstanceGroupManager {
 	for _, m := range g.Members {
 		doing[m.Action]++
 		if m.Action != deleting {
-			t := s.targetOf(c, m)
-			reached = reached && t != nil
-			configured = configured && c.Shapes[m.Shape].Config == s.config
+			reached = reached && s.targetOf(c, m) != nil
+			configured = configured && !s.stale(c, m)
 		}
 	}
 	n := func(action string) *int32 { return new(doing[action]) }

@@ -41,7 +41,7 @@ func (c *Cloud) quarter() time.Duration { return c.opts.BootDelay / 4 }
 
 // step does all that is due in a group, and schedules its next step.
 func (c *Cloud) step(g *group) {
-	for c.Groups[g.Path] == g {
+	for {
 		moved := false
 		for _, m := range g.Members {
 			if at := c.nextMove(g, m); !at.IsZero() && !at.After(c.Now) {
@@ -55,11 +55,8 @@ func (c *Cloud) step(g *group) {
 			break
 		}
 		c.observe(g)
-		if g.Deleting && len(g.Members) == 0 {
-			break
-		}
 	}
-	if g.Deleting && len(g.Members) == 0 && c.Groups[g.Path] == g {
+	if g.Deleting && len(g.Members) == 0 {
 		c.bury(g)
 	}
 	var next time.Time

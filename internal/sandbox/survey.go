@@ -54,12 +54,12 @@ func (c *Cloud) survey(g *group) *survey {
 	return s
 }
 
-// rank orders the live members by how little they would be missed: those that
-// are down, then those of the fullest zones, oldest first.
+// rank orders the live members by how little they would be missed: those with an old
+// configuration, those that are down, then the oldest of the fullest zones.
 func (c *Cloud) rank(s *survey) {
 	type ranked struct {
 		*member
-		up, height int
+		fresh, up, height int
 	}
 	var members []ranked
 	heights := map[string]int{}
@@ -68,10 +68,10 @@ func (c *Cloud) rank(s *survey) {
 			zone, up := m.zone(), count(c.available(s.group, m))
 			heights[zone]++
 			s.available += up
-			members = append(members, ranked{m, up + count(c.VMs[m.Path] != nil), heights[zone]})
+			members = append(members, ranked{m, count(!s.stale(c, m)), up + count(c.VMs[m.Path] != nil), heights[zone]})
 		}
 	}
-	slices.SortStableFunc(members, func(a, b ranked) int { return cmp.Or(a.up-b.up, b.height-a.height) })
+	slices.SortStableFunc(members, func(a, b ranked) int { return cmp.Or(a.fresh-b.fresh, a.up-b.up, b.height-a.height) })
 	for _, m := range members {
 		s.live = append(s.live, m.member)
 	}
@@ -81,6 +81,9 @@ func (c *Cloud) rank(s *survey) {
 func (c *Cloud) available(g *group, m *member) bool {
 	return m.Action == none && c.passes(g, c.VMs[m.Path])
 }
+
+// stale reports whether a member lacks the all-instances configuration.
+func (s *survey) stale(c *Cloud, m *member) bool { return c.Shapes[m.Shape].Config != s.config }
 
 // targetOf returns nil for a member whose version the group no longer has.
 func (s *survey) targetOf(c *Cloud, m *member) *target {

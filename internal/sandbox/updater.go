@@ -85,8 +85,10 @@ func (c *Cloud) reconcile(g *group) bool {
 	case rolling && c.roll(s):
 		return true
 	}
-	// A rolling update waits for deletions, which count against its surge.
 	missing := g.size() - len(s.live)
+	if rolling { // members being deleted count against the surge
+		missing = min(missing, g.size()+surge-len(g.Members))
+	}
 	c.grow(s, missing)
 	return missing > 0
 }
@@ -176,7 +178,7 @@ func (c *Cloud) roll(s *survey) (started bool) {
 		}
 		substitute := policy.GetReplacementMethod() != keepingNames && (how == replace || how == restart && unavailable == 0)
 		switch {
-		case how > most: // the update is not made
+		case how > most && extra <= 0: // the update is not made
 		case substitute || extra > 0:
 			if take(m, unavailable) {
 				s.release(c, m)
@@ -195,7 +197,7 @@ func (c *Cloud) roll(s *survey) (started bool) {
 	if started {
 		return true
 	}
-	// Surge: substitutes come first, as far as the budget allows. Members being deleted still count.
+	// Surge: substitutes come first, as far as the budget allows.
 	room := min(substitutes-max(extra, 0), g.size()+surge-len(g.Members))
 	if extra < 0 || room <= 0 {
 		return false
@@ -208,7 +210,7 @@ func (c *Cloud) roll(s *survey) (started bool) {
 func (c *Cloud) outdated(s *survey) []*member {
 	members := slices.Clone(s.surplus)
 	for _, m := range s.live {
-		if c.Shapes[m.Shape].Config != s.config && !slices.Contains(s.surplus, m) {
+		if s.stale(c, m) && !slices.Contains(s.surplus, m) {
 			members = append(members, m)
 		}
 	}
