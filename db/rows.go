@@ -110,10 +110,6 @@ type document struct{ to **plan.Plan }
 
 func (d document) Scan(value any) error {
 	text, _ := value.(string)
-	read, findings := plan.Parse([]byte(text))
-	if read == nil {
-		return fmt.Errorf("a stored plan is unreadable: %s", findings[0].Message)
-	}
-	*d.to = read
-	return nil
+	*d.to = &plan.Plan{}
+	return (*d.to).UnmarshalJSON([]byte(text))
 }

@@ -11,6 +11,10 @@ type Preview struct {
 	PlanID   string
 	Revision int
 
+	// Plan is what the job would put in place, resolved against Facts. Applied is what is in place now, or nil.
+	Plan, Applied *plan.Plan
+	Facts         *plan.Facts
+
 	// Findings hold the plan's faults and whatever else stands in the way. With an error among them there are no steps.
 	Findings plan.Findings
 	Derived  []plan.Derivation

@@ -118,6 +118,8 @@ type RolloutProgress struct {
 	Failure *Failure `json:"failure,omitempty"`
 	// Stop is set once a person has asked to end with the VMs as they are.
 	Stop bool `json:"stop,omitempty"`
+	// Result is how the rollout ended.
+	Result State `json:"result,omitempty"`
 
 	// Own is what to put back. Holding is set for as long as the group may differ from it.
 	Own     Hold `json:"own"`
@@ -137,11 +139,15 @@ type RolloutProgress struct {
 	ErrorsAfter time.Time `json:"errorsAfter,omitzero"`
 	// Canary is the size given to the new version under the Updater driver.
 	Canary int `json:"canary,omitempty"`
+	// Left is how many VMs a rollback has yet to return.
+	Left int `json:"left,omitempty"`
 	// Moved holds the VMs seen on the new version, by name.
 	Moved map[string]Moved `json:"moved,omitempty"`
 	// Taken are the VMs being updated by name. Released are those whose drain hook has yet to hear that they were let go.
 	Taken    []Taken     `json:"taken,omitempty"`
 	Released []plan.Link `json:"released,omitempty"`
+	// StandbySentAt is when stopped and suspended VMs were last told to update.
+	StandbySentAt time.Time `json:"standbySentAt,omitzero"`
 }
 
 // Stage is one gated step of a rollout.
@@ -163,6 +169,8 @@ type Moved struct {
 	// Booted is the id with which it first ran. Served is set once it has been healthy.
 	Booted uint64 `json:"booted,omitempty"`
 	Served bool   `json:"served,omitempty"`
+	// Preempted is set once Google has taken it back, after which its serving again is no progress.
+	Preempted bool `json:"preempted,omitempty"`
 }
 
 // Taken is a VM on its way through drain, update and return.
@@ -186,18 +194,19 @@ type Failure struct {
 }
 
 func (r *Rollout) commands(paused bool) []Command {
+	var commands []Command
 	switch {
-	case paused && r.Back:
-		return []Command{Resume, Stop}
 	case paused:
-		return []Command{Resume, Abort, Stop}
-	case r.Phase == Soaking:
-		return []Command{Pause, SkipSoak, Abort, Stop}
-	case r.Phase == RollingBack, r.Phase == Parking && r.Back:
-		return []Command{Pause, Stop}
-	case r.Phase == Stopping, r.Phase == Finishing, r.Phase == Restoring, r.Phase == Over:
+		commands = []Command{Resume}
+	case r.Phase == Stopping, r.Phase == Restoring, r.Phase == Over:
 		return nil
-	default:
-		return []Command{Pause, Abort, Stop}
+	case r.Phase == Soaking:
+		commands = []Command{Pause, SkipSoak}
+	case r.Phase != Parking:
+		commands = []Command{Pause}
 	}
+	if !r.Back && !r.Staged && r.From != r.To {
+		commands = append(commands, Abort)
+	}
+	return append(commands, Stop)
 }

@@ -86,6 +86,7 @@ type Attempt struct {
 	Call      Call      `json:"call"`
 	RequestID string    `json:"requestId"`
 	SentAt    time.Time `json:"sentAt"`
+	Tries     int       `json:"tries"`
 	Operation plan.Link `json:"operation,omitzero"`
 }
 

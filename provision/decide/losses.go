@@ -1,0 +1,116 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/plan"
+	"drover/provision/rollout"
+)
+
+// deletedWithVM is the rule of a stateful disk or address that does not outlive its VM. The default, NEVER, does.
+const deletedWithVM = "ON_PERMANENT_INSTANCE_DELETION"
+
+// holding is a data disk or a stateful address of one VM.
+type holding struct {
+	// device is the same for all VMs, such as "Disk state". name is the disk's or the address's own, where known.
+	device, name string
+	// perishes is set if it is deleted with the VM.
+	perishes bool
+}
+
+func (in Input) holdings(vm fleet.VM) []holding {
+	byDevice := map[string]holding{}
+	for i, disk := range in.Templates[plan.LinkOf(vm.GetVersion().GetInstanceTemplate())].GetDisks() {
+		if device := "Disk " + rollout.DeviceName(disk, i); !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
+			byDevice[device] = holding{device: device, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
+		}
+	}
+	keep := func(device, name, rule string) {
+		byDevice[device] = holding{device: device, name: cmp.Or(name, "that of "+vm.Link.Name), perishes: rule == deletedWithVM}
+	}
+	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
+		for name, disk := range state.GetDisks() {
+			keep("Disk "+name, plan.ShortName(disk.GetSource()), disk.GetAutoDelete())
+		}
+		for kind, addresses := range map[string]map[string]*computepb.PreservedStatePreservedNetworkIp{
+			"Internal address ": state.GetInternalIPs(), "External address ": state.GetExternalIPs(),
+		} {
+			for name, ip := range addresses {
+				keep(kind+name, cmp.Or(ip.GetIpAddress().GetLiteral(), plan.ShortName(ip.GetIpAddress().GetAddress())), ip.GetAutoDelete())
+			}
+		}
+	}
+	return slices.Collect(maps.Values(byDevice))
+}
+
+// describe gives a line for each device, which names its disks or addresses on the VMs given.
+func (in Input) describe(vms []fleet.VM, chosen func(holding) bool) (lines []string) {
+	names := map[string][]string{}
+	for _, vm := range vms {
+		for _, held := range in.holdings(vm) {
+			if chosen(held) {
+				names[held.device] = append(names[held.device], held.name)
+			}
+		}
+	}
+	const shown = 10
+	for _, device := range slices.Sorted(maps.Keys(names)) {
+		all := slices.Sorted(slices.Values(names[device]))
+		line := device + ": " + strings.Join(all[:min(len(all), shown)], ", ")
+		if len(all) > shown {
+			line += fmt.Sprintf(" and %d more", len(all)-shown)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// LostWith names the data disks and stateful addresses that are deleted with the VMs given.
+func (in Input) LostWith(vms []fleet.VM) []string {
+	return in.describe(vms, func(held holding) bool { return held.perishes })
+}
+
+// LostByShrinking names what may be deleted when Google picks VMs to remove.
+func (in Input) LostByShrinking(fewer int) []string {
+	if fewer <= 0 {
+		return nil
+	}
+	lines := in.LostWith(in.Group.VMs)
+	for i := range lines {
+		if fewer < len(in.Group.VMs) {
+			lines[i] += fmt.Sprintf(" (%d of these, which Google picks)", fewer)
+		}
+	}
+	return lines
+}
+
+// unprotected names what a new stateful policy protects less than the old.
+func (in Input) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
+	was, is := rules(older), rules(newer)
+	return in.describe(in.Group.VMs, func(held holding) bool {
+		before, protected := was[held.device]
+		after, still := is[held.device]
+		return protected && (!still || after == deletedWithVM && before != deletedWithVM)
+	})
+}
+
+func rules(policy *computepb.StatefulPolicyPreservedState) map[string]string {
+	byDevice := map[string]string{}
+	for name, disk := range policy.GetDisks() {
+		byDevice["Disk "+name] = disk.GetAutoDelete()
+	}
+	for name, ip := range policy.GetInternalIPs() {
+		byDevice["Internal address "+name] = ip.GetAutoDelete()
+	}
+	for name, ip := range policy.GetExternalIPs() {
+		byDevice["External address "+name] = ip.GetAutoDelete()
+	}
+	return byDevice
+}

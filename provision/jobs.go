@@ -1,0 +1,91 @@
+package provision
+
+import (
+	"context"
+	"slices"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// Jobs lists jobs, newest first.
+func (s *Service) Jobs(ctx context.Context, _ access.Actor, filter db.JobFilter) ([]job.Job, error) {
+	return s.store.Jobs(ctx, filter)
+}
+
+// Job reads a job.
+func (s *Service) Job(ctx context.Context, _ access.Actor, id string) (*job.Job, error) {
+	j, err := s.store.Job(ctx, id)
+	return j, found(err, "job")
+}
+
+// Events lists a job's events after the one numbered after.
+func (s *Service) Events(ctx context.Context, _ access.Actor, id string, after int) ([]job.Event, error) {
+	return s.store.Events(ctx, id, after)
+}
+
+// WatchJob returns a channel that receives after each change to a job, until stop is called. It carries no data.
+func (s *Service) WatchJob(id string) (changed <-chan struct{}, stop func()) {
+	return s.runner.Watch(id)
+}
+
+// Command gives a job one of its Commands. The job acts on it within seconds, and a later one replaces it until then.
+func (s *Service) Command(ctx context.Context, actor access.Actor, id string, command job.Command) error {
+	return s.write(ctx, func(tx *starter) error {
+		j, err := tx.Job(ctx, id)
+		switch {
+		case err != nil:
+			return found(err, "job")
+		case j.Command == command && command != "":
+			return nil
+		case !slices.Contains(j.Commands(), command):
+			return cannotTake(j, command)
+		}
+		tx.touched = append(tx.touched, id)
+		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+string(command)+"."); err != nil {
+			return err
+		}
+		switch j.State {
+		case job.Queued:
+			return tx.end(ctx, j, job.Cancelled, "Cancelled before it started.")
+		case job.Paused:
+			if err := tx.SetState(ctx, id, job.Running, ""); err != nil {
+				return err
+			}
+			if err := tx.resume(ctx, j); err != nil {
+				return err
+			}
+		}
+		return tx.SetCommand(ctx, id, command)
+	})
+}
+
+func cannotTake(j *job.Job, command job.Command) error {
+	var words []string
+	for _, offered := range j.Commands() {
+		words = append(words, string(offered))
+	}
+	if len(words) == 0 {
+		return refuse(Conflict, "The job is over or nearly so, and takes no command.")
+	}
+	return refuse(Conflict, "The job cannot %s now. It can %s.", command, plan.Either(words))
+}
+
+// Retry decides anew what a job that has ended set out to do, and starts that. It returns nil if nothing is left to do.
+// A loss of data is not carried over: it must be confirmed again, at a preview.
+func (s *Service) Retry(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
+	switch j, err := s.Job(ctx, actor, id); {
+	case err != nil:
+		return nil, err
+	case !j.State.Ended():
+		return nil, refuse(Conflict, "The job has not ended.")
+	case j.Kind == job.Apply:
+		return s.Apply(ctx, actor, Change{PlanID: j.PlanID, Revision: j.Revision}, Consent{})
+	case j.Kind == job.Destroy && j.State != job.Succeeded:
+		return s.Destroy(ctx, actor, j.PlanID, Consent{})
+	default:
+		return nil, refuse(Conflict, "This job cannot be run again. Ask for the same from the plan's or the group's page.")
+	}
+}

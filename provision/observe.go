@@ -1,0 +1,134 @@
+package provision
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
+
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/decide"
+	"drover/provision/rollout"
+)
+
+// observation gathers what package decide needs to know of the cloud.
+type observation struct {
+	service *Service
+	decide.Input
+	// notes say what could not be looked at.
+	notes plan.Findings
+	mu    sync.Mutex
+}
+
+// observe reads a resolved plan's ledger, its group with the templates in use, and whatever holds the names it wants.
+func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Plan) (o *observation, err error) {
+	o = &observation{service: s, Input: decide.Input{Plan: resolved, Observed: decide.Observed{
+		Found: map[plan.Link]job.Identity{}, Templates: map[plan.Link]*computepb.InstanceProperties{},
+	}}}
+	if o.Ledger, err = s.store.Ledger(ctx, planID); err != nil {
+		return nil, err
+	}
+	reads, readCtx := errgroup.WithContext(ctx)
+	for _, link := range o.Interests() {
+		reads.Go(func() error {
+			identity, err := s.cloud.Identify(readCtx, link)
+			return o.keep(err, func() { o.Found[link] = identity })
+		})
+	}
+	if resolved.Kind == plan.KindGroup {
+		reads.Go(func() error { return o.readGroup(readCtx) })
+	}
+	return o, reads.Wait()
+}
+
+// keep notes what a read found. That there is no such thing is an answer too.
+func (o *observation) keep(err error, note func()) error {
+	if gcp.ClassOf(err) == gcp.NotFound {
+		return nil
+	}
+	if err == nil {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		note()
+	}
+	return err
+}
+
+func (o *observation) readGroup(ctx context.Context) error {
+	link := o.Plan.Key().Group()
+	group, err := o.service.fleet.Read(ctx, link, time.Now())
+	if err := o.keep(err, func() { o.Group, o.Found[link] = group, gcp.IdentityOf(group.Manager) }); err != nil || o.Group == nil {
+		return err
+	}
+	if o.Hold, err = o.service.store.Hold(ctx, link); err != nil {
+		return err
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	for _, link := range o.TemplatesInUse() {
+		reads.Go(func() error {
+			template, err := o.service.cloud.Template(ctx, link)
+			return o.keep(err, func() { o.Templates[link] = template.GetProperties() })
+		})
+	}
+	if link := group.AutoscalerLink(); !link.IsZero() {
+		reads.Go(func() error {
+			autoscaler, err := o.service.cloud.Autoscaler(ctx, link)
+			return o.keep(err, func() { o.Autoscaler = autoscaler })
+		})
+	}
+	return reads.Wait()
+}
+
+// readBackends finds the backend services that use the group, and what they say of its VMs.
+func (o *observation) readBackends(ctx context.Context) error {
+	services, err := o.service.cloud.BackendServices(ctx, o.Group.Link)
+	if gcp.ClassOf(err) == gcp.Permission {
+		o.notes = append(o.notes, plan.Finding{Rule: "apply.backends-not-checked", Severity: plan.Warning, Field: "group",
+			Message: "Not checked: whether a load balancer uses this group. " + err.Error()})
+		return nil
+	}
+	if err := whole(services, err); err != nil {
+		return err
+	}
+	o.Reports = rollout.Reports{}
+	for _, service := range services.Items {
+		link := plan.LinkOf(service.GetSelfLink())
+		statuses, err := o.service.cloud.BackendHealth(ctx, link, o.Group.Link)
+		o.Backends = append(o.Backends, link)
+		o.Reports.AddBackend(link, o.Group, statuses, err)
+	}
+	slices.SortFunc(o.Backends, func(a, b plan.Link) int { return strings.Compare(a.String(), b.String()) })
+	return nil
+}
+
+// readUsers finds what the project's other groups use. One that a partial list misses is still safe: Google refuses to
+// delete what a group uses.
+func (o *observation) readUsers(ctx context.Context) error {
+	groups, err := o.service.cloud.Groups(ctx, o.Plan.Project)
+	o.Users = map[plan.Link][]plan.Link{}
+	for _, group := range groups.Items {
+		link := plan.LinkOf(group.GetSelfLink())
+		if line := o.Ledger.Find(link); line != nil && line.Is(gcp.IdentityOf(group)) {
+			continue
+		}
+		for _, used := range decide.Uses(group) {
+			o.Users[used] = append(o.Users[used], link)
+		}
+	}
+	return err
+}
+
+// whole fails for a list from which absence would prove nothing.
+func whole[T any](list gcp.Aggregated[T], err error) error {
+	if err == nil && len(list.Unreachable) > 0 {
+		return &gcp.Error{Class: gcp.Unreachable, Message: fmt.Sprintf("Google cannot read %s for now", strings.Join(list.Unreachable, ", "))}
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+// Package rollout decides how a group's VMs move from one version to another. It does no I/O and reads no clock.
+//
+// Design draws a rollout up and says what it will cost. Advance then takes the stored rollout and a fresh view of the
+// group, and returns at most one thing to do. It compares what the current phase wants with what it sees, and never
+// relies on a call having worked, so a lost call, a repeated one and a crash all come out the same.
+// docs/rollouts.md has the states and the guarantees.
+package rollout
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// View is one look at a group.
+type View struct {
+	// Began and Now are when the look started and ended.
+	Began, Now time.Time
+	Group      *fleet.Group
+	// Autoscaler is nil if the group has none.
+	Autoscaler *computepb.Autoscaler
+	// Reports holds what backend services and the check hook say, by VM name.
+	Reports Reports
+}
+
+// Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.
+type Decision struct {
+	Call *job.Call
+	Hook *HookCall
+	// Records brings the ledger up to date with the versions that Drover gave the group.
+	Records json.RawMessage
+	Events  []job.Event
+	Status  string
+	// End is set when the rollout pauses or is over.
+	End     job.State
+	Outcome string
+}
+
+const (
+	// A soak that went unwatched for longer than blindGap starts again. SeenAt is kept to within seenGrain.
+	blindGap  = 20 * time.Second
+	seenGrain = 5 * time.Second
+)
+
+// machine is a rollout during one decision.
+type machine struct {
+	*job.Rollout
+	Decision
+	View
+	herd
+}
+
+// Advance moves the rollout on, given a fresh view.
+func Advance(r *job.Rollout, view View) Decision {
+	m := &machine{Rollout: r, View: view, herd: herdOf(view.Group)}
+	m.begin()
+	m.orient()
+	for before := job.Phase(""); m.Phase != before && !m.acts(); {
+		before = m.Phase
+		m.step()
+	}
+	return m.Decision
+}
+
+func (m *machine) acts() bool { return m.Call != nil || m.Hook != nil || m.End != "" }
+
+func (m *machine) step() {
+	if len(m.Released) > 0 {
+		m.Hook = &HookCall{Event: Aborted, VM: m.Released[0]}
+		return
+	}
+	switch m.Phase {
+	case job.Moving:
+		m.move()
+	case job.Soaking:
+		m.soak()
+	case job.RollingBack:
+		m.rollBack()
+	case job.Parking, job.Parked:
+		m.comeToRest()
+	case job.Stopping:
+		m.stop()
+	case job.Finishing:
+		m.finish()
+	case job.Restoring, job.Over:
+		m.restore()
+	}
+}
+
+func (m *machine) begin() {
+	switch {
+	case m.Phase != "":
+	case m.Back:
+		m.Phase = job.RollingBack
+	default:
+		m.Phase = job.Moving
+	}
+}
+
+// orient catches up with what happened while the rollout was not looking.
+func (m *machine) orient() {
+	switch {
+	case m.SeenAt.IsZero():
+		m.firstLook()
+	case m.Began.Sub(m.SeenAt) > blindGap:
+		m.Since = m.Now
+		if m.Phase == job.Soaking {
+			m.say(job.Warning, "The group went unwatched for %s, so the soak starts again.", span(m.Began.Sub(m.SeenAt)))
+			m.Phase, m.stage().SoakFrom = job.Moving, time.Time{}
+		}
+	}
+	if m.Now.Sub(m.SeenAt) >= seenGrain {
+		m.SeenAt = m.Now
+	}
+	m.noticeOutsiders()
+}
+
+func (m *machine) firstLook() {
+	m.Own, m.Holding = ownSettings(m.manager, m.Autoscaler, m.Own, m.Holding), true
+	m.Since, m.ErrorsAfter, m.Writes = m.Now, newestError(m.View.Group), 0
+	if !m.Back && m.Stage == 0 {
+		m.Serving = min(m.Serving, m.serving())
+	}
+	// Whoever resumes or aborts after an outside change has been told of it, and means to override it.
+	if m.Foreign && m.Phase != job.Stopping {
+		m.Foreign, m.Expected = false, []string{signatureOf(m.manager)}
+	}
+}
+
+func (m *machine) stage() *job.Stage { return &m.Stages[m.Stage] }
+
+// goal is the version that the rollout is heading for.
+func (m *machine) goal() job.Version {
+	if m.Back {
+		return m.From
+	}
+	return m.To
+}
+
+func (m *machine) overdue() bool { return m.Now.Sub(m.Since) > m.Deadline }
+
+func (m *machine) say(level job.Level, format string, args ...any) {
+	m.Events = append(m.Events, job.Event{Level: level, Message: fmt.Sprintf(format, args...)})
+}
+
+// enter changes phase, and lets go of any VM that was being updated by name.
+func (m *machine) enter(phase job.Phase) {
+	m.Phase, m.Since, m.Writes = phase, m.Now, 0
+	for _, taken := range m.Taken {
+		m.release(taken)
+	}
+	m.Taken = nil
+}
+
+func (m *machine) park(format string, args ...any) {
+	m.Reason = fmt.Sprintf(format, args...)
+	m.say(job.Warning, "Pausing. %s", m.Reason)
+	m.enter(job.Parking)
+}
+
+func (m *machine) turnRound(reason string) {
+	m.Back, m.Reason = true, reason
+	m.say(job.Warning, "Rolling back to %s.", m.From.Template.Name)
+	m.enter(job.RollingBack)
+}
+
+// fail answers a failed gate.
+func (m *machine) fail(vm plan.Link, format string, args ...any) {
+	reason := fmt.Sprintf(format, args...)
+	m.Failure = &job.Failure{VM: vm, Reason: reason, Time: m.Now}
+	m.say(job.Error, "Step %d failed. %s", m.Stage+1, reason)
+	if m.OnFailure == plan.FailureRollback {
+		m.turnRound(reason)
+		return
+	}
+	m.Reason = reason
+	m.enter(job.Parking)
+}
+
+func span(d time.Duration) string { return plan.FormatDuration(d.Round(time.Second)) }
+
+func vms(n int) string {
+	if n == 1 {
+		return "1 VM"
+	}
+	return fmt.Sprintf("%d VMs", n)
+}

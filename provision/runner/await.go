@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/decide"
+)
+
+// await waits until the group's VMs serve, and says why while they do not.
+func (w *work) await(ctx context.Context) error {
+	if w.last { // people may mend the group while the job only watches it
+		w.also(func(tx *db.Tx) error { return tx.Unlock(ctx, w.job.ID) })
+		w.also(func(tx *db.Tx) error { return w.markInPlace(ctx, tx) })
+	}
+	for {
+		if cancelled, err := w.cancelled(ctx); err != nil {
+			return err
+		} else if cancelled {
+			w.end(job.StepSkipped, w.Status)
+			return nil
+		}
+		pause, overdue := pollAfter(w.StartedAt), time.Since(w.StartedAt) > w.Await.Deadline
+		switch group, err := w.Fleet.Read(ctx, w.Await.Group, time.Now()); {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case err == nil:
+			if err := w.judge(ctx, group, overdue); err != nil || w.State != job.StepRunning {
+				return err
+			}
+		case overdue || !gcp.ClassOf(err).Passing():
+			w.fail(err)
+			return nil
+		default:
+			pause = w.trouble(err)
+		}
+		if err := w.rest(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *work) judge(ctx context.Context, group *fleet.Group, overdue bool) error {
+	serving, wanted, ready := decide.Readiness(group, w.Await.AtLeast)
+	good := "running"
+	if !group.HealthCheckLink().IsZero() {
+		good = "running and healthy"
+	}
+	status := fmt.Sprintf("VMs %s: %d of %d.", good, serving, wanted)
+	if ready {
+		w.end(job.StepDone, status)
+		return nil
+	}
+	problems := group.Problems(time.Time{})
+	if err := w.diagnose(ctx, problems); err != nil {
+		return err
+	}
+	w.TroubleSince, w.Remedy = time.Time{}, ""
+	if len(problems) > 0 {
+		status, w.Remedy = status+" "+problems[0].Cause, problems[0].Next
+	} else if status != w.Status {
+		w.say(job.Info, "%s", status)
+	}
+	w.Status = status
+	if overdue {
+		w.end(job.StepFailed, strings.TrimSpace(fmt.Sprintf("The deadline of %s has passed. %s", plan.FormatDuration(w.Await.Deadline), status)))
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"drover/db"
+	"drover/internal/job"
+	"drover/provision/decide"
+)
+
+// conclude ends or pauses the job, if its steps have come to that.
+func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
+	j := s.job
+	command, err := tx.PendingCommand(ctx, j.ID)
+	if err != nil {
+		return err
+	}
+	running := slices.DeleteFunc(slices.Clone(j.Steps), func(step job.Step) bool { return step.State != job.StepRunning })
+	switch stop := halted(j); {
+	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.Parked && command == "":
+		j.State = job.Paused
+		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)
+	case len(running) > 0:
+		return nil
+	case !slices.ContainsFunc(j.Steps, func(step job.Step) bool { return !settled(step) }):
+		return s.succeed(ctx, tx)
+	case stop != nil && stop.Rollout != nil && stop.Rollout.Result != "":
+		return End(ctx, tx, j, stop.Rollout.Result, stop.Status)
+	case stop != nil && stop.State == job.StepFailed:
+		return s.endHalfway(ctx, tx, job.Failed, fmt.Sprintf("%s failed: %s", stop.Title, sentence(stop.Status)))
+	case stop != nil, command == job.Cancel:
+		return s.endHalfway(ctx, tx, job.Cancelled, "Cancelled.")
+	default:
+		return nil
+	}
+}
+
+func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
+	outcome := "Done."
+	for _, step := range s.job.Steps {
+		if step.Await != nil || step.Rollout != nil {
+			outcome = step.Status
+		}
+	}
+	if s.job.Kind == job.Destroy {
+		outcome = "Destroyed."
+	}
+	if err := s.markInPlace(ctx, tx); err != nil {
+		return err
+	}
+	return End(ctx, tx, s.job, job.Succeeded, outcome)
+}
+
+// markInPlace records which revision the cloud now follows: the job's own, or after a destruction none.
+func (s *slice) markInPlace(ctx context.Context, tx *db.Tx) error {
+	switch s.job.Kind {
+	case job.Apply:
+		return tx.SetApplied(ctx, s.job.PlanID, s.job.Revision)
+	case job.Destroy:
+		return tx.SetApplied(ctx, s.job.PlanID, 0)
+	default:
+		return nil
+	}
+}
+
+// endHalfway says what exists, since nothing is undone.
+func (s *slice) endHalfway(ctx context.Context, tx *db.Tx, state job.State, outcome string) error {
+	if s.job.Kind == job.Action {
+		return End(ctx, tx, s.job, state, outcome)
+	}
+	ledger, err := tx.Ledger(ctx, s.job.PlanID)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, line := range ledger {
+		name := decide.Name(line.Link)
+		if line.GoogleID == 0 {
+			name = "perhaps " + name
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return End(ctx, tx, s.job, state, outcome+" Nothing of this plan exists in the cloud.")
+	}
+	return End(ctx, tx, s.job, state, outcome+" What exists: "+strings.Join(names, ", ")+".")
+}
+
+// End ends a job that no worker is running, and skips the steps that it has not finished.
+func End(ctx context.Context, tx *db.Tx, j *job.Job, state job.State, outcome string) error {
+	for i := range j.Steps {
+		if step := &j.Steps[i]; step.State == job.StepWaiting || step.State == job.StepRunning {
+			step.State = job.StepSkipped
+			if err := tx.SaveStep(ctx, j.ID, step); err != nil {
+				return err
+			}
+		}
+	}
+	j.State = state
+	return announce(ctx, tx, j.ID, state, outcome)
+}
+
+func announce(ctx context.Context, tx *db.Tx, id string, state job.State, outcome string) error {
+	level, message := job.Warning, outcome
+	switch state {
+	case job.Succeeded:
+		level = job.Info
+	case job.Failed, job.RolledBack:
+		level = job.Error
+	case job.Paused:
+		message = "Paused. " + outcome
+	}
+	if err := tx.AddEvent(ctx, id, level, message); err != nil {
+		return err
+	}
+	return tx.SetState(ctx, id, state, outcome)
+}
+
+func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }

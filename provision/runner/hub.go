@@ -1,0 +1,44 @@
+package runner
+
+import "sync"
+
+// hub tells watchers that a job has changed.
+type hub struct {
+	mu       sync.Mutex
+	watchers map[chan struct{}]string
+}
+
+// Watch returns a channel that receives after each change to a job, until stop is called.
+func (h *hub) Watch(id string) (changed <-chan struct{}, stop func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.watchers == nil {
+		h.watchers = map[chan struct{}]string{}
+	}
+	watcher := make(chan struct{}, 1)
+	h.watchers[watcher] = id
+	return watcher, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.watchers, watcher)
+	}
+}
+
+// Notify never blocks and carries no data: watchers read on from their last event, so two notices that merge into one
+// lose nothing.
+func (h *hub) Notify(id string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for watcher, watched := range h.watchers {
+		if watched == id {
+			wake(watcher)
+		}
+	}
+}
+
+func wake(sleeper chan struct{}) {
+	select {
+	case sleeper <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,140 @@
+// Package runner carries jobs out.
+//
+// A job runs in slices. A slice claims the job's lease, runs whatever steps are ready, side by side, for about twenty
+// seconds, and lets go. Everything that it learns goes to the database before it acts on it, in a transaction that also
+// proves the lease, so resuming after a crash is ordinary running. River only says when a slice should run: our own
+// tables hold the truth, and a sweep enqueues any job that has been left lying.
+package runner
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+)
+
+const (
+	sliceLength = 20 * time.Second
+	// leaseTerm covers a slice and the one slow call that may overrun it.
+	leaseTerm  = 90 * time.Second
+	sweepEvery = 5 * time.Second
+	// queueGrace is how long River has to start a slice before the sweep asks again.
+	queueGrace = 15 * time.Second
+	// A slice mostly waits, so every job that is not paused can have a worker.
+	workers = 1000
+)
+
+// Config is what a Runner needs.
+type Config struct {
+	Store *db.Store
+	Cloud *gcp.Client
+	Fleet *fleet.Fleet
+	Hooks []Hook
+	// HookTransport replaces the network for hooks.
+	HookTransport http.RoundTripper
+	Log           *slog.Logger
+}
+
+// Runner runs the jobs of one database.
+type Runner struct {
+	Config
+	hub
+	queue *river.Client[*sql.Tx]
+	// ended wakes the sweep, for the jobs that were waiting for one.
+	ended chan struct{}
+}
+
+type sliceArgs struct {
+	JobID string `json:"job"`
+}
+
+func (sliceArgs) Kind() string { return "slice" }
+
+// New makes a runner. Jobs may be enqueued before it runs.
+func New(config Config) (*Runner, error) {
+	r := &Runner{Config: config, ended: make(chan struct{}, 1)}
+	kinds := river.NewWorkers()
+	river.AddWorker(kinds, river.WorkFunc(r.work))
+	var err error
+	r.queue, err = river.NewClient(config.Store.Queue(), &river.Config{
+		Workers: kinds, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: workers}},
+		MaxAttempts: 1, JobTimeout: 2 * time.Minute, RescueStuckJobsAfter: 5 * time.Minute,
+		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: 200 * time.Millisecond,
+		Logger: slog.New(warningsOnly{config.Log.Handler()}),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("making the job queue: %w", err)
+	}
+	return r, nil
+}
+
+// warningsOnly keeps River's routine messages out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && ctx.Err() == nil && h.Handler.Enabled(ctx, level)
+}
+
+func (r *Runner) work(ctx context.Context, queued *river.Job[sliceArgs]) error {
+	more, err := r.Slice(ctx, queued.Args.JobID)
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		r.Log.ErrorContext(ctx, "a job was interrupted, and will go on", "job", queued.Args.JobID, "error", err)
+	case more:
+		return river.JobSnooze(0)
+	}
+	return nil
+}
+
+// Enqueue has a job run once the transaction commits.
+func (r *Runner) Enqueue(ctx context.Context, tx *db.Tx, id string) error {
+	if _, err := r.queue.InsertTx(ctx, tx.SQL, sliceArgs{id}, nil); err != nil {
+		return fmt.Errorf("enqueueing job %s: %w", id, err)
+	}
+	return tx.Release(ctx, id, queueGrace)
+}
+
+// Run works on jobs, those left by an earlier process included, until ctx ends.
+func (r *Runner) Run(ctx context.Context) error {
+	err := r.Store.Write(ctx, func(tx *db.Tx) error { return tx.ReleaseAll(ctx) })
+	if err == nil {
+		err = r.queue.Start(ctx)
+	}
+	if ctx.Err() == nil && err != nil {
+		return fmt.Errorf("starting the job queue: %w", err)
+	}
+	for ctx.Err() == nil {
+		if err := r.sweep(ctx); err != nil && ctx.Err() == nil {
+			r.Log.ErrorContext(ctx, "looking for unfinished jobs failed", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.ended:
+		case <-time.After(sweepEvery):
+		}
+	}
+	return r.queue.StopAndCancel(context.WithoutCancel(ctx))
+}
+
+func (r *Runner) sweep(ctx context.Context) error {
+	if ids, err := r.Store.Neglected(ctx); err != nil || len(ids) == 0 {
+		return err
+	}
+	return r.Store.Write(ctx, func(tx *db.Tx) error {
+		ids, err := tx.Neglected(ctx)
+		for _, id := range ids {
+			err = errors.Join(err, r.Enqueue(ctx, tx, id))
+		}
+		return err
+	})
+}

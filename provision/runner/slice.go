@@ -1,0 +1,158 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"drover/db"
+	"drover/internal/job"
+)
+
+// errLater ends a step's share of a slice. The next slice takes the step up again.
+var errLater = errors.New("the slice is over")
+
+// slice is one turn at a job.
+type slice struct {
+	*Runner
+	job   *job.Job
+	lease string
+	// over is closed when the slice should end. Waits end then, but a call in flight is seen through.
+	over <-chan struct{}
+}
+
+// Slice runs one slice of a job, unless another worker has it, and reports whether the job needs more.
+func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
+	turn, cancel := context.WithTimeout(ctx, sliceLength)
+	defer cancel()
+	s := &slice{Runner: r, over: turn.Done()}
+	if err = r.Store.Write(ctx, func(tx *db.Tx) error { return s.claim(ctx, tx, id) }); err == nil {
+		r.Notify(id)
+		more, err = s.run(ctx)
+	}
+	if errors.Is(err, db.ErrLeaseLost) {
+		return false, nil
+	}
+	return more, err
+}
+
+func (s *slice) claim(ctx context.Context, tx *db.Tx, id string) (err error) {
+	if s.lease, err = tx.Claim(ctx, id, leaseTerm); err != nil {
+		return err
+	}
+	if s.job, err = tx.Job(ctx, id); err != nil || s.job.State != job.Queued {
+		return err
+	}
+	if s.job.After != "" {
+		earlier, err := tx.Job(ctx, s.job.After)
+		if err != nil {
+			return err
+		}
+		if earlier.State != job.Succeeded {
+			return End(ctx, tx, s.job, job.Cancelled, "Not started, because the job before it did not succeed: "+earlier.Title+".")
+		}
+	}
+	s.job.State = job.Running
+	return tx.SetState(ctx, id, job.Running, "")
+}
+
+// write commits a change if the lease is still this slice's.
+func (s *slice) write(ctx context.Context, change func(*db.Tx) error) error {
+	defer s.Notify(s.job.ID)
+	return s.Store.Write(ctx, func(tx *db.Tx) error {
+		if err := tx.Renew(ctx, s.job.ID, s.lease, leaseTerm); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+func (s *slice) run(ctx context.Context) (more bool, err error) {
+	if s.job.State.Active() {
+		if err := s.runSteps(ctx); err != nil {
+			return false, errors.Join(err, s.abandon(context.WithoutCancel(ctx)))
+		}
+		err = s.write(ctx, func(tx *db.Tx) error {
+			if err := s.conclude(ctx, tx); err != nil {
+				return err
+			}
+			return tx.Release(ctx, s.job.ID, queueGrace)
+		})
+	}
+	if s.job.State.Ended() {
+		wake(s.ended)
+	}
+	return err == nil && s.job.State.Active(), err
+}
+
+// abandon leaves the job to the sweep.
+func (s *slice) abandon(ctx context.Context) error {
+	return s.write(ctx, func(tx *db.Tx) error { return tx.Release(ctx, s.job.ID, 0) })
+}
+
+// runSteps returns when no step is in flight. Each works on a copy of its own.
+func (s *slice) runSteps(ctx context.Context) (err error) {
+	type result struct {
+		step job.Step
+		err  error
+	}
+	results, started, inFlight := make(chan result), map[int]bool{}, 0
+	for {
+		cancelled, readErr := s.cancelled(ctx)
+		err = errors.Join(err, readErr)
+		mayStart := !cancelled && !s.isOver() && halted(s.job) == nil
+		for _, step := range s.job.Steps {
+			if err == nil && !started[step.Number] && (step.State == job.StepRunning || mayStart && ready(s.job, step)) {
+				started[step.Number] = true
+				inFlight++
+				w := &work{slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0}
+				go func() {
+					err := w.run(ctx)
+					results <- result{w.Step, err}
+				}()
+			}
+		}
+		if inFlight == 0 {
+			return err
+		}
+		done := <-results
+		inFlight--
+		s.job.Steps[done.step.Number-1] = done.step
+		if !errors.Is(done.err, errLater) {
+			err = errors.Join(err, done.err)
+		}
+	}
+}
+
+func (s *slice) isOver() bool {
+	select {
+	case <-s.over:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *slice) cancelled(ctx context.Context) (bool, error) {
+	command, err := s.Store.PendingCommand(ctx, s.job.ID)
+	return command == job.Cancel, err
+}
+
+// settled reports whether the steps that follow this one may go ahead.
+func settled(step job.Step) bool {
+	return step.State == job.StepDone || step.State == job.StepFailed && step.Optional
+}
+
+func ready(j *job.Job, step job.Step) bool {
+	return step.State == job.StepWaiting && !slices.ContainsFunc(step.Needs, func(number int) bool { return !settled(j.Steps[number-1]) })
+}
+
+// halted returns the step that has kept the job from going on, or nil.
+func halted(j *job.Job) *job.Step {
+	for i, step := range j.Steps {
+		if step.State != job.StepWaiting && step.State != job.StepRunning && !settled(step) {
+			return &j.Steps[i]
+		}
+	}
+	return nil
+}

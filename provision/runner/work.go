@@ -1,0 +1,165 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/job"
+)
+
+// patience is how long a step goes on through errors that may pass.
+const patience = 10 * time.Minute
+
+// work is one step during one slice.
+type work struct {
+	*slice
+	job.Step
+	// last is set for a wait that has no change left beside or after it.
+	last bool
+
+	// What has yet to be stored, and the step as it last was.
+	events  []job.Event
+	changes []func(*db.Tx) error
+	stored  []byte
+	// told holds the problems that the job's log has already.
+	told map[string]bool
+}
+
+func (w *work) run(ctx context.Context) error {
+	if w.State == job.StepWaiting {
+		w.State, w.StartedAt = job.StepRunning, time.Now()
+		w.say(job.Info, "%s…", w.Title)
+	}
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	var err error
+	switch {
+	case w.Call != nil:
+		err = w.call(ctx)
+	case w.Await != nil:
+		err = w.await(ctx)
+	default:
+		err = w.roll(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return w.save(ctx)
+}
+
+func (w *work) say(level job.Level, format string, args ...any) {
+	w.events = append(w.events, job.Event{Level: level, Message: fmt.Sprintf(format, args...)})
+}
+
+// also has a change committed with the step's next save.
+func (w *work) also(change func(*db.Tx) error) { w.changes = append(w.changes, change) }
+
+// save stores the step with its events and changes, all or nothing. It does nothing if there is no news.
+func (w *work) save(ctx context.Context) error {
+	body, err := json.Marshal(w.Step)
+	if err != nil || bytes.Equal(body, w.stored) && len(w.events)+len(w.changes) == 0 {
+		return err
+	}
+	events, changes := w.events, w.changes
+	w.stored, w.events, w.changes = body, nil, nil
+	return w.write(ctx, func(tx *db.Tx) error {
+		for _, change := range changes {
+			if err := change(tx); err != nil {
+				return err
+			}
+		}
+		for _, event := range events {
+			if err := tx.AddEvent(ctx, w.job.ID, event.Level, event.Message); err != nil {
+				return err
+			}
+		}
+		return tx.SaveStep(ctx, w.job.ID, &w.Step)
+	})
+}
+
+// rest saves the step and waits. It returns errLater if the slice ends first.
+func (w *work) rest(ctx context.Context, pause time.Duration) error {
+	if err := w.save(ctx); err != nil {
+		return err
+	}
+	if w.isOver() {
+		return errLater
+	}
+	select {
+	case <-time.After(pause):
+		return nil
+	case <-w.over:
+		return errLater
+	}
+}
+
+// pollAfter is quick while news is likely, and slows down for what drags on.
+func pollAfter(since time.Time) time.Duration {
+	switch age := time.Since(since); {
+	case age < 15*time.Second:
+		return 500 * time.Millisecond
+	case age < 5*time.Minute:
+		return 2 * time.Second
+	default:
+		return 5 * time.Second
+	}
+}
+
+func (w *work) end(state job.StepState, status string) {
+	w.State, w.Status, w.EndedAt, w.Attempt, w.TroubleSince = state, status, time.Now(), nil, time.Time{}
+}
+
+func (w *work) fail(cause error) {
+	w.end(job.StepFailed, cause.Error())
+	if why, command := gcp.Explain(cause, w.job.Key.Project); why != "" {
+		w.Remedy = why + " Mend it with: " + command
+	}
+	if w.Optional {
+		w.say(job.Warning, "%s was left undone: %v", w.Title, cause)
+	} else {
+		w.say(job.Error, "%s", strings.TrimSpace(fmt.Sprintf("%s: %s %s", w.Title, sentence(w.Status), w.Remedy)))
+	}
+}
+
+// trouble notes an error that may pass, and returns how long to wait before trying again.
+func (w *work) trouble(cause error) time.Duration {
+	if w.TroubleSince.IsZero() {
+		w.TroubleSince = time.Now()
+		w.say(job.Warning, "%s Trying again.", sentence(cause.Error()))
+	}
+	w.Status = "Trying again: " + cause.Error()
+	return min(max(time.Since(w.TroubleSince), 250*time.Millisecond), 15*time.Second)
+}
+
+func (w *work) troubledFor(limit time.Duration) bool {
+	return !w.TroubleSince.IsZero() && time.Since(w.TroubleSince) > limit
+}
+
+// diagnose logs each of the group's problems, once in a job.
+func (w *work) diagnose(ctx context.Context, problems []fleet.Problem) error {
+	if w.told == nil && len(problems) > 0 {
+		events, err := w.Store.Events(ctx, w.job.ID, 0)
+		if err != nil {
+			return err
+		}
+		w.told = map[string]bool{}
+		for _, event := range events {
+			w.told[event.Message] = true
+		}
+	}
+	for _, problem := range problems {
+		if line := problem.String(); !w.told[line] {
+			w.told[line] = true
+			w.say(job.Warning, "%s", line)
+		}
+	}
+	return nil
+}
