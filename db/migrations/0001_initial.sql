@@ -102,3 +102,20 @@ create table locks (
     job_id text not null references jobs (id) on delete cascade
 );
 create index locks_by_job on locks (job_id);
+
+-- What the watcher has seen of groups, whoever made them.
+create table samples (
+    link    text not null,
+    time    bigint not null,
+    target  bigint not null,
+    settled bigint not null,
+    primary key (link, time)
+);
+
+create table sightings (
+    link    text not null,
+    time    bigint not null,
+    level   text not null,
+    message text not null,
+    primary key (link, time, message)
+);

@@ -1,6 +1,194 @@
 package fleet
 
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"drover/internal/plan"
+	"drover/internal/plan/catalog"
+)
+
+// What Google's messages name. The wording may change, so each explanation also stands without its match.
+var (
+	quotaNamed      = regexp.MustCompile(`Quota '([^']+)' exceeded\.\s+Limit: ([0-9.]*[0-9])(?: in region ([a-z0-9-]+))?`)
+	permissionNamed = regexp.MustCompile(`'([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)'`)
+	constraintNamed = regexp.MustCompile(`constraints/[a-zA-Z0-9.]*[a-zA-Z0-9]`)
+	linkNamed       = regexp.MustCompile(`projects/[a-z0-9.:-]+/(?:global|(?:zones|regions)/[a-z0-9-]+)/[a-zA-Z]+/(?:family/)?[a-z0-9-]+`)
+)
+
+func stockOut(code string) bool { return strings.Contains(code, "RESOURCE_POOL_EXHAUSTED") }
+
 // explain puts one of Google's errors in plain words.
 func (g *Group) explain(f failure) Problem {
-	return Problem{Kind: Refused, Code: f.code, Message: f.message, Title: "Google refuses", Cause: f.message, Next: "The group keeps trying."}
+	var p Problem
+	switch gist := f.gist(); {
+	case stockOut(f.code):
+		p = g.explainStockOut(cmp.Or(f.vm.Location, g.Link.Location))
+	case strings.Contains(f.code, "QUOTA_EXCEEDED"):
+		p = g.explainQuota(gist)
+	case strings.HasPrefix(f.code, "IP_SPACE_EXHAUSTED"):
+		p = explainSubnet(named(gist, plan.Subnetworks))
+	case constraintNamed.MatchString(gist):
+		constraint := constraintNamed.FindString(gist)
+		p = Problem{Kind: Policy, Title: "An organisation policy forbids the VMs",
+			Cause:   "The organisation policy " + constraint + " forbids VMs made from this template.",
+			Next:    "Change the template to meet the policy, or ask its owner for an exception for this project.",
+			Command: "gcloud org-policies describe " + strings.TrimPrefix(constraint, "constraints/") + " --effective --project " + g.Link.Project}
+	case strings.Contains(f.code, "PERMISSION") || strings.Contains(f.code, "ACCESS_DENIED") || f.code == "FORBIDDEN":
+		p = g.explainPermission(gist)
+	case strings.HasPrefix(f.code, "RESOURCE_IN_USE") && !named(gist, plan.Disks).IsZero():
+		p = explainHeldDisk(named(gist, plan.Disks), named(gist, plan.Instances))
+	case strings.Contains(f.code, "NOT_FOUND") || strings.Contains(gist, "cannot be found") || strings.Contains(gist, "was not found"):
+		p = explainMissing(gist)
+	default:
+		p = Problem{Kind: Refused, Title: "Google refuses to change the VMs", Cause: gist,
+			Next: "The group keeps trying. If the template is at fault, roll out a corrected one."}
+	}
+	p.Code, p.Message = f.code, f.message
+	return p
+}
+
+// named returns the first resource of a collection that a message names.
+func named(message string, collection plan.Collection) plan.Link {
+	for _, text := range linkNamed.FindAllString(message, -1) {
+		if link := plan.LinkOf(text); link.Collection == collection {
+			return link
+		}
+	}
+	return plan.Link{}
+}
+
+func (g *Group) explainStockOut(place string) Problem {
+	machine, others := cmp.Or(g.Shape.MachineType, "these"), slices.Clone(g.Offering)
+	known := catalog.Lookup(g.Shape.MachineType)
+	if technology := known.Runs(g.Shape.Confidential); technology != nil && technology.Zones != nil {
+		// Google reports a zone that lacks the technology as sold out, and the group would wait for ever.
+		if plan.IsZone(place) && !technology.In(place) {
+			name := strings.ReplaceAll(g.Shape.Confidential, "_", "-")
+			return Problem{Kind: UnsupportedZone, Title: place + " has no " + name + " machines",
+				Cause: fmt.Sprintf("Google calls this a stock-out, but %s does not offer %s on %s at all, so waiting will not help.", place, name, machine),
+				Next:  "Make the group in a zone that offers it: " + plan.Either(nearest(technology.Zones, place)) + "."}
+		}
+		others = slices.DeleteFunc(others, func(zone string) bool { return !technology.In(zone) })
+	}
+	if g.Shape.Spot {
+		machine += " Spot"
+	}
+	p := Problem{Kind: StockOut, Title: "No capacity in " + place,
+		Cause: fmt.Sprintf("Google has no room for %s VMs in %s just now.", machine, place),
+		Next:  "The group keeps trying. Wait, or use another machine type or zone."}
+	if others = nearest(others, place); len(others) > 0 {
+		p.Next = fmt.Sprintf("The group keeps trying. Wait, change the machine type, or try another zone that offers %s: %s.",
+			g.Shape.MachineType, plan.Either(others))
+	}
+	return p
+}
+
+// nearest returns a few zones other than place: those of its region first, then those of its continent.
+func nearest(zones []string, place string) []string {
+	const few = 4
+	continent, _, _ := strings.Cut(place, "-")
+	distance := func(zone string) int {
+		switch {
+		case plan.RegionOf(zone) == plan.RegionOf(place):
+			return 0
+		case strings.HasPrefix(zone, continent+"-"):
+			return 1
+		default:
+			return 2
+		}
+	}
+	zones = slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return zone == place })
+	slices.SortFunc(zones, func(a, b string) int { return cmp.Or(distance(a)-distance(b), cmp.Compare(a, b)) })
+	return zones[:min(len(zones), few)]
+}
+
+func (g *Group) explainQuota(message string) Problem {
+	p := Problem{Kind: Quota, Title: "A quota is used up", Cause: message,
+		Next: "Ask Google for more on the console's Quotas page, or free some. The group goes on by itself once there is room."}
+	match := quotaNamed.FindStringSubmatch(message)
+	if match == nil {
+		return p
+	}
+	metric, limit, region := match[1], strings.TrimSuffix(match[2], ".0"), match[3]
+	p.Title = "The " + metric + " quota is used up"
+	p.Cause = fmt.Sprintf("Another VM would pass the project's %s quota, whose limit is %s %s.", metric, limit, cmp.Or(in(region), "in all"))
+	const table = " --flatten quotas --format 'table(quotas.metric,quotas.usage,quotas.limit)'"
+	p.Command = "gcloud compute project-info describe --project " + g.Link.Project + table
+	if region != "" {
+		p.Command = "gcloud compute regions describe " + region + " --project " + g.Link.Project + table
+	}
+	return p
+}
+
+func in(place string) string {
+	if place == "" {
+		return ""
+	}
+	return "in " + place
+}
+
+func explainSubnet(subnet plan.Link) Problem {
+	p := Problem{Kind: SubnetFull, Title: "The subnet is full", Cause: "The VMs' subnet has no free address left.",
+		Next: "Widen the subnet's range, or delete VMs and reserved addresses that use it."}
+	if !subnet.IsZero() {
+		p.Cause = fmt.Sprintf("The subnet %s in %s has no free address left.", subnet.Name, subnet.Location)
+		p.Command = fmt.Sprintf("gcloud compute networks subnets expand-ip-range %s --region %s --project %s --prefix-length LENGTH",
+			subnet.Name, subnet.Location, subnet.Project)
+	}
+	return p
+}
+
+// explainPermission speaks of the Google APIs service agent, since a group makes its VMs as that account.
+func (g *Group) explainPermission(message string) Problem {
+	lacks, role, project := "a permission that it needs", "roles/compute.instanceAdmin.v1", g.Link.Project
+	match := permissionNamed.FindStringSubmatch(message)
+	switch {
+	case match != nil:
+		lacks = "the permission " + match[1]
+		if strings.HasPrefix(match[1], "compute.images.") {
+			role = "roles/compute.imageUser"
+		} else if strings.HasPrefix(match[1], "compute.subnetworks.") {
+			role = "roles/compute.networkUser"
+		} else if strings.HasPrefix(match[1], "iam.") {
+			role = "roles/iam.serviceAccountUser"
+		}
+	case strings.Contains(message, "service account"):
+		lacks, role = "the right to use the VMs' service account", "roles/iam.serviceAccountUser"
+	}
+	if resource := plan.LinkOf(linkNamed.FindString(message)); !resource.IsZero() && resource.Collection != plan.Instances && resource.Collection != plan.Disks {
+		lacks, project = lacks+" on "+resource.String(), resource.Project
+	}
+	return Problem{Kind: Permission, Title: "A permission is missing",
+		Cause: "The group makes VMs as the project's Google APIs service agent, which lacks " + lacks + ".",
+		Next:  "Grant the agent " + role + " in " + project + ". The group goes on by itself a few minutes later.",
+		Command: fmt.Sprintf("gcloud projects add-iam-policy-binding %s --role %s --member serviceAccount:"+
+			"$(gcloud projects describe %s --format 'value(projectNumber)')@cloudservices.gserviceaccount.com", project, role, g.Link.Project)}
+}
+
+func explainHeldDisk(disk, holder plan.Link) Problem {
+	p := Problem{Kind: DiskHeld, Title: "A disk is held elsewhere",
+		Cause: "The disk " + disk.Name + " is attached to another VM, and only one can write to it.",
+		Next:  "Once you are sure that the other VM no longer needs the disk, detach it there. The group then goes on by itself."}
+	if !holder.IsZero() {
+		p.Cause = "The disk " + disk.Name + " is attached to " + holder.Name + ", and only one VM can write to it."
+		p.Command = fmt.Sprintf("gcloud compute instances detach-disk %s --disk %s --zone %s --project %s", holder.Name, disk.Name, holder.Location, holder.Project)
+		if disk.Regional() {
+			p.Command += " --disk-scope regional"
+		}
+	}
+	return p
+}
+
+func explainMissing(message string) Problem {
+	if image := named(message, plan.Images); !image.IsZero() {
+		return Problem{Kind: MissingImage, Title: "The image is gone",
+			Cause: fmt.Sprintf("The template's image, %s in %s, does not exist any more. VMs that run are unharmed, but none can be made or repaired.", image.Name, image.Project),
+			Next:  "Roll out a template with an image that exists."}
+	}
+	return Problem{Kind: Missing, Title: "Something that the template names is gone", Cause: message,
+		Next: "Make it again, or roll out a template that does without it."}
 }

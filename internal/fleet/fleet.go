@@ -9,9 +9,11 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"drover/db"
 	"drover/internal/gcp"
 	"drover/internal/plan"
 )
@@ -20,23 +22,36 @@ import (
 type Config struct {
 	Cloud    *gcp.Client
 	Projects []string
-	Log      *slog.Logger
+	// Store keeps the groups' history. Without one there is none.
+	Store *db.Store
+	Log   *slog.Logger
 }
 
 // Fleet is the live picture of every group in the configured projects.
 type Fleet struct {
-	cloud *gcp.Client
-	log   *slog.Logger
+	cloud   *gcp.Client
+	log     *slog.Logger
+	watched []string
+	history *history
 
-	// mu guards every project and entry. It is never held across a call or a wait.
+	// mu guards all below, and every project and entry. It is never held across a call or a wait.
 	mu       sync.Mutex
+	running  bool
 	projects map[string]*project
+	// overview is nil once a picture has changed.
+	overview *Overview
+	viewers  audience
+	lookedAt time.Time
 }
 
 // New makes a fleet without calling Google.
 func New(config Config) *Fleet {
-	f := &Fleet{cloud: config.Cloud, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), projects: map[string]*project{}}
-	for _, id := range config.Projects {
+	f := &Fleet{
+		cloud: config.Cloud, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
+		history: newHistory(config.Store), projects: map[string]*project{},
+	}
+	for _, id := range f.watched {
 		f.project(id)
 	}
 	return f
@@ -44,35 +59,65 @@ func New(config Config) *Fleet {
 
 // Run watches the projects until ctx ends.
 func (f *Fleet) Run(ctx context.Context) error {
-	<-ctx.Done()
+	var running sync.WaitGroup
+	f.mu.Lock()
+	f.running = true
+	for _, id := range f.watched {
+		p := f.projects[id]
+		running.Go(func() { f.watch(ctx, p) })
+	}
+	f.mu.Unlock()
+	f.history.keep(ctx, f.log)
+	running.Wait()
 	return nil
 }
 
+// project is all that is kept about one project.
 type project struct {
 	id     string
 	groups map[plan.Link]*entry
+	budget budget
+	wake   signal
+
+	sight   Sight
+	listing bool
+	pages   int
+	retry   backoff
+
+	// shapes holds the templates that groups use. One that could not be found has the zero Shape.
+	shapes   map[plan.Link]Shape
+	shapedAt time.Time
 }
 
 // entry is all that is kept about one group.
 type entry struct {
-	link    plan.Link
+	link plan.Link
+	// picture is nil before the first reading and once the group is gone.
 	picture *Group
+	// knownAt is when the newest reading began that found the group there or gone.
+	knownAt time.Time
 	// flight is the newest reading under way.
 	flight *flight
 	// changes counts the calls of Changed, and seen is what it stood at when the picture's reading began.
 	changes, seen int
-	errorsAt      time.Time
+	// doubted is set when the project's list no longer agrees with the picture's VMs, or left the group out.
+	doubted bool
+
+	err   error
+	retry backoff
+
+	viewers   audience
+	sampledAt time.Time
 }
 
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
-		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}}
+		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: Sight{Project: id}}
 	}
 	return f.projects[id]
 }
 
-func (f *Fleet) entry(link plan.Link) *entry {
-	p := f.project(link.Project)
+func (p *project) entry(link plan.Link) *entry {
 	if p.groups[link] == nil {
 		p.groups[link] = &entry{link: link}
 	}
@@ -83,5 +128,53 @@ func (f *Fleet) entry(link plan.Link) *entry {
 func (f *Fleet) Changed(group plan.Link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.entry(group).changes++
+	p := f.project(group.Project)
+	e := p.entry(group)
+	e.changes++
+	e.retry = backoff{}
+	p.wake.send()
+}
+
+// publish makes g the group's picture, or with nil records that the group is gone.
+func (f *Fleet) publish(p *project, e *entry, g *Group, at time.Time) {
+	before := e.picture
+	e.picture, e.knownAt = g, at
+	if f.running {
+		f.history.note(e, before, at, p.sight.ReadAt)
+	}
+	f.overview = nil
+	e.viewers.notify()
+	if g == nil || before == nil || g.State != before.State || !g.ChangedAt.Equal(before.ChangedAt) {
+		f.viewers.notify()
+	}
+}
+
+// signal wakes one goroutine. Sending never blocks, and two signals may merge into one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// audience is those who wait for one thing to change.
+type audience map[signal]bool
+
+func (a *audience) join() signal {
+	if *a == nil {
+		*a = audience{}
+	}
+	s := newSignal()
+	(*a)[s] = true
+	return s
+}
+
+func (a audience) notify() {
+	for s := range a {
+		s.send()
+	}
 }

@@ -27,6 +27,9 @@ type Group struct {
 	// StableAt is when Drover last saw the group stable, and UnstableAt when it first saw it otherwise after that.
 	StableAt, UnstableAt time.Time
 
+	// ChangedAt is when the picture last differed from the one before.
+	ChangedAt time.Time
+
 	// Shape is what the newest version's template makes.
 	Shape Shape
 	Surroundings
@@ -34,29 +37,6 @@ type Group struct {
 	// State and Trouble are the verdict on this picture.
 	State   State
 	Trouble []Problem
-}
-
-// Surroundings is what lies around a group. It is read only for a group that is looked at or in trouble, and a part
-// that could not be read is empty.
-type Surroundings struct {
-	Template    *computepb.InstanceTemplate
-	Autoscaler  *computepb.Autoscaler
-	HealthCheck *computepb.HealthCheck
-	// Firewalls are the rules of the network's project. FirewallsKnown tells none from unread.
-	Firewalls      []*computepb.Firewall
-	FirewallsKnown bool
-	// Offering lists the zones that offer the group's machine type.
-	Offering []*computepb.Zone
-	// Incidents are the last hour's preemptions and repairs, oldest first.
-	Incidents []Incident
-}
-
-// Incident is something that Google did to a VM of its own accord.
-type Incident struct {
-	VM   plan.Link
-	Time time.Time
-	// Preempted is set for a preemption. Any other incident is a repair.
-	Preempted bool
 }
 
 // Shape is the little of a template that a list of groups shows.
@@ -80,69 +60,6 @@ func shapeOf(template *computepb.InstanceTemplate) Shape {
 	}
 	return shape
 }
-
-// VM is a member of a group, which may not exist yet.
-type VM struct {
-	*computepb.ManagedInstance
-	Link plan.Link
-	// Checked is set when the group has a health check.
-	Checked bool
-
-	// Since is when the VM came into its present state. With SinceExact unset it was already so by then.
-	Since      time.Time
-	SinceExact bool
-	// UnwellSince is when a VM that is not serving was first seen running. A repair does not reset it.
-	UnwellSince time.Time
-	Machine     Machine
-}
-
-// Machine is what only the VM's own resource tells. It is read for groups that are looked at.
-type Machine struct {
-	ID                     uint64
-	InternalIP, ExternalIP string
-	StartedAt              time.Time
-}
-
-// Serving reports whether the VM runs, is left alone by its group, and is healthy if the group checks.
-func (v VM) Serving() bool { return v.Running() && v.Idle() && (!v.Checked || v.Healthy()) }
-
-// Running reports whether the VM exists and is switched on.
-func (v VM) Running() bool { return v.GetInstanceStatus() == "RUNNING" }
-
-// Idle reports whether the group is doing nothing to the VM.
-func (v VM) Idle() bool { return v.GetCurrentAction() == "NONE" }
-
-// Leaving reports whether the VM is on its way out of the group.
-func (v VM) Leaving() bool {
-	return v.GetCurrentAction() == "DELETING" || v.GetCurrentAction() == "ABANDONING"
-}
-
-// Standby reports whether the VM is meant to be stopped or suspended.
-func (v VM) Standby() bool {
-	return v.GetTargetStatus() == "STOPPED" || v.GetTargetStatus() == "SUSPENDED"
-}
-
-// Health returns what the group's health check says, such as HEALTHY or TIMEOUT, or "" if it says nothing.
-func (v VM) Health() string {
-	state := ""
-	for _, health := range v.GetInstanceHealth() {
-		if state = health.GetDetailedHealthState(); state != "HEALTHY" {
-			break
-		}
-	}
-	return state
-}
-
-// Healthy reports whether the VM passes the group's health check.
-func (v VM) Healthy() bool { return v.Health() == "HEALTHY" }
-
-// Intended returns the version that the VM has or is being given. It is zero for a VM that is leaving.
-func (v VM) Intended() job.Version {
-	return job.Version{Name: v.GetVersion().GetName(), Template: plan.LinkOf(v.GetVersion().GetInstanceTemplate())}
-}
-
-// Failures returns why the last attempt to make or delete the VM failed.
-func (v VM) Failures() []*computepb.Errors { return v.GetLastAttempt().GetErrors().GetErrors() }
 
 // Versions returns the versions that the group is told to run. During a canary the one with a size of its own is last.
 func (g *Group) Versions() []job.Version {
@@ -306,6 +223,17 @@ func (g *Group) judge() {
 		g.State = Steady
 	}
 }
+
+// now is the moment that the picture's verdict speaks of.
+func (g *Group) now() time.Time {
+	if g.Detailed() {
+		return g.VMsReadAt
+	}
+	return g.ReadAt
+}
+
+// CreatedAt returns when the group was made.
+func (g *Group) CreatedAt() time.Time { return timeOf(g.Manager.GetCreationTimestamp()) }
 
 // timeOf reads one of Google's timestamps. An absent one gives the zero time.
 func timeOf(text string) time.Time {

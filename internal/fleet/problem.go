@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -62,14 +63,21 @@ const errorLife = 20 * time.Minute
 // are those that the group has got over.
 func (g *Group) Problems(since time.Time) []Problem {
 	var problems []Problem
+	explained := map[[2]string]Problem{} // a large group repeats one error for every VM
 	for _, failure := range g.failures(since) {
-		problem := g.explain(failure)
+		gist := [2]string{failure.code + failure.vm.Location, failure.gist()}
+		problem, ok := explained[gist]
+		if !ok {
+			problem = g.explain(failure)
+			explained[gist] = problem
+		}
 		i := slices.IndexFunc(problems, func(p Problem) bool { return p.Kind == problem.Kind && p.Cause == problem.Cause })
 		if i < 0 {
 			i, problems = len(problems), append(problems, problem)
 		}
 		problems[i].add(failure.vm, failure.time)
 	}
+	problems = append(problems, g.ailments(since)...)
 	for i := range problems {
 		slices.SortFunc(problems[i].VMs, func(a, b plan.Link) int { return cmp.Compare(a.Name, b.Name) })
 		problems[i].VMs = slices.Compact(problems[i].VMs)
@@ -97,6 +105,11 @@ type failure struct {
 	time time.Time
 }
 
+var aboutInstance = regexp.MustCompile(`^Instance '[^']*' [a-z ]+ failed: `)
+
+// gist is the message without the VM's name, which Google puts in front.
+func (f failure) gist() string { return aboutInstance.ReplaceAllString(f.message, "") }
+
 // failures gathers the errors that are current.
 func (g *Group) failures(since time.Time) []failure {
 	var all []failure
@@ -122,7 +135,7 @@ func (g *Group) failures(since time.Time) []failure {
 		at, details := timeOf(item.GetTimestamp()), item.GetInstanceActionDetails()
 		link, template := plan.LinkOf(details.GetInstance()), plan.LinkOf(details.GetVersion().GetInstanceTemplate())
 		// Google's timestamps stop at the millisecond.
-		if at.Before(since.Truncate(time.Millisecond)) || g.ReadAt.Sub(at) > errorLife ||
+		if at.Before(since.Truncate(time.Millisecond)) || g.now().Sub(at) > errorLife ||
 			!template.IsZero() && !slices.ContainsFunc(versions, func(v job.Version) bool { return v.Template == template }) {
 			continue
 		}

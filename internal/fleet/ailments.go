@@ -1,0 +1,205 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"drover/internal/plan"
+)
+
+const (
+	// leastGrace is the least time that a VM gets to pass its health check before that is called a problem.
+	leastGrace = 30 * time.Second
+	// stallTime is longer than any of a group's actions on a VM should take.
+	stallTime = 15 * time.Minute
+)
+
+// ailments finds the problems that Google reports no error for.
+func (g *Group) ailments(since time.Time) []Problem {
+	found := []*Problem{g.preemptions(since), g.repairLoop(since), g.unhealthy(), g.stopped(), g.stalled(), g.autoscaling()}
+	var problems []Problem
+	for _, problem := range found {
+		if problem != nil {
+			problems = append(problems, *problem)
+		}
+	}
+	return problems
+}
+
+// grace is the time that the group itself gives a new VM to become healthy.
+func (g *Group) grace() time.Duration {
+	return max(time.Duration(g.healing().GetInitialDelaySec())*time.Second, leastGrace)
+}
+
+// incidents sorts the times of one kind of incident by VM.
+func (g *Group) incidents(since time.Time, preempted bool) map[string][]time.Time {
+	byVM := map[string][]time.Time{}
+	for _, incident := range g.Incidents {
+		if incident.Preempted == preempted && !incident.Time.Before(since) && g.now().Sub(incident.Time) < incidentLife {
+			byVM[incident.VM.Name] = append(byVM[incident.VM.Name], incident.Time)
+		}
+	}
+	return byVM
+}
+
+// met returns the problem if it has been met on some VM, and otherwise nil.
+func (p *Problem) met() *Problem {
+	if len(p.VMs) == 0 {
+		return nil
+	}
+	return p
+}
+
+func (p *Problem) addAll(vm plan.Link, times []time.Time) {
+	for _, at := range times {
+		p.add(vm, at)
+	}
+}
+
+// preemptions are part of life on Spot. They are a problem while a VM is down for one, or when one VM keeps losing its place.
+func (g *Group) preemptions(since time.Time) *Problem {
+	if len(g.Incidents) == 0 {
+		return nil
+	}
+	p := &Problem{Kind: Preempted, Code: "compute.instances.preempted", Title: "Spot VMs are being preempted",
+		Cause: "Google took Spot VMs back because it needs the capacity.",
+		Next:  "The group makes them again when there is room. If it goes on, use more zones, another machine type, or standard VMs."}
+	for name, times := range g.incidents(since, true) {
+		if vm, ok := g.VM(name); ok && g.now().Sub(times[len(times)-1]) < errorLife && (len(times) > 1 || !vm.Serving() && !vm.Leaving()) {
+			p.addAll(vm.Link, times)
+		}
+	}
+	return p.met()
+}
+
+func (g *Group) repairLoop(since time.Time) *Problem {
+	if len(g.Incidents) == 0 {
+		return nil
+	}
+	p := &Problem{Kind: RepairLoop, Code: "compute.instances.repair.recreateInstance", Title: "Autohealing is going round in a loop",
+		Cause: "The group keeps recreating the same VMs, because each time they fail again.",
+		Next: fmt.Sprintf("Read a VM's serial console. If the application needs more than the initial delay of %d s to start, raise the delay; "+
+			"if it crashes, roll out a template that works.", g.healing().GetInitialDelaySec())}
+	preempted := g.incidents(time.Time{}, true)
+	for name, times := range g.incidents(since, false) {
+		vm, ok := g.VM(name)
+		// A VM in a loop may be healthy for part of each turn, so it is over only once a whole turn has passed quietly.
+		last := len(times) - 1
+		if ok && last > len(preempted[name]) && !vm.Leaving() && g.now().Sub(times[last]) < 2*times[last].Sub(times[last-1])+leastGrace {
+			p.addAll(vm.Link, times)
+		}
+	}
+	return p.met()
+}
+
+func (g *Group) unhealthy() *Problem {
+	if g.HealthCheckLink().IsZero() {
+		return nil
+	}
+	if !g.Detailed() {
+		return g.unverified()
+	}
+	blocked := g.probesBlocked() && !slices.ContainsFunc(g.VMs, VM.Healthy)
+	p := &Problem{Kind: Unhealthy, Title: "VMs do not pass the health check"}
+	for _, vm := range g.VMs {
+		if vm.UnwellSince.IsZero() {
+			continue
+		}
+		// An idle VM has been verified, so it has no grace left.
+		unwell, failing := g.now().Sub(vm.UnwellSince), vm.Health() == "TIMEOUT" || vm.Health() == "UNHEALTHY"
+		if unwell >= g.grace() || blocked && unwell >= leastGrace || vm.Idle() && vm.Running() && failing {
+			p.add(vm.Link, vm.UnwellSince)
+			if failing && p.Code != "UNHEALTHY" {
+				p.Code = vm.Health()
+			}
+		}
+	}
+	if len(p.VMs) == 0 {
+		return nil
+	}
+	check := "the health check " + g.HealthCheckLink().Name
+	if port := plan.ProbePort(g.HealthCheck); port != 0 {
+		check += fmt.Sprintf(" (%s, port %d)", g.HealthCheck.GetType(), port)
+	}
+	switch {
+	case blocked && p.Code != "UNHEALTHY":
+		p.Title = "The firewall keeps the health check out"
+		p.Cause = fmt.Sprintf("No firewall rule of the network %s lets Google's probes reach the VMs, so %s can never pass.", g.network().Name, check)
+		p.Next, p.Command = "Add a rule that admits them, unless a firewall policy already does.",
+			plan.ProbeRuleCommand(g.network(), g.Template.GetProperties(), plan.ProbePort(g.HealthCheck))
+	case p.Code == "UNHEALTHY":
+		p.Cause = "The VMs run, but " + check + " gets a wrong answer from them."
+		p.Next = "Read a VM's serial console to see how its application started, and compare the check's path and port with what it serves."
+	default:
+		p.Cause = "The VMs run, but " + check + " gets no answer from them."
+		p.Next = "Read a VM's serial console to see whether its application listens on that port."
+		if !g.FirewallsKnown && !slices.ContainsFunc(g.VMs, VM.Healthy) {
+			p.Next += " If it does, check that a firewall rule admits " + strings.Join(plan.ProbeRanges, " and ") + "."
+		}
+	}
+	return p
+}
+
+func (g *Group) probesBlocked() bool {
+	port := plan.ProbePort(g.HealthCheck)
+	return g.FirewallsKnown && g.Template != nil && port != 0 && !plan.AdmitsProbes(g.Firewalls, g.network(), g.Template.GetProperties(), port)
+}
+
+// unverified is all that a project's list can tell of health: that not one VM of the group has passed its check.
+func (g *Group) unverified() *Problem {
+	began := g.UnstableAt
+	if g.StableAt.IsZero() {
+		began = g.CreatedAt()
+	}
+	if actions := g.Manager.GetCurrentActions(); actions.GetVerifying() == 0 || actions.GetNone() > 0 || g.now().Sub(began) < g.grace() {
+		return nil
+	}
+	return &Problem{Kind: Unhealthy, Code: "VERIFYING", Title: "VMs do not pass the health check",
+		Cause: "The VMs run, but none has passed the health check " + g.HealthCheckLink().Name + ".",
+		Next: "Read a VM's serial console to see how its application started, and check that a firewall rule admits " +
+			strings.Join(plan.ProbeRanges, " and ") + "."}
+}
+
+func (g *Group) stopped() *Problem {
+	if g.Manager.GetInstanceLifecyclePolicy().GetDefaultActionOnFailure() != "DO_NOTHING" {
+		return nil
+	}
+	p := &Problem{Kind: Stalled, Code: "DO_NOTHING", Title: "VMs are down and repairs are off",
+		Cause: "Some VMs have stopped, and the group is set to do nothing when one fails.",
+		Next:  "Recreate them, or set the group's default action on failure to REPAIR."}
+	for _, vm := range g.VMs {
+		if vm.Idle() && !vm.Running() && !vm.Standby() {
+			p.add(vm.Link, vm.Since)
+		}
+	}
+	return p.met()
+}
+
+func (g *Group) stalled() *Problem {
+	if g.Stable() || len(g.failures(time.Time{})) > 0 {
+		return nil
+	}
+	p := &Problem{Kind: Stalled, Title: "VMs are making no progress",
+		Cause: "The group has been busy with some VMs for far longer than usual, and Google gives no error.",
+		Next:  "Look in the group's logs. A long shutdown script or connection draining can hold a VM up."}
+	for _, vm := range g.VMs {
+		if !vm.Idle() && !vm.ailing() && g.now().Sub(vm.Since) > stallTime {
+			p.add(vm.Link, vm.Since)
+		}
+	}
+	return p.met()
+}
+
+func (g *Group) autoscaling() *Problem {
+	if g.Autoscaler.GetStatus() != "ERROR" {
+		return nil
+	}
+	p := &Problem{Kind: Autoscaling, Code: "ERROR", Title: "The autoscaler is not working",
+		Cause: "The autoscaler has stopped, so the group's size no longer follows its load.", Next: "Correct its policy."}
+	if details := g.Autoscaler.GetStatusDetails(); len(details) > 0 {
+		p.Code, p.Message = details[0].GetType(), details[0].GetMessage()
+	}
+	return p
+}

@@ -1,0 +1,156 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"drover/db"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+const (
+	// SampleEvery is the longest that a watched group goes without a sample. A longer gap means that Drover was not looking.
+	SampleEvery = 30 * time.Minute
+	// SampleLife is how far back the samples go.
+	SampleLife = 24 * time.Hour
+	// eventLife matches Google's own list of errors.
+	eventLife = 8 * 24 * time.Hour
+)
+
+// History is what Drover has seen of a group.
+type History struct {
+	// Samples are oldest first, and Events newest first.
+	Samples []db.Sample
+	Events  []db.Sighting
+}
+
+// History returns the last day's sizes of a group, and its newest events.
+func (f *Fleet) History(ctx context.Context, group plan.Link, events int) (h History, err error) {
+	store := f.history.store
+	if store == nil {
+		return h, nil
+	}
+	if h.Samples, err = store.Samples(ctx, group, time.Now().Add(-SampleLife-SampleEvery)); err != nil {
+		return h, err
+	}
+	h.Events, err = store.Sightings(ctx, group, events)
+	return h, err
+}
+
+// history writes down what changes between pictures. It does so behind the watcher, which never waits for the database.
+type history struct {
+	store *db.Store
+	wake  signal
+
+	mu        sync.Mutex
+	samples   []db.Sample
+	sightings []db.Sighting
+}
+
+func newHistory(store *db.Store) *history { return &history{store: store, wake: newSignal()} }
+
+// note compares a group's new picture with the one before. listedAt is when its project was last listed.
+func (h *history) note(e *entry, before *Group, at, listedAt time.Time) {
+	if h.store == nil || before == nil && e.picture == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	waiting := len(h.samples) + len(h.sightings)
+	if g := e.picture; g != nil && (before == nil || sampleOf(g, at) != sampleOf(before, at) || at.Sub(e.sampledAt) >= SampleEvery) {
+		h.samples, e.sampledAt = append(h.samples, sampleOf(g, at)), at
+	}
+	for _, sighting := range compare(before, e.picture, listedAt) {
+		sighting.Group, sighting.Time = e.link, at
+		h.sightings = append(h.sightings, sighting)
+	}
+	if len(h.samples)+len(h.sightings) > waiting {
+		h.wake.send()
+	}
+}
+
+func sampleOf(g *Group, at time.Time) db.Sample {
+	return db.Sample{Group: g.Link, Time: at, Target: int(g.Manager.GetTargetSize()), Settled: int(g.Manager.GetCurrentActions().GetNone())}
+}
+
+// compare says what happened between two pictures, one of which may be nil.
+func compare(before, g *Group, listedAt time.Time) []db.Sighting {
+	var seen []db.Sighting
+	say := func(level job.Level, format string, args ...any) {
+		seen = append(seen, db.Sighting{Level: level, Message: fmt.Sprintf(format, args...)})
+	}
+	switch {
+	case g == nil:
+		say(job.Warning, "The group was deleted.")
+		return seen
+	case sameGroup(before, g.Manager) == nil:
+		if !listedAt.IsZero() && g.CreatedAt().After(listedAt.Add(-idlePace)) {
+			say(job.Info, "The group was created with a target size of %d.", g.Manager.GetTargetSize())
+		}
+		before = &Group{Manager: g.Manager}
+	}
+	if was, is := before.Manager.GetTargetSize(), g.Manager.GetTargetSize(); was != is {
+		say(job.Info, "The target size went from %d to %d.", was, is)
+	}
+	if was, is := before.Versions(), g.Versions(); !slices.Equal(was, is) {
+		say(job.Info, "%s", versionNews(was, is))
+	}
+	for _, problem := range g.Trouble {
+		if !slices.ContainsFunc(before.Trouble, func(p Problem) bool { return p.Kind == problem.Kind && p.Code == problem.Code }) {
+			say(job.Error, "%s", strings.TrimPrefix(problem.Code+": ", ": ")+problem.Cause)
+		}
+	}
+	switch {
+	case before.State == Troubled && g.State != Troubled:
+		say(job.Info, "The trouble is over.")
+	case !before.Stable() && g.Stable() && g.State != Troubled:
+		say(job.Info, "The group became stable at a size of %d.", g.Manager.GetTargetSize())
+	}
+	return seen
+}
+
+func versionNews(was, is []job.Version) string {
+	newest := is[len(is)-1].Template.Name
+	switch {
+	case len(is) > 1:
+		return fmt.Sprintf("The group was told to run %s beside %s.", newest, is[0].Template.Name)
+	case len(was) == 1 && was[0].Template == is[0].Template:
+		return fmt.Sprintf("The group was told to roll its VMs again on %s.", newest)
+	default:
+		return fmt.Sprintf("The template became %s.", newest)
+	}
+}
+
+// keep stores what is noted, and drops what is old, until ctx ends.
+func (h *history) keep(ctx context.Context, log *slog.Logger) {
+	var prunedAt time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-h.wake:
+		}
+		h.mu.Lock()
+		samples, sightings := h.samples, h.sightings
+		h.samples, h.sightings = nil, nil
+		h.mu.Unlock()
+		err := h.store.Write(ctx, func(tx *db.Tx) error {
+			if now := time.Now(); now.Sub(prunedAt) > time.Hour {
+				prunedAt = now
+				if err := tx.PruneHistory(ctx, now.Add(-SampleLife-SampleEvery), now.Add(-eventLife)); err != nil {
+					return err
+				}
+			}
+			return tx.AddHistory(ctx, samples, sightings)
+		})
+		if err != nil && ctx.Err() == nil {
+			log.Warn("cannot store the groups' history", "error", err)
+		}
+	}
+}

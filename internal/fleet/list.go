@@ -1,0 +1,151 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/gcp"
+	"drover/internal/plan"
+)
+
+// detailLife is how long a settled group that nobody looks at keeps its VMs in the picture.
+const detailLife = 2 * time.Minute
+
+// list reads all of a project's groups, without their VMs.
+func (f *Fleet) list(ctx context.Context, p *project) {
+	began := time.Now()
+	listed, err := f.cloud.Groups(ctx, p.id)
+	if err == nil {
+		f.readShapes(ctx, p, listed.Items)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p.listing = false
+	if ctx.Err() != nil {
+		return
+	}
+	p.budget.charge(forJob, pages(len(listed.Items)))
+	p.budget.heed(err)
+	switch {
+	case err != nil && p.sight.Err == nil:
+		f.log.Warn("cannot list groups; keeping the last picture", "project", p.id, "error", err)
+	case err == nil && p.sight.Err != nil:
+		f.log.Info("listing groups again", "project", p.id)
+	}
+	if p.sight.Err = err; err != nil {
+		p.retry.fail()
+		p.sight.RetryAt = later(p.retry.until, p.budget.heldUntil)
+	} else {
+		f.takeList(p, listed, began)
+		p.sight = Sight{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
+		p.pages, p.retry = pages(len(listed.Items)), backoff{}
+	}
+	f.overview = nil
+	f.viewers.notify()
+	p.wake.send()
+}
+
+// takeList folds a list into the pictures. What was read after the list began is newer, and stays.
+func (f *Fleet) takeList(p *project, listed gcp.Aggregated[*computepb.InstanceGroupManager], began time.Time) {
+	present := make(map[plan.Link]bool, len(listed.Items))
+	for _, manager := range listed.Items {
+		e := p.entry(plan.LinkOf(manager.GetSelfLink()))
+		present[e.link] = true
+		if began.After(e.knownAt) && e.flight == nil {
+			f.takeListed(p, e, manager, began)
+		}
+	}
+	for link, e := range p.groups {
+		switch {
+		case present[link] || !began.After(e.knownAt) || e.flight != nil:
+		case e.picture != nil && len(listed.Unreachable) > 0:
+			// Only asking for the group itself can show that it is gone.
+			e.doubted = e.doubted || !slices.ContainsFunc(listed.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
+		case e.picture != nil:
+			e.err = errGone(link)
+			f.publish(p, e, nil, began)
+		case len(e.viewers) == 0:
+			delete(p.groups, link)
+		}
+	}
+}
+
+func (f *Fleet) takeListed(p *project, e *entry, manager *computepb.InstanceGroupManager, began time.Time) {
+	before := sameGroup(e.picture, manager)
+	g := follow(before, e.link, manager, began)
+	changed := before == nil || g.Manager != before.Manager
+	settled := g.Stable() && g.State != Troubled && len(e.viewers) == 0
+	switch {
+	case g.Detailed() && settled && (changed || began.Sub(g.VMsReadAt) > detailLife):
+		g.VMs, g.VMsReadAt, g.Errors, g.Surroundings = nil, time.Time{}, nil, Surroundings{}
+		e.doubted = false
+	case g.Detailed():
+		e.doubted = e.doubted || changed
+	default:
+		e.doubted = false
+	}
+	if g.dropOutdated(); g.Template == nil {
+		g.Shape = p.shapes[g.Newest().Template]
+	}
+	if e.picture == nil || !g.Detailed() && len(e.viewers) == 0 && g.Stable() {
+		e.err, e.retry = nil, backoff{}
+	}
+	g.judge()
+	f.publish(p, e, g, began)
+}
+
+// readShapes learns the shapes of the templates that the listed groups use. Templates never change, so it costs nothing
+// while there is no new one.
+func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computepb.InstanceGroupManager) {
+	const few = 3
+	f.mu.Lock()
+	known, listedAt := p.shapes, p.shapedAt
+	f.mu.Unlock()
+
+	shapes, unknown := map[plan.Link]Shape{}, map[plan.Link]bool{}
+	for _, manager := range managers {
+		template := (&Group{Manager: manager}).Newest().Template
+		if shape, ok := known[template]; ok {
+			shapes[template] = shape
+		} else if !template.IsZero() {
+			unknown[template] = true
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, 2*surroundTimeout)
+	defer cancel()
+	calls := 0
+	switch {
+	case len(unknown) <= few:
+		for link := range unknown {
+			calls++
+			if template, err := f.cloud.Template(ctx, link); !gcp.ClassOf(err).Passing() {
+				shapes[link] = shapeOf(template)
+			}
+		}
+	case time.Since(listedAt) >= idlePace:
+		listedAt = time.Now()
+		templates, err := f.cloud.Templates(ctx, p.id)
+		calls = pages(len(templates.Items))
+		if gcp.ClassOf(err).Passing() {
+			break
+		}
+		for link := range unknown {
+			shapes[link] = Shape{}
+		}
+		for _, template := range templates.Items {
+			if link := plan.LinkOf(template.GetSelfLink()); unknown[link] {
+				shapes[link] = shapeOf(template)
+			}
+		}
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p.shapes, p.shapedAt = shapes, listedAt
+	p.budget.charge(forNobody, calls)
+}

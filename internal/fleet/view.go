@@ -1,0 +1,195 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"drover/internal/gcp"
+	"drover/internal/plan"
+)
+
+// patience is how long a person is kept waiting for Google when there is an older picture to show, and longPatience when
+// there is none.
+const (
+	patience     = 2 * time.Second
+	longPatience = 10 * time.Second
+)
+
+// Overview is every group of every configured project. It is shared, so nobody may change it.
+type Overview struct {
+	// Groups are in order of urgency, and then of name. Few of them are Detailed.
+	Groups   []*Group
+	Projects []Sight
+}
+
+// Sight says how well a project can be seen.
+type Sight struct {
+	Project string
+	// ReadAt is when the last list that worked began. It is zero before the first.
+	ReadAt time.Time
+	// Err is why the last list failed, and RetryAt is when the next is due.
+	Err     error
+	RetryAt time.Time
+	// Unreachable names the zones and regions that the last list left out. Their groups keep their older pictures.
+	Unreachable []string
+}
+
+// Overview returns the picture of the whole fleet. If the watcher has been idling, it waits a moment for a new list.
+func (f *Fleet) Overview(ctx context.Context) *Overview {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if wait := f.attend(); wait > 0 {
+		changed, deadline := f.viewers.join(), time.After(wait)
+		defer delete(f.viewers, changed)
+		for waiting := true; waiting; {
+			f.mu.Unlock()
+			select {
+			case <-changed:
+			case <-deadline:
+				waiting = false
+			case <-ctx.Done():
+				waiting = false
+			}
+			f.mu.Lock()
+			waiting = waiting && f.attend() > 0
+		}
+	}
+	if f.overview == nil {
+		f.overview = f.survey()
+	}
+	return f.overview
+}
+
+// attend notes that somebody is looking, and returns how long they should wait for lists that are overdue.
+func (f *Fleet) attend() (wait time.Duration) {
+	idle := !f.attended()
+	f.lookedAt = time.Now()
+	for _, id := range f.watched {
+		p := f.projects[id]
+		if idle {
+			p.wake.send()
+		}
+		switch age := time.Since(p.sight.ReadAt); {
+		case p.sight.Err != nil || time.Now().Before(p.budget.heldUntil):
+		case p.sight.ReadAt.IsZero():
+			wait = longPatience
+		case age > 2*p.listPace(true):
+			wait = max(wait, patience)
+		}
+	}
+	return wait
+}
+
+func (f *Fleet) survey() *Overview {
+	overview := &Overview{}
+	for _, id := range f.watched {
+		p := f.projects[id]
+		overview.Projects = append(overview.Projects, p.sight)
+		for _, e := range p.groups {
+			if e.picture != nil {
+				overview.Groups = append(overview.Groups, e.picture)
+			}
+		}
+	}
+	slices.SortFunc(overview.Groups, func(a, b *Group) int {
+		return cmp.Or(slices.Index(States, a.State)-slices.Index(States, b.State), cmp.Compare(a.Link.Name, b.Link.Name),
+			cmp.Compare(a.Link.Project, b.Link.Project), cmp.Compare(a.Link.Location, b.Link.Location))
+	})
+	return overview
+}
+
+// WatchAll tells of every change to the Overview, until stop is called.
+func (f *Fleet) WatchAll() (changed <-chan struct{}, stop func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.attend()
+	s := f.viewers.join()
+	return s, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.viewers, s)
+	}
+}
+
+// Watch tells of every new picture of a group, and has it read often, until stop is called. The group need not exist yet.
+func (f *Fleet) Watch(group plan.Link) (changed <-chan struct{}, stop func()) {
+	if !f.Watches(group.Project) {
+		return nil, func() {}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := f.project(group.Project)
+	e := p.entry(group)
+	s := e.viewers.join()
+	p.wake.send()
+	return s, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(e.viewers, s)
+	}
+}
+
+// Watches reports whether a project is one of those configured.
+func (f *Fleet) Watches(project string) bool { return slices.Contains(f.watched, project) }
+
+// View is the best that can be said of a group just now.
+type View struct {
+	// Group is nil if the group is gone or has never been read, and Err then says which.
+	Group *Group
+	// Err is why the last reading failed. With it, Group is the last picture, which may lack the VMs.
+	Err error
+}
+
+// Look returns a picture of a group with its VMs and surroundings. It reads the group if the picture is old and the
+// budget allows, but does not keep a person waiting for long.
+func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
+	if !f.Watches(group.Project) {
+		return View{Err: errGone(group)}
+	}
+	f.mu.Lock()
+	p := f.project(group.Project)
+	e := p.entry(group)
+	g, fl, wait := e.picture, e.flight, patience
+	if g == nil || !g.Detailed() {
+		wait = longPatience
+	}
+	// While a group is watched, keeping it fresh is the watcher's work.
+	tended := g != nil && g.viewed && (f.running && len(e.viewers) > 0 && time.Since(g.VMsReadAt) < continuity ||
+		e.seen == e.changes && time.Since(g.VMsReadAt) < viewedPace)
+	barred := time.Now().Before(e.retry.until) || g != nil && p.budget.delay(forViewer) > 0
+	lead := !tended && !barred && (fl == nil || !fl.viewed)
+	if lead {
+		fl = p.launch(e, forViewer)
+	}
+	f.mu.Unlock()
+
+	if !tended && fl != nil {
+		ctx, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		if lead {
+			f.fly(ctx, p, e, fl)
+		}
+		select {
+		case <-fl.done:
+		case <-ctx.Done():
+		}
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	view := View{Group: e.picture, Err: e.err}
+	if view.Err == nil && time.Now().Before(p.budget.heldUntil) {
+		view.Err = &gcp.Error{Class: gcp.RateLimited, Message: "Drover is waiting for Google's rate limit to refill"}
+	}
+	if view.Err == nil && (view.Group == nil || time.Since(view.Group.now()) > readTimeout) {
+		view.Err = &gcp.Error{Class: gcp.Unreachable, Message: "Google has not answered yet"}
+	}
+	return view
+}
+
+func errGone(group plan.Link) error {
+	return &gcp.Error{Class: gcp.NotFound, Status: http.StatusNotFound, Message: "There is no group " + group.Name + " in " + group.Project + ", " + group.Location + "."}
+}

@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// VM is a member of a group, which may not exist yet.
+type VM struct {
+	*computepb.ManagedInstance
+	Link plan.Link
+	// Checked is set when the group has a health check.
+	Checked bool
+
+	// Since is when the VM came into its present state. With SinceExact unset it was already so by then.
+	Since      time.Time
+	SinceExact bool
+	// UnwellSince is when a VM that is not serving was first seen running. A repair does not reset it.
+	UnwellSince time.Time
+	Machine     Machine
+}
+
+// Machine is what only the VM's own resource tells. It is read along with the group's Surroundings.
+type Machine struct {
+	Known                  bool
+	InternalIP, ExternalIP string
+	StartedAt              time.Time
+}
+
+// Serving reports whether the VM runs, is left alone by its group, and is healthy if the group checks.
+func (v VM) Serving() bool { return v.Running() && v.Idle() && (!v.Checked || v.Healthy()) }
+
+// Running reports whether the VM exists and is switched on.
+func (v VM) Running() bool { return v.GetInstanceStatus() == "RUNNING" }
+
+// Idle reports whether the group is doing nothing to the VM.
+func (v VM) Idle() bool { return v.GetCurrentAction() == "NONE" }
+
+// Leaving reports whether the VM is on its way out of the group.
+func (v VM) Leaving() bool {
+	return v.GetCurrentAction() == "DELETING" || v.GetCurrentAction() == "ABANDONING"
+}
+
+// Standby reports whether the VM is meant to be stopped or suspended.
+func (v VM) Standby() bool {
+	return v.GetTargetStatus() == "STOPPED" || v.GetTargetStatus() == "SUSPENDED"
+}
+
+// Health returns what the group's health check says, such as HEALTHY or TIMEOUT, or "" if it says nothing.
+func (v VM) Health() string {
+	state := ""
+	for _, health := range v.GetInstanceHealth() {
+		if state = health.GetDetailedHealthState(); state != "HEALTHY" {
+			break
+		}
+	}
+	return state
+}
+
+// Healthy reports whether the VM passes the group's health check.
+func (v VM) Healthy() bool { return v.Health() == "HEALTHY" }
+
+// Intended returns the version that the VM has or is being given. It is zero for a VM that is leaving.
+func (v VM) Intended() job.Version {
+	return job.Version{Name: v.GetVersion().GetName(), Template: plan.LinkOf(v.GetVersion().GetInstanceTemplate())}
+}
+
+// Failures returns why the last attempt to make or delete the VM failed.
+func (v VM) Failures() []*computepb.Errors { return v.GetLastAttempt().GetErrors().GetErrors() }
+
+// ailing reports whether the VM runs without passing the group's health check.
+func (v VM) ailing() bool {
+	return v.Checked && v.Running() && !v.Healthy() && (v.Idle() || v.GetCurrentAction() == "VERIFYING")
+}
+
+func (v VM) sameState(other VM) bool {
+	return v.GetId() == other.GetId() && v.GetCurrentAction() == other.GetCurrentAction() &&
+		v.GetInstanceStatus() == other.GetInstanceStatus() && v.Health() == other.Health()
+}
+
+// continuity is the longest gap between two readings across which a VM is taken to have stayed as it was.
+const continuity = 6 * time.Minute
+
+// setVMs fills the picture with Google's list, and carries over what the picture before knew of each VM.
+func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
+	if before == nil || g.VMsReadAt.Sub(before.VMsReadAt) > continuity {
+		before = &Group{}
+	}
+	now, checked := g.VMsReadAt, !g.HealthCheckLink().IsZero()
+	g.VMs = make([]VM, len(members))
+	for i, member := range members {
+		vm := VM{ManagedInstance: member, Link: plan.LinkOf(member.GetInstance()), Checked: checked, Since: now, SinceExact: before.Detailed()}
+		if vm.Link.IsZero() {
+			// A regional group may not have chosen a zone yet.
+			vm.Link = plan.Link{Project: g.Link.Project, Collection: plan.Instances, Name: member.GetName()}
+		}
+		old, known := before.VM(vm.Link.Name)
+		if known && vm.sameState(old) {
+			vm.Since, vm.SinceExact = old.Since, old.SinceExact
+		} else {
+			g.ChangedAt = now
+		}
+		if known && vm.GetId() == old.GetId() && vm.Running() == old.Running() {
+			vm.Machine = old.Machine
+		}
+		switch {
+		case vm.Healthy() || vm.Leaving() || vm.Standby():
+		case known && !old.UnwellSince.IsZero() && vm.Intended() == old.Intended():
+			vm.UnwellSince = old.UnwellSince
+		case vm.ailing():
+			vm.UnwellSince = now
+		}
+		g.VMs[i] = vm
+	}
+	slices.SortFunc(g.VMs, func(a, b VM) int { return strings.Compare(a.Link.Name, b.Link.Name) })
+}
+
+// setMachine takes in the VM's own resource. Its start dates a state that began before Drover was looking.
+func (v *VM) setMachine(instance *computepb.Instance) {
+	v.Machine = Machine{Known: true, StartedAt: timeOf(instance.GetLastStartTimestamp())}
+	if nics := instance.GetNetworkInterfaces(); len(nics) > 0 {
+		v.Machine.InternalIP = nics[0].GetNetworkIP()
+		for _, access := range nics[0].GetAccessConfigs() {
+			v.Machine.ExternalIP = access.GetNatIP()
+		}
+	}
+	verifying := v.GetCurrentAction() == "VERIFYING"
+	if started := v.Machine.StartedAt; !v.SinceExact && !started.IsZero() && started.Before(v.Since) && (v.Serving() || verifying) {
+		v.Since, v.SinceExact = started, true
+		if started.Before(v.UnwellSince) {
+			v.UnwellSince = started
+		}
+	}
+}
