@@ -11,6 +11,7 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/plan"
+	"drover/provision"
 	"drover/views"
 )
 
@@ -46,6 +47,12 @@ func Explain(err error, project string) *Failure {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		return failure
 	}
+	if refusal, ok := errors.AsType[*provision.Refusal](err); ok {
+		answer := refusals[refusal.Kind]
+		failure := NewFailure(answer.status, string(refusal.Kind), answer.title, refusal.Message)
+		failure.Findings = refusal.Findings
+		return failure
+	}
 	if google, ok := errors.AsType[*gcp.Error](err); ok {
 		return googleFailure(google, project)
 	}
@@ -55,6 +62,17 @@ func Explain(err error, project string) *Failure {
 	}
 	return NewFailure(http.StatusInternalServerError, "internal", "Something went wrong",
 		"Drover could not answer. The server's log has the cause.")
+}
+
+var refusals = map[provision.RefusalKind]struct {
+	status int
+	title  string
+}{
+	provision.Invalid:     {http.StatusUnprocessableEntity, "That cannot be done"},
+	provision.NotFound:    {http.StatusNotFound, "Not found"},
+	provision.Conflict:    {http.StatusConflict, "Something is in the way"},
+	provision.Stale:       {http.StatusConflict, "Things have changed"},
+	provision.Unconfirmed: {http.StatusConflict, "That needs to be confirmed"},
 }
 
 var googleTitles = map[gcp.Class]string{

@@ -1,0 +1,158 @@
+// Package demo is the world that Drover shows when it is given no project: a sandbox and a database in one folder, with
+// a few groups already there.
+package demo
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/internal/sandbox"
+	"drover/provision"
+	"drover/web"
+)
+
+// The cloud is slow enough to watch, and quick enough that two rollouts fit in two minutes.
+const (
+	opDelay   = time.Second
+	bootDelay = 4 * time.Second
+)
+
+// Projects are the demo's projects.
+var Projects = []string{sandbox.Project}
+
+var (
+	//go:embed storefront.yaml
+	storefront []byte
+	//go:embed control-plane.yaml
+	controlPlane []byte
+)
+
+const day = 24 * time.Hour
+
+// others are the groups that Drover did not make. The first is stuck, since its zone is sold out.
+var others = []sandbox.GroupSpec{
+	{Name: "gpu-training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g", Age: 35 * time.Minute},
+	{Name: "batch-workers", Location: "us-east1", Size: 12, MaxSize: 40, MachineType: "n2-standard-8", Spot: true, Age: 3 * day},
+	{Name: "billing-api", Location: "europe-west1", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
+	{Name: "gke-demo-default-pool-1a2b3c4d-grp", Location: "us-central1-a", Size: 3, MachineType: "e2-standard-4", Age: 12 * day},
+}
+
+// World is an open demo.
+type World struct {
+	Store   *db.Store
+	Cloud   *gcp.Client
+	sandbox *sandbox.Cloud
+}
+
+// Open opens the demo that a folder holds, and first makes it if there is no such folder.
+func Open(ctx context.Context, folder string) (*World, error) {
+	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
+		if err := create(ctx, folder); err != nil {
+			return nil, fmt.Errorf("making the demo in %s: %w", folder, err)
+		}
+	}
+	return open(ctx, folder, sandbox.Options{OpDelay: opDelay, BootDelay: bootDelay})
+}
+
+// open takes the database first, whose lock keeps a second server away from the sandbox's file too.
+func open(ctx context.Context, folder string, options sandbox.Options) (w *World, err error) {
+	w = &World{}
+	if w.Store, err = db.Open(ctx, filepath.Join(folder, "drover.db")); err != nil {
+		return nil, err
+	}
+	options.StateFile = filepath.Join(folder, "sandbox.json")
+	if w.sandbox, err = sandbox.New(options); err == nil {
+		w.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.sandbox.Transport()})
+	}
+	if err != nil {
+		return nil, errors.Join(err, w.Store.Close())
+	}
+	return w, nil
+}
+
+// Close saves the sandbox and closes the database.
+func (w *World) Close() error { return errors.Join(w.sandbox.Close(), w.Store.Close()) }
+
+// create fills a folder beside the demo's and then renames it, so that a start that is interrupted leaves no half demo.
+// The cloud has no delays meanwhile.
+func create(ctx context.Context, folder string) error {
+	scratch, err := os.MkdirTemp(filepath.Dir(folder), filepath.Base(folder)+".*")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(scratch) }()
+	w, err := open(ctx, scratch, sandbox.Options{})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(w.populate(ctx), w.Close()); err != nil {
+		return err
+	}
+	return os.Rename(scratch, folder)
+}
+
+func (w *World) populate(ctx context.Context) (err error) {
+	for _, spec := range others {
+		if err := w.sandbox.AddGroup(spec); err != nil {
+			return err
+		}
+	}
+	server, err := web.New(ctx, web.Config{Store: w.Store, Cloud: w.Cloud, Projects: Projects, Open: true, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithTimeout(ctx, time.Minute)
+	worked := make(chan error, 1)
+	go func() { worked <- server.Work(ctx) }()
+	defer func() {
+		stop()
+		err = errors.Join(err, <-worked)
+	}()
+	return w.addOurs(ctx, server.Service)
+}
+
+// addOurs makes Drover's own groups, and leaves a good image and a broken edit waiting for the storefront.
+func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
+	if err := errors.Join(
+		w.sandbox.AddImage("storefront-v1", "storefront", sandbox.Sound),
+		w.sandbox.AddImage("storefront-nightly-broken", "", sandbox.Broken),
+	); err != nil {
+		return err
+	}
+	shop, _ := plan.Parse(storefront)
+	control, _ := plan.Parse(controlPlane)
+	var jobs []*job.Job
+	for _, stated := range []*plan.Plan{control, shop} {
+		started, err := service.Apply(ctx, access.Owner, provision.Change{Plan: stated}, provision.Consent{})
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, started)
+	}
+	for _, started := range jobs {
+		if ended, err := service.Await(ctx, access.Owner, started.ID); err != nil {
+			return err
+		} else if ended.State != job.Succeeded {
+			return fmt.Errorf("%s: %s", ended.Title, ended.Outcome)
+		}
+	}
+	if err := shop.Set("instance.disks[0].initializeParams.sourceImage", "projects/demo-project/global/images/storefront-nightly-broken"); err != nil {
+		return err
+	}
+	if _, err := service.Save(ctx, access.Owner, provision.Change{Plan: shop}); err != nil {
+		return err
+	}
+	return w.sandbox.AddImage("storefront-v2", "storefront", sandbox.Sound)
+}

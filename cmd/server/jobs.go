@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"drover/handlers/api"
+	"drover/internal/job"
+)
+
+var jobCommands = []command{
+	jobCommand(job.Pause, job.Paused, "Hold a rollout where it is"),
+	jobCommand(job.Resume, job.Succeeded, "Go on with a paused rollout"),
+	jobCommand(job.SkipSoak, "", "Pass the rollout's current step without waiting out its soak"),
+	jobCommand(job.Abort, job.RolledBack, "Turn a rollout round, and move its VMs back"),
+	jobCommand(job.Stop, job.Stopped, "End a rollout with the VMs as they are"),
+	jobCommand(job.Cancel, job.Cancelled, "End a job that is not moving VMs"),
+}
+
+// jobCommand gives a command to a job, and waits for the state that it should lead to, if there is one.
+func jobCommand(word job.Command, want job.State, summary string) command {
+	return command{string(word), "NAME|JOB", summary, func(f *flags) action {
+		c := newClient(f)
+		noWait := want == ""
+		if !noWait {
+			f.BoolVar(&noWait, "no-wait", false, "Return once the job has been told")
+		}
+		return func(ctx context.Context, t *terminal, arguments []string) error {
+			target, err := c.liveJob(ctx, arguments[0])
+			if err != nil {
+				return err
+			}
+			if _, err := post[api.Job](ctx, c, "/jobs/"+target.ID+"/"+string(word), nil); err != nil {
+				return err
+			}
+			fmt.Fprintf(t.out, "Sent %s to %q: %s\n", word, target.Title, c.jobURL(target.ID))
+			if noWait {
+				return nil
+			}
+			if word == job.Resume && target.Rollout != nil && target.Rollout.Back {
+				return c.follow(ctx, t, target.ID, target.LastEvent, job.RolledBack)
+			}
+			return c.follow(ctx, t, target.ID, target.LastEvent, want)
+		}
+	}}
+}
+
+func (c *client) liveJobs(ctx context.Context) ([]api.Job, error) {
+	return get[[]api.Job](ctx, c, "/jobs?live=true&limit=1000")
+}
+
+// liveJob finds a job that has not ended, by its id or by the name of what it works on.
+func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
+	jobs, err := c.liveJobs(ctx)
+	if err != nil {
+		return api.Job{}, err
+	}
+	if found := slices.IndexFunc(jobs, func(j api.Job) bool { return j.ID == name }); found >= 0 {
+		return jobs[found], nil
+	}
+	picked, err := pick("job", name, jobs, func(j api.Job) string { return fullName(j.Key) })
+	if _, none := errors.AsType[notFoundError](err); none {
+		return picked, fmt.Errorf("%q has no job that is queued, running or paused", name)
+	}
+	return picked, err
+}

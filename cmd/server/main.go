@@ -1,0 +1,165 @@
+// Command drover is Drover's server, its sandbox, and the command line that talks to the server's JSON API.
+// docs/cli.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+
+	"drover/internal/plan"
+)
+
+// The exit codes.
+const (
+	exitOK     = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// command is a subcommand.
+type command struct {
+	name string
+	// arguments shows what follows the flags: NAME, [NAME] or FILE..., which is also how many there may be.
+	arguments string
+	summary   string
+	// define declares the flags, and returns what runs once they have been read.
+	define func(*flags) action
+}
+
+type action func(ctx context.Context, t *terminal, arguments []string) error
+
+var commands = slices.Concat([]command{
+	{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
+	{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
+	{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
+	{"status", "[NAME]", "List the groups, or say how one is doing and why", statusCommand},
+	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
+	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
+	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
+}, jobCommands, []command{
+	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
+	{"version", "", "Print Drover's version", versionCommand},
+})
+
+// usageError is a mistake in the command line, as opposed to a failure of what it asked for.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("failed")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(run(ctx, os.Args[1:], newTerminal(os.Stdin, os.Stdout, os.Stderr, os.Getenv)))
+}
+
+func run(ctx context.Context, args []string, t *terminal) int {
+	name, args := commandName(args)
+	if name == "help" {
+		printCommands(t)
+		return exitOK
+	}
+	found := slices.IndexFunc(commands, func(c command) bool { return c.name == name })
+	if found < 0 {
+		fmt.Fprintf(t.err, "drover: there is no command %q.%s\nRun \"drover help\" for the list.\n", name, suggestion(name))
+		return exitUsage
+	}
+	err := commands[found].run(ctx, t, args)
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return exitOK
+	case misused:
+		fmt.Fprintf(t.err, "drover %s: %v\nRun \"drover %s --help\" for its usage.\n", name, err, name)
+		return exitUsage
+	case !errors.Is(err, errReported):
+		printError(t, name, err)
+	}
+	return exitFailed
+}
+
+// commandName takes the command's name off the arguments.
+func commandName(args []string) (name string, rest []string) {
+	if len(args) == 0 {
+		return "serve", nil
+	}
+	switch first := args[0]; {
+	case first == "help" && len(args) > 1:
+		return args[1], []string{"--help"}
+	case first == "-h", first == "-help", first == "--help":
+		return "help", nil
+	case first == "--version":
+		return "version", args[1:]
+	case strings.HasPrefix(first, "-"):
+		return "serve", args
+	default:
+		return first, args[1:]
+	}
+}
+
+func (c command) run(ctx context.Context, t *terminal, args []string) error {
+	flags := newFlags()
+	act := c.define(flags)
+	arguments, err := flags.read(args, t.getenv)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprintf(t.out, "%s.\n\nUsage: %s\n", c.summary, strings.TrimSpace("drover "+c.name+" [flags] "+c.arguments))
+		flags.describe(t.out)
+		return nil
+	case err != nil:
+		return usageError(err.Error())
+	case c.arguments == "" && len(arguments) > 0:
+		return usageError(fmt.Sprintf("it takes no arguments, but got %q", arguments[0]))
+	case len(arguments) > 1 && !strings.HasSuffix(c.arguments, "..."):
+		return usageError(fmt.Sprintf("it takes one %s, but got %d", strings.Trim(c.arguments, "[]"), len(arguments)))
+	case len(arguments) == 0 && c.arguments != "" && !strings.HasPrefix(c.arguments, "["):
+		return usageError("it needs a " + strings.TrimSuffix(c.arguments, "..."))
+	}
+	return act(ctx, t, arguments)
+}
+
+func suggestion(typed string) string {
+	var names []string
+	for _, c := range commands {
+		names = append(names, c.name)
+	}
+	if closest := plan.Closest(typed, names); closest != "" {
+		return fmt.Sprintf(" Did you mean %q?", closest)
+	}
+	return ""
+}
+
+func printCommands(t *terminal) {
+	fmt.Fprint(t.out, "Drover creates, watches and safely updates Google Cloud node groups.\n\nUsage: drover [command] [flags]\n\n")
+	table := newTable(t.out)
+	for _, c := range commands {
+		fmt.Fprintf(table, "  %s %s\t%s\n", c.name, c.arguments, c.summary)
+	}
+	_ = table.Flush()
+	fmt.Fprint(t.out, "\nWith no command, drover serves. \"drover COMMAND --help\" lists a command's flags.\n")
+}
+
+func versionCommand(*flags) action {
+	return func(_ context.Context, t *terminal, _ []string) error {
+		fmt.Fprintln(t.out, "drover", version())
+		return nil
+	}
+}
+
+// version is the tag or commit that Go stamped into the binary.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"drover/cmd/server/demo"
+	"drover/db"
+	"drover/internal/gcp"
+	"drover/web"
+)
+
+// shortestToken is the least that a token may be on a server that other machines can reach.
+const shortestToken = 16
+
+// projectID also admits the older, domain-scoped form: example.com:name.
+var projectID = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z][a-z0-9-]*$`)
+
+type serveFlags struct {
+	listen, db, token *string
+	projects, hosts   *[]string
+	endpoint, baseURL *address
+	hooks             *hookFlags
+	logLevel          slog.Level
+}
+
+func serveCommand(f *flags) action {
+	s := &serveFlags{
+		listen:   f.String("listen", defaultListen, "The `address` to listen on"),
+		db:       f.String("db", "drover.db", "The SQLite `file`. The demo keeps a folder of its own beside it"),
+		token:    f.String("token", "", "The owner's `token` (default one made at the first start). Prefer the variable, which other users cannot see"),
+		projects: f.names("project", "The `ID` of a Google Cloud project to manage; repeat for several"),
+		endpoint: f.address("google-endpoint", "Send every Google call to this `URL`, with no credentials"),
+		baseURL:  f.address("base-url", "The `URL` at which browsers reach Drover, such as a proxy's"),
+		hosts:    f.names("allow-host", "Another `name` by which Drover is reached; repeat for several"),
+		hooks:    newHookFlags(f),
+	}
+	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "The least `level` that is logged: debug, info, warn or error")
+	return s.serve
+}
+
+func (s *serveFlags) validate() error {
+	for _, id := range *s.projects {
+		if !projectID.MatchString(id) {
+			return usageError(fmt.Sprintf("%q is not a project's ID, such as my-project-123; its name or number will not do", id))
+		}
+	}
+	for _, host := range *s.hosts {
+		if strings.ContainsAny(host, ":/") {
+			return usageError(fmt.Sprintf("--allow-host takes a bare name, such as drover.internal, not %q", host))
+		}
+	}
+	switch {
+	case strings.Contains(*s.db, "://"):
+		return usageError("--db takes the path of a SQLite file")
+	case s.endpoint.URL != nil && len(*s.projects) == 0:
+		return usageError("--google-endpoint needs --project")
+	case s.baseURL.URL != nil && strings.Trim(s.baseURL.Path, "/") != "":
+		return usageError("--base-url cannot have a path: Drover is served from the root of its host")
+	}
+	return nil
+}
+
+func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err error) {
+	hooks, err := s.hooks.resolve()
+	if err = cmp.Or(err, s.validate()); err != nil {
+		return err
+	}
+	listener, err := listenOn(*s.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	// A name of its own means that a proxy brings others to the loopback address.
+	private := listener.Addr().(*net.TCPAddr).IP.IsLoopback() && s.baseURL.URL == nil && len(*s.hosts) == 0
+	config := web.Config{
+		Projects: *s.projects, Hooks: hooks, Version: version(), Token: strings.TrimSpace(*s.token),
+		Demo: len(*s.projects) == 0, BaseURL: s.baseURL.URL, Hosts: *s.hosts,
+		Log: slog.New(slog.NewTextHandler(t.err, &slog.HandlerOptions{Level: s.logLevel})),
+	}
+	config.Open = config.Demo && private
+	if config.Token != "" && len(config.Token) < shortestToken && !private {
+		return usageError(fmt.Sprintf("other machines can reach this server, so its token needs at least %d characters", shortestToken))
+	}
+	slog.SetDefault(config.Log)
+
+	closeAll, err := s.connect(ctx, &config)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, closeAll()) }()
+	origin := cmp.Or(s.baseURL.String(), urlOf(listener))
+	signIn, err := ownersToken(ctx, &config, origin, t.interactive())
+	if err != nil {
+		return err
+	}
+	server, err := web.New(ctx, config)
+	if err != nil {
+		return err
+	}
+	if config.Demo {
+		fmt.Fprintf(t.out, "Drover's demo is running at %s\nGoogle Cloud is simulated. To start afresh, delete %s.\n%s", origin, s.demoFolder(), signIn)
+	} else {
+		fmt.Fprintf(t.out, "Drover is running at %s for %s\n%s", origin, strings.Join(config.Projects, ", "), signIn)
+	}
+	return server.Run(ctx, listener)
+}
+
+func (s *serveFlags) demoFolder() string {
+	return strings.TrimSuffix(*s.db, filepath.Ext(*s.db)) + "-demo"
+}
+
+// connect gives the configuration its store and its cloud.
+func (s *serveFlags) connect(ctx context.Context, config *web.Config) (closeAll func() error, err error) {
+	if config.Demo {
+		world, err := demo.Open(ctx, s.demoFolder())
+		if err != nil {
+			return nil, err
+		}
+		config.Store, config.Cloud, config.Projects = world.Store, world.Cloud, demo.Projects
+		return world.Close, nil
+	}
+	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String()}); err != nil {
+		return nil, err
+	}
+	if config.Store, err = db.Open(ctx, *s.db); err != nil {
+		return nil, err
+	}
+	return config.Store.Close, nil
+}
+
+// ownersToken falls back on the token that the database keeps, and returns what to say about signing in. A log gets
+// the token only at the first start.
+func ownersToken(ctx context.Context, config *web.Config, origin string, interactive bool) (advice string, err error) {
+	if config.Open {
+		return "", nil
+	}
+	if config.Token != "" {
+		return "Sign in with the token that you gave it.\n", nil
+	}
+	var created bool
+	if config.Token, created, err = config.Store.Secret(ctx, "owner-token"); err != nil {
+		return "", err
+	}
+	if !created && !interactive {
+		return "Sign in with the link printed at the first start, or set DROVER_TOKEN.\n", nil
+	}
+	return "Sign in: " + origin + "/sign-in#token=" + url.QueryEscape(config.Token) + "\n", nil
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+	"unicode"
+
+	"drover/handlers/api"
+	"drover/internal/plan"
+)
+
+// terminal is a command's surroundings.
+type terminal struct {
+	in io.Reader
+	// out and err are for people. raw is standard output too, for programs.
+	out, err, raw io.Writer
+	getenv        func(string) string
+}
+
+func newTerminal(in io.Reader, out, err io.Writer, getenv func(string) string) *terminal {
+	return &terminal{in: in, out: inert{out}, err: inert{err}, raw: out, getenv: getenv}
+}
+
+// inert replaces control characters, so that a label or a VM's serial console cannot give orders to the terminal.
+type inert struct{ io.Writer }
+
+func (w inert) Write(text []byte) (int, error) {
+	_, err := w.Writer.Write(bytes.Map(func(r rune) rune {
+		switch {
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r) && r != '\n' && r != '\t':
+			return unicode.ReplacementChar
+		default:
+			return r
+		}
+	}, text))
+	return len(text), err
+}
+
+// interactive reports whether a person, and not a log, is reading standard output.
+func (t *terminal) interactive() bool {
+	file, ok := t.raw.(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice != 0
+}
+
+func (t *terminal) printJSON(value any) error {
+	encoder := json.NewEncoder(t.raw)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// readPlan reads a plan's file, or standard input for "-". It stops just past the largest size that a plan may have,
+// which is enough for the plan to be refused.
+func (t *terminal) readPlan(name string) ([]byte, error) {
+	source := t.in
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	return io.ReadAll(io.LimitReader(source, plan.MaxSize+1))
+}
+
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }
+
+// flagFor names the flag that gets past a refusal.
+var flagFor = map[string]string{"unconfirmed": "To accept that, add --allow-data-loss."}
+
+func printError(t *terminal, commandName string, err error) {
+	refusal, refused := errors.AsType[*api.Error](err)
+	if refused {
+		file := ""
+		if in, ok := errors.AsType[fileError](err); ok {
+			file = in.file
+		}
+		printFindings(t.err, file, refusal.Findings)
+	}
+	fmt.Fprintf(t.err, "drover %s: %v\n", commandName, err)
+	if refused && refusal.Command != "" {
+		fmt.Fprintf(t.err, "To mend it, run:\n  %s\n", refusal.Command)
+	}
+	if refused && flagFor[refusal.Code] != "" {
+		fmt.Fprintln(t.err, flagFor[refusal.Code])
+	}
+}
+
+// fileError is an error about one plan's file.
+type fileError struct {
+	file string
+	error
+}
+
+func (e fileError) Error() string { return e.file + ": " + e.error.Error() }
+func (e fileError) Unwrap() error { return e.error }
+
+// printFindings writes findings as compilers do, so that editors can jump to them.
+func printFindings(w io.Writer, file string, findings []api.Finding) {
+	for _, finding := range findings {
+		place, field := "", ""
+		switch {
+		case file != "" && finding.Line > 0:
+			place = fmt.Sprintf("%s:%d: ", file, finding.Line)
+		case file != "":
+			place = file + ": "
+		}
+		if finding.Field != "" {
+			field = finding.Field + ": "
+		}
+		fmt.Fprintf(w, "%s%s: %s%s [%s]\n", place, finding.Severity, field, finding.Message, finding.Rule)
+		if finding.Fix != nil {
+			fmt.Fprintf(w, "    fix: %s\n", finding.Fix.Label)
+		}
+	}
+}
+
+func countErrors(findings []api.Finding) (n int) {
+	for _, finding := range findings {
+		if finding.Severity == string(plan.Error) {
+			n++
+		}
+	}
+	return n
+}

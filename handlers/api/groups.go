@@ -1,0 +1,146 @@
+package api
+
+import (
+	"net/http"
+	"time"
+
+	"drover/handlers"
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// Group is a managed instance group, whoever made it.
+type Group struct {
+	Project  string `json:"project"`
+	Location string `json:"location"`
+	Name     string `json:"name"`
+	State    string `json:"state"`
+	// PlanID is empty for a group that Drover does not manage.
+	PlanID      string `json:"planId,omitempty"`
+	TargetSize  int    `json:"targetSize"`
+	MachineType string `json:"machineType,omitempty"`
+	// Templates has two entries during a rollout, the newer last.
+	Templates []string  `json:"templates"`
+	Actions   []Action  `json:"actions"`
+	Problems  []Problem `json:"problems"`
+	ReadAt    time.Time `json:"readAt"`
+	// Stale says why this is an old picture.
+	Stale string `json:"stale,omitempty"`
+}
+
+// GroupDetail adds a group's VMs.
+type GroupDetail struct {
+	Group
+	Running  int  `json:"running"`
+	Serving  int  `json:"serving"`
+	UpToDate int  `json:"upToDate"`
+	VMs      []VM `json:"vms"`
+}
+
+// Action is something that a group is doing to some of its VMs.
+type Action struct {
+	Action string `json:"action"`
+	VMs    int    `json:"vms"`
+}
+
+// Problem is one reason why a group is not as it should be.
+type Problem struct {
+	Kind string `json:"kind"`
+	// Code and Message are Google's own.
+	Code    string   `json:"code,omitempty"`
+	Message string   `json:"message,omitempty"`
+	Title   string   `json:"title"`
+	Cause   string   `json:"cause"`
+	Next    string   `json:"next"`
+	Command string   `json:"command,omitempty"`
+	VMs     []string `json:"vms"`
+}
+
+// VM is a member of a group. Status, action and health are in Google's words.
+type VM struct {
+	Name       string `json:"name"`
+	Zone       string `json:"zone"`
+	Status     string `json:"status,omitempty"`
+	Action     string `json:"action"`
+	Health     string `json:"health,omitempty"`
+	Serving    bool   `json:"serving"`
+	Template   string `json:"template,omitempty"`
+	InternalIP string `json:"internalIp,omitempty"`
+	ExternalIP string `json:"externalIp,omitempty"`
+}
+
+// listGroups fails rather than leave out a project that has never been read, which would look like one with no groups.
+func (a *API) listGroups(r *http.Request) ([]Group, error) {
+	overview, faults := a.fleet.Overview(r.Context()), map[string]error{}
+	for _, sight := range overview.Projects {
+		if sight.ReadAt.IsZero() {
+			return nil, unread(sight.Project, sight.Err)
+		}
+		faults[sight.Project] = sight.Err
+	}
+	planIDs, err := a.planIDs(r)
+	return each(overview.Groups, func(g *fleet.Group) Group { return groupOf(g, planIDs[g.Link], faults[g.Link.Project]) }), err
+}
+
+func unread(project string, cause error) error {
+	if cause == nil {
+		return handlers.NewFailure(http.StatusBadGateway, "google-unreachable", "Google Cloud has not answered", "Google has not yet answered about "+project+".")
+	}
+	return handlers.Explain(cause, project)
+}
+
+func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
+	link := plan.Link{Project: r.PathValue("project"), Location: r.PathValue("location"), Collection: plan.Groups, Name: r.PathValue("name")}
+	seen := a.fleet.Look(r.Context(), link)
+	if seen.Group == nil || !seen.Group.Detailed() {
+		return GroupDetail{}, unread(link.Project, seen.Err)
+	}
+	planIDs, err := a.planIDs(r)
+	counts := seen.Group.Counts()
+	return GroupDetail{
+		Group:   groupOf(seen.Group, planIDs[link], seen.Err),
+		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(seen.Group.VMs, vmOf),
+	}, err
+}
+
+// planIDs maps the groups that Drover manages to their plans.
+func (a *API) planIDs(r *http.Request) (map[plan.Link]string, error) {
+	plans, err := a.service.Plans(r.Context(), handlers.Actor(r))
+	ids := map[plan.Link]string{}
+	for _, saved := range plans {
+		if saved.Key.Kind == plan.KindGroup && saved.Owns {
+			ids[saved.Key.Group()] = saved.ID
+		}
+	}
+	return ids, err
+}
+
+func groupOf(g *fleet.Group, planID string, fault error) Group {
+	group := Group{
+		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: planID,
+		TargetSize: int(g.Manager.GetTargetSize()), MachineType: g.Shape.MachineType, ReadAt: g.ReadAt.UTC(),
+		Templates: each(g.Versions(), func(v job.Version) string { return v.Template.String() }),
+		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
+		Problems:  each(g.Trouble, problemOf),
+	}
+	if fault != nil {
+		group.Stale = fault.Error()
+	}
+	return group
+}
+
+func problemOf(p fleet.Problem) Problem {
+	return Problem{
+		Kind: string(p.Kind), Code: p.Code, Message: p.Message, Title: p.Title, Cause: p.Cause, Next: p.Next, Command: p.Command,
+		VMs: each(p.VMs, func(vm plan.Link) string { return vm.Name }),
+	}
+}
+
+func vmOf(vm fleet.VM) VM {
+	return VM{
+		Name: vm.Link.Name, Zone: vm.Link.Location, Status: vm.GetInstanceStatus(), Action: vm.GetCurrentAction(),
+		Health: vm.Health(), Serving: vm.Serving(), Template: vm.Intended().Template.String(),
+		InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
+	}
+}

@@ -1,0 +1,99 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"drover/db"
+	"drover/handlers"
+	"drover/internal/job"
+)
+
+// maxJobs is the most jobs in one answer.
+const maxJobs = 1000
+
+func (a *API) listJobs(r *http.Request) ([]Job, error) {
+	live, liveErr := flag(r, "live", false)
+	limit, limitErr := number(r, "limit")
+	offset, offsetErr := number(r, "offset")
+	if err := cmp.Or(liveErr, limitErr, offsetErr); err != nil {
+		return nil, err
+	}
+	if limit > maxJobs {
+		return nil, handlers.BadRequest(fmt.Sprintf(`"limit" may be at most %d.`, maxJobs))
+	}
+	filter := db.JobFilter{PlanID: r.URL.Query().Get("planId"), NotEnded: live, Limit: limit, Offset: offset}
+	jobs, err := a.service.Jobs(r.Context(), handlers.Actor(r), filter)
+	return each(jobs, jobOf), err
+}
+
+func (a *API) getJob(r *http.Request) (Job, error) {
+	found, err := a.service.Job(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	if err != nil {
+		return Job{}, err
+	}
+	return jobOf(*found), nil
+}
+
+func (a *API) command(r *http.Request) (Job, error) {
+	if err := a.service.Command(r.Context(), handlers.Actor(r), r.PathValue("id"), job.Command(r.PathValue("command"))); err != nil {
+		return Job{}, err
+	}
+	return a.getJob(r)
+}
+
+func (a *API) retry(r *http.Request) (Started, error) {
+	again, err := a.service.Retry(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	return startedOf(again), err
+}
+
+// events answers with a job's log so far, or follows it for a client that accepts a stream.
+func (a *API) events(w http.ResponseWriter, r *http.Request) {
+	if !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+		answer(a.listEvents)(w, r)
+	} else if err := a.streamEvents(w, r); err != nil {
+		Fail(w, r, err)
+	}
+}
+
+func (a *API) listEvents(r *http.Request) ([]Event, error) {
+	_, events, err := a.progress(r, handlers.LastEventID(r))
+	return each(events, eventOf), err
+}
+
+// progress reads a job and then its events after the given one, so a job at rest comes with its last event.
+func (a *API) progress(r *http.Request, after int) (*job.Job, []job.Event, error) {
+	found, err := a.service.Job(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	if err != nil {
+		return nil, nil, err
+	}
+	events, err := a.service.Events(r.Context(), handlers.Actor(r), found.ID, after)
+	return found, events, err
+}
+
+// streamEvents ends once the job has ended or paused.
+func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
+	changed, stop := a.service.WatchJob(r.PathValue("id"))
+	defer stop()
+	last := handlers.LastEventID(r)
+	return handlers.Serve(w, r, handlers.Feed{Changed: changed, Send: func(s *handlers.Stream) (bool, error) {
+		found, events, err := a.progress(r, last)
+		if err != nil {
+			return false, err
+		}
+		for _, event := range events {
+			data, err := json.Marshal(eventOf(event))
+			if err != nil {
+				return false, fmt.Errorf("writing event %d: %w", event.Number, err)
+			}
+			if err := s.Send(handlers.Event{ID: event.Number, Name: "log", Data: string(data)}); err != nil {
+				return false, err
+			}
+			last = event.Number
+		}
+		return !found.State.Active(), nil
+	}})
+}

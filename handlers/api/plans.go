@@ -1,0 +1,67 @@
+package api
+
+import (
+	"net/http"
+
+	"drover/handlers"
+)
+
+func (a *API) listPlans(r *http.Request) ([]Plan, error) {
+	plans, err := a.service.Plans(r.Context(), handlers.Actor(r))
+	return each(plans, planOf), err
+}
+
+func (a *API) savePlan(r *http.Request) (Plan, error) {
+	change, err := readChange(r)
+	if err != nil {
+		return Plan{}, err
+	}
+	revision, err := a.service.Save(r.Context(), handlers.Actor(r), change)
+	if err != nil {
+		return Plan{}, err
+	}
+	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), revision.PlanID)
+	if err != nil {
+		return Plan{}, err
+	}
+	return planOf(*saved), nil
+}
+
+func (a *API) getPlan(r *http.Request) (PlanDetail, error) {
+	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	if err != nil {
+		return PlanDetail{}, err
+	}
+	ledger, err := a.service.Ledger(r.Context(), handlers.Actor(r), saved.ID)
+	if err != nil {
+		return PlanDetail{}, err
+	}
+	offers, err := a.service.Offers(r.Context(), handlers.Actor(r), saved.ID)
+	if err != nil {
+		return PlanDetail{}, err
+	}
+	return PlanDetail{Plan: planOf(*saved), Resources: each(ledger, resourceOf), Edited: offers.Edited, NewerImage: each(offers.NewerImage, changeOf)}, nil
+}
+
+func (a *API) listRevisions(r *http.Request) ([]Revision, error) {
+	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := a.service.Revisions(r.Context(), handlers.Actor(r), saved.ID)
+	return each(revisions, revisionOf), err
+}
+
+func (a *API) getRevision(r *http.Request) (Revision, error) {
+	number, err := handlers.Number("revision", r.PathValue("revision"))
+	if err != nil {
+		return Revision{}, err
+	}
+	found, err := a.service.Revision(r.Context(), handlers.Actor(r), r.PathValue("id"), number)
+	if err != nil {
+		return Revision{}, err
+	}
+	revision := revisionOf(*found)
+	revision.Stated, revision.Resolved = found.Stated.JSON(), found.Resolved.JSON()
+	return revision, nil
+}

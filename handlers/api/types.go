@@ -1,0 +1,253 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// The structs of this file are the API. A field may be added; none is ever renamed, retyped or removed. Lists are
+// always present, if only as [].
+
+// Server describes the server.
+type Server struct {
+	Version  string   `json:"version"`
+	Demo     bool     `json:"demo"`
+	Projects []string `json:"projects"`
+	Hooks    []string `json:"hooks"`
+}
+
+// Failure is the body of every answer with a status of 400 or more.
+type Failure struct {
+	Error *Error `json:"error"`
+}
+
+// Error says why a request failed.
+type Error struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Command would mend the cause.
+	Command  string    `json:"command,omitempty"`
+	Findings []Finding `json:"findings"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Finding is something wrong or doubtful at one field of a plan.
+type Finding struct {
+	Rule     string `json:"rule"`
+	Severity string `json:"severity"`
+	Field    string `json:"field"`
+	Line     int    `json:"line,omitempty"`
+	Message  string `json:"message"`
+	Source   string `json:"source,omitempty"`
+	Fix      *Fix   `json:"fix,omitempty"`
+}
+
+// Fix is a change that removes a finding.
+type Fix struct {
+	Label string `json:"label"`
+	Edits []Edit `json:"edits"`
+}
+
+// Edit sets a field. An empty value removes it.
+type Edit struct {
+	Field string `json:"field"`
+	Value string `json:"value"`
+}
+
+// Derivation is a value that Drover filled in.
+type Derivation struct {
+	Field  string `json:"field"`
+	Value  string `json:"value"`
+	Reason string `json:"reason"`
+}
+
+// Checked is the result of checking a plan.
+type Checked struct {
+	Findings []Finding    `json:"findings"`
+	Derived  []Derivation `json:"derived"`
+}
+
+// Key is what identifies a plan.
+type Key struct {
+	Project  string `json:"project"`
+	Location string `json:"location"`
+	Kind     string `json:"kind"`
+	Cluster  string `json:"cluster,omitempty"`
+	Name     string `json:"name"`
+}
+
+// Plan is a saved plan.
+type Plan struct {
+	ID string `json:"id"`
+	Key
+	// Revision is the newest revision. AppliedRevision is the one in place, or 0.
+	Revision        int       `json:"revision"`
+	AppliedRevision int       `json:"appliedRevision"`
+	UpdatedAt       time.Time `json:"updatedAt"`
+}
+
+// PlanDetail adds what a plan owns and what is waiting to be rolled out.
+type PlanDetail struct {
+	Plan
+	Resources  []Resource `json:"resources"`
+	Edited     bool       `json:"edited"`
+	NewerImage []Change   `json:"newerImage"`
+}
+
+// Resource is something in Google Cloud that a plan owns.
+type Resource struct {
+	Link   string `json:"link"`
+	Origin string `json:"origin"`
+}
+
+// Revision is one version of a plan. A list of revisions leaves the documents out.
+type Revision struct {
+	Number    int             `json:"number"`
+	Actor     string          `json:"actor"`
+	CreatedAt time.Time       `json:"createdAt"`
+	Stated    json.RawMessage `json:"stated,omitempty"`
+	Resolved  json.RawMessage `json:"resolved,omitempty"`
+}
+
+// Change is one field that differs.
+type Change struct {
+	Field string `json:"field"`
+	Old   string `json:"old,omitempty"`
+	New   string `json:"new,omitempty"`
+}
+
+// Preview is what a job would do.
+type Preview struct {
+	Title string `json:"title"`
+	Key
+	PlanID   string       `json:"planId,omitempty"`
+	Revision int          `json:"revision,omitempty"`
+	Findings []Finding    `json:"findings"`
+	Derived  []Derivation `json:"derived"`
+	Changes  []Change     `json:"changes"`
+	Steps    []Step       `json:"steps"`
+	Impact   *Impact      `json:"impact,omitempty"`
+	Loses    []string     `json:"loses"`
+	Keeps    []string     `json:"keeps"`
+	Token    string       `json:"token"`
+}
+
+// Impact is what a rollout means for a group's VMs.
+type Impact struct {
+	Summary    string `json:"summary"`
+	Disruption string `json:"disruption"`
+	Size       int    `json:"size"`
+	Serving    int    `json:"serving"`
+	Moves      int    `json:"moves"`
+	// FewestServing holds even if a step's new VMs fail.
+	FewestServing       int      `json:"fewestServing"`
+	FewestServingIfWell int      `json:"fewestServingIfWell"`
+	Stages              []int    `json:"stages"`
+	Gates               []string `json:"gates"`
+	OnFailure           string   `json:"onFailure"`
+	Survives            []string `json:"survives"`
+	Lost                []string `json:"lost"`
+	Overrides           []string `json:"overrides"`
+	Notes               []string `json:"notes"`
+}
+
+// Consent is what the caller accepts of a job.
+type Consent struct {
+	// Token, if given, is a preview's: the job is refused unless it is still exactly that.
+	Token         string `json:"token,omitempty"`
+	AllowDataLoss bool   `json:"allowDataLoss,omitempty"`
+	AllowUnproven bool   `json:"allowUnproven,omitempty"`
+}
+
+// RolloutRequest applies a saved plan: its newest revision, unless a field says otherwise.
+type RolloutRequest struct {
+	PlanID      string `json:"planId"`
+	Revision    int    `json:"revision,omitempty"`
+	UpdateImage bool   `json:"updateImage,omitempty"`
+	Template    string `json:"template,omitempty"`
+	Consent
+}
+
+// Started holds the jobs that a request started or attached to. There are none if all was in place already.
+type Started struct {
+	Jobs []Job `json:"jobs"`
+}
+
+// Job is one run of a list of steps.
+type Job struct {
+	ID     string `json:"id"`
+	Action string `json:"action"`
+	Title  string `json:"title"`
+	Key
+	PlanID   string `json:"planId,omitempty"`
+	Revision int    `json:"revision,omitempty"`
+	Actor    string `json:"actor"`
+	// After is a job that must succeed before this one starts.
+	After   string `json:"after,omitempty"`
+	State   string `json:"state"`
+	Outcome string `json:"outcome,omitempty"`
+	// Commands are those that the job takes now.
+	Commands  []string  `json:"commands"`
+	Steps     []Step    `json:"steps"`
+	Rollout   *Rollout  `json:"rollout,omitempty"`
+	LastEvent int       `json:"lastEvent"`
+	CreatedAt time.Time `json:"createdAt"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// Step is one piece of a job. Only a preview's steps have requests, and only a job's have a state.
+type Step struct {
+	Number    int       `json:"number"`
+	Title     string    `json:"title"`
+	Reason    string    `json:"reason"`
+	Request   *Request  `json:"request,omitempty"`
+	State     string    `json:"state,omitempty"`
+	Status    string    `json:"status,omitempty"`
+	Remedy    string    `json:"remedy,omitempty"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+}
+
+// Request is a call to Google.
+type Request struct {
+	Method string          `json:"method"`
+	Target string          `json:"target"`
+	Body   json.RawMessage `json:"body,omitempty"`
+	Size   *int32          `json:"size,omitempty"`
+}
+
+// Rollout is how far a job has moved a group's VMs.
+type Rollout struct {
+	From  string `json:"from"`
+	To    string `json:"to"`
+	Phase string `json:"phase,omitempty"`
+	// Back is set once the rollout has turned round.
+	Back    bool         `json:"back"`
+	Stages  []Stage      `json:"stages"`
+	Failure *GateFailure `json:"failure,omitempty"`
+}
+
+// Stage is one gated step of a rollout.
+type Stage struct {
+	// VMs is how many are on the new version once the step has passed.
+	VMs       int       `json:"vms"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	PassedAt  time.Time `json:"passedAt,omitzero"`
+}
+
+// GateFailure is why a rollout's gate failed.
+type GateFailure struct {
+	VM     string    `json:"vm,omitempty"`
+	Reason string    `json:"reason"`
+	Serial string    `json:"serial,omitempty"`
+	Time   time.Time `json:"time"`
+}
+
+// Event is one line of a job's log.
+type Event struct {
+	Number  int       `json:"number"`
+	Time    time.Time `json:"time"`
+	Level   string    `json:"level"`
+	Message string    `json:"message"`
+}

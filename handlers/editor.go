@@ -1,0 +1,113 @@
+package handlers
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"unicode/utf8"
+
+	"drover/internal/plan"
+	"drover/provision"
+	"drover/views"
+)
+
+func (p *Pages) showEditor(w http.ResponseWriter, r *http.Request) error {
+	var editor views.Editor
+	if r.PathValue("id") != "" {
+		saved, revision, err := p.revision(r, "")
+		if err != nil {
+			return err
+		}
+		editor = views.Editor{Plan: saved, Base: revision.Number, Text: string(revision.Stated.YAML())}
+	}
+	return Render(w, r, http.StatusOK, views.EditorPage(editor))
+}
+
+// saveEditor saves the plan and leads to its preview, or opens it in the wizard. A plan that is refused comes back as
+// it was typed.
+func (p *Pages) saveEditor(w http.ResponseWriter, r *http.Request) error {
+	editor, document, err := p.readEditor(r)
+	if err != nil {
+		return err
+	}
+	stated, findings := plan.Parse(document)
+	if !findings.HasErrors() {
+		next, err := p.keep(r, editor, stated)
+		refusal, refused := errors.AsType[*provision.Refusal](err)
+		switch {
+		case err == nil:
+			return Redirect(w, r, next)
+		case !refused:
+			return err
+		case refusal.Kind == provision.Conflict && editor.Plan != nil && editor.Plan.Key == stated.Key():
+			editor.Base = editor.Plan.Revision
+			findings = views.FieldError("", fmt.Sprintf("Someone saved revision %d while you were editing. "+
+				"Look at it in another tab. If you save again, this text supersedes it.", editor.Base))
+		case refusal.Findings.HasErrors():
+			findings = refusal.Findings
+		default:
+			findings = views.FieldError("", refusal.Message)
+		}
+	}
+	editor.Findings = findings
+	return Render(w, r, http.StatusUnprocessableEntity, views.EditorPage(editor))
+}
+
+// readEditor returns the form as it was posted, and the document in it: the file if one was chosen, or else the text.
+func (p *Pages) readEditor(r *http.Request) (editor views.Editor, document []byte, err error) {
+	if err := ParseForm(r); err != nil {
+		return editor, nil, err
+	}
+	if r.PathValue("id") != "" {
+		if editor.Plan, err = p.plan(r); err != nil {
+			return editor, nil, err
+		}
+	}
+	if editor.Base, err = Number("base", r.PostFormValue("base")); err != nil {
+		return editor, nil, err
+	}
+	editor.Text = r.PostFormValue("text")
+	if r.MultipartForm == nil || len(r.MultipartForm.File["file"]) == 0 {
+		return editor, []byte(editor.Text), nil
+	}
+	file, err := r.MultipartForm.File["file"][0].Open()
+	if err != nil {
+		return editor, nil, fmt.Errorf("opening the upload: %w", err)
+	}
+	defer file.Close()
+	if document, err = io.ReadAll(file); err != nil {
+		return editor, nil, fmt.Errorf("reading the upload: %w", err)
+	}
+	if utf8.Valid(document) && len(document) <= plan.MaxSize {
+		editor.Text = string(document)
+	}
+	return editor, document, nil
+}
+
+// keep stores a plan as a revision or as a draft, and returns where the user goes next. An import may be a new revision
+// of any plan.
+func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan) (next string, err error) {
+	change := provision.Change{Plan: stated}
+	if editor.Plan != nil {
+		change.PlanID, change.Base = editor.Plan.ID, editor.Base
+	} else if same, err := p.service.PlanByKey(r.Context(), Actor(r), stated.Key()); err == nil {
+		change.PlanID, change.Base = same.ID, same.Revision
+	}
+	if r.PostFormValue("then") != "wizard" {
+		revision, err := p.service.Save(r.Context(), Actor(r), change)
+		if err != nil {
+			return "", err
+		}
+		return views.RolloutURL(views.Pick{PlanID: revision.PlanID}), nil
+	}
+	if stated.Kind != plan.KindGroup {
+		return "", &provision.Refusal{Kind: provision.Invalid, Message: "The wizard edits plans of kind group only."}
+	}
+	draft, err := p.service.NewDraft(r.Context(), Actor(r), stated, change.PlanID, change.Base)
+	if err != nil {
+		return "", err
+	}
+	return "/drafts/" + url.PathEscape(draft.ID), nil
+}

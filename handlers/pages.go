@@ -1,0 +1,97 @@
+package handlers
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/go-chi/chi/v5"
+
+	"drover/internal/fleet"
+	"drover/provision"
+	"drover/views"
+)
+
+// Pages serves the pages of plans, rollouts and jobs.
+type Pages struct {
+	service *provision.Service
+	fleet   *fleet.Fleet
+}
+
+// New returns the pages over a service and the fleet that it works on.
+func New(service *provision.Service, fleet *fleet.Fleet) *Pages {
+	return &Pages{service: service, fleet: fleet}
+}
+
+// Routes adds the pages to a router.
+func (p *Pages) Routes(r chi.Router) {
+	r.Get("/plans", Handle(p.listPlans))
+	r.Get("/plans/import", Handle(p.showEditor))
+	r.Post("/plans/import", Handle(p.saveEditor))
+	r.Get("/plans/{id}", Handle(p.showPlan))
+	r.Get("/plans/{id}/edit", Handle(p.showEditor))
+	r.Post("/plans/{id}/edit", Handle(p.saveEditor))
+	r.Get("/plans/{id}/download", Handle(p.downloadPlan))
+	r.Get("/plans/{id}/revisions/{revision}", Handle(p.showRevision))
+	r.Get("/plans/{id}/templates", Handle(p.listTemplates))
+	r.Get("/plans/{id}/destroy", Handle(p.previewDestroy))
+	r.Post("/plans/{id}/destroy", Handle(p.destroy))
+	r.Post("/plans/{id}/delete", Handle(p.deletePlan))
+
+	r.Get("/rollouts/new", Handle(p.previewRollout))
+	r.Post("/rollouts/new", Handle(p.startRollout))
+
+	r.Get("/jobs", Handle(p.listJobs))
+	r.Get("/jobs/stream", Handle(p.streamJobs))
+	r.Get("/jobs/{id}", Handle(p.showJob))
+	r.Get("/jobs/{id}/stream", Handle(p.streamJob))
+	r.Post("/jobs/{id}/retry", Handle(p.retryJob))
+	r.Post("/jobs/{id}/{command}", Handle(p.commandJob))
+}
+
+// Number reads a whole number from an address or a form. An absent one is 0.
+func Number(name, text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, BadRequest(fmt.Sprintf("%q must be a whole number.", name))
+	}
+	return int(n), nil
+}
+
+// pageSize is how many rows a list shows at once.
+const pageSize = 50
+
+// page is a place in a list.
+type page struct {
+	path   string
+	query  url.Values
+	number int
+}
+
+func pageOf(r *http.Request, path string) (page, error) {
+	number, err := Number("page", r.URL.Query().Get("page"))
+	return page{path: path, query: r.URL.Query(), number: max(number, 1)}, err
+}
+
+func (p page) offset() int { return (p.number - 1) * pageSize }
+
+func (p page) url(number int) string {
+	p.query.Set("page", strconv.Itoa(number))
+	return p.path + "?" + p.query.Encode()
+}
+
+// cut returns one page of the rows that start at its offset, and the ways on from it.
+func cut[T any](p page, rows []T) ([]T, views.Pager) {
+	var pager views.Pager
+	if p.number > 1 {
+		pager.Previous = p.url(p.number - 1)
+	}
+	if len(rows) > pageSize {
+		rows, pager.Next = rows[:pageSize], p.url(p.number+1)
+	}
+	return rows, pager
+}

@@ -1,0 +1,182 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/db"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+const (
+	// offersWait is how long a page waits to hear of newer images. Plans must open while Google is away.
+	offersWait = 2 * time.Second
+	// revisionsShown is how many revisions a plan's page lists unless it is asked for all.
+	revisionsShown = 10
+	// allJobs is more jobs than are ever under way at once.
+	allJobs = 10_000
+)
+
+func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
+	page, err := pageOf(r, "/plans")
+	if err != nil {
+		return err
+	}
+	plans, err := p.service.Plans(r.Context(), Actor(r))
+	if err != nil {
+		return err
+	}
+	view := views.PlansView{Total: len(plans), Search: strings.TrimSpace(r.URL.Query().Get("q"))}
+	plans = slices.DeleteFunc(plans, func(saved db.Plan) bool {
+		return !strings.Contains(saved.Key.Name+" "+saved.Key.Location+" "+saved.Key.Project, strings.ToLower(view.Search))
+	})
+	plans, view.Pager = cut(page, plans[min(page.offset(), len(plans)):])
+	if view.Rows, err = p.planRows(r, plans...); err != nil {
+		return err
+	}
+	if view.Drafts, err = p.service.Drafts(r.Context(), Actor(r)); err != nil {
+		return err
+	}
+	return Render(w, r, http.StatusOK, views.PlansPage(view))
+}
+
+// planRows finds each plan's live job, and what is waiting for it.
+func (p *Pages) planRows(r *http.Request, plans ...db.Plan) ([]views.PlanRow, error) {
+	live, err := p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true, Limit: allJobs})
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]views.PlanRow, len(plans))
+	var asking sync.WaitGroup
+	for i, saved := range plans {
+		rows[i] = views.PlanRow{Plan: saved, Edited: saved.Revision != saved.Applied}
+		if found := slices.IndexFunc(live, func(j job.Job) bool { return j.PlanID == saved.ID }); found >= 0 {
+			rows[i].Live = &live[found]
+		}
+		asking.Go(func() { rows[i].NewerImage = p.newerImage(r, saved.ID) })
+	}
+	asking.Wait()
+	return rows, nil
+}
+
+// newerImage returns the image updates that a plan is offered, or none if that cannot be learnt quickly.
+func (p *Pages) newerImage(r *http.Request, planID string) []plan.Change {
+	ctx, cancel := context.WithTimeout(r.Context(), offersWait)
+	defer cancel()
+	offers, err := p.service.Offers(ctx, Actor(r), planID)
+	if err != nil {
+		return nil
+	}
+	return offers.NewerImage
+}
+
+// plan returns the plan that the address names.
+func (p *Pages) plan(r *http.Request) (*db.Plan, error) {
+	return p.service.Plan(r.Context(), Actor(r), r.PathValue("id"))
+}
+
+func (p *Pages) history(r *http.Request, saved *db.Plan, shown int) (h views.History, err error) {
+	h = views.History{Plan: *saved, Shown: shown}
+	if h.Revisions, err = p.service.Revisions(r.Context(), Actor(r), saved.ID); err != nil {
+		return h, err
+	}
+	h.Jobs, err = p.service.Jobs(r.Context(), Actor(r), db.JobFilter{PlanID: saved.ID})
+	return h, err
+}
+
+func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
+	saved, err := p.plan(r)
+	if err != nil {
+		return err
+	}
+	rows, err := p.planRows(r, *saved)
+	if err != nil {
+		return err
+	}
+	view, shown := views.PlanView{PlanRow: rows[0]}, revisionsShown
+	if r.URL.Query().Get("revisions") == "all" {
+		shown = saved.Revision
+	}
+	if view.History, err = p.history(r, saved, shown); err != nil {
+		return err
+	}
+	if view.Ledger, err = p.service.Ledger(r.Context(), Actor(r), saved.ID); err != nil {
+		return err
+	}
+	return Render(w, r, http.StatusOK, views.PlanPage(view))
+}
+
+// revision returns the plan that the address names with one of its revisions, or the newest if the number is absent.
+func (p *Pages) revision(r *http.Request, number string) (*db.Plan, *db.Revision, error) {
+	n, err := Number("revision", number)
+	if err != nil {
+		return nil, nil, err
+	}
+	saved, err := p.plan(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	revision, err := p.service.Revision(r.Context(), Actor(r), saved.ID, cmp.Or(n, saved.Revision))
+	return saved, revision, err
+}
+
+func (p *Pages) showRevision(w http.ResponseWriter, r *http.Request) error {
+	saved, revision, err := p.revision(r, r.PathValue("revision"))
+	if err != nil {
+		return err
+	}
+	var changes []plan.Change
+	if revision.Number > 1 {
+		before, err := p.service.Revision(r.Context(), Actor(r), saved.ID, revision.Number-1)
+		if err != nil {
+			return err
+		}
+		changes = plan.Diff(before.Resolved, revision.Resolved)
+	}
+	return Render(w, r, http.StatusOK, views.RevisionPage(*saved, revision, changes))
+}
+
+func (p *Pages) downloadPlan(w http.ResponseWriter, r *http.Request) error {
+	saved, revision, err := p.revision(r, r.URL.Query().Get("revision"))
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/yaml")
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": saved.Key.Name + ".yaml"}))
+	_, _ = w.Write(revision.Stated.YAML()) // a browser that has gone needs no answer
+	return nil
+}
+
+func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
+	saved, err := p.plan(r)
+	if err != nil {
+		return err
+	}
+	var current plan.Link
+	if saved.Applied > 0 {
+		applied, err := p.service.Revision(r.Context(), Actor(r), saved.ID, saved.Applied)
+		if err != nil {
+			return err
+		}
+		current = applied.Resolved.TemplateLink()
+	}
+	templates, err := p.service.Templates(r.Context(), Actor(r), saved.Key.Project)
+	if err != nil {
+		return err
+	}
+	usable := slices.DeleteFunc(templates, func(template *computepb.InstanceTemplate) bool {
+		link := plan.LinkOf(template.GetSelfLink())
+		return link.Regional() && link.Location != plan.RegionOf(saved.Key.Location)
+	})
+	return Render(w, r, http.StatusOK, views.TemplatesPage(*saved, usable, current))
+}

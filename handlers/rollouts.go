@@ -1,0 +1,132 @@
+package handlers
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"drover/db"
+	"drover/internal/plan"
+	"drover/provision"
+	"drover/views"
+)
+
+// MaxOrdered is the most plans that are rolled out in one go.
+const MaxOrdered = 50
+
+// ConsentOf reads the fields of views.ConsentFields from a parsed form. The name is the one that had to be typed.
+func ConsentOf(r *http.Request, name string) provision.Consent { return consentOf(r, name, "") }
+
+func consentOf(r *http.Request, name, suffix string) provision.Consent {
+	return provision.Consent{
+		Token:    r.PostFormValue("token" + suffix),
+		DataLoss: strings.TrimSpace(r.PostFormValue("confirm"+suffix)) == name,
+		Unproven: r.PostFormValue("unproven"+suffix) == "true",
+	}
+}
+
+// picksOf reads what views.RolloutURL wrote.
+func picksOf(query url.Values) ([]views.Pick, error) {
+	if len(query["plan"]) > MaxOrdered {
+		return nil, BadRequest(fmt.Sprintf("At most %d plans can be rolled out in one go.", MaxOrdered))
+	}
+	var picks []views.Pick
+	for i, id := range query["plan"] {
+		value := func(name string) string {
+			if i < len(query[name]) {
+				return query[name][i]
+			}
+			return ""
+		}
+		revision, err := Number("revision", value("revision"))
+		if err != nil {
+			return nil, err
+		}
+		pick := views.Pick{PlanID: id, Revision: revision, UpdateImage: value("image") == "newest"}
+		if pick.Template, err = TemplateLink(value("template")); err != nil {
+			return nil, err
+		}
+		picks = append(picks, pick)
+	}
+	return picks, nil
+}
+
+// TemplateLink reads the link of an instance template. An absent one is the zero link.
+func TemplateLink(text string) (plan.Link, error) {
+	link := plan.LinkOf(text)
+	if text != "" && link.Collection != plan.Templates {
+		return link, BadRequest(plan.Quote(text) + " is not a link to an instance template, such as projects/PROJECT/global/instanceTemplates/NAME.")
+	}
+	return link, nil
+}
+
+func changeOf(pick views.Pick) provision.Change {
+	return provision.Change{PlanID: pick.PlanID, Revision: pick.Revision, UpdateImage: pick.UpdateImage, Template: pick.Template}
+}
+
+func (p *Pages) previewRollout(w http.ResponseWriter, r *http.Request) error {
+	picks, err := picksOf(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	return p.renderRollout(w, r, http.StatusOK, picks, "")
+}
+
+func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int, picks []views.Pick, refusal string) error {
+	view := views.RolloutView{Refusal: refusal}
+	for _, pick := range picks {
+		preview, err := p.service.Preview(r.Context(), Actor(r), changeOf(pick))
+		if err != nil {
+			return err
+		}
+		item := views.RolloutItem{Pick: pick, Preview: preview}
+		if pick == (views.Pick{PlanID: pick.PlanID}) {
+			item.NewerImage = p.newerImage(r, pick.PlanID)
+		}
+		view.Items = append(view.Items, item)
+	}
+	plans, err := p.service.Plans(r.Context(), Actor(r))
+	if err != nil {
+		return err
+	}
+	view.Others = slices.DeleteFunc(plans, func(saved db.Plan) bool {
+		return slices.ContainsFunc(picks, func(pick views.Pick) bool { return pick.PlanID == saved.ID })
+	})
+	return Render(w, r, status, views.RolloutPage(view))
+}
+
+// startRollout is the one click. If it is refused, the preview is drawn again with the reason.
+func (p *Pages) startRollout(w http.ResponseWriter, r *http.Request) error {
+	if err := ParseForm(r); err != nil {
+		return err
+	}
+	picks, err := picksOf(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	if len(picks) == 0 {
+		return BadRequest("No plan was named.")
+	}
+	var ordered []provision.Ordered
+	for i, pick := range picks {
+		saved, err := p.service.Plan(r.Context(), Actor(r), pick.PlanID)
+		if err != nil {
+			return err
+		}
+		ordered = append(ordered, provision.Ordered{Change: changeOf(pick), Consent: consentOf(r, saved.Key.Name, views.ConsentSuffix(i))})
+	}
+	jobs, err := p.service.ApplyInOrder(r.Context(), Actor(r), ordered)
+	switch refusal, refused := errors.AsType[*provision.Refusal](err); {
+	case refused:
+		return p.renderRollout(w, r, http.StatusUnprocessableEntity, picks, refusal.Message)
+	case err != nil:
+		return err
+	case len(jobs) == 0:
+		return Redirect(w, r, views.PlanURL(picks[0].PlanID))
+	default:
+		return Redirect(w, r, views.JobURL(jobs[0].ID))
+	}
+}

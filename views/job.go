@@ -1,0 +1,181 @@
+package views
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"drover/internal/job"
+)
+
+// JobView is what a job's page shows at one moment.
+type JobView struct {
+	*job.Job
+	// Herd draws the group's VMs, or is nil if the job has none to show.
+	Herd templ.Component
+	// Exists is what the plan owns, for a job that ended short of its goal.
+	Exists job.Ledger
+	// History is the plan's latest revisions, for a rollout. It is nil if the plan is gone.
+	History *History
+	// Next is the job that waits for this one, or nil.
+	Next *job.Job
+	Now  time.Time
+}
+
+// JobState returns the tone and the word for where a job stands.
+func JobState(j *job.Job) (Tone, string) {
+	switch j.State {
+	case job.Queued:
+		return Idle, "Queued"
+	case job.Running:
+		if rollout := j.Rollout(); rollout != nil && rollout.Back {
+			return Warn, "Rolling back"
+		}
+		return Busy, "Running"
+	case job.Paused:
+		return Paused, "Paused"
+	case job.Succeeded:
+		return OK, "Done"
+	case job.Failed:
+		return Bad, "Failed"
+	case job.RolledBack:
+		return Warn, "Rolled back"
+	case job.Stopped:
+		return Idle, "Stopped"
+	case job.Cancelled:
+		return Idle, "Cancelled"
+	default:
+		return Unknown, string(j.State)
+	}
+}
+
+// jobSentence says how a job ended, or else what it is doing.
+func jobSentence(j *job.Job) string {
+	running := slices.IndexFunc(j.Steps, func(s job.Step) bool { return s.State == job.StepRunning })
+	switch {
+	case j.Command != "" && !j.State.Ended():
+		return commandLooks[j.Command].pending
+	case !j.State.Active():
+		return j.Outcome
+	case running >= 0:
+		return fmt.Sprintf("Step %d of %d: %s.", running+1, len(j.Steps), j.Steps[running].Title)
+	case j.After != "" && j.State == job.Queued:
+		return "Waiting for the job before it to succeed."
+	default:
+		return "Starting."
+	}
+}
+
+type commandLook struct{ label, icon, hint, pending string }
+
+var commandLooks = map[job.Command]commandLook{
+	job.SkipSoak: {"Skip the soak", "skip-forward", "Pass this step now", "Skipping the soak."},
+	job.Pause:    {"Pause", "pause", "Move no more VMs until you resume", "Pausing."},
+	job.Resume:   {"Resume", "play", "Go on from here", "Resuming."},
+	job.Stop:     {"Stop as it is", "square", "End the rollout, and leave each VM on the version that it has", "Stopping."},
+	job.Abort:    {"Roll back", "rotate-ccw", "Move the VMs back to the version before", "Turning round."},
+	job.Cancel:   {"Cancel", "x", "Start no more steps. What exists stays", "Cancelling."},
+}
+
+// commandsInOrder puts the command that comes and goes most often at the far end from the page's edge, so that no
+// button moves under the pointer.
+func commandsInOrder(j *job.Job) []job.Command {
+	offered := j.Commands()
+	return slices.DeleteFunc([]job.Command{job.SkipSoak, job.Pause, job.Resume, job.Stop, job.Abort, job.Cancel},
+		func(c job.Command) bool { return !slices.Contains(offered, c) })
+}
+
+func (v JobView) stepTone(s job.Step) (Tone, string) {
+	switch {
+	case s.State == job.StepDone:
+		return OK, "Done"
+	case s.State == job.StepFailed && (s.Optional || v.State == job.RolledBack):
+		return Warn, "Not completed"
+	case s.State == job.StepFailed && v.State == job.Failed:
+		return Bad, "Failed"
+	case s.State == job.StepRunning && v.State == job.Paused:
+		return Paused, "Paused"
+	case s.State == job.StepRunning && v.State.Active():
+		return Busy, "Running"
+	case s.State == job.StepWaiting && !v.State.Ended():
+		return Idle, "Waiting"
+	default:
+		return Idle, "Not done"
+	}
+}
+
+// took says how long something has run. What never ended is counted up to the job's end.
+func took(j *job.Job, from, to, now time.Time) string {
+	if from.IsZero() {
+		return ""
+	}
+	for _, end := range []time.Time{to, j.EndedAt} {
+		if !end.IsZero() {
+			return Duration(end.Sub(from))
+		}
+	}
+	return Duration(now.Sub(from))
+}
+
+// stageView is one gated step of a rollout, as drawn.
+type stageView struct {
+	tone              Tone
+	title, word, took string
+	// soaked is how much of the soak has passed, in thousandths, or -1 outside a soak.
+	soaked int
+}
+
+func (v JobView) stages(r *job.Rollout) []stageView {
+	stages := make([]stageView, len(r.Stages))
+	for i, stage := range r.Stages {
+		s := stageView{tone: Idle, title: Count(stage.VMs, "VM"), word: "Waiting", soaked: -1}
+		until := stage.PassedAt
+		switch {
+		case !stage.PassedAt.IsZero():
+			s.tone, s.word = OK, "Passed"
+		case stage.StartedAt.IsZero() && (r.Back || v.State.Ended()):
+			s.word = "Never started"
+		case stage.StartedAt.IsZero():
+		case r.Failure != nil && (r.Back || !v.State.Active()):
+			s.tone, s.word, until = Bad, "Failed", r.Failure.Time
+		case r.Back, v.State.Ended():
+			s.word = "Given up"
+		case v.State == job.Paused:
+			s.tone, s.word = Paused, "Paused"
+		case r.Phase == job.Soaking && r.Soak > 0:
+			soaked := min(max(v.Now.Sub(stage.SoakFrom), 0), r.Soak)
+			s.tone, s.word, s.soaked = Busy, "Soaking, "+Duration(r.Soak-soaked)+" left", int(1000*soaked.Seconds()/r.Soak.Seconds())
+		default:
+			s.tone, s.word = Busy, "Moving VMs"
+		}
+		s.took = took(v.Job, stage.StartedAt, until, v.Now)
+		stages[i] = s
+	}
+	return stages
+}
+
+func failureTitle(f *job.Failure) string {
+	if f.VM.IsZero() {
+		return "A gate failed"
+	}
+	return f.VM.Name + " failed its gate"
+}
+
+func levelTone(level job.Level) Tone {
+	switch level {
+	case job.Error:
+		return Bad
+	case job.Warning:
+		return Warn
+	default:
+		return Idle
+	}
+}
+
+// LogID is the id of the element to which LogLines are appended.
+const LogID = "log"
+
+// Pager leads to the pages before and after one page of a list. An empty address means that there is none.
+type Pager struct{ Previous, Next string }

@@ -1,0 +1,146 @@
+package views
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"drover/db"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// PlanRow is a saved plan with what is happening to it and what is waiting.
+type PlanRow struct {
+	db.Plan
+	// Live is the plan's job that has not ended, or nil.
+	Live *job.Job
+	// Edited is set when the newest revision is not in place.
+	Edited bool
+	// NewerImage lists the image families that have moved on.
+	NewerImage []plan.Change
+}
+
+func (p PlanRow) state() (Tone, string) {
+	switch {
+	case p.Live != nil:
+		return JobState(p.Live)
+	case p.Applied > 0:
+		return OK, "Applied"
+	case p.Owns:
+		return Warn, "Partly made"
+	default:
+		return Idle, "Not applied"
+	}
+}
+
+// PlansView is one page of the list of plans.
+type PlansView struct {
+	Rows   []PlanRow
+	Drafts []db.Draft
+	// Total counts all plans, whatever the search.
+	Total  int
+	Search string
+	Pager  Pager
+}
+
+// History is a plan's revisions, newest first, and how their jobs ended.
+type History struct {
+	Plan      db.Plan
+	Revisions []db.Revision
+	Jobs      []job.Job
+	// Shown is how many revisions are drawn.
+	Shown int
+}
+
+func (h History) shown() []db.Revision { return h.Revisions[:min(h.Shown, len(h.Revisions))] }
+
+// state says whether a revision is in place, or else what became of the last try.
+func (h History) state(number int) (Tone, string) {
+	last := slices.IndexFunc(h.Jobs, func(j job.Job) bool { return j.Kind == job.Apply && j.Revision == number })
+	switch {
+	case last >= 0 && !h.Jobs[last].State.Ended():
+		return JobState(&h.Jobs[last])
+	case number == h.Plan.Applied:
+		return OK, "In place"
+	case last < 0:
+		return Idle, "Saved"
+	case h.Jobs[last].State == job.Succeeded:
+		return Idle, "Replaced"
+	default:
+		return JobState(&h.Jobs[last])
+	}
+}
+
+// summary says in a few words what the i-th revision changed.
+func (h History) summary(i int) string {
+	if i == len(h.Revisions)-1 {
+		return "First revision"
+	}
+	changes := plan.Diff(h.Revisions[i+1].Resolved, h.Revisions[i].Resolved)
+	if len(changes) == 0 {
+		return "No change to the cloud"
+	}
+	first, text := changes[0], fieldName(changes[0].Field)
+	if value := shortValue(first.New, first.Old); value != "" && len(value) <= 40 {
+		text += " → " + value
+	}
+	if len(changes) > 1 {
+		text += fmt.Sprintf(", and %d more", len(changes)-1)
+	}
+	return text
+}
+
+func fieldName(path string) string { return path[strings.LastIndex(path, ".")+1:] }
+
+// PlanView is a plan's page.
+type PlanView struct {
+	PlanRow
+	History History
+	Ledger  job.Ledger
+}
+
+// Editor is the form in which a plan is pasted, uploaded or edited as text.
+type Editor struct {
+	// Plan is nil for a new one. Base is the revision that the text started from.
+	Plan     *db.Plan
+	Base     int
+	Text     string
+	Findings plan.Findings
+}
+
+func (e Editor) head() Head {
+	head := Head{Title: "Import a plan", Section: PlansSection, Invalid: e.Findings.HasErrors()}
+	if e.Plan != nil {
+		head.Title, head.Parents = "Edit as YAML", []Link{planLink(*e.Plan)}
+	}
+	return head
+}
+
+func planLink(p db.Plan) Link { return Link{p.Key.Name, PlanURL(p.ID)} }
+
+func revisionURL(planID string, number int) string {
+	return PlanURL(planID) + "/revisions/" + strconv.Itoa(number)
+}
+
+var kindWords = map[plan.Kind]string{
+	plan.KindGroup: "Group", plan.KindTemplate: "Template", plan.KindVM: "VM", plan.KindNodePool: "Node pool",
+}
+
+func kindWord(kind plan.Kind) string { return cmp.Or(kindWords[kind], string(kind)) }
+
+func whereabouts(k plan.Key) string {
+	return kindWord(k.Kind) + " in " + k.Location + ", project " + k.Project + "."
+}
+
+var collectionWords = map[plan.Collection]string{
+	plan.Autoscalers: "Autoscaler", plan.Disks: "Disk", plan.Groups: "Managed instance group",
+	plan.HealthChecks: "Health check", plan.Templates: "Instance template",
+}
+
+func collectionWord(c plan.Collection) string { return cmp.Or(collectionWords[c], string(c)) }
+
+func draftURL(d db.Draft) string { return "/drafts/" + url.PathEscape(d.ID) }

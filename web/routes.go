@@ -1,0 +1,68 @@
+package web
+
+import (
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-chi/chi/v5/middleware"
+
+	"drover/handlers"
+	"drover/handlers/api"
+	"drover/provision/lookup"
+	"drover/static"
+	"drover/views"
+)
+
+func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (http.Handler, error) {
+	hosts, https := config.Hosts, false
+	if base := config.BaseURL; base != nil {
+		hosts, https = slices.Concat(hosts, []string{base.Hostname()}), base.Scheme == "https"
+	}
+	gate := newGate(secret, config.Token, config.Open, https)
+	ownPages, err := sameOrigin(config.BaseURL)
+	if err != nil {
+		return nil, err
+	}
+
+	r := chi.NewRouter()
+	// A health check may come under any name, so it is answered before the host is looked at.
+	r.Use(secureHeaders, healthz, recovering, inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects}))
+	r.Use(knownHosts(hosts), ownPages, limitBody, middleware.GetHead)
+	r.Get(static.Prefix+"*", static.Serve)
+	r.Get("/sign-in", handlers.Handle(gate.signInPage))
+	r.Post("/sign-in", handlers.Handle(gate.signIn))
+	r.Post("/sign-out", handlers.Handle(gate.signOut))
+
+	r.Group(func(r chi.Router) {
+		r.Use(gate.require)
+		r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+			fail(w, r, handlers.NotFound("There is nothing at this address."))
+		})
+		r.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+			fail(w, r, handlers.NewFailure(http.StatusMethodNotAllowed, "wrong-method", "Not that way", "This address does not take "+r.Method+"."))
+		})
+		handlers.New(s.Service, s.Fleet).Routes(r)
+		r.Route(api.Prefix, api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes)
+	})
+	return r, nil
+}
+
+func healthz(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/healthz" {
+			next.ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n") // a prober that has gone needs no answer
+	})
+}
+
+func inFrame(frame views.Frame) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			next.ServeHTTP(w, r.WithContext(views.WithFrame(r.Context(), frame)))
+		})
+	}
+}
