@@ -1,0 +1,111 @@
+package wizard
+
+import (
+	"net/http"
+	"slices"
+
+	"drover/db"
+	"drover/handlers"
+	"drover/handlers/wizard/steps"
+	"drover/internal/plan"
+	"drover/internal/plan/check"
+	"drover/internal/plan/cost"
+	view "drover/views/wizard"
+	"drover/views/wizard/form"
+)
+
+// sitting is a draft with its steps built and checked, as one request sees it.
+type sitting struct {
+	draft *db.Draft
+	env   *steps.Env
+	steps []steps.Step
+
+	resolved *plan.Plan
+	findings plan.Findings
+	// unplaced are the findings about fields that no step shows.
+	unplaced plan.Findings
+}
+
+func (z *Wizard) sit(r *http.Request, draft *db.Draft) (*sitting, error) {
+	checked, err := z.service.Check(r.Context(), handlers.Actor(r), draft.Plan)
+	if err != nil {
+		return nil, err
+	}
+	s := &sitting{draft: draft, env: z.env(r, draft), resolved: checked.Resolved, findings: checked.Findings}
+	s.env.Facts = checked.Facts
+	s.steps = steps.Build(s.env)
+	for _, step := range s.steps {
+		step.Form.Explain(checked.Derived)
+	}
+	if draft.PlanID == "" && draft.Plan.Name != "" {
+		// Any other failure to read is left for the review, which cannot do without the answer.
+		if _, err := z.service.PlanByKey(r.Context(), handlers.Actor(r), draft.Plan.Key()); err == nil {
+			s.findings = append(s.findings, plan.Finding{Severity: plan.Error, Field: "name",
+				Message: "There is already a plan called " + draft.Plan.Name + " here. Choose another name, or edit that plan."})
+		}
+	}
+	return s, nil
+}
+
+// place hands the findings to the fields that they concern.
+func (s *sitting) place() {
+	forms := make([]*form.Group, len(s.steps))
+	for i, step := range s.steps {
+		forms[i] = step.Form
+	}
+	s.unplaced = form.Place(forms, s.findings)
+	for _, step := range s.steps {
+		if !visited(s.draft, step.Slug) {
+			step.Form.SpareUnanswered()
+		}
+	}
+}
+
+func stepIndex(all []steps.Step, slug string) int {
+	return slices.IndexFunc(all, func(step steps.Step) bool { return step.Slug == slug })
+}
+
+// page returns what every step shows. The review is the step after the last.
+func (s *sitting) page(current int) *view.Page {
+	page := &view.Page{
+		DraftID: s.draft.ID, Plan: s.env.Plan, Editing: s.draft.PlanID != "", Current: current,
+		Summary: summary(s.draft.Plan, s.resolved, s.env.Facts), Bill: cost.Estimate(s.resolved, s.env.Facts),
+	}
+	for i, step := range s.steps {
+		page.Tabs = append(page.Tabs, view.Tab{Slug: step.Slug, Title: step.Title, Done: visited(s.draft, step.Slug), Faulty: step.Form.Faulty()})
+		if i == current {
+			continue
+		}
+		for _, problem := range step.Form.Problems() {
+			page.Problems = append(page.Problems, view.Problem{Finding: problem.Finding,
+				Where: step.Title + ": " + problem.Label, URL: s.link(step, current) + "#" + problem.ID})
+		}
+	}
+	page.Tabs = append(page.Tabs, view.Tab{Slug: steps.Review, Title: "Review"})
+	for _, finding := range s.unplaced {
+		page.Problems = append(page.Problems, view.Problem{Finding: finding})
+	}
+	return page
+}
+
+// link leads to a step and, from the review, straight back again.
+func (s *sitting) link(to steps.Step, from int) string {
+	if from == len(s.steps) {
+		return view.StepURL(s.draft.ID, to.Slug) + "?" + view.ReturnName
+	}
+	return view.StepURL(s.draft.ID, to.Slug)
+}
+
+// conflicts returns a plan's errors, less those that only ask for a further answer.
+func (s *sitting) conflicts(p *plan.Plan) plan.Findings {
+	var resolved *plan.Plan
+	return slices.DeleteFunc(check.Errors(p, s.env.Facts), func(finding plan.Finding) bool {
+		if p.Has(finding.Field) {
+			return false
+		}
+		if resolved == nil {
+			resolved, _ = plan.Resolve(p, s.env.Facts)
+		}
+		return !resolved.Has(finding.Field)
+	})
+}

@@ -1,0 +1,172 @@
+package steps_test
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"drover/handlers/wizard/steps"
+	"drover/internal/plan"
+	"drover/views/wizard/form"
+)
+
+func stepOf(t *testing.T, p *plan.Plan, slug string) steps.Step {
+	t.Helper()
+	all := build(p)
+	index := slices.IndexFunc(all, func(step steps.Step) bool { return step.Slug == slug })
+	if index < 0 {
+		t.Fatalf("a %s has no step %s", p.Kind, slug)
+	}
+	return all[index]
+}
+
+// filled returns what a step sends once the controls of the given names are changed.
+func filled(t *testing.T, p *plan.Plan, slug string, answers map[string]string) url.Values {
+	t.Helper()
+	values := draw(t, p, stepOf(t, p, slug)).Values
+	for name, value := range answers {
+		if name != form.ActionName && !values.Has("was:"+name) && !values.Has(name) {
+			t.Fatalf("%s has no control %s", slug, name)
+		}
+		values.Set(name, value)
+	}
+	return values
+}
+
+func post(t *testing.T, p *plan.Plan, slug string, values url.Values) form.Reading {
+	t.Helper()
+	reading, err := stepOf(t, p, slug).Form.Read(p, values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return reading
+}
+
+const kept = "group.statefulPolicy.preservedState"
+
+func TestAnAnswerWritesWhatItMeans(t *testing.T) {
+	t.Parallel()
+	type texts = map[string]string
+	for _, c := range []struct {
+		name, file, step string
+		answers, want    texts
+	}{
+		{"a renamed disk stays stateful", "group", "disks",
+			texts{"instance.disks[1].deviceName": "journal"},
+			texts{kept + ".disks": `{"journal":{}}`}},
+		{"a disk renamed and removed at once leaves no policy", "group", "disks",
+			texts{"instance.disks[1].deviceName": "journal", "do": "remove:instance.disks[1]"},
+			texts{kept + ".disks": "", "instance.disks[1].type": "SCRATCH"}},
+		{"a stateful address follows its interface", "group", "network",
+			texts{"do": "remove:instance.networkInterfaces[0]"},
+			texts{kept + ".internalIPs": `{"nic0":{"autoDelete":"NEVER"}}`}},
+		{"a tier keeps the rest of the access config", "group", "network",
+			texts{"instance.networkInterfaces[0].accessConfigs": "STANDARD"},
+			texts{"instance.networkInterfaces[0].accessConfigs[0].name": "outside", "instance.networkInterfaces[0].accessConfigs[0].networkTier": "STANDARD"}},
+		{"a subnet that is not listed is typed", "group", "network",
+			texts{"instance.networkInterfaces[1].subnetwork": form.Other, "other:instance.networkInterfaces[1].subnetwork": " projects/h/regions/r/subnetworks/s "},
+			texts{"instance.networkInterfaces[1].subnetwork": "projects/h/regions/r/subnetworks/s"}},
+		{"a script has Unix line ends", "group", "identity",
+			texts{"metadata:startup-script": "#!/bin/sh\r\n  true\r\n"},
+			texts{"instance.metadata.items[0].value": "#!/bin/sh\n  true\n"}},
+		{"clearing the script does not shift an edit to another entry", "group", "identity",
+			texts{"metadata:startup-script": "", "instance.metadata.items[1].value": "client"},
+			texts{"instance.metadata.items[0].key": "role", "instance.metadata.items[0].value": "client"}},
+		{"labels stay as typed", "group", "identity",
+			texts{"instance.labels": "\r\n v = 1.30\r\non=true\r\nempty=\r\n"},
+			texts{"instance.labels": `{"empty":"","on":"true","v":"1.30"}`}},
+		{"a custom shape is spelt as Google does", "group", "machine",
+			texts{"instance.machineType:vcpus": "8", "instance.machineType:memory": "80.5", "instance.machineType:extended": form.Ticked},
+			texts{"instance.machineType": "n2-custom-8-82432-ext"}},
+		{"a health check keeps its port in another protocol", "group", "scale",
+			texts{"healthCheck": "TCP"},
+			texts{"healthCheck.tcpHealthCheck.port": "8080", "healthCheck.httpHealthCheck": ""}},
+		{"a template has no group", "group", "basics",
+			texts{"kind": "template"},
+			texts{"group": "", "autoscaling": "", "rollout": "", "instance.keyRevocationActionType": "STOP"}},
+		{"a renamed disk stays attached", "vm", "disks",
+			texts{"disks[0].name": "tomes"},
+			texts{"instance.disks[1].source": "tomes"}},
+		{"an independent boot disk keeps its settings", "vm", "disks",
+			texts{"instance.disks[0].boot": "independent"},
+			texts{"instance.disks[0].source": "ledger-boot", "instance.disks[0].initializeParams": "", "disks[2].sourceImage": "debian-12", "disks[2].resourcePolicies": `["weekly"]`}},
+		{"a renamed schedule stays on its disks", "vm", "schedules",
+			texts{"resourcePolicies[0].name": "mondays"},
+			texts{"disks[0].resourcePolicies": `["mondays"]`, "instance.disks[0].initializeParams.resourcePolicies": `["mondays"]`}},
+		{"a removed schedule is detached", "vm", "schedules",
+			texts{"do": "remove:resourcePolicies[1]"},
+			texts{"instance.resourcePolicies": "", "resourcePolicies[1].name": "close"}},
+		{"an existing account is no longer created", "vm", "identity",
+			texts{"account": "named"},
+			texts{"serviceAccount": "", "instance.serviceAccounts[0].scopes": `["cloud-platform"]`}},
+		{"taints are typed as for kubectl", "nodepool", "kubernetes",
+			texts{"nodePool.config.taints": "a=b:NoSchedule\r\nc:PREFER_NO_SCHEDULE"},
+			texts{"nodePool.config.taints[0].effect": "NO_SCHEDULE", "nodePool.config.taints[0].value": "b", "nodePool.config.taints[1].key": "c"}},
+		{"a value of several lines survives an edit beside it", "nodepool", "identity",
+			texts{"nodePool.config.metadata": `banner="two\nlines"` + "\r\nmore=1"},
+			texts{"nodePool.config.metadata.banner": "two\nlines"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			p := load(t, "testdata/"+c.file+".yaml")
+			reading := post(t, p, c.step, filled(t, p, c.step, c.answers))
+			for name, unread := range reading.Unread {
+				t.Errorf("%s was not read: %s", name, unread.Why)
+			}
+			for path, want := range c.want {
+				if got := reading.Plan.Get(path); got != want {
+					t.Errorf("%s is %q, want %q", path, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ file, step, name, typed, why string }{
+		{"group", "scale", "autoscaling.maxNumReplicas", "many", "whole number"},
+		{"group", "scale", "group.updatePolicy.maxSurge", "a few", "such as 20%"},
+		{"group", "identity", "instance.labels", "a=1\r\nb", "Line 2"},
+		{"group", "identity", "instance.labels", "a=1\r\na=2", "repeats the key a"},
+		{"group", "network", "group.namedPorts", "http", "http:80"},
+		{"group", "machine", "instance.scheduling.maxRunDuration", "4", "with their unit"},
+		{"group", "machine", "instance.machineType:memory", "7.1", "0.25 GB"},
+		{"group", "disks", "instance.disks[3].deviceName", "log.v1", "Another disk"},
+		{"vm", "identity", "iam", "roles/viewer", "at least one member"},
+		{"nodepool", "kubernetes", "nodePool.config.taints", "a=b:Never", "key=value:NoSchedule"},
+	} {
+		p := load(t, "testdata/"+c.file+".yaml")
+		reading := post(t, p, c.step, filled(t, p, c.step, map[string]string{c.name: c.typed}))
+		unread := reading.Unread[c.name]
+		if unread == nil || !strings.Contains(unread.Why, c.why) || unread.Typed != strings.ReplaceAll(c.typed, "\r", "") {
+			t.Errorf("%s = %q gave %+v, want the text back with %q", c.name, c.typed, unread, c.why)
+		}
+		if changes := plan.Diff(p, reading.Plan); len(changes) > 0 {
+			t.Errorf("%s = %q changed %v", c.name, c.typed, changes)
+		}
+	}
+}
+
+func TestAnOldPageChangesOnlyWhatWasChangedOnIt(t *testing.T) {
+	t.Parallel()
+	p := load(t, "testdata/group.yaml")
+	old := filled(t, p, "scale", map[string]string{"rollout.soak": "5m"})
+	p = post(t, p, "scale", filled(t, p, "scale", map[string]string{"autoscaling.maxNumReplicas": "9"})).Plan
+	p = post(t, p, "scale", old).Plan
+	if most, soak := p.Get("autoscaling.maxNumReplicas"), p.Get("rollout.soak"); most != "9" || soak != "5m" {
+		t.Errorf("the maximum is %s and the soak %s, want both tabs' changes", most, soak)
+	}
+}
+
+func TestAnOldPageDoesNotWriteToTheDiskThatTookAnotherOnesPlace(t *testing.T) {
+	t.Parallel()
+	p := load(t, "testdata/group.yaml")
+	old := filled(t, p, "disks", map[string]string{"instance.disks[1].initializeParams.diskSizeGb": "999", "do": "remove:instance.disks[1]"})
+	p = post(t, p, "disks", filled(t, p, "disks", map[string]string{"do": "remove:instance.disks[1]"})).Plan
+	reading := post(t, p, "disks", old)
+	if changes := plan.Diff(p, reading.Plan); len(changes) > 0 || !reading.Outdated {
+		t.Errorf("changed %v, outdated %v; want no change and a notice", changes, reading.Outdated)
+	}
+}
