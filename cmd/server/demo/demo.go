@@ -45,7 +45,7 @@ const day = 24 * time.Hour
 var others = []sandbox.GroupSpec{
 	{Name: "gpu-training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g", Age: 35 * time.Minute},
 	{Name: "batch-workers", Location: "us-east1", Size: 12, MaxSize: 40, MachineType: "n2-standard-8", Spot: true, Age: 3 * day},
-	{Name: "billing-api", Location: "europe-west1", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
+	{Name: "billing-api", Location: "europe-west3", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
 	{Name: "gke-demo-default-pool-1a2b3c4d-grp", Location: "us-central1-a", Size: 3, MachineType: "e2-standard-4", Age: 12 * day},
 }
 
