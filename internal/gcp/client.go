@@ -14,7 +14,9 @@ import (
 	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
+	container "cloud.google.com/go/container/apiv1"
 	"golang.org/x/oauth2"
+	iam "google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
 )
 
@@ -29,13 +31,15 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
-// Client reads and changes Compute Engine resources in any project.
+// Client reads and changes Compute Engine resources, GKE node pools and service accounts in any project.
 type Client struct {
 	http *http.Client
 
 	accelerators      *compute.AcceleratorTypesClient
+	accounts          *iam.Service
 	autoscalers       *compute.AutoscalersClient
 	backends          *compute.BackendServicesClient
+	clusters          *container.ClusterManagerClient
 	diskTypes         *compute.DiskTypesClient
 	disks             *compute.DisksClient
 	firewalls         *compute.FirewallsClient
@@ -47,6 +51,7 @@ type Client struct {
 	instances         *compute.InstancesClient
 	machineTypes      *compute.MachineTypesClient
 	networks          *compute.NetworksClient
+	policies          *compute.ResourcePoliciesClient
 	projects          *compute.ProjectsClient
 	regionAutoscalers *compute.RegionAutoscalersClient
 	regionBackends    *compute.RegionBackendServicesClient
@@ -84,8 +89,10 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	c := &Client{
 		http:              web,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
+		accounts:          dial(ctx, &d, iam.NewService),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
 		backends:          dial(ctx, &d, compute.NewBackendServicesRESTClient),
+		clusters:          dial(ctx, &d, container.NewClusterManagerRESTClient),
 		diskTypes:         dial(ctx, &d, compute.NewDiskTypesRESTClient),
 		disks:             dial(ctx, &d, compute.NewDisksRESTClient),
 		firewalls:         dial(ctx, &d, compute.NewFirewallsRESTClient),
@@ -97,6 +104,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		instances:         dial(ctx, &d, compute.NewInstancesRESTClient),
 		machineTypes:      dial(ctx, &d, compute.NewMachineTypesRESTClient),
 		networks:          dial(ctx, &d, compute.NewNetworksRESTClient),
+		policies:          dial(ctx, &d, compute.NewResourcePoliciesRESTClient),
 		projects:          dial(ctx, &d, compute.NewProjectsRESTClient),
 		regionAutoscalers: dial(ctx, &d, compute.NewRegionAutoscalersRESTClient),
 		regionBackends:    dial(ctx, &d, compute.NewRegionBackendServicesRESTClient),

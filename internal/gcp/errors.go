@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
+	"google.golang.org/genproto/googleapis/rpc/code"
 )
 
 // Class says what can be done about an error.
@@ -76,6 +78,8 @@ var reasons = map[string]Class{
 	"alreadyexists":                        Exists,
 	"resourcealreadyexists":                Exists,
 	"resourceinusebyanotherresource":       InUse,
+	"clusteralreadyhasoperation":           NotReady,
+	"aborted":                              Condition,
 	"conditionnotmet":                      Condition,
 	"quotaexceeded":                        Quota,
 	"zoneresourcepoolexhausted":            StockOut,
@@ -137,6 +141,8 @@ func classify(err error) error {
 	return &Error{Class: Unreachable, Message: "No answer from Google: " + err.Error(), cause: err}
 }
 
+var busyCluster = regexp.MustCompile(`(?i)incompatible operation|operation \S+ is currently|wait and try again`)
+
 func answerError(answer *googleapi.Error) *Error {
 	// An ErrorInfo detail is more exact than the reason beside it, so it goes first.
 	var given []string
@@ -150,8 +156,13 @@ func answerError(answer *googleapi.Error) *Error {
 	for _, item := range answer.Errors {
 		given = append(given, item.Reason)
 	}
+	class := classOf(answer.Code, given...)
+	// GKE gives one reason for a busy cluster and for requests that will never work.
+	if answer.Code == http.StatusBadRequest && busyCluster.MatchString(answer.Message) {
+		class = NotReady
+	}
 	return &Error{
-		Class: classOf(answer.Code, given...), Status: answer.Code, Reason: cmp.Or(given...),
+		Class: class, Status: answer.Code, Reason: cmp.Or(given...),
 		Message: cmp.Or(answer.Message, fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code))),
 		cause:   answer,
 	}
@@ -173,7 +184,7 @@ func operationError(operation *computepb.Operation) error {
 	}
 }
 
-var permissionName = regexp.MustCompile(`'([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)'`)
+var permissionName = regexp.MustCompile(`['"]([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)['"]`)
 
 // Explain names the cause of a set-up fault in a project, and the command that mends it. Both are empty for any other error.
 func Explain(err error, project string) (cause, command string) {
@@ -185,8 +196,14 @@ func Explain(err error, project string) (cause, command string) {
 	case Credentials:
 		return "Drover has no Google credentials that work.", "gcloud auth application-default login"
 	case APIDisabled:
-		return "The Compute Engine API is not enabled in " + project + ".",
-			"gcloud services enable compute.googleapis.com --project " + project
+		title, service := "Compute Engine", "compute"
+		if strings.Contains(failure.Message, "container.googleapis.com") {
+			title, service = "Kubernetes Engine", "container"
+		} else if strings.Contains(failure.Message, "iam.googleapis.com") {
+			title, service = "IAM", "iam"
+		}
+		return "The " + title + " API is not enabled in " + project + ".",
+			"gcloud services enable " + service + ".googleapis.com --project " + project
 	case Permission:
 		lacks, permission := "a permission", ""
 		if match := permissionName.FindStringSubmatch(failure.Message); match != nil {
@@ -204,8 +221,12 @@ func Explain(err error, project string) (cause, command string) {
 // roleWith returns a predefined role that holds the permission.
 func roleWith(permission string) string {
 	switch {
-	case strings.HasPrefix(permission, "iam."):
+	case permission == "iam.serviceAccounts.actAs":
 		return "roles/iam.serviceAccountUser"
+	case strings.HasPrefix(permission, "iam."):
+		return "roles/iam.serviceAccountAdmin"
+	case strings.HasPrefix(permission, "container."):
+		return "roles/container.clusterAdmin"
 	case strings.HasSuffix(permission, ".get"), strings.HasSuffix(permission, ".list"):
 		return "roles/compute.viewer"
 	case strings.HasPrefix(permission, "compute.healthChecks."):
@@ -213,4 +234,23 @@ func roleWith(permission string) string {
 	default:
 		return "roles/compute.instanceAdmin.v1"
 	}
+}
+
+// clusterOperationError returns why a finished GKE operation failed, or nil. GKE has tried for a long while by then, so
+// no such failure is one that passes.
+func clusterOperationError(operation *containerpb.Operation) error {
+	status := operation.GetError()
+	if status.GetCode() == 0 {
+		return nil
+	}
+	failure := &Error{Class: Invalid, Reason: code.Code(status.GetCode()).String(), Message: cmp.Or(status.GetMessage(), "The operation failed")}
+	switch {
+	case strings.Contains(failure.Message, "STOCKOUT"), strings.Contains(failure.Message, "RESOURCE_POOL_EXHAUSTED"):
+		failure.Class = StockOut
+	case code.Code(status.GetCode()) == code.Code_RESOURCE_EXHAUSTED:
+		failure.Class = Quota
+	case code.Code(status.GetCode()) == code.Code_PERMISSION_DENIED:
+		failure.Class = Permission
+	}
+	return failure
 }

@@ -2,8 +2,11 @@ package gcp
 
 import (
 	"context"
+	"strings"
+	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/plan"
 )
@@ -17,6 +20,9 @@ type Operation struct {
 	// TargetID is the id of the resource that the call made or changed.
 	TargetID uint64
 	Warnings []string
+	// Nodes and NodesDone are the progress of a GKE operation. Of those, only a node upgrade is Cancellable.
+	Nodes, NodesDone int
+	Cancellable      bool
 }
 
 // operationAt reads an operation of the given location. Its link is built from its name, since the links that Google
@@ -34,8 +40,14 @@ func operationAt(place plan.Link, reply *computepb.Operation) Operation {
 }
 
 // Wait is a long poll on an operation. Google may answer before the operation is done, so callers loop, with a pause.
-// Google forgets finished operations after an hour or more; the error is then NotFound.
+// GKE always answers at once. Google forgets finished operations after an hour or more; the error is then NotFound.
 func (c *Client) Wait(ctx context.Context, l plan.Link) (Operation, error) {
+	if l.Collection == plan.ClusterOperations {
+		reply, err := read(ctx, func() (*containerpb.Operation, error) {
+			return c.clusters.GetOperation(ctx, &containerpb.GetOperationRequest{Name: l.String()}, once)
+		})
+		return clusterOperationAt(l, reply), err
+	}
 	reply, err := read(ctx, func() (*computepb.Operation, error) {
 		switch {
 		case l.Zonal():
@@ -50,4 +62,45 @@ func (c *Client) Wait(ctx context.Context, l plan.Link) (Operation, error) {
 		return Operation{}, err
 	}
 	return operationAt(l, reply), nil
+}
+
+// ClusterOperation is an entry of a cluster's list of operations.
+type ClusterOperation struct {
+	Operation
+	Type containerpb.Operation_Type
+	// Pool is empty for work on the cluster as a whole.
+	Pool    string
+	Started time.Time
+}
+
+// What names the work in a few words, such as "upgrade nodes".
+func (o ClusterOperation) What() string {
+	return strings.ToLower(strings.ReplaceAll(o.Type.String(), "_", " "))
+}
+
+func clusterOperationAt(place plan.Link, reply *containerpb.Operation) Operation {
+	operation := Operation{
+		Link: plan.Link{Project: place.Project, Location: place.Location, Collection: plan.ClusterOperations, Name: reply.GetName()},
+		Done: reply.GetStatus() == containerpb.Operation_DONE,
+	}
+	operation.Cancellable = reply.GetOperationType() == containerpb.Operation_UPGRADE_NODES &&
+		!operation.Done && reply.GetStatus() != containerpb.Operation_ABORTING
+	if operation.Done {
+		operation.Err = clusterOperationError(reply)
+	}
+	for _, metric := range reply.GetProgress().GetMetrics() {
+		switch metric.GetName() {
+		case "NODES_TOTAL":
+			operation.Nodes = int(metric.GetIntValue())
+		case "NODES_DONE":
+			operation.NodesDone = int(metric.GetIntValue())
+		}
+	}
+	return operation
+}
+
+// instant reads one of Google's timestamps. An absent one is the zero time.
+func instant(text string) time.Time {
+	when, _ := time.Parse(time.RFC3339, text)
+	return when
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Collection is a kind of Compute Engine resource, spelt as in its links.
+// Collection is a kind of resource, spelt as in its links.
 type Collection string
 
 // The collections that Drover reads or changes.
@@ -31,17 +31,25 @@ const (
 	ResourcePolicies   Collection = "resourcePolicies"
 	Snapshots          Collection = "snapshots"
 	TargetPools        Collection = "targetPools"
+
+	// These belong to GKE and IAM.
+	Clusters          Collection = "clusters"
+	NodePools         Collection = "nodePools"
+	ClusterOperations Collection = "clusterOperations"
+	ServiceAccounts   Collection = "serviceAccounts"
 )
 
-// Link names a Compute Engine resource. Links to one resource are equal whatever host or API version Google spelt
-// them with.
+// Link names a resource of Compute Engine, GKE or IAM. Links to one resource are equal whatever host or API version
+// Google spelt them with.
 type Link struct {
 	Project string
 	// Location is a zone, a region, or empty for a global resource.
 	Location   string
 	Collection Collection
-	// Name is "family/NAME" for an image family.
+	// Name is "family/NAME" for an image family, and the address of a service account.
 	Name string
+	// Cluster is set for a node pool.
+	Cluster string
 }
 
 // ParseLink reads a full link, or a partial one that starts at "projects/".
@@ -49,7 +57,16 @@ func ParseLink(text string) (Link, error) {
 	_, rest, found := strings.Cut(text, "projects/")
 	parts := strings.Split(rest, "/")
 	switch {
-	case !found || len(parts) < 4 || strings.Contains(rest+"/", "//"):
+	case !found || len(parts) < 3 || strings.Contains(rest+"/", "//"):
+	case len(parts) == 3 && parts[1] == string(ServiceAccounts):
+		return Link{Project: parts[0], Collection: ServiceAccounts, Name: parts[2]}, nil
+	case len(parts) == 3:
+	case len(parts) == 7 && parts[3] == string(Clusters) && parts[5] == string(NodePools):
+		return Link{Project: parts[0], Location: parts[2], Collection: NodePools, Cluster: parts[4], Name: parts[6]}, nil
+	case len(parts) == 5 && parts[1] == "locations" && parts[3] == string(Clusters):
+		return Link{Project: parts[0], Location: parts[2], Collection: Clusters, Name: parts[4]}, nil
+	case len(parts) == 5 && parts[1] == "locations" && parts[3] == string(Operations):
+		return Link{Project: parts[0], Location: parts[2], Collection: ClusterOperations, Name: parts[4]}, nil
 	case parts[1] == "global":
 		return Link{Project: parts[0], Collection: Collection(parts[2]), Name: strings.Join(parts[3:], "/")}, nil
 	case len(parts) == 5 && (parts[1] == "zones" || parts[1] == "regions"):
@@ -79,12 +96,25 @@ func (l Link) In(collection Collection) Link {
 	return l
 }
 
+// ClusterLink returns the cluster of a node pool.
+func (l Link) ClusterLink() Link {
+	return Link{Project: l.Project, Location: l.Location, Collection: Clusters, Name: l.Cluster}
+}
+
 // String returns the partial link, which Google accepts wherever it takes a full one.
 func (l Link) String() string {
 	scope := "global"
 	switch {
 	case l.IsZero():
 		return ""
+	case l.Collection == ServiceAccounts:
+		return "projects/" + l.Project + "/serviceAccounts/" + l.Name
+	case l.Collection == NodePools:
+		return l.ClusterLink().String() + "/nodePools/" + l.Name
+	case l.Collection == ClusterOperations:
+		return "projects/" + l.Project + "/locations/" + l.Location + "/operations/" + l.Name
+	case l.Collection == Clusters:
+		scope = "locations/" + l.Location
 	case l.Zonal():
 		scope = "zones/" + l.Location
 	case l.Regional():

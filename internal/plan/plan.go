@@ -111,6 +111,16 @@ func (k Key) Group() Link {
 	return Link{Project: k.Project, Location: k.Location, Collection: Groups, Name: k.Name}
 }
 
+// VM returns the link of the VM that a plan of kind vm stands for.
+func (k Key) VM() Link {
+	return Link{Project: k.Project, Location: k.Location, Collection: Instances, Name: k.Name}
+}
+
+// Pool returns the link of the node pool that a plan of kind nodepool stands for.
+func (k Key) Pool() Link {
+	return Link{Project: k.Project, Location: k.Location, Collection: NodePools, Cluster: k.Cluster, Name: k.Name}
+}
+
 // Rollout says how a new template reaches a group's VMs. As stated, every field is optional.
 type Rollout struct {
 	Mode      RolloutMode

@@ -35,6 +35,7 @@ func (c *Cache) PinnedFacts(ctx context.Context, stated *plan.Plan, pins map[pla
 	g.disks()
 	g.networks(p.Instance)
 	g.group()
+	g.cluster()
 	g.all.Wait()
 	return facts
 }
@@ -160,6 +161,12 @@ func (g *gathering) networks(vm *computepb.InstanceProperties) {
 		if i == 0 && len(g.plan.Group.GetAutoHealingPolicies()) > 0 {
 			gather(g, &g.facts.Firewalls, host, func() plan.Answer[[]*computepb.Firewall] { return answer(g.Firewalls(g.ctx, host)) })
 		}
+	}
+}
+
+func (g *gathering) cluster() {
+	if link := g.plan.Key().Pool().ClusterLink(); g.plan.Kind == plan.KindNodePool && link.Location != "" && askable(link, plan.Clusters) {
+		g.all.Go(func() { g.facts.Cluster = answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Cluster)) })
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/plan"
 )
@@ -104,6 +105,14 @@ func (c *Cache) Networks(ctx context.Context, project string) ([]*computepb.Netw
 // Subnetworks lists a project's subnets in a region.
 func (c *Cache) Subnetworks(ctx context.Context, project, region string) ([]*computepb.Subnetwork, error) {
 	return items(inLocation(ctx, c, "subnets", project, region, keepProject, c.cloud.Subnetworks))
+}
+
+// Clusters lists a project's GKE clusters in every location.
+func (c *Cache) Clusters(ctx context.Context, project string) ([]*containerpb.Cluster, error) {
+	return items(inProject(ctx, c, "clusters", project, keepProject, func(ctx context.Context, project string) ([]*containerpb.Cluster, error) {
+		all, err := c.cloud.Clusters(ctx, project)
+		return all.Items, err
+	}))
 }
 
 // Firewalls lists a project's VPC firewall rules.

@@ -1,0 +1,64 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"drover/internal/plan"
+)
+
+// Clusters lists a project's GKE clusters in every location, each with its node pools.
+func (c *Client) Clusters(ctx context.Context, project string) (Aggregated[*containerpb.Cluster], error) {
+	reply, err := read(ctx, func() (*containerpb.ListClustersResponse, error) {
+		return c.clusters.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"}, once)
+	})
+	return Aggregated[*containerpb.Cluster]{Items: reply.GetClusters(), Unreachable: reply.GetMissingZones()}, err
+}
+
+// Cluster reads a GKE cluster with its node pools.
+func (c *Client) Cluster(ctx context.Context, l plan.Link) (*containerpb.Cluster, error) {
+	return read(ctx, func() (*containerpb.Cluster, error) {
+		return c.clusters.GetCluster(ctx, &containerpb.GetClusterRequest{Name: l.String()}, once)
+	})
+}
+
+// NodePool reads a node pool, and the cluster that it is part of.
+func (c *Client) NodePool(ctx context.Context, l plan.Link) (*containerpb.NodePool, *containerpb.Cluster, error) {
+	cluster, err := c.Cluster(ctx, l.ClusterLink())
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, pool := range cluster.GetNodePools() {
+		if pool.GetName() == l.Name {
+			return pool, cluster, nil
+		}
+	}
+	return nil, cluster, &Error{Class: NotFound, Message: fmt.Sprintf("Cluster %s has no node pool %s", l.Cluster, l.Name)}
+}
+
+// ClusterOperations lists what GKE is doing and has lately done to a cluster and its pools, newest first.
+func (c *Client) ClusterOperations(ctx context.Context, cluster plan.Link) ([]ClusterOperation, error) {
+	reply, err := read(ctx, func() (*containerpb.ListOperationsResponse, error) {
+		parent := "projects/" + cluster.Project + "/locations/" + cluster.Location
+		return c.clusters.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: parent}, once)
+	})
+	var operations []ClusterOperation
+	for _, item := range slices.Backward(reply.GetOperations()) {
+		// GKE spells a target's project as a number, and its location under zones or locations.
+		_, target, _ := strings.Cut(item.GetTargetLink(), "/clusters/")
+		if name, pool, _ := strings.Cut(target, "/nodePools/"); name == cluster.Name {
+			operations = append(operations, ClusterOperation{
+				Operation: clusterOperationAt(cluster, item), Type: item.GetOperationType(), Pool: pool, Started: instant(item.GetStartTime()),
+			})
+		}
+	}
+	slices.SortStableFunc(operations, func(a, b ClusterOperation) int {
+		return cmp.Compare(b.Started.UnixNano(), a.Started.UnixNano())
+	})
+	return operations, err
+}
