@@ -56,7 +56,7 @@ func (e *Env) disk(index int, path string) *form.Group {
 	case plan.IsLocalSSD(disk):
 		result = card(path, "local SSD", row(device, connector), number(params+".diskSizeGb", "Size", "GB", ""), form.When(e.states(kept), stateful))
 		result.Hint = "Fast scratch space on the host. Its data is lost when the VM stops."
-	case own >= 0:
+	case own >= 0 && attachmentOf(e.Plan, own) == index:
 		result = card(path, "independent disk", origin, e.independentDisk(own, disk.GetBoot(), row(device, mode), stateful, deletion))
 	case attachesExisting(disk):
 		result = card(path, "existing disk", origin,
@@ -83,7 +83,7 @@ func (e *Env) disk(index int, path string) *form.Group {
 func removeDisk(p *plan.Plan, index int) error {
 	disk := p.Instance.GetDisks()[index]
 	paths := []string{plan.Item(disksPath, index), keptDiskPath(index, disk.GetDeviceName())}
-	if own := p.OwnDisk(disk.GetSource()); own >= 0 {
+	if own := p.OwnDisk(disk.GetSource()); own >= 0 && attachmentOf(p, own) == index {
 		paths = append(paths, plan.Item(ownDisksPath, own))
 	}
 	return unset(p, paths...)

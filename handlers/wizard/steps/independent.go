@@ -16,6 +16,11 @@ import (
 // and the two are drawn as one card.
 const ownDisksPath = "disks"
 
+// attachmentOf returns where one of the plan's own disks is first attached, or -1.
+func attachmentOf(p *plan.Plan, own int) int {
+	return slices.IndexFunc(p.Instance.GetDisks(), func(disk *computepb.AttachedDisk) bool { return p.OwnDisk(disk.GetSource()) == own })
+}
+
 func freeDiskName(p *plan.Plan, device string) string {
 	return freeName(cmp.Or(p.Name, "vm")+"-"+device, each(p.Disks, (*computepb.Disk).GetName))
 }
@@ -68,7 +73,7 @@ func renameOwnDisk(p *plan.Plan, index int, name string) error {
 
 func (e *Env) unattachedDisks() form.Item {
 	return form.When(len(e.Plan.Disks) > 0, e.list(ownDisksPath, func(index int, path string) *form.Group {
-		if slices.ContainsFunc(e.Plan.Instance.GetDisks(), func(d *computepb.AttachedDisk) bool { return e.Plan.OwnDisk(d.GetSource()) == index }) {
+		if attachmentOf(e.Plan, index) >= 0 {
 			return nil
 		}
 		return card(path, "Not attached: "+e.Plan.Disks[index].GetName(), e.independentDisk(index, false))

@@ -118,8 +118,10 @@ func TestAnyPlanPassesThroughEveryStepUnchanged(t *testing.T) {
 			if !bytes.Equal(reading.Plan.JSON(), p.JSON()) {
 				t.Fatalf("%s changed %v", step.Slug, plan.Diff(p, reading.Plan))
 			}
-			if ids := slices.Compact(slices.Sorted(slices.Values(page.IDs))); len(ids) != len(page.IDs) {
-				t.Fatalf("%s repeats an id: %q", step.Slug, page.IDs)
+			for i, id := range page.IDs {
+				if slices.Index(page.IDs, id) != i {
+					t.Fatalf("%s repeats the id %s", step.Slug, id)
+				}
 			}
 		}
 	})
