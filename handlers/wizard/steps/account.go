@@ -37,11 +37,8 @@ func (e *Env) account(at accountPaths) form.Item {
 	}
 	runsAs.Choices = append(runsAs.Choices,
 		form.Choice{Value: namedAccount, Label: "An existing account", About: "Give it only the roles that these VMs need."},
-		form.Choice{Value: defaultAccount, Label: "Compute Engine's default", About: "Shared by the project's VMs, and often an Editor of it."})
-	if isVM(e.Plan) || isPool(e.Plan) || chosen == createdAccount {
-		runsAs.Choices = append(runsAs.Choices,
-			form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, with no roles until you grant some."})
-	}
+		form.Choice{Value: defaultAccount, Label: "Compute Engine's default", About: "Shared by the project's VMs, and often an Editor of it."},
+		form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, with no roles until you grant some."})
 	return together(
 		runsAs,
 		form.When(chosen == namedAccount, &form.Field{Path: at.email, Label: "Account email", Example: exampleAccount(e.Plan)}),

@@ -58,7 +58,7 @@ func (e *Env) place() *form.Field {
 	field := &form.Field{Path: "location", Label: "Location", Control: form.Select, Lookup: e.locations}
 	switch {
 	case isPool(e.Plan):
-		return &form.Field{Path: "cluster", Label: "Cluster", As: clusterAt, Example: "us-central1/NAME"}
+		return &form.Field{Path: "cluster", Label: "Cluster", Control: form.Select, Lookup: e.clusters, As: clusterAt, Example: "us-central1/NAME"}
 	case isGroup(e.Plan):
 		field.Hint = "A group in a region outlives the loss of a zone."
 	case isVM(e.Plan):

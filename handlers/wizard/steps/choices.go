@@ -37,6 +37,18 @@ func (e *Env) locations(context.Context) ([]form.Choice, error) {
 	return choices, e.Facts.Zones.Err
 }
 
+func (e *Env) clusters(ctx context.Context) ([]form.Choice, error) {
+	if !slices.Contains(e.Projects, e.Plan.Project) {
+		return nil, nil
+	}
+	clusters, err := e.Cloud.Clusters(ctx, e.Plan.Project)
+	var choices []form.Choice
+	for _, cluster := range clusters {
+		choices = append(choices, option(cluster.GetLocation()+"/"+cluster.GetName(), cluster.GetName()+" ("+cluster.GetLocation()+")"))
+	}
+	return choices, err
+}
+
 func (e *Env) regionZones(context.Context) ([]form.Choice, error) {
 	return options(nil, slices.Sorted(maps.Keys(e.Facts.Offers))), e.Facts.Zones.Err
 }
