@@ -82,7 +82,7 @@ func (m *machine) tend() bool {
 	kept := m.Taken[:0]
 	for _, taken := range m.Taken {
 		vm, found := m.find(taken.VM)
-		switch arrived := found && versionOf(vm) == m.goal(); {
+		switch arrived := found && vm.Intended() == m.goal(); {
 		case !found, !arrived && !taken.Down && !m.down(vm) && m.mustSpare(taken.VM):
 			m.release(taken)
 			continue

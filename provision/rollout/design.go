@@ -94,7 +94,7 @@ func (d *designer) proven() job.Version {
 	}
 	best, counts := d.To, map[job.Version]int{}
 	for _, vm := range d.off(d.To) {
-		if v := versionOf(vm); d.Templates[v.Template] != nil {
+		if v := vm.Intended(); d.Templates[v.Template] != nil {
 			if counts[v]++; counts[v] > counts[best] {
 				best = v
 			}
@@ -105,7 +105,7 @@ func (d *designer) proven() job.Version {
 
 // strays are the VMs on neither version.
 func (d *designer) strays() []fleet.VM {
-	return where(d.off(d.To), func(vm fleet.VM) bool { return versionOf(vm) != d.r.From })
+	return where(d.off(d.To), func(vm fleet.VM) bool { return vm.Intended() != d.r.From })
 }
 
 var severity = map[job.Disruption]int{job.Refresh: 1, job.Restart: 2, job.Replace: 3}
@@ -123,7 +123,7 @@ func (d *designer) disruption() job.Disruption {
 	needed := worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
 	compared := map[plan.Link]bool{}
 	for _, vm := range d.off(d.To) {
-		template := versionOf(vm).Template
+		template := vm.Intended().Template
 		if compared[template] || needed == job.Replace {
 			continue
 		}

@@ -191,7 +191,7 @@ func (m *machine) watchVM(vm fleet.VM) {
 	case seen.Served && report.Health == Unhealthy:
 		m.fail(vm.Link, "%s was healthy and then failed: %s.", name, report.Why)
 	}
-	if vm.GetInstanceStatus() == "RUNNING" && (idle(vm) || vm.GetCurrentAction() == "VERIFYING") {
+	if vm.Running() && (vm.Idle() || vm.GetCurrentAction() == "VERIFYING") {
 		seen.Booted = vm.GetId()
 	}
 	if report.Health == Healthy && !seen.Served {
@@ -222,11 +222,11 @@ func (m *machine) watchErrors() {
 
 func (m *machine) blamesNew(entry *computepb.InstanceManagedByIgmError) bool {
 	details := entry.GetInstanceActionDetails()
-	if template := version(details.GetVersion()).Template; !template.IsZero() {
+	if template := plan.LinkOf(details.GetVersion().GetInstanceTemplate()); !template.IsZero() {
 		return template == m.To.Template
 	}
 	vm, found := m.find(plan.LinkOf(details.GetInstance()))
-	return found && versionOf(vm) == m.To
+	return found && vm.Intended() == m.To
 }
 
 func errorTime(entry *computepb.InstanceManagedByIgmError) time.Time {
@@ -234,7 +234,9 @@ func errorTime(entry *computepb.InstanceManagedByIgmError) time.Time {
 	return when
 }
 
-func newestError(group *fleet.Group) (newest time.Time) {
+// newestError is never much before now, since a list of errors that could not be read looks empty.
+func newestError(group *fleet.Group, now time.Time) time.Time {
+	newest := now.Add(-10 * time.Second)
 	for _, entry := range group.Errors {
 		if when := errorTime(entry); when.After(newest) {
 			newest = when

@@ -72,11 +72,11 @@ func ToCheck(r *job.Rollout, group *fleet.Group) []fleet.VM {
 	if r.Driver == job.Updater && !r.Back && !r.SeenAt.IsZero() {
 		asked = h.on(r.To)
 	}
-	return where(asked, idle)
+	return where(asked, up)
 }
 
-func idle(vm fleet.VM) bool {
-	return vm.GetCurrentAction() == "NONE" && vm.GetInstanceStatus() == "RUNNING"
+func up(vm fleet.VM) bool {
+	return vm.Idle() && vm.Running()
 }
 
 // judge joins Google's word on a VM with the other reports.
@@ -98,7 +98,7 @@ func judge(vm fleet.VM, autohealed bool, reports Reports) Report {
 		return Report{Pending, own.Why}
 	case action != "NONE":
 		return Report{Pending, "it is " + strings.ToLower(action)}
-	case !idle(vm):
+	case !up(vm):
 		return Report{Pending, "it is " + strings.ToLower(vm.GetInstanceStatus())}
 	case other.Health > own.Health:
 		return other

@@ -15,7 +15,7 @@ import (
 type herd struct {
 	manager *computepb.InstanceGroupManager
 	size    int
-	// members are meant to run. Standby VMs are meant to be stopped or suspended, and leaving ones to go.
+	// members are meant to run, and are in order of name. Standby VMs are meant to be stopped or suspended, and leaving ones to go.
 	members, standby []fleet.VM
 	leaving          int
 }
@@ -23,26 +23,16 @@ type herd struct {
 func herdOf(group *fleet.Group) herd {
 	h := herd{manager: group.Manager, size: int(group.Manager.GetTargetSize())}
 	for _, vm := range group.VMs {
-		switch action, target := vm.GetCurrentAction(), vm.GetTargetStatus(); {
-		case action == "DELETING", action == "ABANDONING":
+		switch {
+		case vm.Leaving():
 			h.leaving++
-		case target == "STOPPED", target == "SUSPENDED":
+		case vm.Standby():
 			h.standby = append(h.standby, vm)
 		default:
 			h.members = append(h.members, vm)
 		}
 	}
-	slices.SortFunc(h.members, func(a, b fleet.VM) int { return strings.Compare(a.Link.Name, b.Link.Name) })
 	return h
-}
-
-func versionOf(vm fleet.VM) job.Version { return version(vm.GetVersion()) }
-
-func version(v interface {
-	GetName() string
-	GetInstanceTemplate() string
-}) job.Version {
-	return job.Version{Name: v.GetName(), Template: plan.LinkOf(v.GetInstanceTemplate())}
 }
 
 func where(all []fleet.VM, keep func(fleet.VM) bool) []fleet.VM {
@@ -50,15 +40,15 @@ func where(all []fleet.VM, keep func(fleet.VM) bool) []fleet.VM {
 }
 
 func (h herd) on(v job.Version) []fleet.VM {
-	return where(h.members, func(vm fleet.VM) bool { return versionOf(vm) == v })
+	return where(h.members, func(vm fleet.VM) bool { return vm.Intended() == v })
 }
 
 func (h herd) off(v job.Version) []fleet.VM {
-	return where(h.members, func(vm fleet.VM) bool { return versionOf(vm) != v })
+	return where(h.members, func(vm fleet.VM) bool { return vm.Intended() != v })
 }
 
 func (h herd) standbyOff(v job.Version) []fleet.VM {
-	return where(h.standby, func(vm fleet.VM) bool { return versionOf(vm) != v })
+	return where(h.standby, func(vm fleet.VM) bool { return vm.Intended() != v })
 }
 
 func (h herd) allOn(v job.Version) bool { return len(h.off(v))+len(h.standbyOff(v)) == 0 }
@@ -78,7 +68,7 @@ func Versions(manager *computepb.InstanceGroupManager) []job.Version {
 	}
 	var all []job.Version
 	for _, v := range manager.GetVersions() {
-		all = append(all, version(v))
+		all = append(all, job.Version{Name: v.GetName(), Template: plan.LinkOf(v.GetInstanceTemplate())})
 	}
 	return all
 }

@@ -1,0 +1,127 @@
+package provision
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"drover/internal/plan"
+)
+
+// fault is a way to break one call.
+type fault string
+
+const (
+	crashBefore fault = "crash before"
+	crashAfter  fault = "crash after"
+	loseReply   fault = "lost reply"
+	refuseCall  fault = "no connection"
+)
+
+// sent is one call to the cloud. Its path has generated names masked, and nth counts the calls like it from 0.
+type sent struct {
+	method, path string
+	nth          int
+	body         string
+}
+
+var (
+	generatedName = regexp.MustCompile(`(operations|instances)/[^/]+`)
+	readByPost    = regexp.MustCompile(`[/:](wait|list[A-Z]\w*|getHealth|getIamPolicy)$`)
+)
+
+func (s sent) changes() bool { return s.method != http.MethodGet && !readByPost.MatchString(s.path) }
+
+// wire records the server's calls to the cloud, and breaks those that a test chooses.
+type wire struct {
+	next http.RoundTripper
+	kill func()
+
+	mu     sync.Mutex
+	calls  []sent
+	counts map[string]int
+	choose func(sent) fault
+}
+
+// breakWith forgets the calls so far, and has choose decide the fate of each from now on.
+func (w *wire) breakWith(choose func(sent) fault) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls, w.counts, w.choose = nil, nil, choose
+}
+
+func (w *wire) all() []sent {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.calls)
+}
+
+func (w *wire) changes() []sent {
+	return slices.DeleteFunc(w.all(), func(call sent) bool { return !call.changes() })
+}
+
+func (w *wire) note(request *http.Request) fault {
+	path := strings.TrimPrefix(request.URL.Path, "/compute/v1/projects/demo-project/")
+	call := sent{method: request.Method, path: generatedName.ReplaceAllString(path, "$1/NAME")}
+	if request.GetBody != nil {
+		call.body = string(must(io.ReadAll(must(request.GetBody()))))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.counts == nil {
+		w.counts = map[string]int{}
+	}
+	call.nth = w.counts[call.method+call.path]
+	w.counts[call.method+call.path]++
+	w.calls = append(w.calls, call)
+	if w.choose == nil {
+		return ""
+	}
+	return w.choose(call)
+}
+
+func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := request.Context().Err(); err != nil {
+		return nil, err
+	}
+	chosen := w.note(request)
+	if chosen == "" {
+		return w.next.RoundTrip(request)
+	}
+	if chosen == crashAfter || chosen == loseReply {
+		if response, err := w.next.RoundTrip(request); err == nil {
+			_ = response.Body.Close()
+		}
+	}
+	if chosen == crashBefore || chosen == crashAfter {
+		w.kill()
+	}
+	return nil, errors.New(string(chosen))
+}
+
+// served answers requests with a handler, over no socket.
+type served http.HandlerFunc
+
+func (s served) RoundTrip(request *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	s(recorder, request)
+	return recorder.Result(), nil
+}
+
+// listed returns the links in a collection that Drover itself never lists.
+func (w *world) listed(collection string) (links []string) {
+	recorder := httptest.NewRecorder()
+	w.cloud.ServeHTTP(recorder, httptest.NewRequestWithContext(w.ctx, http.MethodGet, "/compute/v1/projects/demo-project/"+collection, nil))
+	var list struct{ Items []struct{ SelfLink plan.Link } }
+	w.ok(json.Unmarshal(recorder.Body.Bytes(), &list))
+	for _, item := range list.Items {
+		links = append(links, item.SelfLink.String())
+	}
+	return links
+}

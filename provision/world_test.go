@@ -1,0 +1,346 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/internal/sandbox"
+	"drover/provision/lookup"
+)
+
+var owner = access.Owner
+
+// emptyDatabase spares each world the migrations.
+var emptyDatabase []byte
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "drover")
+	if err != nil {
+		panic(err)
+	}
+	path := filepath.Join(dir, "empty.db")
+	store, err := db.Open(context.Background(), path)
+	if err == nil {
+		err = store.Close()
+	}
+	if err == nil {
+		emptyDatabase, err = os.ReadFile(filepath.Clean(path))
+	}
+	if _ = os.RemoveAll(dir); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+// tester is a *testing.T or a *rapid.T.
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Cleanup(func())
+}
+
+// world is a sandbox and a server that can be killed, on the clock of a synctest bubble. Slices are run by a plain loop
+// instead of River, whose polling would make simulated minutes slow.
+type world struct {
+	*Service
+	t     tester
+	ctx   context.Context
+	cloud *sandbox.Cloud
+	// wire carries the server's calls, and outside reads the sandbox past it.
+	wire    *wire
+	outside *gcp.Client
+	hooks   http.HandlerFunc
+
+	config Config
+	path   string
+	kill   context.CancelFunc
+	killed <-chan struct{}
+	slices sync.WaitGroup
+}
+
+// inWorld runs a test in a world of its own, beside the others.
+func inWorld(t *testing.T, test func(*world)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) { test(newWorld(t)) })
+}
+
+func newWorld(t tester) *world {
+	w := &world{t: t, ctx: context.Background()}
+	dir := must(os.MkdirTemp("", "drover"))
+	w.path = filepath.Join(dir, "drover.db")
+	w.ok(os.WriteFile(w.path, emptyDatabase, 0o600))
+	w.cloud = must(sandbox.New(sandbox.Options{OpDelay: time.Second, BootDelay: 4 * time.Second}))
+	w.wire = &wire{next: w.cloud.Transport(), kill: func() { w.kill() }}
+	w.outside = must(gcp.New(w.ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.cloud.Transport()}))
+	client := must(gcp.New(w.ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.wire}))
+	w.config = Config{Cloud: client, Lookup: lookup.New(client), Projects: []string{sandbox.Project}, Log: slog.New(slog.DiscardHandler),
+		Hooks:         []Hook{{Name: "drain", URL: "http://hooks.invalid/drain", Timeout: time.Minute}, {Name: "check", URL: "http://hooks.invalid/check"}},
+		HookTransport: served(func(rw http.ResponseWriter, r *http.Request) { w.hooks(rw, r) })}
+	w.start()
+	t.Cleanup(func() {
+		w.stop()
+		time.Sleep(time.Hour) // lets the calls that were abandoned run out
+		_ = os.RemoveAll(dir)
+	})
+	return w
+}
+
+func (w *world) start() {
+	w.config.Store = must(db.Open(w.ctx, w.path))
+	w.config.Fleet = fleet.New(fleet.Config{Cloud: w.config.Cloud, Projects: w.config.Projects, Log: w.config.Log})
+	w.Service = must(New(w.config))
+	w.ok(w.store.Write(w.ctx, func(tx *db.Tx) error { return tx.ReleaseAll(w.ctx) }))
+	ctx, kill := context.WithCancel(w.ctx)
+	w.kill, w.killed = kill, ctx.Done()
+	service := w.Service
+	w.slices.Go(func() {
+		var busy sync.Map
+		for ctx.Err() == nil {
+			open, _ := service.store.Jobs(ctx, db.JobFilter{NotEnded: true})
+			for _, j := range open {
+				if _, taken := busy.LoadOrStore(j.ID, true); !taken {
+					w.slices.Go(func() {
+						defer busy.Delete(j.ID)
+						w.work(ctx, service, j.ID)
+					})
+				}
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(time.Second):
+			}
+		}
+	})
+}
+
+func (w *world) work(ctx context.Context, service *Service, id string) {
+	for more := true; more; {
+		var err error
+		if more, err = service.runner.Slice(ctx, id); err != nil && ctx.Err() == nil {
+			w.t.Errorf("a slice failed: %v", err)
+		}
+	}
+}
+
+func (w *world) stop() {
+	w.kill()
+	w.slices.Wait()
+	w.ok(w.store.Close())
+}
+
+// restart kills the server, and starts another after a while.
+func (w *world) restart(down time.Duration) {
+	w.stop()
+	time.Sleep(down)
+	w.start()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (w *world) ok(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+}
+
+// webPlan returns a small autohealed group. Edits are pairs of a path and its value.
+func webPlan(edits ...string) *plan.Plan {
+	return parsed(`
+version: 1
+kind: group
+name: web
+project: demo-project
+location: us-central1-a
+instance:
+  machineType: e2-small
+  disks: [{boot: true, autoDelete: true, initializeParams: {sourceImage: projects/demo-project/global/images/app-v1}}]
+  networkInterfaces: [{network: default, subnetwork: default}]
+group: {targetSize: 2}
+healthCheck: {type: HTTP, httpHealthCheck: {port: 80}}
+rollout: {soak: 10s, deadline: 1m}
+`, edits...)
+}
+
+func parsed(text string, edits ...string) *plan.Plan {
+	p, findings := plan.Parse([]byte(text))
+	if len(findings) > 0 {
+		panic(findings[0].String())
+	}
+	return edited(p, edits...)
+}
+
+func edited(p *plan.Plan, edits ...string) *plan.Plan {
+	p = p.Clone()
+	for pair := range slices.Chunk(edits, 2) {
+		if err := p.Set(pair[0], pair[1]); err != nil {
+			panic(err)
+		}
+	}
+	return p
+}
+
+func onImage(p *plan.Plan, image string) *plan.Plan {
+	return edited(p, "instance.disks[0].initializeParams.sourceImage", "projects/demo-project/global/images/"+image)
+}
+
+// withState gives a plan a stateful disk, under a rule such as NEVER.
+func withState(p *plan.Plan, rule string) *plan.Plan {
+	return edited(p, "instance.disks[1]", "{deviceName: state, initializeParams: {diskSizeGb: 10}}",
+		"group.statefulPolicy.preservedState.disks.state.autoDelete", rule)
+}
+
+// begin applies a plan, and does not wait.
+func (w *world) begin(p *plan.Plan) *job.Job {
+	w.t.Helper()
+	j, err := w.Apply(w.ctx, owner, Change{Plan: p}, Consent{})
+	w.ok(err)
+	if j == nil {
+		w.t.Fatalf("applying %s started no job", p.Name)
+	}
+	return j
+}
+
+// apply applies a plan, which must succeed.
+func (w *world) apply(p *plan.Plan) *job.Job {
+	w.t.Helper()
+	return w.ends(w.begin(p), job.Succeeded)
+}
+
+// until lets time pass, and restarts a killed server, until a job meets a condition.
+func (w *world) until(j *job.Job, met func(*job.Job) bool) *job.Job {
+	w.t.Helper()
+	for limit := time.Now().Add(3 * time.Hour); ; time.Sleep(time.Second) {
+		synctest.Wait()
+		select {
+		case <-w.killed:
+			w.restart(time.Second)
+		default:
+		}
+		if j = must(w.store.Job(w.ctx, j.ID)); met(j) {
+			return j
+		}
+		if j.State.Ended() || time.Now().After(limit) {
+			w.t.Fatalf("the job is %s and never came to what was awaited:\n%s", j.State, w.log(j))
+		}
+	}
+}
+
+func atRest(j *job.Job) bool { return !j.State.Active() }
+
+// ends waits until a job ends or pauses, which it must do in the state given and with the words given in its outcome.
+func (w *world) ends(j *job.Job, state job.State, words ...string) *job.Job {
+	w.t.Helper()
+	j = w.until(j, atRest)
+	if j.State != state || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(j.Outcome, word) }) {
+		w.t.Fatalf("the job is %s, want %s with %q:\n%s", j.State, state, words, w.log(j))
+	}
+	return j
+}
+
+func (w *world) log(j *job.Job) string {
+	var lines strings.Builder
+	for _, event := range must(w.store.Events(w.ctx, j.ID, 0)) {
+		fmt.Fprintf(&lines, "%s %s\n", event.Time.UTC().Format(time.TimeOnly), event.Message)
+	}
+	return lines.String()
+}
+
+func (w *world) command(j *job.Job, command job.Command) {
+	w.t.Helper()
+	w.ok(w.Command(w.ctx, owner, j.ID, command))
+}
+
+func (w *world) preview(p *plan.Plan) *job.Preview {
+	return must(w.Preview(w.ctx, owner, Change{Plan: p}))
+}
+
+func (w *world) planID(p *plan.Plan) string { return must(w.store.PlanByKey(w.ctx, p.Key())).ID }
+
+func (w *world) group(p *plan.Plan) *computepb.InstanceGroupManager {
+	return must(w.outside.Group(w.ctx, p.Key().Group()))
+}
+
+// edit changes a plan's group as another tool would.
+func (w *world) edit(p *plan.Plan, method, suffix, body string) {
+	w.t.Helper()
+	w.ok(w.cloud.Do(method, strings.TrimPrefix(p.Key().Group().String(), "projects/demo-project/")+suffix, body))
+}
+
+// inventory lists the templates, health checks, groups and autoscalers in the cloud.
+func (w *world) inventory() []string {
+	var links []string
+	for _, template := range must(w.outside.Templates(w.ctx, sandbox.Project)).Items {
+		links = append(links, plan.LinkOf(template.GetSelfLink()).String())
+	}
+	for _, group := range must(w.outside.Groups(w.ctx, sandbox.Project)).Items {
+		links = append(links, plan.LinkOf(group.GetSelfLink()).String())
+	}
+	for _, autoscaler := range must(w.outside.Autoscalers(w.ctx, sandbox.Project)).Items {
+		links = append(links, plan.LinkOf(autoscaler.GetSelfLink()).String())
+	}
+	links = append(links, w.listed("global/healthChecks")...)
+	slices.Sort(links)
+	return links
+}
+
+// owned lists what the ledgers hold.
+func (w *world) owned() []string {
+	var links []string
+	for _, stored := range must(w.store.Plans(w.ctx)) {
+		for _, line := range must(w.store.Ledger(w.ctx, stored.ID)) {
+			links = append(links, line.Link.String())
+		}
+	}
+	slices.Sort(links)
+	return links
+}
+
+func (w *world) wantNoChange(p *plan.Plan) {
+	w.t.Helper()
+	before := len(w.wire.changes())
+	j, err := w.Apply(w.ctx, owner, Change{Plan: p}, Consent{})
+	if w.ok(err); j != nil || len(w.wire.changes()) != before {
+		w.t.Fatalf("applying the plan again was not a no-op: %+v", j)
+	}
+}
+
+func (w *world) wantRefusal(err error, kind RefusalKind, words string) {
+	w.t.Helper()
+	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != kind || !strings.Contains(refusal.Message, words) {
+		w.t.Fatalf("got %v, want a refusal of kind %s with %q", err, kind, words)
+	}
+}
+
+func (w *world) want(holds bool, format string, args ...any) {
+	w.t.Helper()
+	if !holds {
+		w.t.Fatalf(format, args...)
+	}
+}
