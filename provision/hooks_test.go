@@ -75,7 +75,7 @@ func TestDrainThatNeverEndsPausesAndTouchesNothing(t *testing.T) {
 			}
 			return http.StatusNoContent
 		})
-		w.ends(w.begin(onImage(before, "app-v2")), job.Paused, "Hook drain", "within 1m")
+		w.ends(w.begin(onImage(before, "app-v2")), job.Paused, "Hook drain", "within 60s")
 		w.want(events(told()) == "drain aborted" && len(w.vmsOn(before)) == 2, "the hook was told %s", events(told()))
 	})
 }

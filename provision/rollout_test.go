@@ -99,7 +99,7 @@ func TestGoodRolloutSurgesAndPutsThePolicyBack(t *testing.T) {
 }
 
 func TestBadImageReachesOneVMAndIsRolledBack(t *testing.T) {
-	for image, why := range map[string]string{"app-broken": "was not healthy within 1m", "app-flaky": "was healthy and then failed"} {
+	for image, why := range map[string]string{"app-broken": "was not healthy within 60s", "app-flaky": "was healthy and then failed"} {
 		t.Run(image, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				before := regional("6")
