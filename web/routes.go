@@ -10,6 +10,7 @@ import (
 
 	"drover/handlers"
 	"drover/handlers/api"
+	"drover/handlers/groups"
 	"drover/handlers/wizard"
 	"drover/provision/lookup"
 	"drover/static"
@@ -45,6 +46,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 			fail(w, r, handlers.NewFailure(http.StatusMethodNotAllowed, "wrong-method", "Not that way", "This address does not take "+r.Method+"."))
 		})
 		handlers.New(s.Service, s.Fleet).Routes(r)
+		groups.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
 		r.Route(api.Prefix, api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes)
 	})

@@ -67,7 +67,7 @@ func (g *Group) explainStockOut(place string) Problem {
 	if technology := known.Runs(g.Shape.Confidential); technology != nil && technology.Zones != nil {
 		// Google reports a zone that lacks the technology as sold out, and the group would wait for ever.
 		if plan.IsZone(place) && !technology.In(place) {
-			name := strings.ReplaceAll(g.Shape.Confidential, "_", "-")
+			name := plan.TechnologyName(g.Shape.Confidential)
 			return Problem{Kind: UnsupportedZone, Title: place + " has no " + name + " machines",
 				Cause: fmt.Sprintf("Google calls this a stock-out, but %s does not offer %s on %s at all, so waiting will not help.", place, name, machine),
 				Next:  "Make the group in a zone that offers it: " + plan.Either(nearest(technology.Zones, place)) + "."}

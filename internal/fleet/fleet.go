@@ -136,11 +136,11 @@ func (f *Fleet) Changed(group plan.Link) {
 }
 
 // publish makes g the group's picture, or with nil records that the group is gone.
-func (f *Fleet) publish(p *project, e *entry, g *Group, at time.Time) {
+func (f *Fleet) publish(e *entry, g *Group, at time.Time) {
 	before := e.picture
 	e.picture, e.knownAt = g, at
 	if f.running {
-		f.history.note(e, before, at, p.sight.ReadAt)
+		f.history.note(e, before, at)
 	}
 	f.overview = nil
 	e.viewers.notify()

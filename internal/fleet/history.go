@@ -55,8 +55,8 @@ type history struct {
 
 func newHistory(store *db.Store) *history { return &history{store: store, wake: newSignal()} }
 
-// note compares a group's new picture with the one before. listedAt is when its project was last listed.
-func (h *history) note(e *entry, before *Group, at, listedAt time.Time) {
+// note compares a group's new picture with the one before.
+func (h *history) note(e *entry, before *Group, at time.Time) {
 	if h.store == nil || before == nil && e.picture == nil {
 		return
 	}
@@ -66,7 +66,7 @@ func (h *history) note(e *entry, before *Group, at, listedAt time.Time) {
 	if g := e.picture; g != nil && (before == nil || sampleOf(g, at) != sampleOf(before, at) || at.Sub(e.sampledAt) >= SampleEvery) {
 		h.samples, e.sampledAt = append(h.samples, sampleOf(g, at)), at
 	}
-	for _, sighting := range compare(before, e.picture, listedAt) {
+	for _, sighting := range compare(before, e.picture) {
 		sighting.Group, sighting.Time = e.link, at
 		h.sightings = append(h.sightings, sighting)
 	}
@@ -80,7 +80,7 @@ func sampleOf(g *Group, at time.Time) db.Sample {
 }
 
 // compare says what happened between two pictures, one of which may be nil.
-func compare(before, g *Group, listedAt time.Time) []db.Sighting {
+func compare(before, g *Group) []db.Sighting {
 	var seen []db.Sighting
 	say := func(level job.Level, format string, args ...any) {
 		seen = append(seen, db.Sighting{Level: level, Message: fmt.Sprintf(format, args...)})
@@ -90,9 +90,6 @@ func compare(before, g *Group, listedAt time.Time) []db.Sighting {
 		say(job.Warning, "The group was deleted.")
 		return seen
 	case sameGroup(before, g.Manager) == nil:
-		if !listedAt.IsZero() && g.CreatedAt().After(listedAt.Add(-idlePace)) {
-			say(job.Info, "The group was created with a target size of %d.", g.Manager.GetTargetSize())
-		}
 		before = &Group{Manager: g.Manager}
 	}
 	if was, is := before.Manager.GetTargetSize(), g.Manager.GetTargetSize(); was != is {

@@ -67,7 +67,7 @@ func (f *Fleet) takeList(p *project, listed gcp.Aggregated[*computepb.InstanceGr
 			e.doubted = e.doubted || !slices.ContainsFunc(listed.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
 		case e.picture != nil:
 			e.err = errGone(link)
-			f.publish(p, e, nil, began)
+			f.publish(e, nil, began)
 		case len(e.viewers) == 0:
 			delete(p.groups, link)
 		}
@@ -95,7 +95,7 @@ func (f *Fleet) takeListed(p *project, e *entry, manager *computepb.InstanceGrou
 		e.err, e.retry = nil, backoff{}
 	}
 	g.judge()
-	f.publish(p, e, g, began)
+	f.publish(e, g, began)
 }
 
 // readShapes learns the shapes of the templates that the listed groups use. Templates never change, so it costs nothing

@@ -109,12 +109,12 @@ func (f *Fleet) fly(ctx context.Context, p *project, e *entry, fl *flight) {
 	}
 	if e.err = err; err == nil {
 		e.seen, e.doubted, e.retry = fl.changes, false, backoff{}
-		f.publish(p, e, g, fl.began)
+		f.publish(e, g, fl.began)
 		return
 	}
 	e.retry.fail()
 	if gone {
-		f.publish(p, e, nil, fl.began)
+		f.publish(e, nil, fl.began)
 	}
 	e.viewers.notify()
 }

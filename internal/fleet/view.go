@@ -193,3 +193,11 @@ func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
 func errGone(group plan.Link) error {
 	return &gcp.Error{Class: gcp.NotFound, Status: http.StatusNotFound, Message: "There is no group " + group.Name + " in " + group.Project + ", " + group.Location + "."}
 }
+
+// Serial returns up to the last limit bytes of a VM's serial console.
+func (f *Fleet) Serial(ctx context.Context, vm VM, limit int64) (string, error) {
+	f.mu.Lock()
+	f.project(vm.Link.Project).budget.charge(forViewer, 1)
+	f.mu.Unlock()
+	return f.cloud.SerialOutput(ctx, vm.Link, limit)
+}

@@ -111,6 +111,11 @@ func (k Key) Group() Link {
 	return Link{Project: k.Project, Location: k.Location, Collection: Groups, Name: k.Name}
 }
 
+// GroupKey returns the key that a group's plan has, or would have.
+func GroupKey(group Link) Key {
+	return Key{Project: group.Project, Location: group.Location, Kind: KindGroup, Name: group.Name}
+}
+
 // VM returns the link of the VM that a plan of kind vm stands for.
 func (k Key) VM() Link {
 	return Link{Project: k.Project, Location: k.Location, Collection: Instances, Name: k.Name}
