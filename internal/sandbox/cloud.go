@@ -1,5 +1,5 @@
-// Package sandbox simulates the part of Compute Engine that managed instance
-// groups need, behind Google's own REST paths. It is as awkward as the real
+// Package sandbox simulates the parts of Compute Engine, GKE and IAM that
+// Drover uses, behind Google's own REST paths. It is as awkward as the real
 // service: operations take time and can end with an error, a group's operation
 // ends before its VMs exist, and failures to make VMs show only in the group.
 //
@@ -54,7 +54,7 @@ type Options struct {
 	PageSize int
 }
 
-// Cloud is a simulated Compute Engine. It is an [net/http.Handler], and safe
+// Cloud is a simulated Google Cloud. It is an [net/http.Handler], and safe
 // for concurrent use.
 type Cloud struct {
 	opts      Options
@@ -62,6 +62,7 @@ type Cloud struct {
 	kinds     map[string]kind
 	readers   map[string]reader
 	mutations map[string]mutation
+	endpoints map[string]endpoint
 
 	mu sync.Mutex // guards all below; never held while waiting
 	state
@@ -83,7 +84,7 @@ func New(opts Options) (*Cloud, error) {
 	}
 	c := &Cloud{opts: opts, catalog: loadCatalog()}
 	c.state = newState(c.catalog)
-	c.kinds, c.readers, c.mutations = c.kindTable(), c.readerTable(), c.mutationTable()
+	c.kinds, c.readers, c.mutations, c.endpoints = c.kindTable(), c.readerTable(), c.mutationTable(), c.endpointTable()
 
 	loaded, err := c.load()
 	if err != nil {
@@ -114,33 +115,38 @@ func (c *Cloud) advance() { c.advanceTo(c.opts.Clock.Now().Round(0)) }
 
 func (c *Cloud) advanceTo(now time.Time) {
 	for {
-		at, isOp := c.nextEvent()
+		at, happen := c.nextEvent()
 		if at.IsZero() || at.After(now) {
 			break
 		}
 		c.Now = later(c.Now, at)
-		if isOp {
-			c.runNextOperation()
-		} else if g := heap.Pop(&c.agenda).(appointment).group; g.wake.Equal(at) {
-			g.wake = time.Time{}
-			c.step(g)
-		}
+		happen()
 	}
 	c.Now = later(c.Now, now)
 	c.forgetOldOperations()
 }
 
 // nextEvent returns the zero time when nothing is scheduled.
-func (c *Cloud) nextEvent() (at time.Time, isOp bool) {
+func (c *Cloud) nextEvent() (at time.Time, happen func()) {
 	if len(c.agenda) > 0 {
-		at = c.agenda[0].at
+		at, happen = c.agenda[0].at, c.keepAppointment
 	}
 	if len(c.Queue) > 0 {
 		if due := c.Operations[c.Queue[0]].Due; at.IsZero() || !due.After(at) {
-			return due, true
+			at, happen = due, c.runNextOperation
 		}
 	}
-	return at, false
+	if op := c.nextPoolOperation(); op != nil && (at.IsZero() || op.Wake.Before(at)) {
+		at, happen = op.Wake, func() { c.tend(op) }
+	}
+	return at, happen
+}
+
+func (c *Cloud) keepAppointment() {
+	if a := heap.Pop(&c.agenda).(appointment); a.group.wake.Equal(a.at) {
+		a.group.wake = time.Time{}
+		c.step(a.group)
+	}
 }
 
 // schedule moves the group's next step to at; the zero time cancels it.

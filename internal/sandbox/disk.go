@@ -214,3 +214,39 @@ func (c *Cloud) deleteDisk(r *call, d *disk) (change, error) {
 	}
 	return certain(func() { c.removeDisk(d) }), nil
 }
+
+// stated returns a copy of the disk's other fields, to change.
+func (d *disk) stated() *pb.Disk { return proto.CloneOf(cmp.Or(d.Stated, &pb.Disk{})) }
+
+func (c *Cloud) changeDiskPolicies(r *call, d *disk) (change, error) {
+	stated := d.stated()
+	if err := editPolicies(r, &stated.ResourcePolicies); err != nil {
+		return nil, err
+	}
+	return certain(func() { d.Stated = stated }), c.checkDiskPolicies(r.Scope, stated.ResourcePolicies)
+}
+
+func (c *Cloud) setDiskLabels(r *call, d *disk) (change, error) {
+	request, stated := &pb.ZoneSetLabelsRequest{}, d.stated()
+	if err := decode(r.Body, request); err != nil {
+		return nil, err
+	}
+	return certain(func() { stated.Labels, d.Stated = request.Labels, stated }),
+		cmp.Or(sameFingerprint(*fingerprint(stated.Labels), request.GetLabelFingerprint()), checkLabels("resource", request.Labels))
+}
+
+func (c *Cloud) resizeDisk(r *call, d *disk) (change, error) {
+	request := &pb.DisksResizeRequest{}
+	if err := decode(r.Body, request); err != nil {
+		return nil, err
+	}
+	size := request.GetSizeGb()
+	if size <= d.SizeGB || size > diskTypes[d.Type].maxGB {
+		return nil, invalid("sizeGb", size, "New disk size must be larger than existing size '%d' GiB, and at most %d.", d.SizeGB, diskTypes[d.Type].maxGB)
+	}
+	growth := (&disk{Path: d.Path, Type: d.Type, SizeGB: size - d.SizeGB}).demand()
+	return certain(func() {
+		d.SizeGB = size
+		c.charge(r.Scope, growth)
+	}), c.afford(r.Scope, growth)
+}

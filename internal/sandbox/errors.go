@@ -49,7 +49,7 @@ func asAPIError(err error) *apiError {
 	return refusal(http.StatusInternalServerError, "internalError", "INTERNAL_ERROR", "Internal error: %v", err)
 }
 
-func (e *apiError) envelope() any {
+func (e *apiError) envelope(withStatus bool) any {
 	type item struct {
 		Message string `json:"message"`
 		Domain  string `json:"domain"`
@@ -59,9 +59,13 @@ func (e *apiError) envelope() any {
 		Error struct {
 			Code    int          `json:"code"`
 			Message string       `json:"message"`
+			Status  string       `json:"status,omitempty"`
 			Errors  []item       `json:"errors"`
 			Details []*errorInfo `json:"details,omitempty"`
 		} `json:"error"`
+	}
+	if withStatus {
+		reply.Error.Status = e.rpcStatus()
 	}
 	domain := "global"
 	if e.Info != nil {

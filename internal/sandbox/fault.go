@@ -36,13 +36,17 @@ func MissingPermission(permission string) Fault {
 }
 
 // MissingAgentPermission takes a permission, such as "compute.images.useReadOnly", from the
-// service agent that makes groups' VMs. Calls succeed, and the VMs fail.
+// service agent that makes groups' VMs. Calls succeed, and the VMs fail. Without
+// "compute.instances.start" or "compute.instances.stop", instance schedules are refused instead.
 func MissingAgentPermission(permission string) Fault {
 	return Fault{Kind: "agent permission", Subject: permission}
 }
 
 // APIDisabled refuses every call to Compute Engine.
-func APIDisabled() Fault { return Fault{Kind: "API disabled"} }
+func APIDisabled() Fault { return ServiceDisabled("compute") }
+
+// ServiceDisabled refuses every call to "compute", "container" or "iam".
+func ServiceDisabled(service string) Fault { return Fault{Kind: "API disabled", Subject: service} }
 
 // RateLimited answers every call with Google's 403 for too many requests.
 func RateLimited() Fault { return Fault{Kind: "rate limit"} }
@@ -66,11 +70,18 @@ func (c *Cloud) unreachable(scope string) bool { return c.has(Unreachable(path.B
 // callFault is the fault that answers a call before Compute Engine looks at it.
 func (c *Cloud) callFault(r *call) error {
 	if c.has(APIDisabled()) {
-		return refusal(http.StatusForbidden, "accessNotConfigured", "", "Compute Engine API has not been used in project %[1]s before or it is disabled. "+
-			"Enable it by visiting https://console.developers.google.com/apis/api/compute.googleapis.com/overview?project=%[1]s then retry.",
-			ProjectNumber).withInfo("SERVICE_DISABLED")
+		return disabled("compute")
 	}
 	return c.accessFault(r.permission(), r.Scope, r.path())
+}
+
+func disabled(service string) error {
+	title := map[string]string{"compute": "Compute Engine", containerService: "Kubernetes Engine", iamService: "Identity and Access Management (IAM)"}[service]
+	e := refusal(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
+		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",
+		title, ProjectNumber, service).withInfo("SERVICE_DISABLED")
+	e.Info.Metadata["service"] = service + ".googleapis.com"
+	return e
 }
 
 func (c *Cloud) accessFault(permission, scope, resource string) error {
@@ -107,12 +118,14 @@ func (r *call) permission() string {
 	return "compute." + collection + "." + verb
 }
 
+var schedulePermissions = []string{"compute.instances.start", "compute.instances.stop"}
+
 // creationFault is the fault that keeps a VM from being made.
 func (c *Cloud) creationFault(v *vm) error {
 	p := c.properties(v)
 	for _, f := range c.Faults {
 		switch {
-		case f == MissingAgentPermission(f.Subject) && v.Group != "":
+		case f == MissingAgentPermission(f.Subject) && v.Group != "" && !slices.Contains(schedulePermissions, f.Subject):
 			return forbidden(f.Subject, guarded(f.Subject, v, p))
 		case f == OrgPolicy(f.Subject) && violates(f.Subject, p):
 			return conditionNotMet("Constraint constraints/%s violated for project %s.", strings.TrimPrefix(f.Subject, "constraints/"), ProjectNumber)

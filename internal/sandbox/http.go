@@ -19,7 +19,7 @@ const (
 	contentType  = "application/json; charset=UTF-8"
 )
 
-// ServeHTTP answers a request for /compute/v1/projects/... and asks for no credentials.
+// ServeHTTP answers a request for one of Google's paths, and asks for no credentials.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	status, body := c.respond(r)
 	w.Header().Set("Content-Type", contentType)
@@ -65,7 +65,7 @@ func (c *Cloud) respond(req *http.Request) (status int, body []byte) {
 	}
 	if err != nil {
 		refused := asAPIError(err)
-		body, _ = json.Marshal(refused.envelope()) // strings and numbers always encode
+		body, _ = json.Marshal(refused.envelope(strings.HasPrefix(req.URL.Path, serviceRoot))) // strings and numbers always encode
 		return refused.Status, body
 	}
 	return http.StatusOK, body
@@ -81,7 +81,7 @@ func (c *Cloud) answer(r *call) ([]byte, error) {
 		return nil, err
 	}
 	if m, ok := reply.(proto.Message); ok {
-		return protojson.Marshal(m)
+		return protojson.MarshalOptions{UseEnumNumbers: strings.Contains(r.Query.Get("$alt"), "enum-encoding=int")}.Marshal(m)
 	}
 	return json.Marshal(reply)
 }
@@ -90,6 +90,8 @@ func (c *Cloud) answer(r *call) ([]byte, error) {
 type call struct {
 	Route      string // such as "POST instanceGroupManagers/*/resize"
 	Project    string
+	Service    string // "" for Compute Engine
+	Resource   string // the path within the project, for the other services
 	Scope      string // "global", "aggregated", "zones/Z", "regions/R" or ""
 	Collection string
 	Name       string
@@ -114,15 +116,26 @@ func (r *call) number(name string) (int32, error) {
 }
 
 func parseCall(req *http.Request) (*call, error) {
-	rest, ok := strings.CutPrefix(req.URL.Path, "/compute/v1/projects/")
-	if !ok {
+	r := &call{Query: req.URL.Query()}
+	if rest, ok := strings.CutPrefix(req.URL.Path, serviceRoot); ok {
+		r.parseServicePath(req.Method, rest)
+	} else if rest, ok := strings.CutPrefix(req.URL.Path, "/compute/v1/projects/"); !ok || !r.parseComputePath(req.Method, rest) {
 		return nil, noRoute(req.Method + " " + req.URL.Path)
 	}
+	if req.Body != nil {
+		var err error
+		if r.Body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
+			return nil, badRequest("badRequest", "Could not read the request: %v.", err)
+		}
+	}
+	return r, nil
+}
+
+func (r *call) parseComputePath(method, rest string) (ok bool) {
 	parts := strings.Split(strings.TrimSuffix(rest, "/"), "/")
-	r := &call{Project: projectID(parts[0]), Query: req.URL.Query()}
-	r.Scope, parts = cutScope(parts[1:])
-	if len(parts) > 3 {
-		return nil, noRoute(req.Method + " " + req.URL.Path)
+	r.Project = projectID(parts[0])
+	if r.Scope, parts = cutScope(parts[1:]); len(parts) > 3 {
+		return false
 	}
 	parts = append(parts, "", "", "")
 	r.Collection, r.Name, r.Verb = parts[0], parts[1], parts[2]
@@ -136,15 +149,8 @@ func parseCall(req *http.Request) (*call, error) {
 	if r.Name != "" {
 		anyName = "*"
 	}
-	r.Route = req.Method + " " + join(r.Collection, anyName, r.Verb)
-
-	if req.Body != nil {
-		var err error
-		if r.Body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
-			return nil, refusal(http.StatusBadRequest, "badRequest", "", "Could not read the request: %v.", err)
-		}
-	}
-	return r, nil
+	r.Route = method + " " + join(r.Collection, anyName, r.Verb)
+	return true
 }
 
 func noRoute(what string) *apiError {

@@ -207,7 +207,9 @@ func (c *Cloud) work(g *group, m *member) error {
 // reshape gives a VM a new shape in place, attaching and detaching disks to match.
 func (c *Cloud) reshape(v *vm, shapeKey string) error {
 	next := *v
-	next.Shape = shapeKey
+	if next.Shape = shapeKey; v.Own != nil {
+		next.Disks = nil // its properties name every disk
+	}
 	for _, a := range v.Disks {
 		c.detach(v, a.Disk)
 	}
@@ -217,9 +219,13 @@ func (c *Cloud) reshape(v *vm, shapeKey string) error {
 			c.addDisk(d)
 		}
 		for _, a := range v.Disks {
-			if a.AutoDelete && !slices.ContainsFunc(attachments, func(b attachment) bool { return b.Disk == a.Disk }) {
+			if v.Own == nil && a.AutoDelete && !slices.ContainsFunc(attachments, func(b attachment) bool { return b.Disk == a.Disk }) {
 				c.removeDisk(c.Disks[a.Disk])
 			}
+		}
+		if v.Halting.IsZero() {
+			c.refund(v.zone(), c.catalog.machineDemand(c.properties(v)))
+			c.charge(v.zone(), c.catalog.machineDemand(c.properties(&next)))
 		}
 		v.Shape, v.Disks = shapeKey, attachments
 	}

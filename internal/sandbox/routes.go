@@ -9,7 +9,7 @@ import (
 
 const waitRoute = "POST operations/*/wait"
 
-// A reader answers a call that changes nothing, with a proto message or a
+// A reader answers a call that needs no Compute Engine operation, with a proto message or a
 // value for encoding/json.
 type reader func(r *call) (any, error)
 
@@ -41,11 +41,13 @@ func existing[T any](c *Cloud, stored map[string]*T, do func(*call, *T) (change,
 
 func (c *Cloud) readerTable() map[string]reader {
 	return map[string]reader{
-		"GET ":                       c.getProject,
-		waitRoute:                    c.get,
-		"GET images/*/family":        c.getImageFromFamily,
-		"GET subnetworks/listUsable": c.listUsableSubnetworks,
-		"GET instances/*/serialPort": c.getSerialPortOutput,
+		"GET ":                          c.getProject,
+		waitRoute:                       c.get,
+		"GET images/*/family":           c.getImageFromFamily,
+		"GET subnetworks/listUsable":    c.listUsableSubnetworks,
+		"GET instances/*/serialPort":    c.getSerialPortOutput,
+		"GET instances/*/getIamPolicy":  c.getIAMPolicy,
+		"POST instances/*/setIamPolicy": c.setIAMPolicy,
 
 		"POST instanceGroupManagers/*/listManagedInstances": c.listManagedInstances,
 		"GET instanceGroupManagers/*/listErrors":            c.listErrors,
@@ -55,7 +57,13 @@ func (c *Cloud) readerTable() map[string]reader {
 }
 
 func (c *Cloud) mutationTable() map[string]mutation {
-	return map[string]mutation{
+	table := map[string]mutation{
+		"POST instances":         c.insertInstance,
+		"DELETE instances/*":     c.anyInstance(c.deleteInstance),
+		"POST instances/*/start": c.anyInstance(c.startInstance),
+		"POST instances/*/stop":  c.anyInstance(c.stopInstance),
+		"POST instances/*/reset": c.anyInstance(c.resetInstance),
+
 		"POST instanceTemplates":     c.insertTemplate,
 		"DELETE instanceTemplates/*": existing(c, c.Templates, c.deleteTemplate),
 
@@ -90,8 +98,12 @@ func (c *Cloud) mutationTable() map[string]mutation {
 		"PATCH backendServices/*":  existing(c, c.Backends, c.changeBackend),
 		"DELETE backendServices/*": existing(c, c.Backends, c.deleteBackend),
 
-		"POST disks":     c.insertDisk,
-		"DELETE disks/*": existing(c, c.Disks, c.deleteDisk),
+		"POST disks":                          c.insertDisk,
+		"POST disks/*/resize":                 existing(c, c.Disks, c.resizeDisk),
+		"POST disks/*/setLabels":              existing(c, c.Disks, c.setDiskLabels),
+		"POST disks/*/addResourcePolicies":    existing(c, c.Disks, c.changeDiskPolicies),
+		"POST disks/*/removeResourcePolicies": existing(c, c.Disks, c.changeDiskPolicies),
+		"DELETE disks/*":                      existing(c, c.Disks, c.deleteDisk),
 
 		"POST snapshots":            c.insertSnapshot,
 		"DELETE snapshots/*":        existing(c, c.Snapshots, c.deleteSnapshot),
@@ -101,6 +113,10 @@ func (c *Cloud) mutationTable() map[string]mutation {
 		"PATCH resourcePolicies/*":  existing(c, c.Policies, c.patchResourcePolicy),
 		"DELETE resourcePolicies/*": existing(c, c.Policies, c.deleteResourcePolicy),
 	}
+	for route, apply := range instanceEdits {
+		table[route] = c.revise(apply)
+	}
+	return table
 }
 
 func (c *Cloud) kindTable() map[string]kind {
@@ -131,6 +147,9 @@ func (c *Cloud) kindTable() map[string]kind {
 }
 
 func (c *Cloud) dispatch(r *call) (any, error) {
+	if r.Service != "" {
+		return c.serve(r)
+	}
 	if err := c.checkAddress(r); err != nil {
 		return nil, err
 	}

@@ -92,6 +92,12 @@ func (c *Cloud) insert(scope, collection string, resource proto.Message) error {
 	return c.perform(&call{Route: "POST " + collection, Project: Project, Scope: scope, Collection: collection, Body: body})
 }
 
+func (c *Cloud) remove(resource string) error {
+	r := &call{}
+	r.parseComputePath(http.MethodDelete, join(Project, resource))
+	return c.perform(r)
+}
+
 func httpCheck(name string) *pb.HealthCheck {
 	return &pb.HealthCheck{Name: &name, Type: new("HTTP"), HttpHealthCheck: &pb.HTTPHealthCheck{}}
 }
@@ -105,7 +111,7 @@ func scopeAt(location string) string {
 
 func (c *Cloud) addGroup(s GroupSpec) error {
 	scope := scopeAt(cmp.Or(s.Location, "us-central1-a"))
-	return c.backdate(cmp.Or(s.Age, time.Hour+c.opts.BootDelay), func() error {
+	return c.backdate(cmp.Or(s.Age, c.usualAge()), func() error {
 		if s.Autohealing {
 			if err := c.insert(global, "healthChecks", httpCheck(s.Name)); err != nil {
 				return err
@@ -123,6 +129,8 @@ func (c *Cloud) addGroup(s GroupSpec) error {
 		})
 	})
 }
+
+func (c *Cloud) usualAge() time.Duration { return time.Hour + c.opts.OpDelay + c.opts.BootDelay }
 
 // backdate makes something in the past and replays its life since. All else is up to date, so it stays still.
 func (c *Cloud) backdate(age time.Duration, build func() error) error {

@@ -39,12 +39,16 @@ type state struct {
 	Shapes       map[string]*shape
 	Disks        map[string]*disk
 	Snapshots    map[string]*snapshot
+	Accounts     map[string]*account // by email
+	Pools        map[string]*pool
 	Images       []*image // oldest first
 
 	Operations map[string]*operation
 	Queue      []string          // operations yet to take effect, in order
 	Finished   []string          // operations that are DONE, oldest first
 	Requests   map[string]string // requestId to operation
+
+	PoolOperations []*poolOperation // oldest first
 
 	Usage  map[string]float64 // by quota key
 	Limits map[string]float64 // by quota key, where not the default
@@ -69,6 +73,8 @@ func newState(cat *catalog) state {
 		VMs:          map[string]*vm{},
 		Shapes:       map[string]*shape{},
 		Snapshots:    map[string]*snapshot{},
+		Accounts:     map[string]*account{},
+		Pools:        map[string]*pool{},
 		Images:       cat.startingImages(),
 		Operations:   map[string]*operation{},
 		Requests:     map[string]string{},

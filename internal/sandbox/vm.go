@@ -127,7 +127,7 @@ func (c *Cloud) halt(v *vm, takes time.Duration) {
 // launch makes and boots v, which has its path, shape and inheritance. If it fails, nothing has changed.
 func (c *Cloud) launch(v *vm, staging time.Duration) error {
 	p := c.properties(v)
-	if err := cmp.Or(c.catalog.fitsZone(p, v.zone()), c.creationFault(v)); err != nil {
+	if err := cmp.Or(c.catalog.fitsZone(p, v.zone()), c.creationFault(v), c.checkAccounts(p)); err != nil {
 		return err
 	}
 	attachments, fresh, err := c.layOutDisks(v)

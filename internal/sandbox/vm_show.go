@@ -65,7 +65,7 @@ func (c *Cloud) showInstance(v *vm) *pb.Instance {
 			&pb.Items{Key: new("created-by"), Value: new(join("projects", ProjectNumber, v.Group))})
 	}
 	c.showAttachments(v, out)
-	showInterfaces(v, out)
+	c.showInterfaces(v, out)
 	if out.Tags == nil {
 		out.Tags = &pb.Tags{}
 	}
@@ -111,11 +111,11 @@ func (c *Cloud) showAttachments(v *vm, out *pb.Instance) {
 	}
 }
 
-func showInterfaces(v *vm, out *pb.Instance) {
+func (c *Cloud) showInterfaces(v *vm, out *pb.Instance) {
 	for i, nic := range out.NetworkInterfaces {
 		held := v.NICs[i]
 		for _, access := range nic.AccessConfigs {
-			if v.Halting.IsZero() {
+			if access.NatIP = nil; v.Halting.IsZero() || c.reservation(held.External) != "" {
 				access.NatIP = &held.External
 			}
 		}
@@ -127,6 +127,7 @@ func showInterfaces(v *vm, out *pb.Instance) {
 		}
 		nic.NetworkIP, nic.Subnetwork = &held.Internal, link(subnetPath(v.zone(), networkOf(nic)))
 		fillText(&nic.StackType, "IPV4_ONLY")
+		nic.Fingerprint = nil
 		nic.Fingerprint = digest(nic)
 	}
 }
