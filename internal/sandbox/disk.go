@@ -250,3 +250,25 @@ func (c *Cloud) resizeDisk(r *call, d *disk) (change, error) {
 		c.charge(r.Scope, growth)
 	}), c.afford(r.Scope, growth)
 }
+
+// updateDisk changes the provisioned performance, if paths or updateMask names it.
+func (c *Cloud) updateDisk(r *call, d *disk) (change, error) {
+	body, stated := &pb.Disk{}, d.stated()
+	if err := decode(r.Body, body); err != nil {
+		return nil, err
+	}
+	for field := range strings.SplitSeq(strings.Join(slices.Concat(r.Query["paths"], r.Query["updateMask"]), ","), ",") {
+		switch field {
+		case "provisionedIops", "provisioned_iops":
+			stated.ProvisionedIops = body.ProvisionedIops
+		case "provisionedThroughput", "provisioned_throughput":
+			stated.ProvisionedThroughput = body.ProvisionedThroughput
+		default:
+			return nil, invalid("paths", field, "The sandbox updates only provisionedIops and provisionedThroughput.")
+		}
+	}
+	if !strings.HasPrefix(d.Type, "hyperdisk-") && d.Type != "pd-extreme" {
+		return nil, invalid("resource", r.Name, "The performance of a disk of type %s cannot be provisioned.", d.Type)
+	}
+	return certain(func() { d.Stated = stated }), nil
+}

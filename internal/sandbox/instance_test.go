@@ -216,3 +216,15 @@ func TestNewServiceAccountIsUnusableForAWhile(t *testing.T) {
 	w.send(http.MethodDelete, accounts+"/"+robot, "")
 	equal(t, "a read after deletion", w.status(accounts+"/"+robot), http.StatusNotFound)
 }
+
+func TestDiskSettingsChangeInPlace(t *testing.T) {
+	const fast = zone + "/disks/fast"
+	w := newWorld(t)
+	w.must(http.MethodPost, zone+"/disks", `{"name": "fast", "type": "zones/us-central1-a/diskTypes/hyperdisk-balanced", "provisionedIops": 3000}`)
+	w.must(http.MethodPatch, fast+"?paths=provisionedIops", `{"provisionedIops": 6000}`)
+	labels := fmt.Sprintf(`{"labels": {"a": "b"}, "labelFingerprint": %q}`, get[pb.Disk](w, fast).GetLabelFingerprint())
+	w.must(http.MethodPost, fast+"/setLabels", labels)
+	w.refuses(http.MethodPost, fast+"/setLabels", labels, "412 conditionNotMet")
+	d := get[pb.Disk](w, fast)
+	equal(t, "settings", fmt.Sprint(d.GetProvisionedIops(), d.Labels["a"]), "6000b")
+}

@@ -99,6 +99,7 @@ func (c *Cloud) mutationTable() map[string]mutation {
 		"DELETE backendServices/*": existing(c, c.Backends, c.deleteBackend),
 
 		"POST disks":                          c.insertDisk,
+		"PATCH disks/*":                       existing(c, c.Disks, c.updateDisk),
 		"POST disks/*/resize":                 existing(c, c.Disks, c.resizeDisk),
 		"POST disks/*/setLabels":              existing(c, c.Disks, c.setDiskLabels),
 		"POST disks/*/addResourcePolicies":    existing(c, c.Disks, c.changeDiskPolicies),
