@@ -159,3 +159,15 @@ func nodeProperties(node *containerpb.NodeConfig) *computepb.InstanceProperties 
 	}
 	return vm
 }
+
+// NewDisk returns the disk that an entry of a VM's disks creates from its initializeParams. It shares their values.
+func NewDisk(attached *computepb.AttachedDisk) *computepb.Disk {
+	params := cmp.Or(attached.InitializeParams, &computepb.AttachedDiskInitializeParams{})
+	return &computepb.Disk{
+		Name: params.DiskName, Type: params.DiskType, SizeGb: cmp.Or(params.DiskSizeGb, attached.DiskSizeGb),
+		SourceImage: params.SourceImage, SourceSnapshot: params.SourceSnapshot, Architecture: params.Architecture,
+		ProvisionedIops: params.ProvisionedIops, ProvisionedThroughput: params.ProvisionedThroughput,
+		ReplicaZones: params.ReplicaZones, ResourcePolicies: params.ResourcePolicies, Labels: params.Labels,
+		DiskEncryptionKey: attached.DiskEncryptionKey, GuestOsFeatures: attached.GuestOsFeatures,
+	}
+}

@@ -199,7 +199,8 @@ func Nearest(m *Machine, fits func(*Machine) bool) (nearest Machine, found bool)
 			{other.GPU != m.GPU, 20},
 			{other.SSDs != m.SSDs, 1},
 			{other.DiskType("") != m.DiskType(""), 1},
-			{!strings.HasPrefix(other.SeriesName, "n"), 0.1},
+			{other.MemoryMB < m.MemoryMB, 1},
+			{!strings.HasPrefix(other.SeriesName, "n"), 1.5}, // the general-purpose series are the cheaper and commoner
 		} {
 			if differs.is {
 				distance += differs.cost

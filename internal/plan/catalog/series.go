@@ -58,6 +58,8 @@ type Series struct {
 	Custom       *Custom
 
 	Migrates, Spot, Nested, SoleTenant, SMT Support
+	// Compact says whether a compact placement policy applies.
+	Compact Support
 	// MustMigrate is set where only a Spot VM may terminate on maintenance.
 	MustMigrate bool
 	// Models, if any, are the only provisioning models.

@@ -1,13 +1,14 @@
 // Package check finds what Google would refuse in a plan, and what Google would accept and its user regret.
 //
 // A rule is a row in its subject's table and one function. Rules read the resolved plan, in which derived values are
-// filled in, and report at paths of the stated one. Only a real refusal is an error: what the catalogue does not know is
-// at most a warning.
+// filled in, and report at paths of the stated one. A node pool's nodes go through the rules for VMs, whose findings
+// are then moved to the pool's own fields.
+//
+// Only a real refusal is an error: what the catalogue does not know is at most a warning.
 package check
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -62,9 +63,31 @@ type Subject struct {
 // Subjects returns every rule, in the order in which findings are reported.
 func Subjects() []Subject {
 	return []Subject{
-		{"The plan", documentRules, nil},
+		{"The file", fileRules(), nil},
+		{"The plan", documentRules(), nil},
+		{"Machines and GPUs", machineRules(), hasVM},
+		{"Scheduling", schedulingRules(), hasVM},
+		{"Confidential and Shielded VM", confidentialRules(), hasVM},
+		{"Disks", diskRules(), nil},
+		{"Attached disks and local SSDs", attachmentRules(), hasVM},
+		{"Images", imageRules(), nil},
+		{"Network interfaces", interfaceRules(), hasInstance},
+		{"Subnets and addresses", addressRules(), hasInstance},
+		{"Labels, metadata and identity", identityRules(), nil},
+		{"Groups and rollouts", groupRules(), isGroup},
+		{"Health checks", healthRules(), isGroup},
+		{"Autoscaling", autoscalingRules(), func(c *checker) bool { return isGroup(c) && c.Autoscaling != nil }},
+		{"Schedules and placement", policyRules(), nil},
+		{"Node pools", poolRules(), isPool},
+		{"Nodes", nodeRules(), isPool},
+		{"Capacity", capacityRules(), nil},
 	}
 }
+
+func hasVM(c *checker) bool       { return c.vm != nil }
+func hasInstance(c *checker) bool { return c.vm != nil && !isPool(c) }
+func isGroup(c *checker) bool     { return c.Kind == plan.KindGroup }
+func isPool(c *checker) bool      { return c.Kind == plan.KindNodePool }
 
 // NeedCloud returns the ids of the rules that Check leaves out when it has no facts.
 func NeedCloud() []string {
@@ -79,9 +102,6 @@ func NeedCloud() []string {
 	return ids
 }
 
-// maxPerRule keeps a plan with thousands of faulty entries from costing a finding and a fix for each.
-const maxPerRule = 20
-
 // Check returns what is wrong or doubtful in a stated plan, errors first, with lines if it was read from a file.
 // Without facts it applies the rules that need no cloud.
 func Check(stated *plan.Plan, facts *plan.Facts) plan.Findings {
@@ -89,6 +109,15 @@ func Check(stated *plan.Plan, facts *plan.Facts) plan.Findings {
 	c.run()
 	slices.SortStableFunc(c.findings, func(a, b plan.Finding) int { return cmp.Compare(a.Severity, b.Severity) })
 	return stated.Locate(c.findings)
+}
+
+// Errors returns what would stop a stated plan, without looking for fixes. The wizard tries each option with it, so the
+// rule that greys out an option is the rule that refuses a file.
+func Errors(stated *plan.Plan, facts *plan.Facts) plan.Findings {
+	c := newChecker(stated, facts)
+	c.errorsOnly = true
+	c.run()
+	return c.findings
 }
 
 type checker struct {
@@ -100,20 +129,29 @@ type checker struct {
 	online bool
 	// vm is each VM that the plan describes, a node of a pool included, or nil.
 	vm      *computepb.InstanceProperties
-	machine catalog.Machine
-	// withoutFixes spares a trial the search for remedies.
-	withoutFixes bool
+	machine *catalog.Machine
+	// attached has an entry for each disk of vm, and made one for each durable disk that the plan creates.
+	attached []attachment
+	made     []disk
+	ignored  seen[string]
+	// errorsOnly leaves out warnings and the search for remedies.
+	errorsOnly bool
 
 	rule     Rule
-	reported int
+	reported map[plan.Severity]int
 	findings plan.Findings
 }
 
 func newChecker(stated *plan.Plan, facts *plan.Facts) *checker {
 	resolved, _ := plan.Resolve(stated, facts)
 	c := &checker{Plan: resolved, stated: stated, facts: cmp.Or(facts, &plan.Facts{}), online: facts != nil}
+	c.ignored, c.reported = seen[string]{}, map[plan.Severity]int{}
+	for _, id := range stated.Ignore {
+		c.ignored[id] = true
+	}
 	c.vm = resolved.Properties(nil)
-	c.machine = c.facts.Machine(resolved.Properties(facts).GetMachineType())
+	c.machine = new(c.facts.Machine(resolved.Properties(facts).GetMachineType()))
+	c.listDisks()
 	return c
 }
 
@@ -123,36 +161,11 @@ func (c *checker) run() {
 			continue
 		}
 		for _, rule := range subject.Rules {
-			if rule.run != nil && (c.online || !rule.Cloud) {
-				c.rule, c.reported = rule, 0
+			if rule.run != nil && (c.online || !rule.Cloud) && (rule.Severity == plan.Error || !c.errorsOnly) {
+				c.rule = rule
+				clear(c.reported)
 				rule.run(c)
 			}
 		}
 	}
-}
-
-// report is a finding that has just been made. Its zero value is one that was dropped.
-type report struct{ finding *plan.Finding }
-
-// at reports a fault of the running rule.
-func (c *checker) at(field, format string, args ...any) report {
-	return c.add(c.rule.Severity, field, format, args...)
-}
-
-// doubt reports as a warning what the running rule would refuse if it were sure.
-func (c *checker) doubt(field, format string, args ...any) report {
-	return c.add(plan.Warning, field, format, args...)
-}
-
-func (c *checker) add(severity plan.Severity, field, format string, args ...any) report {
-	if !c.rule.Firm && slices.Contains(c.Ignore, c.rule.ID) {
-		severity = plan.Warning
-	}
-	if c.reported++; c.reported > maxPerRule && (severity == plan.Warning || c.findings.HasErrors()) {
-		return report{}
-	}
-	c.findings = append(c.findings, plan.Finding{
-		Rule: c.rule.ID, Severity: severity, Field: field, Message: fmt.Sprintf(format, args...), Source: c.rule.Source,
-	})
-	return report{&c.findings[len(c.findings)-1]}
 }

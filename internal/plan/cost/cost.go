@@ -92,11 +92,7 @@ func (e *estimator) disks(vm *computepb.InstanceProperties) {
 		case plan.IsLocalSSD(disk):
 			ssds++
 		case made != nil:
-			e.Items = append(e.Items, e.disk(strings.TrimSpace(role+" "+disk.GetDeviceName()), &computepb.Disk{
-				Type: made.DiskType, SizeGb: cmp.Or(made.DiskSizeGb, disk.DiskSizeGb), ReplicaZones: made.ReplicaZones,
-				SourceImage: made.SourceImage, SourceSnapshot: made.SourceSnapshot,
-				ProvisionedIops: made.ProvisionedIops, ProvisionedThroughput: made.ProvisionedThroughput,
-			}, false)...)
+			e.Items = append(e.Items, e.disk(strings.TrimSpace(role+" "+disk.GetDeviceName()), plan.NewDisk(disk), false)...)
 		}
 	}
 	if ssds > 0 && e.machine.SSDs == 0 {

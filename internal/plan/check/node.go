@@ -1,0 +1,273 @@
+package check
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"drover/internal/plan"
+	"drover/internal/plan/catalog"
+)
+
+const (
+	imageTypeField  = nodeField + ".imageType"
+	kubeletField    = nodeField + ".kubeletConfig"
+	leastNodeDiskGB = 12
+	cos             = "COS_CONTAINERD"
+)
+
+func nodeRules() []Rule {
+	return []Rule{
+		refuse("node-machine", (*checker).nodeMachine, refNodes, "The machine is large enough to be a node, and is Spot or preemptible but not both."),
+		refuse("node-image", (*checker).nodeImage, refNodes, "The image type uses containerd. Windows nodes have none of the Linux-only features."),
+		refuse("node-sandbox", (*checker).nodeSandbox, refNodes, "gVisor runs on Container-Optimized OS, on a machine with whole cores."),
+		refuse("node-disk", (*checker).nodeDisk, refNodes, "A boot disk has at least 12 GB, and local SSDs have one use."),
+		refuse("node-gpu-sharing", (*checker).gpuSharing, refNodes, "A shared GPU has a strategy and 2 to 48 clients. Only some models can be partitioned."),
+		refuse("node-label", (*checker).nodeLabels, refNodes, "Node labels follow Kubernetes' syntax, outside its reserved domains."),
+		refuse("node-taint", (*checker).nodeTaints, refNodes, "Taints follow Kubernetes' syntax, have an effect and differ."),
+		refuse("node-metadata", (*checker).nodeMetadata, refNodes, "Metadata keys are well formed, and not ones that GKE keeps for itself."),
+		refuse("node-sysctl", (*checker).nodeSysctls, refNodes, "Each kernel parameter is on GKE's list."),
+		refuse("node-kubelet", (*checker).kubelet, refNodes, "Kubelet settings are in range."),
+	}
+}
+
+func (c *checker) nodeMachine() {
+	if c.machine.Name == "f1-micro" {
+		c.at(machineField, "f1-micro has too little memory to be a node.").use("e2-medium")
+	}
+	if node := c.NodePool.GetConfig(); node.GetSpot() && node.GetPreemptible() {
+		c.at(nodeField+".preemptible", "A node is Spot or preemptible, not both.").remove()
+	}
+}
+
+func (c *checker) imageType() string {
+	return cmp.Or(strings.ToUpper(c.NodePool.GetConfig().GetImageType()), cos)
+}
+
+func (c *checker) nodeImage() {
+	current := []string{cos, "UBUNTU_CONTAINERD", "WINDOWS_LTSC_CONTAINERD", "CUSTOM_CONTAINERD"}
+	node, image := c.NodePool.GetConfig(), c.imageType()
+	switch {
+	case slices.Contains([]string{"COS", "UBUNTU", "WINDOWS_LTSC"}, image):
+		c.at(imageTypeField, "GKE has refused Docker-based node images since 1.24.").use(image + "_CONTAINERD")
+	case strings.HasPrefix(image, "WINDOWS_SAC"):
+		c.at(imageTypeField, "Windows Server's semi-annual channel has ended.").use("WINDOWS_LTSC_CONTAINERD")
+	case !slices.Contains(current, image):
+		c.atIf(!strings.HasSuffix(image, "_CONTAINERD"), imageTypeField, "%s is not %s.", plan.Quote(node.GetImageType()), plan.Either(current[:3])).suggest(image, current)
+	}
+	if !strings.HasPrefix(image, "WINDOWS") {
+		return
+	}
+	switch {
+	case c.machine.Architecture == catalog.Arm || c.machine.NoWindows || c.machine.SharedCore && c.machine.SeriesName != "e2":
+		c.at(imageTypeField, "%s does not run Windows nodes.", c.machine.Name)
+	case len(node.GetAccelerators()) > 0:
+		c.at(nodeField+".accelerators", "Windows nodes take no GPUs.").remove()
+	case plan.Confidential(c.vm) != "":
+		c.at(nodeField+".confidentialNodes", "Windows nodes cannot be confidential.").remove()
+	case node.LinuxNodeConfig != nil:
+		c.at(nodeField+".linuxNodeConfig", "Windows nodes take no Linux settings.").remove()
+	}
+}
+
+func (c *checker) nodeSandbox() {
+	switch {
+	case c.NodePool.GetConfig().GetSandboxConfig().GetType() != containerpb.SandboxConfig_GVISOR:
+	case c.imageType() != cos:
+		c.at(imageTypeField, "gVisor needs Container-Optimized OS.").use(cos)
+	case c.machine.SharedCore:
+		c.at(machineField, "gVisor does not run on shared-core machines.").otherMachine(func(m *catalog.Machine) bool { return !m.SharedCore })
+	}
+}
+
+func (c *checker) nodeDisk() {
+	const sizeField = disksField + "[0].initializeParams.diskSizeGb"
+	node := c.NodePool.GetConfig()
+	switch size := c.attached[0].disk.GetSizeGb(); {
+	case size < leastNodeDiskGB:
+		c.at(sizeField, "A node's boot disk needs at least 12 GB, and 15 from GKE 1.36.3.").use("15")
+	case size < 15:
+		c.doubt(sizeField, "From GKE 1.36.3, a node's boot disk needs at least 15 GB.").use("15")
+	}
+	atLeast(c, nodeField+".localSsdCount", new(node.GetLocalSsdCount()), 0, "The number of local SSDs")
+	ephemeral, raw := node.GetEphemeralStorageLocalSsdConfig() != nil, node.GetLocalNvmeSsdBlockConfig() != nil
+	switch {
+	case node.GetLocalSsdCount() > 0 && (ephemeral || raw):
+		c.at(nodeField+".localSsdCount", "Local SSDs are plain volumes, ephemeral storage or raw blocks: only one of these.").remove()
+	case ephemeral && raw:
+		c.at(nodeField+".localNvmeSsdBlockConfig", "Local SSDs are ephemeral storage or raw blocks, not both.").remove()
+	case node.GetLocalSsdCount() > 0 && c.machine.SSDInterfaces != nil && !slices.Contains(c.machine.SSDInterfaces, "SCSI"):
+		c.doubt(nodeField+".localSsdCount", "This asks for SCSI, and %s has only NVMe. Use ephemeralStorageLocalSsdConfig or localNvmeSsdBlockConfig.", c.machine.Title())
+	}
+}
+
+func (c *checker) gpuSharing() {
+	for i, gpu := range c.NodePool.GetConfig().GetAccelerators() {
+		path := plan.Item(nodeField+".accelerators", i)
+		if sharing := gpu.GetGpuSharingConfig(); sharing != nil {
+			bound(c, path+".gpuSharingConfig.maxSharedClientsPerGpu", new(sharing.GetMaxSharedClientsPerGpu()), 2, 48, "The clients of one GPU")
+			if sharing.GetGpuSharingStrategy() == containerpb.GPUSharingConfig_GPU_SHARING_STRATEGY_UNSPECIFIED {
+				c.at(path+".gpuSharingConfig.gpuSharingStrategy", "Say how the GPU is shared.").use("TIME_SHARING")
+			}
+		}
+		if model := gpu.GetAcceleratorType(); gpu.GetGpuPartitionSize() != "" && (model == "nvidia-l4" || c.machine.Attaches(model) != nil) {
+			c.at(path+".gpuPartitionSize", "%s cannot be partitioned.", model).remove()
+		}
+	}
+}
+
+var (
+	kubernetesName   = regexp.MustCompile(`^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$`)
+	kubernetesDomain = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`)
+)
+
+const kubernetesSyntax = "at most 63 letters, digits, hyphens, underscores and dots, with a letter or digit at each end"
+
+// kubernetesPair checks the key and value of a label or a taint, and returns the key's domain.
+func (c *checker) kubernetesPair(keyField, key, valueField, value string) (domain string) {
+	domain, name, qualified := strings.Cut(key, "/")
+	if !qualified {
+		domain, name = "", key
+	}
+	if !kubernetesName.MatchString(name) || qualified && (len(domain) > 253 || !kubernetesDomain.MatchString(domain)) {
+		c.at(keyField, "A key has %s, after an optional domain and slash.", kubernetesSyntax)
+	} else if value != "" && !kubernetesName.MatchString(value) {
+		c.at(valueField, "A value has %s.", kubernetesSyntax)
+	}
+	return domain
+}
+
+func (c *checker) nodeLabels() {
+	const path = nodeField + ".labels"
+	labels, total := c.NodePool.GetConfig().GetLabels(), 0
+	for _, key := range sortedKeys(labels) {
+		field := plan.Member(path, key)
+		total += len(key) + len(labels[key])
+		domain := "." + c.kubernetesPair(field, key, field, labels[key])
+		under := func(parent string) bool { return strings.HasSuffix(domain, "."+parent) }
+		if (under("kubernetes.io") || under("k8s.io")) && !under("node.kubernetes.io") && !under("kubelet.kubernetes.io") {
+			c.at(field, "Labels under %s are Kubernetes' own. Use a domain of yours.", domain[1:]).remove()
+		}
+	}
+	if total > 1024 {
+		c.at(path, "A pool's labels have at most 1,024 characters in all, and these have %d.", total)
+	}
+}
+
+func (c *checker) nodeTaints() {
+	earlier := seen[string]{}
+	for i, taint := range c.NodePool.GetConfig().GetTaints() {
+		path := plan.Item(nodeField+".taints", i)
+		c.kubernetesPair(path+".key", taint.GetKey(), path+".value", taint.GetValue())
+		if taint.GetEffect() == containerpb.NodeTaint_EFFECT_UNSPECIFIED {
+			c.at(path+".effect", "A taint needs an effect.").use("NO_SCHEDULE")
+		} else if earlier.again(taint.GetKey() + ":" + taint.GetEffect().String()) {
+			c.at(path, "An earlier taint has the same key and effect.").remove()
+		}
+	}
+}
+
+var reservedMetadata = strings.Fields(`
+	cluster-location cluster-name cluster-uid common-psm1 configure-sh containerd-configure-sh disable-address-manager
+	enable-os-login gci-ensure-gke-docker gci-metrics-enabled gci-update-strategy install-ssh-psm1 instance-template
+	k8s-node-setup-psm1 kube-env startup-script user-data user-profile-psm1 windows-startup-script-ps1`)
+
+func (c *checker) nodeMetadata() {
+	const path = nodeField + ".metadata"
+	metadata, total := c.NodePool.GetConfig().GetMetadata(), 0
+	for _, key := range sortedKeys(metadata) {
+		field := plan.Member(path, key)
+		switch total += len(key) + len(metadata[key]); {
+		case !metadataKey.MatchString(key):
+			c.at(field, metadataKeyRule)
+		case slices.Contains(reservedMetadata, key):
+			c.at(field, "GKE keeps the key %s for itself.", key).remove()
+		case len(metadata[key]) > 32<<10:
+			c.at(field, "A node's metadata value has at most 32 KiB.")
+		}
+	}
+	if total > maxMetadata {
+		c.at(path, "A node's metadata has at most 512 KiB in all.")
+	}
+}
+
+var sysctls = strings.Fields(`
+	fs.aio-max-nr fs.file-max fs.inotify.max_user_instances fs.inotify.max_user_watches fs.nr_open
+	kernel.core_pattern kernel.dmesg_restrict kernel.keys.maxbytes kernel.keys.maxkeys kernel.kptr_restrict
+	kernel.perf_event_paranoid kernel.sched_rt_runtime_us kernel.shmall kernel.shmmax kernel.shmmni
+	kernel.softlockup_panic kernel.sysrq kernel.yama.ptrace_scope
+	net.core.busy_poll net.core.busy_read net.core.netdev_max_backlog net.core.optmem_max net.core.rmem_default
+	net.core.rmem_max net.core.somaxconn net.core.wmem_default net.core.wmem_max
+	net.ipv4.neigh.default.gc_thresh1 net.ipv4.neigh.default.gc_thresh2 net.ipv4.neigh.default.gc_thresh3
+	net.ipv4.tcp_congestion_control net.ipv4.tcp_ecn net.ipv4.tcp_max_orphans net.ipv4.tcp_max_tw_buckets
+	net.ipv4.tcp_mtu_probing net.ipv4.tcp_rmem net.ipv4.tcp_syn_retries net.ipv4.tcp_tw_reuse net.ipv4.tcp_wmem
+	net.ipv6.conf.all.disable_ipv6 net.ipv6.conf.default.disable_ipv6
+	net.netfilter.nf_conntrack_acct net.netfilter.nf_conntrack_buckets net.netfilter.nf_conntrack_max
+	net.netfilter.nf_conntrack_tcp_timeout_close_wait net.netfilter.nf_conntrack_tcp_timeout_established
+	net.netfilter.nf_conntrack_tcp_timeout_time_wait
+	vm.dirty_background_bytes vm.dirty_background_ratio vm.dirty_bytes vm.dirty_expire_centisecs vm.dirty_ratio
+	vm.dirty_writeback_centisecs vm.max_map_count vm.min_free_kbytes vm.overcommit_memory vm.overcommit_ratio
+	vm.swappiness vm.vfs_cache_pressure vm.watermark_scale_factor`)
+
+func (c *checker) nodeSysctls() {
+	for _, name := range sortedKeys(c.NodePool.GetConfig().GetLinuxNodeConfig().GetSysctls()) {
+		if !slices.Contains(sysctls, name) {
+			c.at(plan.Member(nodeField+".linuxNodeConfig.sysctls", name), "GKE does not let a pool set %s.", plan.Quote(name)).remove()
+		}
+	}
+}
+
+func (c *checker) kubelet() {
+	const path = kubeletField + "."
+	config := c.NodePool.GetConfig().GetKubeletConfig()
+	if config == nil {
+		return
+	}
+	c.oneOf(path+"cpuManagerPolicy", config.GetCpuManagerPolicy(), "none", "static")
+	c.oneOf(path+"memoryManager.policy", strings.ToLower(config.GetMemoryManager().GetPolicy()), "none", "static")
+	c.oneOf(path+"topologyManager.policy", config.GetTopologyManager().GetPolicy(), "none", "restricted", "best-effort", "single-numa-node")
+	c.oneOf(path+"topologyManager.scope", config.GetTopologyManager().GetScope(), "container", "pod")
+	bound(c, path+"podPidsLimit", nonZero(config.GetPodPidsLimit()), 1024, 4194303, "The processes of a pod")
+	bound(c, path+"containerLogMaxFiles", nonZero(config.GetContainerLogMaxFiles()), 2, 10, "The number of log files")
+	bound(c, path+"maxParallelImagePulls", nonZero(config.GetMaxParallelImagePulls()), 2, 5, "The number of image pulls")
+	bound(c, path+"evictionMaxPodGracePeriodSeconds", nonZero(config.GetEvictionMaxPodGracePeriodSeconds()), 0, 300, "The grace period, in seconds,")
+	high := config.GetImageGcHighThresholdPercent()
+	bound(c, path+"imageGcHighThresholdPercent", nonZero(high), 10, 85, "The high threshold")
+	if low := config.GetImageGcLowThresholdPercent(); high >= 10 && low == 0 && high <= 80 {
+		c.at(path+"imageGcHighThresholdPercent", "The high threshold must be above the low one, which is 80 unless it is set.").remove()
+	} else {
+		bound(c, path+"imageGcLowThresholdPercent", nonZero(low), 10, max(11, min(cmp.Or(high, 85), 85))-1, "The low threshold, which is below the high one,")
+	}
+	c.period(path+"cpuCfsQuotaPeriod", config.GetCpuCfsQuotaPeriod(), time.Millisecond, time.Second)
+	c.period(path+"imageMinimumGcAge", config.GetImageMinimumGcAge(), time.Millisecond, 2*time.Minute)
+	if size := config.GetContainerLogMaxSize(); size != "" {
+		n, _ := strconv.Atoi(size[:max(0, len(size)-2)])
+		if kib := n * map[string]int{"Ki": 1, "Mi": 1 << 10, "Gi": 1 << 20}[size[max(0, len(size)-2):]]; kib < 10<<10 || kib > 500<<10 {
+			c.at(path+"containerLogMaxSize", "A log file's size is from 10Mi to 500Mi.").remove()
+		}
+	}
+	for i, name := range config.GetAllowedUnsafeSysctls() {
+		if !unsafeSysctl.MatchString(name) {
+			c.at(plan.Item(path+"allowedUnsafeSysctls", i), "Only kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.* can be allowed.").remove()
+		}
+	}
+}
+
+var unsafeSysctl = regexp.MustCompile(`^(kernel\.(shm|msg|sem)|fs\.mqueue\.|net\.)`)
+
+func (c *checker) oneOf(field, value string, choices ...string) {
+	if value != "" && !slices.Contains(choices, value) {
+		c.at(field, "This is %s.", plan.Either(choices)).suggest(value, choices)
+	}
+}
+
+func (c *checker) period(field, text string, least, most time.Duration) {
+	if d, err := time.ParseDuration(text); text != "" && (err != nil || d < least || d > most) {
+		c.at(field, "This is a time with its unit, from %s to %s.", least, most).remove()
+	}
+}

@@ -1,0 +1,46 @@
+package check
+
+// The documents that rules rest on.
+const (
+	computeDocs = "https://docs.cloud.google.com/compute/docs/"
+	reference   = computeDocs + "reference/rest/v1/"
+
+	docAutoscaler   = computeDocs + "autoscaler"
+	docCustom       = computeDocs + "instances/creating-instance-with-custom-machine-type"
+	docGPUs         = computeDocs + "gpus/create-vm-with-gpus"
+	docGVNIC        = computeDocs + "networking/using-gvnic"
+	docHyperdisk    = computeDocs + "disks/hyperdisks"
+	docImages       = computeDocs + "images/os-details"
+	docLimitGroup   = computeDocs + "instance-groups/limit-vm-runtime-in-migs"
+	docLocalSSD     = computeDocs + "disks/local-ssd"
+	docMachines     = computeDocs + "machine-resource"
+	docMigration    = computeDocs + "instances/live-migration-process"
+	docMinCPU       = computeDocs + "instances/specify-min-cpu-platform"
+	docNested       = computeDocs + "instances/nested-virtualization/overview"
+	docPlacement    = computeDocs + "instances/placement-policies-overview"
+	docQuota        = "https://docs.cloud.google.com/compute/resource-usage"
+	docRawKeys      = computeDocs + "deprecations/csek-deprecation-in-compute-engine"
+	docRollout      = computeDocs + "instance-groups/rolling-out-updates-to-managed-instance-groups"
+	docSchedule     = computeDocs + "instances/schedule-instance-start-stop"
+	docShape        = computeDocs + "instance-groups/regional-mig-set-target-distribution-shape"
+	docSize         = computeDocs + "instance-groups/add-remove-vms-in-mig"
+	docStateful     = computeDocs + "instance-groups/configuring-stateful-migs"
+	docThreads      = computeDocs + "instances/set-threads-per-core"
+	docTier1        = computeDocs + "networking/configure-vm-with-high-bandwidth-configuration"
+	docTroubleGroup = computeDocs + "troubleshooting/troubleshooting-migs"
+	docTroubleVM    = computeDocs + "troubleshooting/troubleshooting-vm-creation"
+
+	docAccounts     = "https://docs.cloud.google.com/iam/docs/service-accounts-create"
+	docCompactPool  = "https://docs.cloud.google.com/kubernetes-engine/docs/how-to/compact-placement"
+	docConfidential = "https://docs.cloud.google.com/confidential-computing/confidential-vm/docs/supported-configurations"
+	docHealth       = "https://docs.cloud.google.com/load-balancing/docs/health-check-concepts"
+
+	refAutoscalers  = reference + "autoscalers"
+	refDisks        = reference + "disks"
+	refGroups       = reference + "instanceGroupManagers"
+	refHealthChecks = reference + "healthChecks"
+	refInstances    = reference + "instances"
+	refPolicies     = reference + "resourcePolicies"
+	refNodes        = "https://docs.cloud.google.com/kubernetes-engine/docs/reference/rest/v1/NodeConfig"
+	refPools        = "https://docs.cloud.google.com/kubernetes-engine/docs/reference/rest/v1/projects.locations.clusters.nodePools"
+)
