@@ -34,12 +34,15 @@ func (d *designer) impact() *job.Impact {
 		out := max(stage.VMs-before, min(r.Batch, stage.VMs))
 		impact.Stages, before = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: max(0, r.Serving-out)}), stage.VMs
 	}
+	if !r.HasHealth() { // nothing waits for a VM that runs to begin serving
+		impact.FewestIfWell = impact.Fewest()
+	}
 	return impact
 }
 
 func (d *designer) summary(moves int) string {
 	r := d.r
-	how := "each new VM serves before an old one goes"
+	how := "each new VM is up before an old one goes"
 	switch reason := d.oneByOneReason(); {
 	case reason != "":
 		how = "one at a time, because " + reason
@@ -107,7 +110,7 @@ func (d *designer) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	note(!r.HasHealth() && !r.Back, "Nothing reports this group's health, so a gate proves only that a VM started.")
+	note(!r.HasHealth() && !r.Back, "Nothing reports this group's health, so a gate proves only that a VM started, and a VM counts as serving once it runs.")
 	note(r.Serving < d.size, "Only %d of %s serve now.", r.Serving, vms(d.size))
 	note(r.Driver == job.Updater && r.Batch > 0 && r.Working.Unavailable.Value == 0,
 		"Google removes an old VM without waiting for a backend service or a hook to find the new one healthy, so each batch may be out of service meanwhile.")
