@@ -42,13 +42,6 @@ func disruptionWord(d job.Disruption) string {
 	}
 }
 
-func onFailureText(f plan.OnFailure) string {
-	if f == plan.FailurePause {
-		return "The rollout pauses, and you decide."
-	}
-	return "Drover rolls back by itself."
-}
-
 func orElse(items []string, none string) []string {
 	if len(items) == 0 {
 		return []string{none}

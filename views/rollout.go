@@ -141,9 +141,20 @@ func promise(p *job.Preview) string {
 	case p.Impact == nil || len(p.Impact.Stages) == 0:
 		return Count(len(p.Steps), "step") + ". You can follow each as it runs."
 	default:
-		return fmt.Sprintf("At least %d of %s keep serving. If a gate fails, %s", p.Impact.Fewest(), Count(p.Impact.Size, "VM"),
-			strings.Replace(onFailureText(p.Impact.OnFailure), "The ", "the ", 1))
+		first, worst := p.Impact.Stages[0], ""
+		if p.Impact.Fewest() < first.Fewest {
+			worst = fmt.Sprintf(" If a later step fails, at least %d keep serving.", p.Impact.Fewest())
+		}
+		return fmt.Sprintf("It starts with %s. If that fails, %d of %d keep serving, and %s%s", Count(first.VMs, "VM"), first.Fewest, p.Impact.Size,
+			afterFailure(p.Impact.OnFailure), worst)
 	}
+}
+
+func afterFailure(f plan.OnFailure) string {
+	if f == plan.FailurePause {
+		return "Drover pauses for you to decide."
+	}
+	return "Drover rolls back by itself."
 }
 
 func newerImageText(changes []plan.Change) string {

@@ -133,7 +133,8 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 		fmt.Fprintf(w, "  %s: %s -> %s\n", change.Field, shortened(change.Old), shortened(change.New))
 	}
 	if impact := p.Impact; impact != nil {
-		fmt.Fprintf(w, "  %s\n  At least %d of %d VMs keep serving, even if a step fails.\n", impact.Summary, impact.FewestServing, impact.Size)
+		fmt.Fprintf(w, "  %s\n  Fewest VMs serving: %d of %d if all is well, %d if a step fails.\n",
+			impact.Summary, impact.FewestServingIfWell, impact.Size, impact.FewestServing)
 		printList(w, "Until it is over", impact.Overrides)
 		printList(w, "Note", impact.Notes)
 	}

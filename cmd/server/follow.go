@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,7 +122,7 @@ func (f *follower) conclude(final api.Job, want job.State) error {
 	if final.State == string(job.Paused) {
 		fmt.Fprintf(f.t.err, "Go on with: drover %s %s\n", strings.Join(final.Commands, "|"), final.ID)
 	}
-	return fmt.Errorf("%s: %s. %s", final.Title, final.State, final.Outcome)
+	return fmt.Errorf("%s: %s", final.Name, cmp.Or(final.Outcome, final.State))
 }
 
 func indent(text string) string {

@@ -32,7 +32,7 @@ var (
 )
 
 // patience bounds every wait. It is generous because only a failing test uses it up.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 // Page is one tab.
 type Page struct {
