@@ -151,3 +151,20 @@ func (tx *Tx) AddEvent(ctx context.Context, id string, level job.Level, message 
 	return tx.exec(ctx, `insert into events (job_id, number, time, level, message) select id, last_event, $2, $3, $4 from jobs where id = $1`,
 		id, now(), level, message)
 }
+
+// PruneEvents deletes the logs of the jobs that ended before a time. The jobs and their steps stay.
+func (tx *Tx) PruneEvents(ctx context.Context, before time.Time) error {
+	return tx.exec(ctx, `delete from events where job_id in (select id from jobs where ended_at > 0 and ended_at < $1)`, before.UnixMilli())
+}
+
+// CountJobs counts the jobs in each state.
+func (r reads) CountJobs(ctx context.Context) (map[job.State]int, error) {
+	counts := map[job.State]int{}
+	_, err := all(ctx, r, func(rows *sql.Rows) (state job.State, err error) {
+		var count int
+		err = rows.Scan(&state, &count)
+		counts[state] = count
+		return state, err
+	}, `select state, count(*) from jobs group by state`)
+	return counts, err
+}

@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -21,9 +24,9 @@ type reads struct {
 
 // all returns every row of a query.
 func all[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := r.from.QueryContext(ctx, query, args...)
+	rows, err := r.from.QueryContext(ctx, query, storable(args)...)
 	if err != nil {
-		return nil, fmt.Errorf("reading the database: %w", err)
+		return nil, failed("querying", err)
 	}
 	defer func() { _ = rows.Close() }()
 	var found []T
@@ -34,7 +37,7 @@ func all[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), q
 		}
 		found = append(found, value)
 	}
-	return found, rows.Err()
+	return found, failed("querying", rows.Err())
 }
 
 // one returns the first row of a query, or ErrNotFound.
@@ -60,10 +63,20 @@ func first[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error),
 }
 
 func (tx *Tx) exec(ctx context.Context, statement string, args ...any) error {
-	if _, err := tx.SQL.ExecContext(ctx, statement, args...); err != nil {
-		return fmt.Errorf("writing to the database: %w", err)
+	_, err := tx.SQL.ExecContext(ctx, statement, storable(args)...)
+	return failed("writing to", err)
+}
+
+// storable replaces what PostgreSQL refuses in text: NUL and bytes that are not UTF-8. Documents never hold either,
+// since JSON escapes them.
+func storable(args []any) []any {
+	clean := slices.Clone(args)
+	for i, arg := range args {
+		if value := reflect.ValueOf(arg); value.Kind() == reflect.String {
+			clean[i] = strings.ReplaceAll(strings.ToValidUTF8(value.String(), "\uFFFD"), "\x00", "\uFFFD")
+		}
 	}
-	return nil
+	return clean
 }
 
 // change runs a statement that must touch a row, and returns ErrNotFound if it touches none.
