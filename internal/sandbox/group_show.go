@@ -61,12 +61,18 @@ func (c *Cloud) showGroup(g *group) *pb.InstanceGroupManager {
 	return out
 }
 
-func (c *Cloud) listManagedInstances(r *call) (any, error) {
+// groupPage starts one of the lists that belong to a group.
+func (c *Cloud) groupPage(r *call) (*group, *pager, error) {
 	g := c.Groups[r.path()]
 	if g == nil {
-		return nil, notFound(r.path())
+		return nil, nil, notFound(r.path())
 	}
 	p, err := c.newPager(r)
+	return g, p, err
+}
+
+func (c *Cloud) listManagedInstances(r *call) (any, error) {
+	g, p, err := c.groupPage(r)
 	if err != nil {
 		return nil, err
 	}
@@ -119,11 +125,7 @@ type attemptError struct {
 
 // listErrors sends the newest first.
 func (c *Cloud) listErrors(r *call) (any, error) {
-	g := c.Groups[r.path()]
-	if g == nil {
-		return nil, notFound(r.path())
-	}
-	p, err := c.newPager(r)
+	g, p, err := c.groupPage(r)
 	if err != nil {
 		return nil, err
 	}

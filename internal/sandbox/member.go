@@ -185,6 +185,7 @@ func (c *Cloud) work(g *group, m *member) error {
 		m.Action = none
 		return c.reshape(v, m.Shape)
 	case m.Action == restarting && v != nil:
+		c.halt(v, 0) // someone may have started it meanwhile
 		if err := c.reshape(v, m.Shape); err != nil {
 			return err
 		}

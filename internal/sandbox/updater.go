@@ -162,7 +162,7 @@ func (c *Cloud) roll(s *survey) (started bool) {
 	least, most := actionRange(policy.GetMinimalAction(), policy.GetMostDisruptiveAllowedAction())
 	take := func(m *member, allowance int) bool {
 		up := count(c.available(g, m))
-		if up > 0 && s.available-1 < g.size()-allowance {
+		if (up > 0 || m.Action == refreshing) && s.available-up < g.size()-allowance {
 			return false
 		}
 		s.available -= up
@@ -185,7 +185,9 @@ func (c *Cloud) roll(s *survey) (started bool) {
 				c.begin(m, deleting)
 				extra--
 			} else if substitute {
-				substitutes++
+				if substitutes++; s.stale(c, m) {
+					s.release(c, m) // so that its substitute goes to its version
+				}
 			}
 		case how == relabel:
 			c.update(s, m, t, how)

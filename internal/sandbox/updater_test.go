@@ -221,3 +221,16 @@ func TestIllegalGroupsAreRefused(t *testing.T) {
 		w.refuses(http.MethodPatch, regional, "{"+body+"}", want)
 	}
 }
+
+func TestAllInstancesConfigReachesBothVersions(t *testing.T) {
+	w := newWorld(t).prepare()
+	w.group(zonal, 3, healing)
+	w.patch(zonal, policyJSON(1, 0, ""), canaryJSON("v2", `"fixed": 2`))
+	w.pass(time.Minute)
+	w.must(http.MethodPatch, zonal, `{"allInstancesConfig": {"properties": {"labels": {"team": "shop"}}}}`)
+	w.pass(time.Minute)
+	equal(t, "templates", w.census(zonal, byTemplate), "v1:1 v2:2")
+	for _, vm := range w.vms(zonal) {
+		equal(t, "label", get[pb.Instance](w, within(vm.GetInstance())).Labels["team"], "shop")
+	}
+}

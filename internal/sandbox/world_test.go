@@ -253,11 +253,11 @@ func byID(vm *pb.ManagedInstance) string   { return fmt.Sprint(vm.GetId()) }
 func byZone(vm *pb.ManagedInstance) string { return strings.Split(within(vm.GetInstance()), "/")[1] }
 
 func byState(vm *pb.ManagedInstance) string {
-	state := vm.GetCurrentAction() + "/" + vm.GetInstanceStatus()
+	state := []string{vm.GetCurrentAction(), vm.GetInstanceStatus()}
 	for _, health := range vm.InstanceHealth {
-		state += "/" + health.GetDetailedHealthState()
+		state = append(state, health.GetDetailedHealthState())
 	}
-	return state
+	return strings.Join(state, "/")
 }
 
 func instancesJSON(vm *pb.ManagedInstance, fields ...string) string {
