@@ -32,6 +32,10 @@ func TestPlanFromImportToDeletion(t *testing.T) {
 	if got := page.Value("text"); got != misspelt {
 		t.Errorf("the text came back as:\n%s", got)
 	}
+	page.Click("Line 7")
+	if line := browser.Eval[string](page, "getSelection().toString()"); line != "  machineTyp: e2-small" {
+		t.Errorf("the finding's link selected %q", line)
+	}
 	page.Inspect("import-refused")
 
 	file := filepath.Join(t.TempDir(), "database.yaml")
@@ -80,7 +84,7 @@ func TestFailedJobSaysWhatExistsAndIsRetried(t *testing.T) {
 	denied := sandbox.MissingPermission("compute.instanceGroupManagers.create")
 	page.Visit("/jobs")
 	page.Click("Create group gpu")
-	page.See("ZONE_RESOURCE_POOL_EXHAUSTED")
+	page.See("Stuck", "No capacity in us-central1-f", "ZONE_RESOURCE_POOL_EXHAUSTED")
 	page.Inspect("job-stuck")
 
 	if err := s.Cloud.Inject(denied); err != nil {

@@ -49,12 +49,13 @@ func TestOneClickRollsBackABrokenImageAndFinishesAGoodOne(t *testing.T) {
 	page.See("shop-v1", "shop-v2")
 	page.Click("Roll out group shop")
 	page.See("View the group", "Every VM is on", "6 of 6 serving")
+	page.Wait(`!tester.shows("Freeze view")`)
 	page.Inspect("rollout-done")
 
 	page.Click("Open the plan")
 	page.Inspect("plan-with-history")
 	page.Click("Roll back to this revision")
-	page.See("What changes", "shop-v2")
+	page.See("shop revision 1", "shop-v2")
 }
 
 func TestRolloutIsSteeredFromItsPageAndItsLogSurvivesARestart(t *testing.T) {

@@ -102,9 +102,6 @@ func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan) (n
 		}
 		return views.RolloutURL(views.Pick{PlanID: revision.PlanID}), nil
 	}
-	if stated.Kind != plan.KindGroup {
-		return "", &provision.Refusal{Kind: provision.Invalid, Message: "The wizard edits plans of kind group only."}
-	}
 	draft, err := p.service.NewDraft(r.Context(), Actor(r), stated, change.PlanID, change.Base)
 	if err != nil {
 		return "", err

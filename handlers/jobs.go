@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/a-h/templ"
-
 	"drover/db"
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
@@ -61,7 +60,8 @@ func (p *Pages) job(r *http.Request) (*job.Job, error) {
 }
 
 func (p *Pages) showJob(w http.ResponseWriter, r *http.Request) error {
-	view, events, err := p.jobView(r, 0)
+	var view views.JobView
+	events, err := p.refresh(r, &view, 0)
 	if err != nil {
 		return err
 	}
@@ -85,9 +85,10 @@ func (p *Pages) streamJob(w http.ResponseWriter, r *http.Request) error {
 		_, stop := p.fleet.Watch(j.Key.Group())
 		defer stop()
 	}
+	var view views.JobView
 	last := LastEventID(r)
 	return Serve(w, r, Feed{Changed: changed, Every: time.Second, Send: func(s *Stream) (bool, error) {
-		view, events, err := p.jobView(r, last)
+		events, err := p.refresh(r, &view, last)
 		if err != nil {
 			return false, err
 		}
@@ -101,28 +102,41 @@ func (p *Pages) streamJob(w http.ResponseWriter, r *http.Request) error {
 	}})
 }
 
-// jobView reads a job and then its events after the given one, so a job that has ended comes with its last event.
-func (p *Pages) jobView(r *http.Request, after int) (view views.JobView, events []job.Event, err error) {
-	ctx, actor := r.Context(), Actor(r)
-	if view.Job, err = p.job(r); err != nil {
-		return view, nil, err
-	}
-	if events, err = p.service.Events(ctx, actor, view.ID, after); err != nil {
-		return view, nil, err
-	}
-	live, err := p.service.Jobs(ctx, actor, db.JobFilter{NotEnded: true, Limit: allJobs})
+// refresh brings a view up to date, and returns the job's events after the given one.
+func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.Event, error) {
+	j, events, err := Progress(r, p.service, after)
 	if err != nil {
-		return view, nil, err
+		return nil, err
+	}
+	moved := view.Job == nil || view.State != j.State
+	view.Job, view.Seen, view.Now = j, p.look(r, j), time.Now()
+	if moved {
+		err = p.addSurroundings(r, view)
+	}
+	return events, err
+}
+
+// Progress reads the job that the address names and then its events after the given one, so a job that has come to
+// rest comes with its last event.
+func Progress(r *http.Request, service *provision.Service, after int) (*job.Job, []job.Event, error) {
+	j, err := service.Job(r.Context(), Actor(r), r.PathValue("id"))
+	if err != nil {
+		return nil, nil, err
+	}
+	events, err := service.Events(r.Context(), Actor(r), j.ID, after)
+	return j, events, err
+}
+
+// addSurroundings adds the job that waits for this one, the history of its plan if it still has one, and what it left
+// behind if it fell short.
+func (p *Pages) addSurroundings(r *http.Request, view *views.JobView) error {
+	live, err := p.liveJobs(r)
+	if err != nil {
+		return err
 	}
 	if next := slices.IndexFunc(live, func(j job.Job) bool { return j.After == view.ID }); next >= 0 {
 		view.Next = &live[next]
 	}
-	view.Herd, view.Now = p.herd(r, view.Job), time.Now()
-	return view, events, p.addPlan(r, &view)
-}
-
-// addPlan adds the history of the job's plan, if it still has one, and what a job that fell short left behind.
-func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	saved, err := p.service.Plan(r.Context(), Actor(r), view.PlanID)
 	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Kind == provision.NotFound {
 		return nil
@@ -140,20 +154,20 @@ func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	return err
 }
 
-// herd draws the VMs of a job's group, or returns nil if there are none to draw.
-func (p *Pages) herd(r *http.Request, j *job.Job) templ.Component {
+func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
+	const all = 10_000 // more than are ever under way at once
+	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true, Limit: all})
+}
+
+// look returns a picture of the VMs of a job's group, or none.
+func (p *Pages) look(r *http.Request, j *job.Job) fleet.View {
 	if j.Key.Kind != plan.KindGroup || (j.State.Ended() && time.Since(j.EndedAt) > herdLife) {
-		return nil
+		return fleet.View{}
 	}
-	seen := p.fleet.Look(r.Context(), j.Key.Group())
-	if seen.Group == nil || !seen.Group.Detailed() {
-		return nil
+	if seen := p.fleet.Look(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {
+		return seen
 	}
-	var versions []job.Version
-	if rollout := j.Rollout(); rollout != nil {
-		versions = slices.Compact([]job.Version{rollout.From, rollout.To})
-	}
-	return views.JobHerd(seen.Group, seen.Err, versions)
+	return fleet.View{}
 }
 
 func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {

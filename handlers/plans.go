@@ -23,8 +23,6 @@ const (
 	offersWait = 2 * time.Second
 	// revisionsShown is how many revisions a plan's page lists unless it is asked for all.
 	revisionsShown = 10
-	// allJobs is more jobs than are ever under way at once.
-	allJobs = 10_000
 )
 
 func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
@@ -52,7 +50,7 @@ func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
 
 // planRows finds each plan's live job, and what is waiting for it.
 func (p *Pages) planRows(r *http.Request, plans ...db.Plan) ([]views.PlanRow, error) {
-	live, err := p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true, Limit: allJobs})
+	live, err := p.liveJobs(r)
 	if err != nil {
 		return nil, err
 	}
@@ -135,15 +133,11 @@ func (p *Pages) showRevision(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	var changes []plan.Change
-	if revision.Number > 1 {
-		before, err := p.service.Revision(r.Context(), Actor(r), saved.ID, revision.Number-1)
-		if err != nil {
-			return err
-		}
-		changes = plan.Diff(before.Resolved, revision.Resolved)
+	history, err := p.history(r, saved, 0)
+	if err != nil {
+		return err
 	}
-	return Render(w, r, http.StatusOK, views.RevisionPage(*saved, revision, changes))
+	return Render(w, r, http.StatusOK, views.RevisionPage(history, revision))
 }
 
 func (p *Pages) downloadPlan(w http.ResponseWriter, r *http.Request) error {

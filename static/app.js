@@ -21,7 +21,10 @@
     if (expectMore) staleTimer = setTimeout(() => document.hidden || held || showStale(), twoHeartbeats);
   };
   on("htmx:sse:after:connection", () => heard(true));
-  on("htmx:sse:close", () => heard(false));
+  on("htmx:sse:close", (event) => {
+    heard(false);
+    if (event.detail.reason === "message") document.querySelector("[data-pause]")?.remove();
+  });
   on("htmx:sse:error", (event) => {
     if (event.detail.status === 401) signIn();
     else if (event.detail.connection?.attempt > 1) showStale();
@@ -80,11 +83,24 @@
     setTimeout(() => button.classList.remove("copied"), 1500);
   };
 
+  // A finding's link selects its line in the text that was typed.
+  const selectLine = (event, link) => {
+    const text = document.querySelector(link.hash);
+    if (!text) return;
+    event.preventDefault();
+    const lines = text.value.split("\n").slice(0, link.dataset.line);
+    const end = lines.join("\n").length;
+    text.focus();
+    text.setSelectionRange(end - lines.at(-1).length, end);
+    text.scrollTop = (lines.length - 5) * parseFloat(getComputedStyle(text).lineHeight);
+  };
+
   on("click", (event) => {
     const control = event.target.closest("a, button");
     if (control?.matches('[aria-disabled="true"]')) event.preventDefault();
     else if (control?.matches("[data-copy]")) copy(control);
     else if (control?.matches("[data-pause]")) togglePause();
+    else if (control?.matches("[data-line]")) selectLine(event, control);
   });
 
   on("DOMContentLoaded", () => {

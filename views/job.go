@@ -1,20 +1,19 @@
 package views
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"time"
 
-	"github.com/a-h/templ"
-
+	"drover/internal/fleet"
 	"drover/internal/job"
 )
 
 // JobView is what a job's page shows at one moment.
 type JobView struct {
 	*job.Job
-	// Herd draws the group's VMs, or is nil if the job has none to show.
-	Herd templ.Component
+	// Seen is the job's group with its VMs. Its Group is nil if there are none to show.
+	Seen fleet.View
 	// Exists is what the plan owns, for a job that ended short of its goal.
 	Exists job.Ledger
 	// History is the plan's latest revisions, for a rollout. It is nil if the plan is gone.
@@ -32,6 +31,9 @@ func JobState(j *job.Job) (Tone, string) {
 	case job.Running:
 		if rollout := j.Rollout(); rollout != nil && rollout.Back {
 			return Warn, "Rolling back"
+		}
+		if slices.ContainsFunc(j.Steps, stuck) {
+			return Warn, "Stuck"
 		}
 		return Busy, "Running"
 	case job.Paused:
@@ -51,6 +53,22 @@ func JobState(j *job.Job) (Tone, string) {
 	}
 }
 
+// stuck reports whether a step is waiting for something that a person could mend.
+func stuck(s job.Step) bool { return s.State == job.StepRunning && s.Remedy != "" }
+
+// diagnosed reports whether the page opens with the trouble of the job's group.
+func (v JobView) diagnosed() bool {
+	return v.Seen.Group != nil && len(v.Seen.Group.Trouble) > 0 && !v.State.Ended()
+}
+
+// versions are the rows of the herd, or none for the group's own.
+func (v JobView) versions() []job.Version {
+	if rollout := v.Rollout(); rollout != nil {
+		return slices.Compact([]job.Version{rollout.From, rollout.To})
+	}
+	return nil
+}
+
 // jobSentence says how a job ended, or else what it is doing.
 func jobSentence(j *job.Job) string {
 	running := slices.IndexFunc(j.Steps, func(s job.Step) bool { return s.State == job.StepRunning })
@@ -60,7 +78,7 @@ func jobSentence(j *job.Job) string {
 	case !j.State.Active():
 		return j.Outcome
 	case running >= 0:
-		return fmt.Sprintf("Step %d of %d: %s.", running+1, len(j.Steps), j.Steps[running].Title)
+		return cmp.Or(j.Steps[running].Status, j.Steps[running].Title+".")
 	case j.After != "" && j.State == job.Queued:
 		return "Waiting for the job before it to succeed."
 	default:
@@ -97,6 +115,8 @@ func (v JobView) stepTone(s job.Step) (Tone, string) {
 		return Bad, "Failed"
 	case s.State == job.StepRunning && v.State == job.Paused:
 		return Paused, "Paused"
+	case stuck(s) && v.State.Active():
+		return Warn, "Stuck"
 	case s.State == job.StepRunning && v.State.Active():
 		return Busy, "Running"
 	case s.State == job.StepWaiting && !v.State.Ended():

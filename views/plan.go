@@ -58,29 +58,60 @@ type History struct {
 
 func (h History) shown() []db.Revision { return h.Revisions[:min(h.Shown, len(h.Revisions))] }
 
+// lastTry returns the latest job that applied a revision, or nil.
+func (h History) lastTry(number int) *job.Job {
+	if last := slices.IndexFunc(h.Jobs, func(j job.Job) bool { return j.Kind == job.Apply && j.Revision == number }); last >= 0 {
+		return &h.Jobs[last]
+	}
+	return nil
+}
+
 // state says whether a revision is in place, or else what became of the last try.
 func (h History) state(number int) (Tone, string) {
-	last := slices.IndexFunc(h.Jobs, func(j job.Job) bool { return j.Kind == job.Apply && j.Revision == number })
-	switch {
-	case last >= 0 && !h.Jobs[last].State.Ended():
-		return JobState(&h.Jobs[last])
+	switch last := h.lastTry(number); {
+	case last != nil && !last.State.Ended():
+		return JobState(last)
 	case number == h.Plan.Applied:
 		return OK, "In place"
-	case last < 0:
+	case last == nil:
 		return Idle, "Saved"
-	case h.Jobs[last].State == job.Succeeded:
+	case last.State == job.Succeeded:
 		return Idle, "Replaced"
 	default:
-		return JobState(&h.Jobs[last])
+		return JobState(last)
 	}
 }
 
-// summary says in a few words what the i-th revision changed.
-func (h History) summary(i int) string {
-	if i == len(h.Revisions)-1 {
+// wayTo leads to a revision that is not in place. One that did not go through is never offered as a way back.
+func (h History) wayTo(number int) Link {
+	preview := RolloutURL(Pick{PlanID: h.Plan.ID, Revision: number})
+	switch last := h.lastTry(number); {
+	case last != nil && !last.State.Ended():
+		return Link{"Follow the job", JobURL(last.ID)}
+	case last != nil && last.State != job.Succeeded:
+		return Link{"Try this revision again", preview}
+	case number < h.Plan.Applied:
+		return Link{"Roll back to this revision", preview}
+	default:
+		return Link{"Preview this revision", preview}
+	}
+}
+
+// changes compares a revision with the one before it. The first has none.
+func (h History) changes(number int) []plan.Change {
+	i := slices.IndexFunc(h.Revisions, func(r db.Revision) bool { return r.Number == number })
+	if i < 0 || i == len(h.Revisions)-1 {
+		return nil
+	}
+	return plan.Diff(h.Revisions[i+1].Resolved, h.Revisions[i].Resolved)
+}
+
+// summary says in a few words what a revision changed.
+func (h History) summary(number int) string {
+	if number == 1 {
 		return "First revision"
 	}
-	changes := plan.Diff(h.Revisions[i+1].Resolved, h.Revisions[i].Resolved)
+	changes := h.changes(number)
 	if len(changes) == 0 {
 		return "No change to the cloud"
 	}

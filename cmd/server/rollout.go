@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"drover/handlers/api"
 	"drover/internal/job"
@@ -39,11 +40,7 @@ func rollbackCommand(f *flags) action {
 		}
 		revision := int(*to)
 		if revision == 0 {
-			jobs, err := get[[]api.Job](ctx, c.client, "/jobs?planId="+target.ID)
-			if err != nil {
-				return err
-			}
-			if revision, err = previousRevision(target, jobs); err != nil {
+			if revision, err = c.previousRevision(ctx, target); err != nil {
 				return err
 			}
 		}
@@ -52,23 +49,32 @@ func rollbackCommand(f *flags) action {
 	}
 }
 
-// previousRevision returns the revision that was in place before the plan's latest change, given its jobs, newest
-// first. If that change did not go through, this is the one still in place, so a rollback never overshoots.
-func previousRevision(p api.Plan, jobs []api.Job) (int, error) {
-	latest := true
+// previousRevision returns the revision that was in place before the plan's latest change. If that change did not go
+// through, this is the one still in place, so a rollback never overshoots.
+func (c *client) previousRevision(ctx context.Context, p api.Plan) (int, error) {
+	jobs, err := get[[]api.Job](ctx, c, "/jobs?limit=1000&planId="+p.ID)
+	if err != nil {
+		return 0, err
+	}
+	jobs = slices.DeleteFunc(jobs, func(j api.Job) bool { return j.Action != string(job.Apply) })
+	if len(jobs) > 0 && job.State(jobs[0].State).Active() {
+		return 0, fmt.Errorf("%q is still running. To turn it round, run: drover abort %s", jobs[0].Title, p.Name)
+	}
+	if len(jobs) > 0 && jobs[0].State != string(job.Succeeded) && p.AppliedRevision != 0 {
+		return p.AppliedRevision, nil
+	}
 	for _, j := range jobs {
-		if j.Action != string(job.Apply) {
-			continue
-		}
-		switch succeeded := j.State == string(job.Succeeded); {
-		case job.State(j.State).Active():
-			return 0, fmt.Errorf("%q is still running. To turn it round, run: drover abort %s", j.Title, j.ID)
-		case latest && !succeeded && p.AppliedRevision != 0:
-			return p.AppliedRevision, nil
-		case succeeded && j.Revision != p.AppliedRevision:
+		if j.State == string(job.Succeeded) && j.Revision != jobs[0].Revision {
 			return j.Revision, nil
 		}
-		latest = false
+	}
+	// An adopted group's first revision came into place without a job.
+	detail, err := get[api.PlanDetail](ctx, c, "/plans/"+p.ID)
+	if err != nil {
+		return 0, err
+	}
+	if p.AppliedRevision > 1 && slices.ContainsFunc(detail.Resources, func(r api.Resource) bool { return r.Origin == string(job.Adopted) }) {
+		return 1, nil
 	}
 	return 0, errors.New("no other revision of " + p.Name + " has been in place; choose one with --revision")
 }

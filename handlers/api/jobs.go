@@ -60,18 +60,8 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *API) listEvents(r *http.Request) ([]Event, error) {
-	_, events, err := a.progress(r, handlers.LastEventID(r))
+	_, events, err := handlers.Progress(r, a.service, handlers.LastEventID(r))
 	return each(events, eventOf), err
-}
-
-// progress reads a job and then its events after the given one, so a job at rest comes with its last event.
-func (a *API) progress(r *http.Request, after int) (*job.Job, []job.Event, error) {
-	found, err := a.service.Job(r.Context(), handlers.Actor(r), r.PathValue("id"))
-	if err != nil {
-		return nil, nil, err
-	}
-	events, err := a.service.Events(r.Context(), handlers.Actor(r), found.ID, after)
-	return found, events, err
 }
 
 // streamEvents ends once the job has ended or paused.
@@ -80,7 +70,7 @@ func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
 	defer stop()
 	last := handlers.LastEventID(r)
 	return handlers.Serve(w, r, handlers.Feed{Changed: changed, Send: func(s *handlers.Stream) (bool, error) {
-		found, events, err := a.progress(r, last)
+		found, events, err := handlers.Progress(r, a.service, last)
 		if err != nil {
 			return false, err
 		}

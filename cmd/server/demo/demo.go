@@ -46,7 +46,6 @@ var others = []sandbox.GroupSpec{
 	{Name: "gpu-training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g", Age: 35 * time.Minute},
 	{Name: "batch-workers", Location: "us-east1", Size: 12, MaxSize: 40, MachineType: "n2-standard-8", Spot: true, Age: 3 * day},
 	{Name: "billing-api", Location: "europe-west3", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
-	{Name: "gke-demo-default-pool-1a2b3c4d-grp", Location: "us-central1-a", Size: 3, MachineType: "e2-standard-4", Age: 12 * day},
 }
 
 // World is an open demo.
@@ -108,6 +107,9 @@ func (w *World) populate(ctx context.Context) (err error) {
 		if err := w.sandbox.AddGroup(spec); err != nil {
 			return err
 		}
+	}
+	if err := w.sandbox.AddNodePool("demo", "default-pool", 3); err != nil {
+		return err
 	}
 	server, err := web.New(ctx, web.Config{Store: w.Store, Cloud: w.Cloud, Projects: Projects, Open: true, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
