@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -26,6 +27,8 @@ func scanJob(rows *sql.Rows) (j job.Job, err error) {
 type JobFilter struct {
 	PlanID string
 	Key    plan.Key
+	// Scope keeps the jobs of some projects.
+	Scope *access.Scope
 	// NotEnded keeps the queued, running and paused jobs.
 	NotEnded bool
 	// Limit is 100 if unset.
@@ -48,6 +51,9 @@ func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 		equal("name", f.Key.Name)
 		equal("plan_kind", f.Key.Kind)
 		equal("cluster", f.Key.Cluster)
+	}
+	if f.Scope != nil {
+		where = append(where, inScope(*f.Scope, &args))
 	}
 	if f.NotEnded {
 		where = append(where, "ended_at = 0")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/provision"
@@ -46,6 +47,9 @@ func BadRequest(message string) *Failure {
 func Explain(err error, project string) *Failure {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		return failure
+	}
+	if denied, ok := errors.AsType[*access.Denied](err); ok {
+		return NewFailure(http.StatusForbidden, "forbidden", "You may not do that", denied.Message)
 	}
 	if refusal, ok := errors.AsType[*provision.Refusal](err); ok {
 		answer := refusals[refusal.Kind]

@@ -45,10 +45,10 @@ type candidate struct {
 
 func (s *Service) candidateFor(ctx context.Context, actor access.Actor, change Change) (c *candidate, err error) {
 	c = &candidate{}
-	if change.Plan != nil {
+	if change.Plan == nil {
+		c.history, err = s.historyFor(ctx, actor, change.PlanID)
+	} else if err = actor.Need(access.Operator, change.Plan.Project); err == nil {
 		c.history, err = s.historyOf(ctx, change.Plan.Key())
-	} else {
-		c.history, err = s.historyByID(ctx, change.PlanID)
 	}
 	if err != nil {
 		return nil, err

@@ -19,7 +19,10 @@ type Checked struct {
 }
 
 // Check resolves and checks a plan, which may be half filled in, against cached look-ups. It changes nothing.
-func (s *Service) Check(ctx context.Context, _ access.Actor, stated *plan.Plan) (*Checked, error) {
+func (s *Service) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) (*Checked, error) {
+	if err := actor.Need(access.Viewer, stated.Project); err != nil {
+		return nil, err
+	}
 	history, err := s.historyOf(ctx, stated.Key())
 	if err != nil {
 		return nil, err

@@ -10,8 +10,8 @@ import (
 )
 
 // PreviewDestroy says what destroying a plan would delete and leave, and changes nothing.
-func (s *Service) PreviewDestroy(ctx context.Context, _ access.Actor, planID string) (*job.Preview, error) {
-	h, err := s.historyByID(ctx, planID)
+func (s *Service) PreviewDestroy(ctx context.Context, actor access.Actor, planID string) (*job.Preview, error) {
+	h, err := s.historyFor(ctx, actor, planID)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (s *Service) decideDestroy(ctx context.Context, h history) (*job.Preview, e
 // Destroy starts the job that deletes what a plan owns. It returns nil if that is nothing. The plan itself stays.
 func (s *Service) Destroy(ctx context.Context, actor access.Actor, planID string, consent Consent) (*job.Job, error) {
 	return again(func() (*job.Job, error) {
-		h, err := s.historyByID(ctx, planID)
+		h, err := s.historyFor(ctx, actor, planID)
 		switch {
 		case err != nil:
 			return nil, err
@@ -76,7 +76,10 @@ func (s *Service) Destroy(ctx context.Context, actor access.Actor, planID string
 }
 
 // Forget deletes a plan with its revisions, and lets go of what it owns. It deletes nothing in the cloud.
-func (s *Service) Forget(ctx context.Context, _ access.Actor, planID string) error {
+func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string) error {
+	if _, err := s.planFor(ctx, actor, access.Operator, planID); err != nil {
+		return err
+	}
 	return s.store.Write(ctx, func(tx *db.Tx) error {
 		open, err := tx.Jobs(ctx, db.JobFilter{PlanID: planID, NotEnded: true})
 		if err != nil {

@@ -11,18 +11,37 @@ import (
 )
 
 // Jobs lists jobs, newest first.
-func (s *Service) Jobs(ctx context.Context, _ access.Actor, filter db.JobFilter) ([]job.Job, error) {
-	return s.store.Jobs(ctx, filter)
+func (s *Service) Jobs(ctx context.Context, actor access.Actor, filter db.JobFilter) ([]job.Job, error) {
+	filter.Scope = new(actor.Roles.Scope(access.Viewer))
+	jobs, err := s.store.Jobs(ctx, filter)
+	for i := range jobs {
+		redactJob(actor, &jobs[i])
+	}
+	return jobs, err
 }
 
 // Job reads a job.
-func (s *Service) Job(ctx context.Context, _ access.Actor, id string) (*job.Job, error) {
+func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
 	j, err := s.store.Job(ctx, id)
-	return j, found(err, "job")
+	if err != nil {
+		return nil, found(err, "job")
+	}
+	if err := actor.Need(access.Viewer, j.Key.Project); err != nil {
+		return nil, err
+	}
+	redactJob(actor, j)
+	return j, nil
 }
 
 // Events lists a job's events after the one numbered after.
-func (s *Service) Events(ctx context.Context, _ access.Actor, id string, after int) ([]job.Event, error) {
+func (s *Service) Events(ctx context.Context, actor access.Actor, id string, after int) ([]job.Event, error) {
+	project, err := s.store.JobProject(ctx, id)
+	if err != nil {
+		return nil, found(err, "job")
+	}
+	if err := actor.Need(access.Viewer, project); err != nil {
+		return nil, err
+	}
 	return s.store.Events(ctx, id, after)
 }
 
@@ -38,6 +57,8 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 		switch {
 		case err != nil:
 			return found(err, "job")
+		case !actor.Is(access.Operator, j.Key.Project):
+			return actor.Need(access.Operator, j.Key.Project)
 		case j.Command == command && command != "":
 			return nil
 		case !slices.Contains(j.Commands(), command):
@@ -79,6 +100,8 @@ func (s *Service) Retry(ctx context.Context, actor access.Actor, id string) (*jo
 	switch j, err := s.Job(ctx, actor, id); {
 	case err != nil:
 		return nil, err
+	case !actor.Is(access.Operator, j.Key.Project):
+		return nil, actor.Need(access.Operator, j.Key.Project)
 	case !j.State.Ended():
 		return nil, refuse(Conflict, "The job has not ended.")
 	case j.Kind == job.Apply:

@@ -15,36 +15,64 @@ import (
 )
 
 // Plans lists the saved plans by name.
-func (s *Service) Plans(ctx context.Context, _ access.Actor) ([]db.Plan, error) {
-	return s.store.Plans(ctx)
+func (s *Service) Plans(ctx context.Context, actor access.Actor) ([]db.Plan, error) {
+	plans, err := s.store.Plans(ctx)
+	return only(actor, access.Viewer, plans, func(p db.Plan) string { return p.Key.Project }), err
 }
 
 // Plan finds a plan by its id.
-func (s *Service) Plan(ctx context.Context, _ access.Actor, id string) (*db.Plan, error) {
-	stored, err := s.store.Plan(ctx, id)
-	return stored, found(err, "plan")
+func (s *Service) Plan(ctx context.Context, actor access.Actor, id string) (*db.Plan, error) {
+	return s.planFor(ctx, actor, access.Viewer, id)
 }
 
 // PlanByKey finds a plan by its key.
-func (s *Service) PlanByKey(ctx context.Context, _ access.Actor, key plan.Key) (*db.Plan, error) {
+func (s *Service) PlanByKey(ctx context.Context, actor access.Actor, key plan.Key) (*db.Plan, error) {
+	if err := actor.Need(access.Viewer, key.Project); err != nil {
+		return nil, err
+	}
 	stored, err := s.store.PlanByKey(ctx, key)
 	return stored, found(err, "plan")
 }
 
 // Revisions lists a plan's revisions, newest first.
-func (s *Service) Revisions(ctx context.Context, _ access.Actor, planID string) ([]db.Revision, error) {
-	return s.store.Revisions(ctx, planID)
+func (s *Service) Revisions(ctx context.Context, actor access.Actor, planID string) ([]db.Revision, error) {
+	if _, err := s.planFor(ctx, actor, access.Viewer, planID); err != nil {
+		return nil, err
+	}
+	revisions, err := s.store.Revisions(ctx, planID)
+	for i := range revisions {
+		if err := redactRevision(actor, &revisions[i]); err != nil {
+			return nil, err
+		}
+	}
+	return revisions, err
 }
 
 // Revision reads one revision of a plan.
-func (s *Service) Revision(ctx context.Context, _ access.Actor, planID string, number int) (*db.Revision, error) {
+func (s *Service) Revision(ctx context.Context, actor access.Actor, planID string, number int) (*db.Revision, error) {
+	if _, err := s.planFor(ctx, actor, access.Viewer, planID); err != nil {
+		return nil, err
+	}
 	revision, err := s.store.Revision(ctx, planID, number)
-	return revision, found(err, "revision")
+	if err != nil {
+		return nil, found(err, "revision")
+	}
+	return revision, redactRevision(actor, revision)
 }
 
 // Ledger lists what a plan owns.
-func (s *Service) Ledger(ctx context.Context, _ access.Actor, planID string) (job.Ledger, error) {
-	return s.store.Ledger(ctx, planID)
+func (s *Service) Ledger(ctx context.Context, actor access.Actor, planID string) (job.Ledger, error) {
+	stored, err := s.planFor(ctx, actor, access.Viewer, planID)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := s.store.Ledger(ctx, planID)
+	if !actor.SeesSecrets(stored.Key.Project) {
+		for i := range ledger {
+			ledger[i].Applied = access.RedactJSON(ledger[i].Applied)
+		}
+	}
+	return ledger, err
 }
 
 // Offers are the updates that wait for a plan that is in place.
@@ -56,10 +84,10 @@ type Offers struct {
 }
 
 // Offers finds the updates that wait for a plan, from cached look-ups. A family that cannot be read offers nothing.
-func (s *Service) Offers(ctx context.Context, _ access.Actor, planID string) (Offers, error) {
-	stored, err := s.store.Plan(ctx, planID)
+func (s *Service) Offers(ctx context.Context, actor access.Actor, planID string) (Offers, error) {
+	stored, err := s.planFor(ctx, actor, access.Viewer, planID)
 	if err != nil || stored.Applied == 0 {
-		return Offers{}, found(err, "plan")
+		return Offers{}, err
 	}
 	applied, err := s.store.Revision(ctx, planID, stored.Applied)
 	if err != nil {
@@ -76,7 +104,10 @@ func (s *Service) Offers(ctx context.Context, _ access.Actor, planID string) (Of
 }
 
 // Templates lists a project's global and regional templates, newest first.
-func (s *Service) Templates(ctx context.Context, _ access.Actor, project string) ([]*computepb.InstanceTemplate, error) {
+func (s *Service) Templates(ctx context.Context, actor access.Actor, project string) ([]*computepb.InstanceTemplate, error) {
+	if err := actor.Need(access.Operator, project); err != nil {
+		return nil, err
+	}
 	if !slices.Contains(s.projects, project) {
 		return nil, refuse(NotFound, "This server does not work in project %s.", project)
 	}

@@ -2,7 +2,8 @@
 // JSON API call the same ones, each with the actor who asks.
 //
 // A use case reads the cloud, has package decide list the steps, and stores them as a job for package runner. It fails
-// with a *Refusal where the request is at fault, and with a *gcp.Error where Google is.
+// with an *access.Denied where the actor lacks the role, with a *Refusal where the request is at fault, and with a
+// *gcp.Error where Google is. What it returns to a viewer has its secrets hidden.
 package provision
 
 import (
@@ -68,8 +69,10 @@ func New(config Config) (*Service, error) {
 // Run runs jobs until ctx ends. It takes up those that an earlier process left unfinished.
 func (s *Service) Run(ctx context.Context) error { return s.runner.Run(ctx) }
 
-// Projects lists the projects that the actor may work in.
-func (s *Service) Projects(context.Context, access.Actor) []string { return slices.Clone(s.projects) }
+// Projects lists the projects that the actor may see.
+func (s *Service) Projects(_ context.Context, actor access.Actor) []string {
+	return actor.Among(access.Viewer, s.projects)
+}
 
 // HookNames lists the hooks that a plan may name.
 func (s *Service) HookNames(context.Context, access.Actor) []string { return slices.Clone(s.hooks) }

@@ -12,6 +12,7 @@ import (
 
 	"drover/handlers"
 	"drover/handlers/api"
+	"drover/internal/access"
 )
 
 // maxBody leaves room for a plan of the largest size once a form has escaped it.
@@ -91,6 +92,20 @@ func sameOrigin(base *url.URL) (func(http.Handler) http.Handler, error) {
 		}
 	}
 	return protection.Handler, nil
+}
+
+// inSight refuses a route that names a {project} to anyone with no role there. The pages of groups read the fleet
+// without a use case, and rely on it.
+func inSight(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if project := r.PathValue("project"); project != "" {
+			if err := handlers.Actor(r).Need(access.Viewer, project); err != nil {
+				fail(w, r, err)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func limitBody(next http.Handler) http.Handler {

@@ -38,7 +38,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	r.Post("/sign-out", handlers.Handle(gate.signOut))
 
 	r.Group(func(r chi.Router) {
-		r.Use(gate.require)
+		r.Use(gate.require, inSight)
 		r.NotFound(func(w http.ResponseWriter, r *http.Request) {
 			fail(w, r, handlers.NotFound("There is nothing at this address."))
 		})
@@ -48,7 +48,10 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		groups.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
-		r.Route(api.Prefix, api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes)
+		r.Route(api.Prefix, func(r chi.Router) {
+			r = r.With(inSight) // only now are this router's path values known
+			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(r)
+		})
 	})
 	return r, nil
 }

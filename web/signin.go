@@ -67,8 +67,10 @@ func (g *gate) identify(r *http.Request) (actor access.Actor, bySession bool) {
 	case bearer:
 		return access.Actor{}, false
 	}
-	name, _ := g.session(r).Values["actor"].(string)
-	return access.Actor{Name: name}, name != ""
+	if g.session(r).Values["actor"] == access.Owner.Name {
+		return access.Owner, true
+	}
+	return access.Actor{}, false
 }
 
 // require lets only a known actor through. A person is sent to sign in, and comes back afterwards.
@@ -80,7 +82,7 @@ func (g *gate) require(next http.Handler) http.Handler {
 			return
 		}
 		frame := views.FrameOf(r.Context())
-		frame.CanSignOut = bySession
+		frame.Projects, frame.CanSignOut = actor.Among(access.Viewer, frame.Projects), bySession
 		next.ServeHTTP(w, r.WithContext(views.WithFrame(access.NewContext(r.Context(), actor), frame)))
 	})
 }

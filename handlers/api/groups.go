@@ -72,7 +72,7 @@ type VM struct {
 
 // listGroups fails rather than leave out a project that has never been read, which would look like one with no groups.
 func (a *API) listGroups(r *http.Request) ([]Group, error) {
-	overview, faults := a.fleet.Overview(r.Context()), map[string]error{}
+	overview, faults := handlers.Visible(r, a.fleet.Overview(r.Context())), map[string]error{}
 	for _, sight := range overview.Projects {
 		if sight.ReadAt.IsZero() {
 			return nil, unread(sight.Project, sight.Err)

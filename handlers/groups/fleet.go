@@ -41,6 +41,7 @@ func (p *Pages) fleetView(r *http.Request, overview *fleet.Overview) (*view.Flee
 	if err != nil {
 		return nil, err
 	}
+	overview = handlers.Visible(r, overview)
 	v := view.NewFleet(overview, view.FilterOf(r.URL.Query()), plans, jobs)
 	for _, sight := range overview.Projects {
 		if sight.Err != nil {

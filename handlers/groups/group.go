@@ -11,6 +11,7 @@ import (
 
 	"drover/db"
 	"drover/handlers"
+	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/plan"
@@ -89,7 +90,9 @@ func (p *Pages) showVM(w http.ResponseWriter, r *http.Request) error {
 		return handlers.NotFound(seen.Group.Link.Name + " has no VM named " + plan.Quote(r.PathValue("vm")) + ". It may have been replaced.")
 	}
 	v := view.VM{Group: seen.Group, VM: vm}
-	if vm.GetInstanceStatus() != "" {
+	if !handlers.Actor(r).SeesSecrets(vm.Link.Project) {
+		v.Serial = access.Hidden
+	} else if vm.GetInstanceStatus() != "" {
 		text, err := p.fleet.Serial(r.Context(), vm, serialTail)
 		if v.Serial = strings.TrimSpace(terminalCodes.ReplaceAllString(text, "")); err != nil {
 			v.SerialFault = &handlers.Explain(err, vm.Link.Project).Problem

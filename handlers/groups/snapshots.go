@@ -2,6 +2,7 @@ package groups
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"github.com/a-h/templ"
 
 	"drover/handlers"
-	"drover/internal/access"
 	"drover/internal/fleet"
 )
 
@@ -26,7 +26,8 @@ type snapshots struct {
 // reader is all that a drawing depends on, besides its source.
 type reader struct {
 	address string
-	actor   access.Actor
+	// actor is written out with their roles.
+	actor string
 }
 
 // source is the picture that a drawing shows.
@@ -45,7 +46,7 @@ type snapshot struct {
 
 // send sends the drawing of a source, which draw makes unless another stream has just done so.
 func (c *snapshots) send(stream *handlers.Stream, r *http.Request, from source, draw func(*http.Request) (templ.Component, error)) error {
-	who, old := reader{r.URL.RequestURI(), handlers.Actor(r)}, func(_ reader, s *snapshot) bool { return time.Since(s.at) >= snapshotLife }
+	who, old := reader{r.URL.RequestURI(), fmt.Sprint(handlers.Actor(r))}, func(_ reader, s *snapshot) bool { return time.Since(s.at) >= snapshotLife }
 	c.mu.Lock()
 	s := c.drawn[who]
 	mine := s == nil || s.source != from || old(who, s)

@@ -7,6 +7,7 @@ import (
 	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
+	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/views"
 	view "drover/views/wizard"
@@ -16,6 +17,9 @@ import (
 const recentDrafts = 3
 
 func (z *Wizard) startPage(w http.ResponseWriter, r *http.Request) error {
+	if err := handlers.Actor(r).NeedAnywhere(access.Operator); err != nil {
+		return err
+	}
 	plans, err := z.service.Plans(r.Context(), handlers.Actor(r))
 	if err != nil {
 		return err
@@ -36,7 +40,7 @@ func (z *Wizard) start(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if projects := z.service.Projects(r.Context(), handlers.Actor(r)); len(projects) > 0 {
+	if projects := z.projects(r); len(projects) > 0 {
 		p.Project = projects[0]
 	}
 	return z.begin(w, r, p, "", 0)
@@ -53,6 +57,9 @@ func (z *Wizard) edit(w http.ResponseWriter, r *http.Request) error {
 func (z *Wizard) newest(r *http.Request) (*db.Revision, error) {
 	saved, err := z.service.Plan(r.Context(), handlers.Actor(r), r.PathValue("id"))
 	if err != nil {
+		return nil, err
+	}
+	if err := handlers.Actor(r).Need(access.Operator, saved.Key.Project); err != nil {
 		return nil, err
 	}
 	return z.service.Revision(r.Context(), handlers.Actor(r), saved.ID, saved.Revision)
@@ -107,9 +114,15 @@ func visit(draft *db.Draft, slug string) {
 	}
 }
 
+// projects lists those in which the user may write a plan.
+func (z *Wizard) projects(r *http.Request) []string {
+	actor := handlers.Actor(r)
+	return actor.Among(access.Operator, z.service.Projects(r.Context(), actor))
+}
+
 func (z *Wizard) env(r *http.Request, draft *db.Draft) *steps.Env {
 	return &steps.Env{
 		Plan: draft.Plan.Frozen(), Saved: draft.PlanID != "", Cloud: z.lookups, Query: r.Form,
-		Projects: z.service.Projects(r.Context(), handlers.Actor(r)), Hooks: z.service.HookNames(r.Context(), handlers.Actor(r)),
+		Projects: z.projects(r), Hooks: z.service.HookNames(r.Context(), handlers.Actor(r)),
 	}
 }
