@@ -21,6 +21,8 @@ const (
 	MaxSize = 2 << 20
 	// MaxDepth is the deepest that a plan's lists and mappings may nest.
 	MaxDepth = 32
+	// MaxEntries is the most that one list or mapping may hold.
+	MaxEntries = 2000
 )
 
 // The rules that Parse applies.
@@ -41,10 +43,10 @@ func Parse(data []byte) (*Plan, Findings) {
 	if len(data) > MaxSize {
 		return nil, refusal(RuleLimit, 0, "The file is larger than 2 MiB, the limit for a plan.")
 	}
-	return parse(data, MaxSize)
+	return parse(data, newReader())
 }
 
-func parse(data []byte, budget int) (*Plan, Findings) {
+func parse(data []byte, r reader) (*Plan, Findings) {
 	root, findings := compose(data)
 	switch {
 	case findings != nil:
@@ -57,7 +59,6 @@ func parse(data []byte, budget int) (*Plan, Findings) {
 	if findings := checkVersion(root); findings != nil {
 		return nil, findings
 	}
-	r := reader{budget: budget}
 	tree := r.read(root, planShape())
 	if r.budget < 0 {
 		return nil, refusal(RuleLimit, 0, "The file's aliases expand to more than 2 MiB, or refer to themselves.")
@@ -188,7 +189,7 @@ func readField(s *shape, text string) (*value, error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("this is not UTF-8 text")
 	}
-	node, r := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, reader{budget: MaxSize}
+	node, r := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, newReader()
 	if !s.scalar() {
 		node, r.findings = compose([]byte(text))
 	}

@@ -19,7 +19,11 @@ type reader struct {
 	kept []int
 	// budget is what may still be read: a byte for each node, and its text. Once it is negative, reading stops.
 	budget int
+	// entries is the most that a list or mapping may hold.
+	entries int
 }
+
+func newReader() reader { return reader{budget: MaxSize, entries: MaxEntries} }
 
 func (r *reader) full() bool { return len(r.findings) >= maxFindings }
 
@@ -75,6 +79,9 @@ func (r *reader) read(node *yaml.Node, s *shape) *value {
 	case node.Kind == yaml.ScalarNode && s.scalar():
 		return r.scalar(node, v)
 	case node.Kind == yaml.ScalarNode && node.Value == "":
+		return nil
+	case node.Kind == yaml.SequenceNode && len(node.Content) > r.entries, len(node.Content)/2 > r.entries:
+		r.report(RuleLimit, node.Line, "This has more than %d entries, the limit for a list or mapping.", r.entries)
 		return nil
 	case node.Kind == yaml.SequenceNode && s.form == list:
 		r.items(node, v)

@@ -87,7 +87,11 @@ func (p *Plan) Size() (least, most int) {
 func (p *Plan) Properties(facts *Facts) *computepb.InstanceProperties {
 	switch {
 	case p.Kind == KindNodePool:
-		return nodeProperties(p.NodePool.GetConfig())
+		vm := nodeProperties(p.NodePool.GetConfig())
+		if speed := p.NodePool.GetNetworkConfig().GetNetworkPerformanceConfig(); speed != nil {
+			vm.NetworkPerformanceConfig = &computepb.NetworkPerformanceConfig{TotalEgressBandwidthTier: new(speed.GetTotalEgressBandwidthTier().String())}
+		}
+		return vm
 	case p.Instance == nil && facts != nil:
 		return facts.Template.Value.GetProperties()
 	default:
@@ -168,6 +172,7 @@ func NewDisk(attached *computepb.AttachedDisk) *computepb.Disk {
 		SourceImage: params.SourceImage, SourceSnapshot: params.SourceSnapshot, Architecture: params.Architecture,
 		ProvisionedIops: params.ProvisionedIops, ProvisionedThroughput: params.ProvisionedThroughput,
 		ReplicaZones: params.ReplicaZones, ResourcePolicies: params.ResourcePolicies, Labels: params.Labels,
-		DiskEncryptionKey: attached.DiskEncryptionKey, GuestOsFeatures: attached.GuestOsFeatures,
+		EnableConfidentialCompute: params.EnableConfidentialCompute,
+		DiskEncryptionKey:         attached.DiskEncryptionKey, GuestOsFeatures: attached.GuestOsFeatures,
 	}
 }

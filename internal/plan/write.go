@@ -18,7 +18,7 @@ func (p *Plan) MarshalJSON() ([]byte, error) { return p.JSON(), nil }
 
 // UnmarshalJSON reads back what JSON wrote, at any size. It fails rather than lose a field.
 func (p *Plan) UnmarshalJSON(data []byte) error {
-	read, findings := parse(data, math.MaxInt)
+	read, findings := parse(data, reader{budget: math.MaxInt, entries: math.MaxInt})
 	for _, finding := range findings {
 		if read == nil || finding.Rule != RuleUnknownValue || !read.Has(finding.Field) {
 			return fmt.Errorf("read a stored plan: %s", finding)

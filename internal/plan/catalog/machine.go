@@ -83,6 +83,8 @@ func named(name string) Machine {
 		m.Known, m.Series = true, e.seriesFor(name)
 	}
 	if m.Metal {
+		persistent := func(diskType string) bool { return strings.HasPrefix(diskType, "pd-") }
+		m.Disks, m.BootDisks = slices.DeleteFunc(slices.Clone(m.Disks), persistent), slices.DeleteFunc(slices.Clone(m.BootDisks), persistent)
 		m.Migrates = No
 	}
 	return m

@@ -157,8 +157,6 @@ func (c *checker) diskSeries() {
 		case name == catalog.HyperdiskExtreme && m.IsCustom,
 			name == catalog.HyperdiskThroughput && m.Metal && m.SeriesName != "c4d" && m.SeriesName != "a4x":
 			c.at(d.typeField, "%s does not take %s.", m.Name, name).otherDiskType(d)
-		case strings.HasPrefix(name, "pd-") && m.Metal:
-			c.at(d.typeField, "A bare-metal machine takes only Hyperdisk.").use(catalog.HyperdiskBalanced)
 		case strings.HasPrefix(name, "pd-") && len(d.GetReplicaZones()) > 0 && m.RegionalDisks == catalog.No:
 			c.at(d.typeField, "%s takes no regional Persistent Disk.", m.Title()).
 				otherMachine(func(other *catalog.Machine) bool { return other.RegionalDisks == catalog.Yes })

@@ -33,14 +33,7 @@ func TestReportedFaultsAreCaughtAtTheirField(t *testing.T) {
 			if !r.caughtBy(findings) {
 				t.Errorf("%s\nwant a %s at %s, got %v", r.Why, r.Expect, r.Field, findings)
 			}
-			for _, f := range findings {
-				if f.Fix == nil {
-					continue
-				}
-				if why := w.fixFails(bad, findings, f); why != "" {
-					t.Errorf("%v\nits fix %+v: %s", f, *f.Fix, why)
-				}
-			}
+			w.wantFixesToWork(t, bad, findings)
 		})
 	}
 }

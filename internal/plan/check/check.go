@@ -71,7 +71,7 @@ func Subjects() []Subject {
 		{"Disks", diskRules(), nil},
 		{"Attached disks and local SSDs", attachmentRules(), hasVM},
 		{"Images", imageRules(), nil},
-		{"Network interfaces", interfaceRules(), hasInstance},
+		{"Network interfaces", interfaceRules(), hasVM},
 		{"Subnets and addresses", addressRules(), hasInstance},
 		{"Labels, metadata and identity", identityRules(), nil},
 		{"Groups and rollouts", groupRules(), isGroup},
@@ -144,6 +144,12 @@ type checker struct {
 
 func newChecker(stated *plan.Plan, facts *plan.Facts) *checker {
 	resolved, _ := plan.Resolve(stated, facts)
+	// A plan describes its VMs in one section. The other is refused, and need not be checked.
+	if resolved.Kind == plan.KindNodePool {
+		resolved.Instance = nil
+	} else {
+		resolved.NodePool = nil
+	}
 	c := &checker{Plan: resolved, stated: stated, facts: cmp.Or(facts, &plan.Facts{}), online: facts != nil}
 	c.ignored, c.reported = seen[string]{}, map[plan.Severity]int{}
 	for _, id := range stated.Ignore {

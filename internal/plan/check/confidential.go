@@ -21,7 +21,7 @@ func confidentialRules() []Rule {
 		warn("confidential-disk", (*checker).confidentialDisks, docConfidential, "A Confidential VM has at most 40 disks, on NVMe, of types that its technology takes."),
 		warn("confidential-network", (*checker).confidentialNetwork, docConfidential, "A Confidential VM uses gVNIC, with no more queues than its technology takes."),
 		refuse("shielded-image", (*checker).shieldedImage, refInstances, "Shielded VM settings, even all off, need a UEFI image.").cloud(),
-		warn("shielded-integrity", (*checker).integrity, refInstances, "Integrity monitoring does nothing without the vTPM."),
+		warn("shielded-integrity", (*checker).integrity, refInstances, "Integrity monitoring has the vTPM that it reads."),
 	}
 }
 

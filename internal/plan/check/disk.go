@@ -21,7 +21,7 @@ func diskRules() []Rule {
 		refuse("disk-performance", (*checker).diskPerformance, docHyperdisk, "IOPS and throughput are set only on types that take them, within the range for the size."),
 		refuse("disk-contents", (*checker).diskContents, refDisks, "A new disk starts from at most one image, snapshot or disk."),
 		refuse("disk-location", (*checker).diskLocation, refDisks, "A disk has one zone, or replicas in two zones of the region and a type that allows them."),
-		refuse("kms-key", (*checker).kmsKeys, refDisks, "A Cloud KMS key is named in full, and is global or in the disk's region."),
+		refuse("kms-key", (*checker).kmsKeys, refDisks, "A Cloud KMS key is named in full, and is global or in the disk's region. A disk in confidential mode has one."),
 	}
 }
 
@@ -205,6 +205,10 @@ func (c *checker) kmsKeys() {
 		// The value is never quoted: someone may have pasted key material in place of a key's name.
 		field, name := d.keyField+".kmsKeyName", d.GetDiskEncryptionKey().GetKmsKeyName()
 		switch parts := kmsKey.FindStringSubmatch(name); {
+		case d.GetEnableConfidentialCompute() && d.kind.Name != catalog.HyperdiskBalanced:
+			c.at(d.path+".enableConfidentialCompute", "Only hyperdisk-balanced has a confidential mode.").remove()
+		case d.GetEnableConfidentialCompute() && name == "":
+			c.at(field, "A disk in confidential mode needs a Cloud HSM key.")
 		case name == "":
 		case parts == nil:
 			c.at(field, "Name the key as projects/PROJECT/locations/LOCATION/keyRings/RING/cryptoKeys/KEY.")

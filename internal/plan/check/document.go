@@ -15,7 +15,7 @@ import (
 func fileRules() []Rule {
 	return []Rule{
 		refuse(plan.RuleSyntax, nil, "", "The file is one YAML or JSON mapping.").firm(),
-		refuse(plan.RuleLimit, nil, "", "The file has at most 2 MiB, aliases expanded, and 32 levels.").firm(),
+		refuse(plan.RuleLimit, nil, "", "The file has at most 2 MiB, aliases expanded, 32 levels, and 2,000 entries in a list or mapping.").firm(),
 		refuse(plan.RuleVersion, nil, "", "The format's version is one that this Drover reads.").firm(),
 		refuse(plan.RuleUnknownKey, nil, "", "Every key exists where it stands.").firm(),
 		refuse(plan.RuleDuplicateKey, nil, "", "No key is set twice, or beside one that excludes it.").firm(),
@@ -36,7 +36,7 @@ func documentRules() []Rule {
 		refuse("link", (*checker).links, refInstances, "A link names the right kind of resource, in the plan's zone or region."),
 		refuse("description", (*checker).descriptions, refInstances, "A description has at most 2,048 characters."),
 		warn("ignore", (*checker).ignoreList, "", "`ignore` lists rules that exist and can be downgraded."),
-		warn("not-checked", (*checker).notChecked, "", "A look-up failed, so the rules that need it were left out.").cloud(),
+		warn("not-checked", (*checker).notChecked, "", "Every look-up is answered. The rules that need a failed one are left out.").cloud(),
 	}
 }
 

@@ -201,6 +201,9 @@ var commonScopes = []string{
 
 func (c *checker) scopes() {
 	for i, account := range c.vm.GetServiceAccounts() {
+		if i > 0 {
+			return // accounts refuses a second one
+		}
 		for j, scope := range account.GetScopes() {
 			field, name := plan.Item(plan.Item(accountsField, i)+".scopes", j), strings.TrimPrefix(scope, plan.ScopePrefix)
 			switch near := plan.Closest(name, commonScopes); {

@@ -17,7 +17,7 @@ func imageRules() []Rule {
 		refuse("image-exists", (*checker).imageExists, docTroubleVM, "The image or family exists and can still be used.").cloud(),
 		refuse("image-architecture", (*checker).imageArchitecture, refDisks, "The image, the disk and the machine have one architecture."),
 		refuse("image-series", (*checker).imageSeries, docImages, "The series runs the operating system. Short of Windows, lack of support is a warning."),
-		warn("image-ended", (*checker).imageEnded, docImages, "The image is deprecated, or its system is past its end of life."),
+		warn("image-ended", (*checker).imageEnded, docImages, "The image is not deprecated, and its system is still supported."),
 	}
 }
 

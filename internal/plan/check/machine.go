@@ -27,7 +27,7 @@ func machineRules() []Rule {
 		refuse("gpu-machine", (*checker).gpuMachine, docGPUs, "The GPU model goes with the machine type, and a VM has one model."),
 		refuse("gpu-count", (*checker).gpuCount, docGPUs, "The number of GPUs is on offer, and serves the machine's vCPUs and memory."),
 		refuse("gpu-zone", (*checker).gpuZone, docGPUs, "The zones have the GPU model.").cloud(),
-		warn("gpu-ending", (*checker).gpuEnding, docGPUs, "Google has announced the end of the GPU model."),
+		warn("gpu-ending", (*checker).gpuEnding, docGPUs, "Google has announced no end of support for the GPU model."),
 	}
 }
 

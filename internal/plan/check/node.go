@@ -27,8 +27,9 @@ func nodeRules() []Rule {
 		refuse("node-image", (*checker).nodeImage, refNodes, "The image type uses containerd. Windows nodes have none of the Linux-only features."),
 		refuse("node-sandbox", (*checker).nodeSandbox, refNodes, "gVisor runs on Container-Optimized OS, on a machine with whole cores."),
 		refuse("node-disk", (*checker).nodeDisk, refNodes, "A boot disk has at least 12 GB, and local SSDs have one use."),
+		refuse("node-network", (*checker).nodeNetwork, refNodes, "Tier_1 networking and Fast Socket have gVNIC."),
 		refuse("node-gpu-sharing", (*checker).gpuSharing, refNodes, "A shared GPU has a strategy and 2 to 48 clients. Only some models can be partitioned."),
-		refuse("node-label", (*checker).nodeLabels, refNodes, "Node labels follow Kubernetes' syntax, outside its reserved domains."),
+		refuse("node-label", (*checker).nodeLabels, refNodes, "Node labels follow Kubernetes' syntax, and are not ones that Kubernetes or GKE sets."),
 		refuse("node-taint", (*checker).nodeTaints, refNodes, "Taints follow Kubernetes' syntax, have an effect and differ."),
 		refuse("node-metadata", (*checker).nodeMetadata, refNodes, "Metadata keys are well formed, and not ones that GKE keeps for itself."),
 		refuse("node-sysctl", (*checker).nodeSysctls, refNodes, "Each kernel parameter is on GKE's list."),
@@ -106,6 +107,14 @@ func (c *checker) nodeDisk() {
 	}
 }
 
+func (c *checker) nodeNetwork() {
+	node := c.NodePool.GetConfig()
+	byDefault := c.machine.Known && !slices.Contains(c.machine.NICs, virtio)
+	if (c.tiered() || node.GetFastSocket().GetEnabled()) && !node.GetGvnic().GetEnabled() && !byDefault {
+		c.atIf(c.machine.Known, nodeField+".gvnic.enabled", "Tier_1 networking and Fast Socket need gVNIC.").use("true")
+	}
+}
+
 func (c *checker) gpuSharing() {
 	for i, gpu := range c.NodePool.GetConfig().GetAccelerators() {
 		path := plan.Item(nodeField+".accelerators", i)
@@ -142,6 +151,11 @@ func (c *checker) kubernetesPair(keyField, key, valueField, value string) (domai
 	return domain
 }
 
+var reservedLabels = []string{
+	"sandbox.gke.io/runtime", "cloud.google.com/gke-nodepool", "cloud.google.com/gke-preemptible", "cloud.google.com/gke-spot",
+	"cloud.google.com/gke-accelerator", "cloud.google.com/gke-local-ssd", "cloud.google.com/gke-os-distribution",
+}
+
 func (c *checker) nodeLabels() {
 	const path = nodeField + ".labels"
 	labels, total := c.NodePool.GetConfig().GetLabels(), 0
@@ -152,6 +166,8 @@ func (c *checker) nodeLabels() {
 		under := func(parent string) bool { return strings.HasSuffix(domain, "."+parent) }
 		if (under("kubernetes.io") || under("k8s.io")) && !under("node.kubernetes.io") && !under("kubelet.kubernetes.io") {
 			c.at(field, "Labels under %s are Kubernetes' own. Use a domain of yours.", domain[1:]).remove()
+		} else if slices.Contains(reservedLabels, key) {
+			c.at(field, "GKE sets the label %s itself.", key).remove()
 		}
 	}
 	if total > 1024 {

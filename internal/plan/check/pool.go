@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,7 +17,7 @@ const nodeField = "nodePool.config"
 
 func poolRules() []Rule {
 	return []Rule{
-		refuse("pool-cluster", (*checker).poolCluster, refPools, "The cluster exists, takes node pools, and allows the pool's upgrade settings.").cloud(),
+		refuse("pool-cluster", (*checker).poolCluster, refPools, "The cluster exists, takes node pools, and allows the pool's version, upgrades and metadata server.").cloud(),
 		refuse("pool-zones", (*checker).poolZones, refPools, "The pool's zones are different zones of the cluster's region."),
 		refuse("pool-size", (*checker).poolSize, refPools, "Autoscaling limits are per zone or in total, with a maximum no lower than the minimum."),
 		refuse("pool-pods", (*checker).poolPods, refPools, "A node runs from 8 to 512 pods."),
@@ -31,6 +32,9 @@ func poolRules() []Rule {
 func (c *checker) ownField(field string) string {
 	if !isPool(c) || !strings.HasPrefix(field, "instance.") {
 		return field
+	}
+	if field == tierField {
+		return "nodePool.networkConfig.networkPerformanceConfig.totalEgressBandwidthTier"
 	}
 	node := c.NodePool.GetConfig()
 	if field == disksField {
@@ -77,6 +81,26 @@ func (c *checker) poolCluster() {
 	case cluster.Value.GetReleaseChannel().GetChannel() != containerpb.ReleaseChannel_UNSPECIFIED && management != nil && !management.GetAutoUpgrade():
 		c.at("nodePool.management.autoUpgrade", "The cluster is on a release channel, so its pools upgrade by themselves.").use("true")
 	}
+	if !cluster.Found {
+		return
+	}
+	if c.NodePool.GetConfig().GetWorkloadMetadataConfig().GetMode() == containerpb.WorkloadMetadataConfig_GKE_METADATA &&
+		cluster.Value.GetWorkloadIdentityConfig().GetWorkloadPool() == "" {
+		c.at(nodeField+".workloadMetadataConfig.mode", "GKE's metadata server needs Workload Identity, which %s does not have.", c.Cluster).use("GCE_METADATA")
+	}
+	if master := cluster.Value.GetCurrentMasterVersion(); master != "" && slices.Compare(versionParts(c.NodePool.GetVersion()), versionParts(master)) > 0 {
+		c.at("nodePool.version", "Nodes cannot be newer than the control plane, which runs %s.", master).use(master)
+	}
+}
+
+var digits = regexp.MustCompile(`\d+`)
+
+func versionParts(version string) (parts []int) {
+	for _, text := range digits.FindAllString(version, 4) {
+		n, _ := strconv.Atoi(text)
+		parts = append(parts, n)
+	}
+	return parts
 }
 
 func (c *checker) poolZones() {

@@ -26,7 +26,7 @@ func schedulingRules() []Rule {
 		refuse("spot", (*checker).spot, refInstances, "Spot settings agree with each other, and the series is sold as Spot."),
 		refuse("provisioning-model", (*checker).model, docMachines, "The machine is sold under the provisioning model, and the model has what it needs."),
 		refuse("termination-action", (*checker).terminationAction, docLimitGroup, "A termination action goes with Spot or a time limit. In a group, Spot VMs stop and time-limited VMs are deleted."),
-		refuse("time-limit", (*checker).timeLimit, docLimitGroup, "A VM has one time limit, from 30 seconds to 120 days."),
+		refuse("time-limit", (*checker).timeLimit, docLimitGroup, "A VM has one time limit, from 30 seconds to 120 days. A group's Spot VMs have none."),
 		refuse("host-timeouts", (*checker).hostTimeouts, refInstances, "The timeouts for host errors, local SSD recovery and shutdown are in range."),
 		refuse("reservation", (*checker).reservation, refInstances, "A specific reservation is named in full, by a VM that can use one."),
 		refuse("sole-tenant", (*checker).soleTenant, docMachines, "Node affinities are complete, on a VM that can run on a sole-tenant node."),
@@ -100,6 +100,7 @@ func (c *checker) terminationAction() {
 	scheduling := c.vm.GetScheduling()
 	action, model := scheduling.GetInstanceTerminationAction(), scheduling.GetProvisioningModel()
 	switch limited := c.TimeLimited(); {
+	case limited && c.Spot() && (isGroup(c) || model != "SPOT"): // timeLimit refuses this whatever the action
 	case limited && isGroup(c) && action != "DELETE":
 		c.at(actionField, "In a group, a VM with a time limit must be deleted when its time is up.").use("DELETE")
 	case limited && action == "" && !c.Spot():
@@ -117,6 +118,14 @@ func (c *checker) terminationAction() {
 func (c *checker) timeLimit() {
 	const endField = schedulingField + ".terminationTime"
 	scheduling := c.vm.GetScheduling()
+	switch model := scheduling.GetProvisioningModel(); {
+	case !c.TimeLimited() || !c.Spot():
+	case isGroup(c):
+		c.at(modelField, "A group's VMs cannot be both Spot and time-limited.").
+			fix("Remove the time limit", unset(schedulingField+".maxRunDuration"), unset(endField), unset(actionField))
+	case model != "SPOT":
+		c.at(modelField, "A preemptible VM ends within 24 hours and takes no other time limit. A Spot VM does.").use("SPOT")
+	}
 	if limit := scheduling.GetMaxRunDuration(); limit != nil {
 		bound(c, schedulingField+".maxRunDuration.seconds", new(limit.GetSeconds()), 30, 120*day, "A time limit, in seconds,")
 	}

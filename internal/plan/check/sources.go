@@ -7,6 +7,7 @@ const (
 
 	docAutoscaler   = computeDocs + "autoscaler"
 	docCustom       = computeDocs + "instances/creating-instance-with-custom-machine-type"
+	docFlexibility  = computeDocs + "instance-groups/about-instance-flexibility"
 	docGPUs         = computeDocs + "gpus/create-vm-with-gpus"
 	docGVNIC        = computeDocs + "networking/using-gvnic"
 	docHyperdisk    = computeDocs + "disks/hyperdisks"

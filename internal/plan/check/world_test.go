@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"drover/internal/gcp"
@@ -42,21 +43,20 @@ func (w *world) facts(p *plan.Plan) *plan.Facts { return w.cache.Facts(w.tb.Cont
 
 func (w *world) check(p *plan.Plan) plan.Findings { return check.Check(p, w.facts(p)) }
 
-// fixFails applies a finding's fix to a copy of the plan, and says why that did not remove the finding.
-func (w *world) fixFails(p *plan.Plan, all plan.Findings, f plan.Finding) string {
-	fixed := p.Clone()
-	if err := fixed.Apply(*f.Fix); err != nil {
-		return err.Error()
+// wantFixesToWork applies each fix to a copy of the plan, and expects its finding to be gone.
+func (w *world) wantFixesToWork(t interface{ Errorf(string, ...any) }, p *plan.Plan, findings plan.Findings) {
+	for _, f := range findings {
+		if f.Fix == nil {
+			continue
+		}
+		fixed := p.Clone()
+		err := fixed.Apply(*f.Fix)
+		after := ofRule(w.check(fixed), f.Rule)
+		// Removing an entry of a list moves the next one into its place, so the count has the last word.
+		if err != nil || len(after) >= len(ofRule(findings, f.Rule)) && slices.ContainsFunc(after, func(other plan.Finding) bool { return other.String() == f.String() }) {
+			t.Errorf("%v\nstays after its fix %+v (%v)", f, *f.Fix, err)
+		}
 	}
-	after := w.check(fixed)
-	same := func(other plan.Finding) bool {
-		return other.Rule == f.Rule && other.Field == f.Field && other.Message == f.Message
-	}
-	// Removing an entry of a list moves the next one into its place.
-	if slices.ContainsFunc(after, same) && len(ofRule(after, f.Rule)) >= len(ofRule(all, f.Rule)) {
-		return "the finding is still there"
-	}
-	return ""
 }
 
 func ofRule(findings plan.Findings, rule string) plan.Findings {
@@ -95,3 +95,29 @@ func reports(tb testing.TB, name string) (all []report) {
 	}
 	return all
 }
+
+// example reads a plan from examples, and makes edits written as path=value.
+func example(tb testing.TB, name string, edits ...string) *plan.Plan {
+	tb.Helper()
+	text, err := os.ReadFile("../../../examples/" + name + ".yaml")
+	must(tb, err)
+	p := parse(tb, text)
+	for _, edit := range edits {
+		path, value, _ := strings.Cut(edit, "=")
+		if err := p.Set(path, value); err != nil {
+			tb.Fatalf("%s: %v", edit, err)
+		}
+	}
+	return p
+}
+
+// The examples that tests start from.
+const (
+	web      = "web"
+	stateful = "confidential-stateful"
+	template = "gpu-template"
+	vm       = "vm"
+	pool     = "nodepool"
+)
+
+var examples = []string{web, stateful, template, vm, pool}
