@@ -105,6 +105,12 @@ func TestBadTemplatesAreRefused(t *testing.T) {
 	w.refuses(http.MethodPost, templates, strings.Repeat(" ", 5<<20), "too large")
 }
 
+func TestNullInAListIsIgnored(t *testing.T) {
+	w := newWorld(t)
+	w.template("v1", "app-v1", `"labels": {}`, `"scheduling": {"nodeAffinities": [null]}, "description": "[null]"`)
+	equal(t, "description", get[pb.InstanceTemplate](w, templates+"/v1").Properties.GetDescription(), "[null]")
+}
+
 func TestLookUps(t *testing.T) {
 	w := newWorld(t)
 	ubuntu := get[pb.Image](w, "/compute/v1/projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-amd64")

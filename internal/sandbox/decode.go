@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,10 +19,44 @@ func decode(body []byte, into proto.Message) error {
 	if len(body) == 0 {
 		return nil
 	}
+	// Google ignores a null in a list, and Terraform's provider sends them.
+	var document any
+	if err := readJSON(body, &document); err != nil {
+		return err
+	}
+	body, err := json.Marshal(withoutNullItems(document))
+	if err != nil {
+		return err
+	}
 	if err := protojson.Unmarshal(body, into); err != nil {
 		return badPayload(err)
 	}
 	return checkEnums(into.ProtoReflect(), "resource")
+}
+
+// readJSON keeps 64-bit integers whole.
+func readJSON(text []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(into); err != nil {
+		return badPayload(err)
+	}
+	return nil
+}
+
+func withoutNullItems(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, inner := range value {
+			value[key] = withoutNullItems(inner)
+		}
+	case []any:
+		for i, inner := range value {
+			value[i] = withoutNullItems(inner)
+		}
+		return slices.DeleteFunc(value, func(item any) bool { return item == nil })
+	}
+	return value
 }
 
 func badPayload(err error) *apiError {
@@ -39,15 +74,8 @@ func decodeChange(r *call, current, into proto.Message) error {
 		return err
 	}
 	var base, patch map[string]any
-	for _, doc := range []struct {
-		text []byte
-		into *map[string]any
-	}{{stored, &base}, {r.Body, &patch}} {
-		decoder := json.NewDecoder(bytes.NewReader(doc.text))
-		decoder.UseNumber()
-		if err := decoder.Decode(doc.into); err != nil {
-			return badPayload(err)
-		}
+	if err := cmp.Or(readJSON(stored, &base), readJSON(r.Body, &patch)); err != nil {
+		return err
 	}
 	merged, err := json.Marshal(mergePatch(base, patch))
 	if err != nil {
