@@ -6,6 +6,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/provision/decide"
 )
 
@@ -23,7 +24,7 @@ func (s *Service) decideDestroy(ctx context.Context, h history) (*job.Preview, e
 	if err == nil && o.Group != nil {
 		err = o.readBackends(ctx)
 	}
-	if err == nil {
+	if err == nil && len(o.Ledger.In(plan.Templates))+len(o.Ledger.In(plan.HealthChecks)) > 0 {
 		err = o.readUsers(ctx)
 	}
 	if err != nil {

@@ -102,7 +102,9 @@ func autoscaled(p *plan.Plan) *plan.Plan {
 	return edited(p, "autoscaling", "{minNumReplicas: 2, maxNumReplicas: 4}")
 }
 
-func TestCreationSurvivesEveryFault(t *testing.T) { breakEverywhere(t, applying(autoscaled(webPlan()))) }
+func TestCreationSurvivesEveryFault(t *testing.T) {
+	breakEverywhere(t, applying(autoscaled(webPlan())))
+}
 
 func TestDestructionSurvivesEveryFault(t *testing.T) {
 	breakEverywhere(t, destroying(autoscaled(webPlan())))

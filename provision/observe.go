@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -30,7 +32,8 @@ type observation struct {
 // observe reads a resolved plan's ledger, its group with the templates in use, and whatever holds the names it wants.
 func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Plan) (o *observation, err error) {
 	o = &observation{service: s, Input: decide.Input{Plan: resolved, Observed: decide.Observed{
-		Found: map[plan.Link]job.Identity{}, Templates: map[plan.Link]*computepb.InstanceProperties{},
+		Found: map[plan.Link]job.Identity{}, Live: map[plan.Link]proto.Message{},
+		Templates: map[plan.Link]*computepb.InstanceProperties{},
 	}}}
 	if o.Ledger, err = s.store.Ledger(ctx, planID); err != nil {
 		return nil, err
@@ -38,14 +41,31 @@ func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Pla
 	reads, readCtx := errgroup.WithContext(ctx)
 	for _, link := range o.Interests() {
 		reads.Go(func() error {
-			identity, err := s.cloud.Identify(readCtx, link)
-			return o.keep(err, func() { o.Found[link] = identity })
+			live, identity, err := s.cloud.Read(readCtx, link)
+			return o.keep(err, func() { o.Found[link], o.Live[link] = identity, live })
 		})
 	}
 	if resolved.Kind == plan.KindGroup {
 		reads.Go(func() error { return o.readGroup(readCtx) })
 	}
+	if pool := resolved.Key().Pool(); o.Ledger.Find(pool) != nil {
+		reads.Go(func() error {
+			operations, err := s.cloud.ClusterOperations(readCtx, pool.ClusterLink())
+			upgrade := lastUpgrade(operations, pool)
+			return o.keep(err, func() { o.UpgradeUnfinished = upgrade != nil && (!upgrade.Done || upgrade.Err != nil) })
+		})
+	}
 	return o, reads.Wait()
+}
+
+// lastUpgrade returns the newest of a cluster's operations that is an upgrade of one pool's nodes, or nil.
+func lastUpgrade(operations []gcp.ClusterOperation, pool plan.Link) *gcp.ClusterOperation {
+	for _, operation := range operations {
+		if operation.Pool == pool.Name && operation.Type == containerpb.Operation_UPGRADE_NODES {
+			return &operation
+		}
+	}
+	return nil
 }
 
 // keep notes what a read found. That there is no such thing is an answer too.

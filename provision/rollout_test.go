@@ -15,7 +15,9 @@ import (
 	"drover/internal/sandbox"
 )
 
-func (w *world) templateOf(p *plan.Plan) string { return must(w.Check(w.ctx, owner, p)).Resolved.TemplateLink().Name }
+func (w *world) templateOf(p *plan.Plan) string {
+	return must(w.Check(w.ctx, owner, p)).Resolved.TemplateLink().Name
+}
 
 func (w *world) vms(p *plan.Plan) []sandbox.VMState { return must(w.cloud.Snapshot(p.Name)).VMs }
 

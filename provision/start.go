@@ -21,6 +21,8 @@ type Consent struct {
 	Token string
 	// DataLoss allows the steps that delete or unprotect data.
 	DataLoss bool
+	// Stop allows a change to stop or replace a running VM.
+	Stop bool
 	// Unproven lets a rollout go past its first VM although nothing reports health.
 	Unproven bool
 }
@@ -28,7 +30,7 @@ type Consent struct {
 // seal gives a preview its token. One with errors has no steps.
 func seal(preview *job.Preview) {
 	if preview.Findings.HasErrors() {
-		preview.Steps, preview.Impact = nil, nil
+		preview.Steps, preview.Impact, preview.Effect = nil, nil, nil
 	}
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(struct { // all of it is stored as JSON too
@@ -49,6 +51,8 @@ func (c Consent) covers(preview *job.Preview) error {
 		return refuse(Stale, "The plan or the group has changed since that preview. Nothing was done; look at the new one.")
 	case len(loses) > 0 && !c.DataLoss:
 		return refuse(Unconfirmed, "This deletes or stops protecting data, and needs to be confirmed. %s.", strings.Join(loses, "; "))
+	case preview.Stops() && !c.Stop:
+		return refuse(Unconfirmed, "This stops VM %s, and needs to be allowed.", preview.Key.Name)
 	}
 	for _, step := range preview.Steps {
 		if step.Rollout != nil {

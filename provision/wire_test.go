@@ -118,7 +118,9 @@ func (s served) RoundTrip(request *http.Request) (*http.Response, error) {
 func (w *world) listed(collection string) (links []string) {
 	recorder := httptest.NewRecorder()
 	w.cloud.ServeHTTP(recorder, httptest.NewRequestWithContext(w.ctx, http.MethodGet, "/compute/v1/projects/demo-project/"+collection, nil))
-	var list struct{ Items []struct{ SelfLink plan.Link } }
+	var list struct {
+		Items []struct{ SelfLink plan.Link }
+	}
 	w.ok(json.Unmarshal(recorder.Body.Bytes(), &list))
 	for _, item := range list.Items {
 		links = append(links, item.SelfLink.String())

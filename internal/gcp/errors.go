@@ -76,6 +76,7 @@ var reasons = map[string]Class{
 	"notfound":                             NotFound,
 	"resourcenotfound":                     NotFound,
 	"alreadyexists":                        Exists,
+	"memberalreadyexists":                  Exists,
 	"resourcealreadyexists":                Exists,
 	"resourceinusebyanotherresource":       InUse,
 	"clusteralreadyhasoperation":           NotReady,

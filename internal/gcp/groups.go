@@ -3,11 +3,9 @@ package gcp
 import (
 	"context"
 	"iter"
-	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -108,35 +106,4 @@ func (c *Client) HealthCheck(ctx context.Context, l plan.Link) (*computepb.Healt
 		}
 		return c.healthChecks.Get(ctx, &computepb.GetHealthCheckRequest{Project: l.Project, HealthCheck: l.Name}, once)
 	})
-}
-
-// Identify tells a resource from others that have had its name.
-func (c *Client) Identify(ctx context.Context, l plan.Link) (job.Identity, error) {
-	var resource Identified
-	var err error
-	switch l.Collection {
-	case plan.Templates:
-		resource, err = c.Template(ctx, l)
-	case plan.Groups:
-		resource, err = c.Group(ctx, l)
-	case plan.Autoscalers:
-		resource, err = c.Autoscaler(ctx, l)
-	case plan.HealthChecks:
-		resource, err = c.HealthCheck(ctx, l)
-	default:
-		return job.Identity{}, unsupported("read", l)
-	}
-	return IdentityOf(resource), err
-}
-
-// Identified is any Compute Engine resource.
-type Identified interface {
-	GetId() uint64
-	GetCreationTimestamp() string
-}
-
-// IdentityOf returns the identity of a resource that has been read.
-func IdentityOf(resource Identified) job.Identity {
-	created, _ := time.Parse(time.RFC3339, resource.GetCreationTimestamp())
-	return job.Identity{ID: resource.GetId(), Created: created}
 }

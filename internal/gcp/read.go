@@ -117,5 +117,6 @@ type (
 	groupPair    = compute.InstanceGroupManagersScopedListPair
 	templatePair = compute.InstanceTemplatesScopedListPair
 	scalerPair   = compute.AutoscalersScopedListPair
+	instancePair = compute.InstancesScopedListPair
 	backendPair  = compute.BackendServicesScopedListPair
 )

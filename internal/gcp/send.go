@@ -12,13 +12,21 @@ import (
 )
 
 // Send makes one change, once, and returns its operation. Google ignores a second call with the same request id, where
-// the verb takes one.
+// the call takes one. A call that has no operation returns one that is done.
 //
 // The body goes out byte for byte as the job stored it, so what a preview shows is what Google gets. Google's client
 // supplies the route, the API version and the reply.
 func (c *Client) Send(ctx context.Context, call job.Call, requestID string) (Operation, error) {
 	if call.Body != nil {
 		ctx = withBody(ctx, call.Body)
+	}
+	switch {
+	case call.Target.Collection == plan.NodePools:
+		return c.sendPool(ctx, call)
+	case call.Target.Collection == plan.ServiceAccounts:
+		return c.sendAccount(ctx, call)
+	case call.Verb == job.SetIAMPolicy:
+		return c.setPolicy(ctx, call.Target)
 	}
 	send := c.route(call.Target)
 	if send == nil {
@@ -45,6 +53,16 @@ func (c *Client) route(l plan.Link) sender {
 		return c.sendZonalGroup
 	case l.Collection == plan.Groups:
 		return c.sendRegionalGroup
+	case l.Collection == plan.Instances:
+		return c.sendInstance
+	case l.Collection == plan.InstanceGroups:
+		return c.sendInstanceGroup
+	case l.Collection == plan.Disks && l.Zonal():
+		return c.sendZonalDisk
+	case l.Collection == plan.Disks:
+		return c.sendRegionalDisk
+	case l.Collection == plan.ResourcePolicies:
+		return c.sendResourcePolicy
 	default:
 		return nil
 	}

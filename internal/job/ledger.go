@@ -30,7 +30,8 @@ type Resource struct {
 
 // Identity is what tells apart the resources that have held one name.
 type Identity struct {
-	ID      uint64
+	ID uint64
+	// Created is zero for node pools and service accounts, of which Google does not tell.
 	Created time.Time
 }
 
@@ -44,6 +45,9 @@ const (
 func (r *Resource) Is(found Identity) bool {
 	if r.GoogleID != 0 {
 		return r.GoogleID == found.ID
+	}
+	if found.Created.IsZero() { // such a name is read just before the insert, and was free
+		return true
 	}
 	lag := found.Created.Sub(r.UpdatedAt)
 	return lag > -clockSkew && lag < insertSpan

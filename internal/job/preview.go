@@ -1,6 +1,10 @@
 package job
 
-import "drover/internal/plan"
+import (
+	"slices"
+
+	"drover/internal/plan"
+)
 
 // Preview is what a job would do. The review page, a dry run and the runner all use its steps.
 type Preview struct {
@@ -24,6 +28,8 @@ type Preview struct {
 	Steps []Step
 	// Impact is set when the job rolls out a template.
 	Impact *Impact
+	// Effect is set when the job changes a single VM or a node pool.
+	Effect *Effect
 	// Keeps names what a destruction leaves behind.
 	Keeps []string
 
@@ -40,7 +46,20 @@ func (p *Preview) Loses() []string {
 	return all
 }
 
-// Disruption is what a rollout does to each VM, under Google's name for it.
+// Stops reports whether the job would take a running VM down.
+func (p *Preview) Stops() bool {
+	return slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Stops })
+}
+
+// Effect is what a change means for a single VM, or for a pool's nodes.
+type Effect struct {
+	// Disruption is Refresh for a live change, Restart for a stop and start, and Replace for new VMs.
+	Disruption Disruption
+	// Summary is the consequence in a sentence or two.
+	Summary string
+}
+
+// Disruption is what a change does to each VM, under Google's name for it.
 type Disruption string
 
 // The disruptions, mildest first.

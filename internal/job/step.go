@@ -1,7 +1,6 @@
 package job
 
 import (
-	"encoding/json"
 	"time"
 
 	"drover/internal/plan"
@@ -31,6 +30,10 @@ type Step struct {
 	Loses []string `json:"loses,omitempty"`
 	// Optional marks tidying up, whose failure does not fail the job.
 	Optional bool `json:"optional,omitempty"`
+	// Stops marks a step that takes a running VM down, which the user must allow.
+	Stops bool `json:"stops,omitempty"`
+	// Undoes is an earlier step. Once that is done, this one runs even if the job fails or is cancelled between them.
+	Undoes int `json:"undoes,omitempty"`
 
 	Call    *Call    `json:"call,omitempty"`
 	Await   *Await   `json:"await,omitempty"`
@@ -50,49 +53,10 @@ type Step struct {
 	TroubleSince time.Time `json:"troubleSince,omitzero"`
 }
 
-// Verb is a method of the Compute Engine API that changes something.
-type Verb string
-
-// The verbs, under Google's names.
-const (
-	Insert            Verb = "insert"
-	Delete            Verb = "delete"
-	Patch             Verb = "patch"
-	Resize            Verb = "resize"
-	SetNamedPorts     Verb = "setNamedPorts"
-	ApplyUpdates      Verb = "applyUpdatesToInstances"
-	RecreateInstances Verb = "recreateInstances"
-	DeleteInstances   Verb = "deleteInstances"
-)
-
-// Repeatable reports whether Google takes a request id for the verb, and so ignores a repeat.
-func (v Verb) Repeatable() bool { return v != ApplyUpdates }
-
-// Call is one request that changes the cloud.
-type Call struct {
-	Verb   Verb      `json:"verb"`
-	Target plan.Link `json:"target"`
-	// Body is the request as Google's REST JSON. A patch may hold null and [].
-	Body json.RawMessage `json:"body,omitempty"`
-	// Size is the argument of Resize.
-	Size int32 `json:"size,omitempty"`
-	// Records is a JSON merge patch that brings the ledger's last applied body up to date once the call has worked.
-	// An insert records its Body, and a delete removes the line.
-	Records json.RawMessage `json:"records,omitempty"`
-}
-
-// Attempt is stored before a call is sent, and again once Google has named its operation.
-type Attempt struct {
-	Call      Call      `json:"call"`
-	RequestID string    `json:"requestId"`
-	SentAt    time.Time `json:"sentAt"`
-	Tries     int       `json:"tries"`
-	Operation plan.Link `json:"operation,omitzero"`
-}
-
-// Await waits until a group's VMs run and are healthy.
+// Await waits until a group's VMs run and are healthy, or until a new service account can be read.
 type Await struct {
-	Group plan.Link `json:"group"`
+	Group   plan.Link `json:"group,omitzero"`
+	Account plan.Link `json:"account,omitzero"`
 	// AtLeast is the size that an autoscaler is about to give the group.
 	AtLeast  int           `json:"atLeast,omitempty"`
 	Deadline time.Duration `json:"deadline"`

@@ -17,7 +17,7 @@ import (
 // it has, so that an adopted group is not rolled for nothing.
 func (in Input) Template() plan.Link {
 	named := in.Plan.TemplateLink()
-	if in.Plan.Instance == nil || in.Ledger.Find(named) != nil {
+	if in.Plan.Instance == nil || named.IsZero() || in.Ledger.Find(named) != nil {
 		return named
 	}
 	for _, line := range slices.Backward(in.Ledger.In(plan.Templates)) {
@@ -61,6 +61,17 @@ func (in Input) Body(link plan.Link) proto.Message {
 		return check
 	case plan.Autoscalers:
 		return &computepb.Autoscaler{Name: &link.Name, Target: new(p.Key().Group().String()), AutoscalingPolicy: p.Autoscaling}
+	case plan.ResourcePolicies:
+		return p.ResourcePolicies[slices.IndexFunc(p.ResourcePolicies, func(policy *computepb.ResourcePolicy) bool { return policy.GetName() == link.Name })]
+	case plan.Disks:
+		disks := in.disks()
+		return disks[slices.IndexFunc(disks, func(disk ownDisk) bool { return disk.link == link })].body
+	case plan.Instances:
+		return in.vmBody()
+	case plan.InstanceGroups:
+		return p.InstanceGroup
+	case plan.NodePools:
+		return in.poolBody()
 	default:
 		return in.groupBody()
 	}

@@ -6,8 +6,10 @@ package decide
 
 import (
 	"fmt"
+	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 
 	"drover/internal/fleet"
 	"drover/internal/job"
@@ -27,8 +29,12 @@ type Input struct {
 
 // Observed is what was read from the cloud.
 type Observed struct {
-	// Found holds those of Interests that exist.
+	// Found holds those of Interests that exist, and Live what Google says of them.
 	Found map[plan.Link]job.Identity
+	Live  map[plan.Link]proto.Message
+	// UpgradeUnfinished is set while the last upgrade of a node pool is running, or was cancelled or failed. The pool may
+	// then show settings that some of its nodes lack.
+	UpgradeUnfinished bool
 	// Group is nil unless a group has the plan's name. Autoscaler is the one that scales it, whoever made it.
 	Group      *fleet.Group
 	Autoscaler *computepb.Autoscaler
@@ -43,9 +49,21 @@ type Observed struct {
 
 // Interests lists the resources whose existence a decision to apply depends on.
 func (in Input) Interests() []plan.Link {
+	wanted := append(in.support(), in.Template(), in.healthCheck(), in.autoscaler())
+	switch key := in.Plan.Key(); key.Kind {
+	case plan.KindVM:
+		wanted = append(wanted, key.VM())
+	case plan.KindNodePool:
+		wanted = append(wanted, key.Pool())
+	}
+	for _, line := range in.Ledger {
+		if slices.Contains(supporting, line.Link.Collection) {
+			wanted = append(wanted, line.Link)
+		}
+	}
 	var links []plan.Link
-	for _, link := range []plan.Link{in.Template(), in.healthCheck(), in.autoscaler()} {
-		if !link.IsZero() {
+	for _, link := range wanted {
+		if !link.IsZero() && !slices.Contains(links, link) {
 			links = append(links, link)
 		}
 	}
@@ -66,10 +84,11 @@ func Apply(in Input) *job.Preview {
 	case plan.KindGroup:
 		b.applyGroup()
 	case plan.KindTemplate:
-		b.Title = "Create template " + in.Plan.Name
-		b.ensureTemplate()
-	default:
-		b.refuse("apply.kind", "kind", "Drover checks plans of kind %s, but applies only groups and templates.", in.Plan.Kind)
+		b.applyTemplate()
+	case plan.KindVM:
+		b.applyVM()
+	case plan.KindNodePool:
+		b.applyPool()
 	}
 	return b.result()
 }
@@ -80,14 +99,17 @@ type builder struct {
 	Title    string
 	Steps    []job.Step
 	Impact   *job.Impact
+	Effect   *job.Effect
 	Keeps    []string
 	Findings plan.Findings
+	// newAccount is the address of a service account that the steps create.
+	newAccount string
 }
 
 func (b *builder) result() *job.Preview {
 	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Findings: b.Findings}
 	if !b.Findings.HasErrors() {
-		preview.Steps, preview.Impact, preview.Keeps = b.Steps, b.Impact, b.Keeps
+		preview.Steps, preview.Impact, preview.Effect, preview.Keeps = b.Steps, b.Impact, b.Effect, b.Keeps
 	}
 	return preview
 }
@@ -96,7 +118,7 @@ func (b *builder) result() *job.Preview {
 func (b *builder) add(step job.Step, after ...int) int {
 	step.Number, step.State = len(b.Steps)+1, job.StepWaiting
 	for _, number := range after {
-		if number != 0 {
+		if number != 0 && !slices.Contains(step.Needs, number) {
 			step.Needs = append(step.Needs, number)
 		}
 	}
@@ -114,6 +136,8 @@ func (b *builder) warn(rule, field, format string, args ...any) {
 
 var nouns = map[plan.Collection]string{
 	plan.Templates: "template", plan.HealthChecks: "health check", plan.Groups: "group", plan.Autoscalers: "autoscaler",
+	plan.Instances: "VM", plan.InstanceGroups: "instance group", plan.Disks: "disk", plan.ResourcePolicies: "policy",
+	plan.NodePools: "node pool", plan.ServiceAccounts: "service account",
 }
 
 // Name says what a resource is and what it is called: "group web".

@@ -1,6 +1,9 @@
 package decide
 
 import (
+	"fmt"
+	"slices"
+
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -8,7 +11,7 @@ import (
 // Destroy lists the steps that delete what a plan owns, and nothing else. It refuses a destruction that could not finish.
 func Destroy(in Input) *job.Preview {
 	b := &builder{Input: in}
-	b.Title = "Destroy " + string(in.Plan.Kind) + " " + in.Plan.Name
+	b.Title = "Destroy " + kindNouns[in.Plan.Kind] + " " + in.Plan.Name
 	last := 0
 	for _, line := range in.Ledger.In(plan.Autoscalers) {
 		last = b.remove(line, last)
@@ -21,6 +24,19 @@ func Destroy(in Input) *job.Preview {
 			b.Keeps = in.describe(in.Group.VMs, func(held holding) bool { return !held.perishes })
 		}
 	}
+	for _, line := range in.Ledger.In(plan.NodePools) {
+		last = b.remove(line, last)
+		b.Steps[last-1].Reason += " GKE drains its nodes first."
+	}
+	for _, line := range in.Ledger.In(plan.InstanceGroups) { // first, since a load balancer may hold on to it
+		last = b.remove(line, last)
+	}
+	for _, line := range in.Ledger.In(plan.Instances) {
+		last = b.remove(line, last)
+		if in.owns(line.Link) {
+			b.Steps[last-1].Loses = b.lostWithVM()
+		}
+	}
 	for _, line := range append(in.Ledger.In(plan.Templates), in.Ledger.In(plan.HealthChecks)...) {
 		switch users := in.Users[line.Link]; {
 		case len(users) == 0:
@@ -31,7 +47,54 @@ func Destroy(in Input) *job.Preview {
 			b.refuse("destroy.in-use", "name", "The %s cannot be deleted while %s uses it.", Name(line.Link), Name(users[0]))
 		}
 	}
+	b.destroySupport(last)
 	return b.result()
+}
+
+var kindNouns = map[plan.Kind]string{plan.KindGroup: "group", plan.KindTemplate: "template", plan.KindVM: "VM", plan.KindNodePool: "node pool"}
+
+// lostWithVM names the disks that Google deletes with the plan's VM, whoever attached them.
+func (b *builder) lostWithVM() (lost []string) {
+	vm := b.liveVM()
+	if vm.GetDeletionProtection() {
+		b.refuse("destroy.protected", "vm.deletionProtection",
+			"VM %s has deletion protection, which Drover never lifts unasked. Turn it off in the plan and apply that first.", vm.GetName())
+	}
+	for _, link := range disksOf(vm) {
+		if attached := attachmentOf(vm, link); attached.GetAutoDelete() {
+			lost = append(lost, fmt.Sprintf("Disk %s (%d GB)", link.Name, attached.GetDiskSizeGb()))
+		} else if b.Ledger.Find(link) == nil {
+			b.Keeps = append(b.Keeps, "The "+Name(link)+", which this plan only attaches")
+		}
+	}
+	return append(lost, scratchData(vm)...)
+}
+
+// destroySupport deletes the plan's disks, policies and account. A disk that the plan has outlive its VM stays, with
+// its schedule, and is attached again if the plan is applied again.
+func (b *builder) destroySupport(last int) {
+	var spared []plan.Link
+	for _, line := range b.Ledger.In(plan.Disks) {
+		own := slices.ContainsFunc(b.disks(), func(disk ownDisk) bool { return disk.link == line.Link && disk.slot < 0 })
+		switch {
+		case b.owns(b.Plan.Key().VM()) && attachmentOf(b.liveVM(), line.Link).GetAutoDelete():
+			last = b.add(deletion(line.Link, "It goes with the VM."), last)
+		case b.owns(line.Link) && !own && slices.Contains(b.attachedDisks(), line.Link) && !attachmentOf(b.vmBody(), line.Link).GetAutoDelete():
+			b.Keeps = append(b.Keeps, "The "+Name(line.Link)+", whose autoDelete is off")
+			for _, policy := range b.liveDisk(line.Link).GetResourcePolicies() {
+				spared = append(spared, plan.LinkOf(policy))
+			}
+		default:
+			last = b.removeSupport(line.Link, "This plan made it.", last)
+		}
+	}
+	for _, line := range append(b.Ledger.In(plan.ResourcePolicies), b.Ledger.In(plan.ServiceAccounts)...) {
+		if slices.Contains(spared, line.Link) {
+			b.Keeps = append(b.Keeps, "The "+Name(line.Link)+", which a disk that stays uses")
+		} else {
+			last = b.remove(line, last)
+		}
+	}
 }
 
 func (b *builder) remove(line job.Resource, after int) int {

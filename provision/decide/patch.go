@@ -73,7 +73,7 @@ func patchStep(link plan.Link, older, newer proto.Message) (job.Step, bool) {
 		return job.Step{}, false
 	}
 	changed := strings.Join(slices.Sorted(maps.Keys(patch)), ", ")
-	if link.Collection == plan.Autoscalers {
+	if link.Collection == plan.Autoscalers || link.Collection == plan.ResourcePolicies {
 		patch["name"], _ = json.Marshal(link.Name)
 	}
 	return job.Step{

@@ -13,7 +13,14 @@ import (
 // keptTemplates is how many of the templates that it made for a group Drover keeps.
 const keptTemplates = 10
 
-var fields = map[plan.Collection]string{plan.HealthChecks: "healthCheck", plan.Autoscalers: "autoscaling"}
+var fields = map[plan.Collection]string{
+	plan.HealthChecks: "healthCheck", plan.Autoscalers: "autoscaling",
+}
+
+// ownNames are the sections whose resources the plan names itself.
+var ownNames = map[plan.Collection]string{
+	plan.Disks: "disks", plan.ResourcePolicies: "resourcePolicies", plan.ServiceAccounts: "serviceAccount", plan.InstanceGroups: "instanceGroup",
+}
 
 // missing reports whether a resource is to be created. A name that something else has is refused.
 func (b *builder) missing(link plan.Link) bool {
@@ -24,17 +31,25 @@ func (b *builder) missing(link plan.Link) bool {
 	field, remedy := "name", "Choose another name."
 	if section, own := fields[link.Collection]; own {
 		field, remedy = section, "Rename the plan, or delete that one yourself."
-	} else if link.Collection == plan.Groups {
-		remedy = "Choose another name, or adopt that group."
+	} else if section, named := ownNames[link.Collection]; named {
+		field, remedy = section, "Give this one another name, or use that one without defining it here."
+	} else if link.Collection != plan.Templates {
+		remedy = "Choose another name, or adopt that " + nouns[link.Collection] + "."
 	}
 	b.refuse("apply.name-taken", field, "The name is taken: %s exists in %s, and this plan did not make it. %s", Name(link), link.Project, remedy)
 	return false
 }
 
+const vanished = "It is not in the cloud, although the plan was applied before."
+
 func (b *builder) create(link plan.Link, body proto.Message, reason string, after ...int) int {
 	if b.Ledger.Find(link) != nil {
-		reason = "It is not in the cloud, although the plan was applied before."
+		reason = vanished
 	}
+	return b.insert(link, body, reason, after...)
+}
+
+func (b *builder) insert(link plan.Link, body proto.Message, reason string, after ...int) int {
 	return b.add(job.Step{Title: "Create " + Name(link), Reason: reason,
 		Call: &job.Call{Verb: job.Insert, Target: link, Body: plan.Canonical(body)}}, after...)
 }
@@ -56,8 +71,17 @@ func (b *builder) ensure(link plan.Link, reason string, after ...int) int {
 	return 0
 }
 
+// applyTemplate never deletes a template: other tools make VMs straight from its link.
+func (b *builder) applyTemplate() {
+	b.Title = "Change template " + b.Plan.Name
+	if b.ensureTemplate(); b.remade(b.Template()) {
+		b.Title = "Create template " + b.Plan.Name
+	}
+}
+
+// ensureTemplate returns the step after which the template and what it names exist.
 func (b *builder) ensureTemplate() int {
-	link := b.Template()
+	link, support := b.Template(), b.ensureSupport()
 	if b.Plan.Instance == nil {
 		if _, exists := b.Found[link]; !exists {
 			b.refuse("apply.template-missing", "group.instanceTemplate", "There is no %s.", link)
@@ -67,7 +91,9 @@ func (b *builder) ensureTemplate() int {
 	if !b.missing(link) {
 		return 0
 	}
-	return b.create(link, b.Body(link), "A template cannot be edited, so each set of VM settings gets its own.")
+	made := b.create(link, b.Body(link), "A template cannot be edited, so each set of VM settings gets its own.", support...)
+	b.Steps[made-1].Call.NewAccount = b.newAccount
+	return made
 }
 
 func deletion(link plan.Link, reason string) job.Step {

@@ -46,6 +46,12 @@ func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) 
 			return operation, err
 		}
 		pause = time.Second - time.Since(asked) // under load, Google answers a long poll at once
+		if operation.Link.Collection == plan.ClusterOperations && !operation.Done {
+			if err := w.attend(ctx, operation); err != nil {
+				return operation, err
+			}
+			pause = pollAfter(attempt.SentAt)
+		}
 	}
 	for _, warning := range operation.Warnings {
 		w.say(job.Warning, "Google warns: %s", warning)

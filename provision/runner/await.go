@@ -74,3 +74,35 @@ func (w *work) judge(ctx context.Context, group *fleet.Group, overdue bool) erro
 	}
 	return nil
 }
+
+// steadyReads is how many reads in a row must find a new service account, since Google's replicas learn of it one by one.
+const steadyReads = 3
+
+// awaitAccount waits until a new service account can be read. Until then Google answers 404 or 403.
+func (w *work) awaitAccount(ctx context.Context) error {
+	for found := 0; ; {
+		cancelled, err := w.cancelled(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err = w.Cloud.Identify(ctx, w.Await.Account); err != nil {
+			found = -1
+		}
+		switch found++; {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case found == steadyReads:
+			w.end(job.StepDone, "")
+			return nil
+		case cancelled:
+			w.end(job.StepSkipped, "")
+			return nil
+		case err != nil && time.Since(w.StartedAt) > w.Await.Deadline:
+			w.fail(err)
+			return nil
+		}
+		if err := w.rest(ctx, pollAfter(w.StartedAt)); err != nil {
+			return err
+		}
+	}
+}

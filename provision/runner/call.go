@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -25,18 +26,23 @@ func (w *work) call(ctx context.Context) error {
 	for {
 		err := w.tryCall(ctx)
 		class := gcp.ClassOf(err)
+		if errors.Is(err, errCancelled) {
+			w.end(job.StepSkipped, "Cancelled while it waited for its turn.")
+			return nil
+		}
 		if ctx.Err() != nil || class == "" {
 			return cmp.Or(ctx.Err(), err)
 		}
 		cancelled, readErr := w.cancelled(ctx)
+		tooNew := w.Call.NewAccount != "" && strings.Contains(err.Error(), w.Call.NewAccount)
 		switch {
 		case readErr != nil:
 			return readErr
-		case !class.Passing() || w.troubledFor(patience):
+		case !class.Passing() && !tooNew || w.troubledFor(patience):
 			w.noteDoubt(ctx, class)
 			w.fail(err)
 			return nil
-		case cancelled:
+		case cancelled && w.Undoes == 0:
 			w.noteDoubt(ctx, class)
 			w.end(job.StepSkipped, "Cancelled: "+err.Error())
 			return nil
@@ -47,67 +53,109 @@ func (w *work) call(ctx context.Context) error {
 	}
 }
 
-// tryCall returns nil once the step is done.
+// tryCall returns nil once the step has ended.
 func (w *work) tryCall(ctx context.Context) error {
-	verb := w.Call.Verb
-	if w.Attempt == nil {
-		if err := w.verifyTarget(ctx); verb == job.Delete && gcp.ClassOf(err) == gcp.NotFound {
-			w.complete(ctx, 0, "It was gone already.")
-			return nil
-		} else if err != nil {
+	if w.Attempt == nil || w.inDoubt() {
+		if err := w.prepare(ctx); err != nil || w.State != job.StepRunning {
 			return err
 		}
-		w.begin(*w.Call)
 	}
+	attempt, verb := w.Attempt, w.Call.Verb
 	operation, err := w.follow(ctx)
 	if err == nil && operation.Err != nil {
-		err, w.Attempt = operation.Err, nil // another try needs another request id
+		return w.operationFailed(ctx, operation.Err)
 	}
-	lapsed := errors.Is(err, errForgotten) ||
-		gcp.ClassOf(err) == gcp.Exists && w.Attempt != nil && time.Since(w.Attempt.SentAt) > requestMemory
+	class := gcp.ClassOf(err)
+	lapsed := errors.Is(err, errForgotten) || class == gcp.Exists && time.Since(attempt.SentAt) > requestMemory
 	switch {
-	case verb == job.Insert && (lapsed || err == nil && operation.TargetID == 0):
-		return w.inspectInsert(ctx, lapsed)
-	case lapsed && verb != job.RecreateInstances && verb != job.DeleteInstances:
+	case verb == job.Insert && (lapsed || err == nil):
+		return w.finishInsert(ctx, operation.TargetID, lapsed)
+	case err == nil, achieved(verb, class):
+		w.complete(ctx, 0, "")
+		return nil
+	case lapsed && (verb == job.RecreateInstances || verb == job.DeleteInstances || verb == job.RollBackUpgrade):
+		w.complete(ctx, 0, "")
+		return nil
+	case lapsed:
 		w.Attempt = nil // the other verbs do no harm twice
 		return w.tryCall(ctx)
-	case err == nil, lapsed, verb == job.Delete && gcp.ClassOf(err) == gcp.NotFound:
-		w.complete(ctx, operation.TargetID, "")
-		return nil
+	case class == gcp.Condition && w.Call.Was != nil:
+		return w.refit(ctx, attempt.Call, err)
+	case w.inDoubt() && class != "" && class != gcp.Unreachable:
+		return w.refused(err)
 	default:
 		return err
 	}
 }
 
-// verifyTarget makes sure that a resource in the ledger has not been replaced by another of its name. One that has is
-// as good as not found.
-func (w *work) verifyTarget(ctx context.Context) error {
-	ledger, err := w.Store.Ledger(ctx, w.job.PlanID)
-	line := ledger.Find(w.Call.Target)
-	if err != nil || line == nil || w.Call.Verb == job.Insert {
-		return err
-	}
-	found, err := w.Cloud.Identify(ctx, line.Link)
-	if err == nil && !line.Is(found) {
-		return &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that this plan owns", decide.Name(line.Link))}
-	}
-	return err
+// achieved reports whether an error says that what the call was for is so.
+func achieved(verb job.Verb, class gcp.Class) bool {
+	return verb == job.Delete && class == gcp.NotFound || verb == job.AddInstances && class == gcp.Exists
 }
 
-// inspectInsert learns from the resource itself what an insert's operation did not say.
-func (w *work) inspectInsert(ctx context.Context, inDoubt bool) error {
-	found, err := w.Cloud.Identify(ctx, w.Call.Target)
-	doubt := job.Resource{UpdatedAt: w.Attempt.SentAt}
-	switch {
-	case inDoubt && gcp.ClassOf(err) == gcp.NotFound:
+// refused takes back a try that Google has turned down. An earlier one may still be in doubt: a service account holds
+// its name before it can be read.
+func (w *work) refused(refusal error) error {
+	if w.Attempt.Tries--; w.Attempt.Tries == 0 {
 		w.Attempt = nil
-		return w.tryCall(ctx)
-	case err != nil:
-		return err
-	case inDoubt && !doubt.Is(found):
-		return &gcp.Error{Class: gcp.Exists, Message: fmt.Sprintf("Something else has made %s", decide.Name(w.Call.Target))}
+	} else if gcp.ClassOf(refusal) == gcp.Exists {
+		return &gcp.Error{Class: gcp.NotReady, Message: "Google does not show the new " + decide.Name(w.Call.Target) + " yet"}
 	}
-	w.complete(ctx, found.ID, "")
+	return refusal
+}
+
+// operationFailed ends the attempt, since another try needs another request id.
+func (w *work) operationFailed(ctx context.Context, cause error) error {
+	attempt, class := w.Attempt, gcp.ClassOf(cause)
+	switch {
+	case attempt.Cancelled:
+		w.end(job.StepSkipped, "The upgrade is cancelled, and some nodes may have it. Apply again to finish it, or roll it back on the pool's page.")
+		w.say(job.Warning, "%s", w.Status)
+		return nil
+	case achieved(w.Call.Verb, class):
+		w.complete(ctx, 0, "")
+		return nil
+	case class == gcp.Condition && w.Call.Was != nil:
+		return w.refit(ctx, attempt.Call, cause)
+	case w.Call.Verb == job.Insert && w.Call.Target.Collection == plan.NodePools: // GKE keeps a pool that it failed to fill
+		if found, err := w.Cloud.Identify(ctx, w.Call.Target); err == nil {
+			w.recordInsert(ctx, found.ID, time.Now())
+			w.fail(cause)
+			return nil
+		} else if gcp.ClassOf(err) != gcp.NotFound {
+			return err
+		}
+	}
+	w.Attempt = nil
+	return cause
+}
+
+// finishInsert learns from the resources themselves what an insert's operation did not say.
+func (w *work) finishInsert(ctx context.Context, id uint64, lapsed bool) error {
+	doubt := job.Resource{UpdatedAt: w.Attempt.SentAt}
+	if id == 0 || lapsed {
+		found, err := w.Cloud.Identify(ctx, w.Call.Target)
+		switch {
+		case lapsed && gcp.ClassOf(err) == gcp.NotFound:
+			w.Attempt = nil
+			return w.tryCall(ctx)
+		case err != nil:
+			return err
+		case lapsed && !doubt.Is(found):
+			return w.nameTaken()
+		}
+		id = found.ID
+	}
+	for _, made := range w.Call.Makes {
+		found, err := w.Cloud.Identify(ctx, made.Link)
+		if err != nil {
+			return err
+		}
+		if doubt.Is(found) { // Google attaches an older disk that has the name, and makes none
+			w.recordMade(ctx, made, found.ID, time.Now())
+		}
+	}
+	w.complete(ctx, id, "")
 	return nil
 }
 
@@ -119,25 +167,36 @@ func (w *work) complete(ctx context.Context, id uint64, status string) {
 	case job.Delete:
 		w.also(func(tx *db.Tx) error { return tx.Disown(ctx, w.job.PlanID, call.Target) })
 	default:
-		w.record(ctx, call.Target, call.Records)
+		w.record(ctx, cmp.Or(call.RecordsIn, call.Target), call.Records)
 	}
 	w.end(job.StepDone, status)
 	w.say(job.Info, "%s: %s", w.Title, cmp.Or(status, "done."))
 }
 
-// noteDoubt keeps track of a resource that an insert may have made although Google never said so.
+// noteDoubt keeps track of what an insert may have made although Google never said so.
 func (w *work) noteDoubt(ctx context.Context, last gcp.Class) {
 	attempt := w.Attempt
 	if attempt == nil || attempt.Call.Verb != job.Insert || last == gcp.Exists {
 		return
 	}
-	if last == gcp.Unreachable || attempt.Tries > 1 || !attempt.Operation.IsZero() {
+	if last == gcp.Unreachable || attempt.Tries > 1 || !attempt.Operation.IsZero() || w.inDoubt() {
 		w.recordInsert(ctx, 0, attempt.SentAt)
+		for _, made := range w.Call.Makes {
+			w.recordMade(ctx, made, 0, attempt.SentAt)
+		}
 	}
 }
 
 func (w *work) recordInsert(ctx context.Context, id uint64, when time.Time) {
-	line := job.Resource{Link: w.Call.Target, GoogleID: id, Origin: job.Made, Applied: w.Call.Body, UpdatedAt: when}
+	made := job.Byproduct{Link: w.Call.Target, Body: w.Call.Body}
+	if w.Call.Records != nil {
+		made.Body = w.Call.Records
+	}
+	w.recordMade(ctx, made, id, when)
+}
+
+func (w *work) recordMade(ctx context.Context, made job.Byproduct, id uint64, when time.Time) {
+	line := job.Resource{Link: made.Link, GoogleID: id, Origin: job.Made, Applied: made.Body, UpdatedAt: when}
 	w.also(func(tx *db.Tx) error {
 		if err := tx.SetHold(ctx, line.Link, nil); err != nil { // one left by an earlier group of this name
 			return err

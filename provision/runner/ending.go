@@ -23,7 +23,7 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.Parked && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)
-	case len(running) > 0:
+	case len(running) > 0, slices.ContainsFunc(j.Steps, func(step job.Step) bool { return owed(j, step) }):
 		return nil
 	case !slices.ContainsFunc(j.Steps, func(step job.Step) bool { return !settled(step) }):
 		return s.succeed(ctx, tx)
@@ -41,7 +41,7 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
 	outcome := "Done."
 	for _, step := range s.job.Steps {
-		if step.Await != nil || step.Rollout != nil {
+		if step.Await != nil && !step.Await.Group.IsZero() || step.Rollout != nil {
 			outcome = step.Status
 		}
 	}

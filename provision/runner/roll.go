@@ -41,7 +41,7 @@ func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, err erro
 	if attempt == nil {
 		return 0, nil
 	}
-	if !attempt.Call.Verb.Repeatable() && attempt.Tries > 0 && attempt.Operation.IsZero() {
+	if !attempt.Call.Repeatable() && attempt.Tries > 0 && attempt.Operation.IsZero() {
 		w.Attempt = nil // the VMs will show whether it arrived
 		return 0, nil
 	}

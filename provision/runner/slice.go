@@ -102,7 +102,8 @@ func (s *slice) runSteps(ctx context.Context) (err error) {
 		err = errors.Join(err, readErr)
 		mayStart := !cancelled && !s.isOver() && halted(s.job) == nil
 		for _, step := range s.job.Steps {
-			if err == nil && !started[step.Number] && (step.State == job.StepRunning || mayStart && ready(s.job, step)) {
+			due := mayStart && ready(s.job, step) || (cancelled || halted(s.job) != nil) && inFlight == 0 && owed(s.job, step)
+			if err == nil && !started[step.Number] && (step.State == job.StepRunning || due) {
 				started[step.Number] = true
 				inFlight++
 				w := &work{slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0}
@@ -145,6 +146,12 @@ func settled(step job.Step) bool {
 
 func ready(j *job.Job, step job.Step) bool {
 	return step.State == job.StepWaiting && !slices.ContainsFunc(step.Needs, func(number int) bool { return !settled(j.Steps[number-1]) })
+}
+
+// owed reports whether a step must still undo an earlier one before a job that cannot go on may end.
+func owed(j *job.Job, step job.Step) bool {
+	return step.State == job.StepWaiting && step.Undoes != 0 && j.Steps[step.Undoes-1].State == job.StepDone &&
+		!slices.ContainsFunc(j.Steps, func(other job.Step) bool { return other.State == job.StepRunning })
 }
 
 // halted returns the step that has kept the job from going on, or nil.

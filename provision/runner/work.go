@@ -44,6 +44,8 @@ func (w *work) run(ctx context.Context) error {
 	switch {
 	case w.Call != nil:
 		err = w.call(ctx)
+	case w.Await != nil && !w.Await.Account.IsZero():
+		err = w.awaitAccount(ctx)
 	case w.Await != nil:
 		err = w.await(ctx)
 	default:

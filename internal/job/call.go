@@ -1,0 +1,111 @@
+package job
+
+import (
+	"encoding/json"
+	"time"
+
+	"drover/internal/plan"
+)
+
+// Verb is a method of Google's API that changes something.
+type Verb string
+
+// The verbs, under Google's names.
+const (
+	Insert Verb = "insert"
+	Delete Verb = "delete"
+	Patch  Verb = "patch"
+	Update Verb = "update"
+	Resize Verb = "resize"
+
+	SetNamedPorts     Verb = "setNamedPorts"
+	ApplyUpdates      Verb = "applyUpdatesToInstances"
+	RecreateInstances Verb = "recreateInstances"
+	DeleteInstances   Verb = "deleteInstances"
+	AddInstances      Verb = "addInstances"
+
+	StartVM                Verb = "start"
+	StopVM                 Verb = "stop"
+	SetLabels              Verb = "setLabels"
+	SetMetadata            Verb = "setMetadata"
+	SetTags                Verb = "setTags"
+	SetScheduling          Verb = "setScheduling"
+	SetDeletionProtection  Verb = "setDeletionProtection"
+	SetIAMPolicy           Verb = "setIamPolicy"
+	AttachDisk             Verb = "attachDisk"
+	DetachDisk             Verb = "detachDisk"
+	SetDiskAutoDelete      Verb = "setDiskAutoDelete"
+	AddResourcePolicies    Verb = "addResourcePolicies"
+	RemoveResourcePolicies Verb = "removeResourcePolicies"
+	AddAccessConfig        Verb = "addAccessConfig"
+	DeleteAccessConfig     Verb = "deleteAccessConfig"
+	UpdateNetworkInterface Verb = "updateNetworkInterface"
+
+	SetSize         Verb = "setSize"
+	SetAutoscaling  Verb = "setAutoscaling"
+	SetManagement   Verb = "setManagement"
+	CancelUpgrade   Verb = "cancel"
+	RollBackUpgrade Verb = "rollback"
+
+	// Record is Drover's own. It sends nothing, and writes the ledger for a resource that is as the plan says already.
+	Record Verb = "record"
+)
+
+// Call is one request that changes the cloud.
+type Call struct {
+	Verb   Verb      `json:"verb"`
+	Target plan.Link `json:"target"`
+	// Body is the request as Google's REST JSON. A patch may hold null and [].
+	Body json.RawMessage `json:"body,omitempty"`
+	// Was is set where Google replaces a value whole, as it does a VM's labels. It is the Body as last applied. What is
+	// sent is the cloud's value of the moment, with its fingerprint, changed only where Body differs from Was.
+	Was json.RawMessage `json:"was,omitempty"`
+
+	// Size is the argument of a group's Resize.
+	Size int32 `json:"size,omitempty"`
+	// Disk is the attached disk that the call is about, and Interface the network interface.
+	Disk      plan.Link `json:"disk,omitzero"`
+	Interface string    `json:"interface,omitempty"`
+	// Part names what the call removes or changes: a disk's device or fields, an access config, or a GKE operation.
+	Part string `json:"part,omitempty"`
+	// On is the argument of SetDeletionProtection and SetDiskAutoDelete. For StopVM, it discards local SSDs.
+	On bool `json:"on,omitempty"`
+	// NewAccount is a service account that the job has just made, which Google may refuse for some minutes.
+	NewAccount string `json:"newAccount,omitempty"`
+
+	// Records is a JSON merge patch that brings the ledger's last applied body up to date once the call has worked.
+	// An insert records it in place of its Body, and a delete removes the line.
+	Records json.RawMessage `json:"records,omitempty"`
+	// RecordsIn is the line that Records is for, if not the target's.
+	RecordsIn plan.Link `json:"recordsIn,omitzero"`
+	// Makes lists what an insert creates beside its target: a VM's new disks.
+	Makes []Byproduct `json:"makes,omitempty"`
+}
+
+// Byproduct is a resource that another's insert creates, with its body for the ledger.
+type Byproduct struct {
+	Link plan.Link       `json:"link"`
+	Body json.RawMessage `json:"body"`
+}
+
+// Repeatable reports whether Google takes a request id for the call, and so ignores a repeat. Any other call is
+// repeated only after its target has been read.
+func (c Call) Repeatable() bool {
+	return c.Verb != ApplyUpdates && c.Verb != SetIAMPolicy &&
+		c.Target.Collection != plan.NodePools && c.Target.Collection != plan.ServiceAccounts
+}
+
+// Attempt is stored before a call is sent, and again once Google has named its operation.
+type Attempt struct {
+	// Call is as it is sent.
+	Call      Call      `json:"call"`
+	RequestID string    `json:"requestId"`
+	SentAt    time.Time `json:"sentAt"`
+	Tries     int       `json:"tries"`
+	Operation plan.Link `json:"operation,omitzero"`
+	// Previous is the newest operation that a node pool had before the call. If the answer is lost, the call's own is
+	// found after it.
+	Previous plan.Link `json:"previous,omitzero"`
+	// Cancelled is set once GKE has been asked to cancel the operation.
+	Cancelled bool `json:"cancelled,omitempty"`
+}

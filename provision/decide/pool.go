@@ -1,0 +1,332 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// RuleNewPool is the finding for a change that GKE cannot make to a pool. Its fix is the plan under a new name.
+const RuleNewPool = "apply.new-pool"
+
+func (in Input) poolBody() *containerpb.NodePool {
+	pool := proto.CloneOf(in.Plan.NodePool)
+	pool.Name = in.Plan.Name
+	return pool
+}
+
+func (in Input) livePool() *containerpb.NodePool {
+	pool, _ := in.Live[in.Plan.Key().Pool()].(*containerpb.NodePool)
+	return pool
+}
+
+func (b *builder) applyPool() {
+	link, support := b.Plan.Key().Pool(), b.ensureSupport()
+	switch {
+	case b.missing(link):
+		b.Title = "Create " + Name(link)
+		made := b.create(link, &containerpb.CreateNodePoolRequest{NodePool: b.poolBody()},
+			"GKE makes the nodes and joins them to cluster "+link.Cluster+".", support...)
+		call := b.Steps[made-1].Call
+		call.Records, call.NewAccount = plan.Canonical(b.poolBody()), b.newAccount
+		b.dropSupport(made)
+	case b.owns(link):
+		b.Title = "Change " + Name(link)
+		b.dropSupport(b.changePool(support))
+	}
+}
+
+// poolEdit is the steps that bring an existing pool in line with its plan. GKE takes one kind of change in a call.
+type poolEdit struct {
+	edit[*containerpb.NodePool]
+	live *containerpb.NodePool
+	// renews lists the changes for which GKE makes every node anew.
+	renews []string
+}
+
+// How GKE changes each field. One with no call of its own is updated if the update request has a field for it, under
+// its own name or the one given here. Any other takes a new pool.
+var (
+	poolOwnCall = []string{"config", "initialNodeCount", "autoscaling", "management"}
+	inRequest   = map[string]string{"version": "nodeVersion", "networkConfig": "nodeNetworkConfig"}
+	// wrapped are the lists and maps that a request holds inside a message, by the name that they have there.
+	wrapped = map[string]string{"labels": "labels", "resourceLabels": "labels", "tags": "tags", "taints": "taints"}
+	// poolShape goes in one call, since the disks that a node can have depend on its machine.
+	poolShape = []string{"machineType", "diskType", "diskSizeGb", "bootDisk", "accelerators", "storagePools"}
+	// poolLive is what GKE changes without making nodes anew.
+	poolLive = []string{
+		"upgradeSettings", "locations", "labels", "taints", "tags", "resourceManagerTags", "nodeDrainConfig", "maintenancePolicy",
+		"consolidationDelay",
+	}
+	// networkFixed are the members of networkConfig that GKE sets at creation only.
+	networkFixed = []string{"createPodRange", "podRange", "podIpv4CidrBlock", "additionalNodeNetworkConfigs", "additionalPodNetworkConfigs"}
+)
+
+func updatable(name string) bool {
+	return fieldOf(&containerpb.UpdateNodePoolRequest{}, cmp.Or(inRequest[name], name)) != nil
+}
+
+func (b *builder) changePool(after []int) int {
+	link := b.Plan.Key().Pool()
+	e := &poolEdit{live: b.livePool(), edit: edit[*containerpb.NodePool]{
+		builder: b, link: link, held: applied(b.Ledger.Find(link), &containerpb.NodePool{}),
+		want: decode(plan.Canonical(b.poolBody()), &containerpb.NodePool{}), after: after}}
+	e.held.Config = cmp.Or(e.held.Config, &containerpb.NodeConfig{})
+	if e.refuseFixed() {
+		return 0
+	}
+	// The upgrade settings go first, since they govern the changes that make nodes anew.
+	e.updatePool("upgradeSettings")
+	e.setManagement()
+	e.setAutoscaling()
+	e.updatePool("locations")
+	e.setSize()
+	e.updatePool(minus(changedFields(e.held, e.want), poolOwnCall)...)
+	nodes := slices.DeleteFunc(changedFields(e.held.Config, e.want.Config), func(name string) bool { return !updatable(name) })
+	e.updateNodes(slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !slices.Contains(poolShape, name) })...)
+	for _, name := range minus(nodes, poolShape) {
+		e.updateNodes(name)
+	}
+	e.recordRest()
+	e.describe()
+	return cmp.Or(e.last, slices.Max(after))
+}
+
+func (e *poolEdit) describe() {
+	switch status := e.live.GetStatus(); {
+	case status == containerpb.NodePool_ERROR && len(e.Steps) == 0:
+		e.refuse("apply.pool-broken", "nodePool", "GKE reports the pool as unusable. Destroy it, mend the cause, and apply again. %s", PoolTrouble(e.live))
+	case status == containerpb.NodePool_ERROR, status == containerpb.NodePool_RUNNING_WITH_ERROR:
+		e.warn("apply.pool-broken", "nodePool", "GKE reports an error in the pool. %s", PoolTrouble(e.live))
+	}
+	if len(e.renews) > 0 {
+		e.Effect = &job.Effect{Disruption: job.Replace, Summary: "GKE makes every node anew for the " + words(e.renews) + ", " + e.pace() +
+			". Pods are evicted, and what a node keeps on its own disks is lost."}
+	} else if len(e.Steps) > 0 {
+		e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change is live: GKE makes no node anew for it."}
+	}
+}
+
+// pace says how an upgrade proceeds.
+func (e *poolEdit) pace() string {
+	settings := cmp.Or(e.want.UpgradeSettings, e.live.GetUpgradeSettings())
+	if settings.GetStrategy() == containerpb.NodePoolUpdateStrategy_BLUE_GREEN {
+		return "beside the old ones (blue-green)"
+	}
+	return fmt.Sprintf("with up to %d extra and %d unavailable in each zone at a time", settings.GetMaxSurge(), settings.GetMaxUnavailable())
+}
+
+// PoolTrouble returns GKE's words for what is wrong with a pool, or "".
+func PoolTrouble(pool *containerpb.NodePool) string {
+	for _, condition := range pool.GetConditions() {
+		return condition.GetMessage()
+	}
+	return pool.GetStatusMessage() //nolint:staticcheck // GKE still fills it, at times alone
+}
+
+// refuseFixed refuses what only a new pool can have. Drover never deletes a pool to make it again: its pods would have
+// nowhere to go.
+func (e *poolEdit) refuseFixed() bool {
+	var fixed []string
+	field := ""
+	note := func(section, name string, so bool) {
+		if !so {
+			fixed, field = append(fixed, name), cmp.Or(field, section+name)
+		}
+	}
+	for _, name := range minus(changedFields(e.held, e.want), poolOwnCall) {
+		note("nodePool.", name, updatable(name) || alreadySo(name, e.live, e.held, e.want))
+	}
+	for _, name := range changedFields(e.held.Config, e.want.Config) {
+		note("nodePool.config.", name, updatable(name) || alreadySo(name, e.live.GetConfig(), e.held.Config, e.want.Config))
+	}
+	for _, name := range networkFixed {
+		note("nodePool.networkConfig.", name, proto.Equal(only(e.held.GetNetworkConfig(), name), only(e.want.GetNetworkConfig(), name)))
+	}
+	if len(fixed) == 0 {
+		return false
+	}
+	copyName := nextName(e.Plan.Name, maxPoolName)
+	e.Findings = append(e.Findings, plan.Finding{Rule: RuleNewPool, Severity: plan.Error, Field: field,
+		Message: fmt.Sprintf("GKE cannot change a pool's %s, so this needs a new pool. Drover does not delete the old one first: "+
+			"apply a copy of the plan under a new name, such as %s, and destroy %s once its pods have moved.", words(fixed), copyName, e.Plan.Name),
+		Fix: e.copyAs(copyName)})
+	return true
+}
+
+// copyAs turns the plan into that of a second pool. That gets an account of its own, since the first goes with its pool.
+func (e *poolEdit) copyAs(name string) *plan.Fix {
+	fix := &plan.Fix{Title: "Make a copy named " + name, Edits: []plan.Edit{{Path: "name", Value: name}}}
+	if e.owns(e.account()) {
+		fix.Edits = append(fix.Edits, plan.Edit{Path: "serviceAccount.accountId", Value: nextName(e.Plan.ServiceAccount.AccountID, 30)})
+	}
+	return fix
+}
+
+func (e *poolEdit) setManagement() {
+	usual := &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true}
+	if management := cmp.Or(e.want.Management, usual); !proto.Equal(cmp.Or(e.held.Management, usual), management) {
+		e.change(job.Step{Call: &job.Call{Verb: job.SetManagement,
+			Body: plan.Canonical(&containerpb.SetNodePoolManagementRequest{Management: management})}}, "management")
+	}
+}
+
+func (e *poolEdit) setAutoscaling() {
+	if e.differs("autoscaling") {
+		scaling := cmp.Or(e.want.Autoscaling, &containerpb.NodePoolAutoscaling{})
+		if !scaling.Enabled {
+			scaling = &containerpb.NodePoolAutoscaling{}
+		}
+		e.change(job.Step{Call: &job.Call{Verb: job.SetAutoscaling,
+			Body: plan.Canonical(&containerpb.SetNodePoolAutoscalingRequest{Autoscaling: scaling})}}, "autoscaling")
+	}
+}
+
+// setSize leaves the size to an autoscaler, and takes it back from one that the plan drops.
+func (e *poolEdit) setSize() {
+	scaled := applied(e.Ledger.Find(e.link), &containerpb.NodePool{}).GetAutoscaling().GetEnabled()
+	if e.want.GetAutoscaling().GetEnabled() || !plan.States(e.Plan.NodePool, "initialNodeCount") || !scaled && !e.differs("initialNodeCount") {
+		return
+	}
+	size := e.want.InitialNodeCount
+	e.change(job.Step{Title: fmt.Sprintf("Resize %s to %s in each zone", Name(e.link), count(int(size), "node")),
+		Reason: "GKE drains the nodes that it removes.",
+		Call:   &job.Call{Verb: job.SetSize, Body: object{"nodeCount": marshal(size)}.json()}}, "initialNodeCount")
+}
+
+// updatePool changes fields of the pool itself, each in a call of its own.
+func (e *poolEdit) updatePool(names ...string) {
+	for _, name := range e.changed(names...) {
+		if !updatable(name) {
+			continue
+		}
+		if step, needed := e.update("nodePool.", e.live, e.held, e.want, name); needed {
+			e.change(step, name)
+		}
+	}
+}
+
+// updateNodes changes fields of the nodes' configuration in one call.
+func (e *poolEdit) updateNodes(names ...string) {
+	if step, needed := e.update("nodePool.config.", e.live.GetConfig(), e.held.Config, e.want.Config, names...); needed {
+		next := proto.CloneOf(e.held)
+		copyFields(next.Config, e.want.Config, names...)
+		e.advance(step, next)
+	}
+}
+
+// update returns the step that sends some fields of the pool or of its configuration.
+func (e *poolEdit) update(section string, live, held, want proto.Message, names ...string) (job.Step, bool) {
+	was, is := object{}, object{}
+	var sent []string
+	for _, name := range names {
+		value, stated := members(only(want, name))[name]
+		switch field := fieldOf(want, name); {
+		case wrapped[name] != "":
+			was[name], is[name] = wrap(wrapped[name], members(only(held, name))[name]), wrap(wrapped[name], value)
+		case !e.UpgradeUnfinished && alreadySo(name, live, held, want), !stated && (name == "version" || name == "locations"):
+			continue
+		case !stated && (field.Message() == nil || field.IsList()):
+			e.refuse("apply.unstated", section+name, "GKE has no call that takes a pool's %s back to its default. State the value that it is to have.", name)
+		case !stated:
+			is[cmp.Or(inRequest[name], name)] = object{}.json()
+		default:
+			is[cmp.Or(inRequest[name], name)] = value
+		}
+		sent = append(sent, name)
+	}
+	step := job.Step{Title: "Set the " + words(sent) + " of " + Name(e.link), Reason: liveReason, Call: &job.Call{Verb: job.Update, Body: is.json()}}
+	if len(was) > 0 {
+		step.Call.Was = was.json()
+	}
+	switch renews := minus(sent, poolLive); {
+	case len(renews) > 0:
+		step.Reason, e.renews = "GKE makes every node anew for this.", append(e.renews, renews...)
+	case slices.Contains(sent, "locations"):
+		step.Reason = "GKE adds nodes in the new zones, and drains and deletes those in the zones that are dropped."
+	}
+	return step, len(sent) > 0
+}
+
+func members(message proto.Message) (all object) {
+	return difference("", nil, plan.Canonical(message))
+}
+
+func wrap(name string, value []byte) []byte {
+	if value == nil {
+		return object{}.json()
+	}
+	return object{name: value}.json()
+}
+
+// fitPool keeps what GKE and others have added to the labels, tags and taints that an update replaces whole.
+func fitPool(call *job.Call, pool *containerpb.NodePool) bool {
+	if call.Verb != job.Update || call.Was == nil {
+		return true
+	}
+	was, is := sides[containerpb.UpdateNodePoolRequest](call)
+	node := pool.GetConfig()
+	// GKE puts its own labels and taints back, and refuses a request that names them.
+	own := func(labels map[string]string) map[string]string {
+		maps.DeleteFunc(labels, func(key, _ string) bool { return gkeOwns(key) })
+		return labels
+	}
+	switch {
+	case is.Labels != nil:
+		is.Labels.Labels = mergeMap(own(maps.Clone(node.GetLabels())), was.GetLabels().GetLabels(), is.Labels.Labels)
+	case is.ResourceLabels != nil:
+		is.ResourceLabels.Labels = mergeMap(own(maps.Clone(node.GetResourceLabels())), was.GetResourceLabels().GetLabels(), is.ResourceLabels.Labels)
+	case is.Tags != nil:
+		is.Tags.Tags = mergeSet(node.GetTags(), was.GetTags().GetTags(), is.Tags.Tags)
+	case is.Taints != nil:
+		live := slices.DeleteFunc(taintsOf(node.GetTaints()), func(t taint) bool { return gkeOwns(t.key) })
+		merged := mergeSet(live, taintsOf(was.GetTaints().GetTaints()), taintsOf(is.Taints.Taints))
+		is.Taints.Taints = nil
+		for _, t := range merged {
+			is.Taints.Taints = append(is.Taints.Taints, &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect})
+		}
+	}
+	call.Body = plan.Canonical(is)
+	return true
+}
+
+type taint struct {
+	key, value string
+	effect     containerpb.NodeTaint_Effect
+}
+
+func taintsOf(taints []*containerpb.NodeTaint) (all []taint) {
+	for _, t := range taints {
+		all = append(all, taint{t.GetKey(), t.GetValue(), t.GetEffect()})
+	}
+	return all
+}
+
+// gkeOwns reports whether GKE sets a label or a taint by itself.
+func gkeOwns(key string) bool {
+	return strings.HasPrefix(key, "goog-") || strings.HasPrefix(key, "sandbox.gke.io/")
+}
+
+// maxPoolName is GKE's limit.
+const maxPoolName = 40
+
+// nextName returns the name that follows another: batch, batch-2, batch-3.
+func nextName(name string, most int) string {
+	stem, n := name, 1
+	if at := strings.LastIndex(name, "-"); at > 0 {
+		if number, err := strconv.Atoi(name[at+1:]); err == nil {
+			stem, n = name[:at], number
+		}
+	}
+	suffix := "-" + strconv.Itoa(n+1)
+	return strings.TrimRight(stem[:min(len(stem), most-len(suffix))], "-") + suffix
+}

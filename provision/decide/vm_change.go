@@ -1,0 +1,271 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// How Google changes each field of a VM, after its guide "Update instance properties". Any other field takes a new VM.
+var (
+	vmLive        = []string{"labels", "metadata", "tags", "deletionProtection", "resourcePolicies"}
+	vmUpdatedLive = []string{"description", "canIpForward"}
+	vmUpdatedOff  = []string{
+		"machineType", "minCpuPlatform", "guestAccelerators", "serviceAccounts", "shieldedInstanceConfig", "displayDevice",
+		"advancedMachineFeatures", "networkPerformanceConfig",
+	}
+	vmByPart = []string{"disks", "networkInterfaces", "scheduling"}
+)
+
+// vmEdit is the steps that bring an existing VM in line with its plan.
+type vmEdit struct {
+	edit[*computepb.Instance]
+	live *computepb.Instance
+}
+
+// changeVM makes the live changes first, so that the VM is down for as short a time as can be.
+func (b *builder) changeVM(after []int) int {
+	e := &vmEdit{live: b.liveVM(), edit: edit[*computepb.Instance]{
+		builder: b, link: b.Plan.Key().VM(), held: b.heldVM(), want: b.vmBody(), after: after}}
+	if fixed := e.fixed(); len(fixed) > 0 {
+		return e.replace(fixed)
+	}
+	e.changeLive()
+	e.changeDisks()
+	e.changeStopped()
+	e.changeInterfaces(true)
+	e.held.Disks, e.held.NetworkInterfaces = e.want.Disks, e.want.NetworkInterfaces // what is left is their order and spelling
+	e.recordRest()
+	if e.last == 0 {
+		return slices.Max(after)
+	}
+	return e.last
+}
+
+// due returns those of the fields that the plan has changed and the cloud does not have already.
+func (e *vmEdit) due(names ...string) []string {
+	return slices.DeleteFunc(e.changed(names...), func(name string) bool { return alreadySo(name, e.live, e.held, e.want) })
+}
+
+// fixed names what the plan changes that Google cannot change on a VM that exists.
+func (e *vmEdit) fixed() []string {
+	fixed := e.due(minus(changedFields(e.held, e.want), slices.Concat(vmLive, vmUpdatedLive, vmUpdatedOff, vmByPart))...)
+	if at := slices.Index(fixed, "params"); at >= 0 {
+		fixed[at] = "resourceManagerTags"
+	}
+	boot := plan.LinkOf(e.want.Disks[0].GetSource())
+	renewed := slices.ContainsFunc(e.disks(), func(disk ownDisk) bool { return disk.link == boot && e.renewal(disk) != "" })
+	if renewed || e.reattached(boot) {
+		fixed = append(fixed, "boot disk")
+	}
+	if !slices.EqualFunc(scratchOf(e.held), scratchOf(e.want), func(a, b *computepb.AttachedDisk) bool { return a.GetInterface() == b.GetInterface() }) {
+		fixed = append(fixed, "local SSDs")
+	}
+	return append(fixed, e.fixedInterfaces()...)
+}
+
+func scratchOf(vm *computepb.Instance) []*computepb.AttachedDisk {
+	return slices.DeleteFunc(slices.Clone(vm.GetDisks()), func(disk *computepb.AttachedDisk) bool { return !plan.IsLocalSSD(disk) })
+}
+
+// scratchData names what a VM loses when it stops.
+func scratchData(vm *computepb.Instance) []string {
+	if n := len(scratchOf(vm)); n > 0 && !Stopped(vm) {
+		return []string{fmt.Sprintf("The data on %s of VM %s", count(n, "local SSD"), vm.GetName())}
+	}
+	return nil
+}
+
+// replace deletes the VM and makes another. Its disks are first made to outlive it, so none goes but by a step that
+// names it.
+func (e *vmEdit) replace(fixed []string) int {
+	why := "Google cannot change a VM's " + words(fixed) + "."
+	e.Title = "Replace " + Name(e.link)
+	e.Effect = &job.Effect{Disruption: job.Replace, Summary: "This change needs a new VM. " + why +
+		" The VM is deleted and made again under its name, with new ephemeral addresses. It keeps every disk that is not named for deletion."}
+	if e.live.GetDeletionProtection() {
+		if e.want.GetDeletionProtection() || !e.held.GetDeletionProtection() {
+			e.refuse("apply.protected", "vm.deletionProtection", "This change needs a new VM, and %s has deletion protection. %s "+
+				"Turn the protection off to go ahead.", Name(e.link), why)
+		}
+		e.setProtection()
+	}
+	for _, attached := range e.live.GetDisks() {
+		if link := plan.LinkOf(attached.GetSource()); attached.GetAutoDelete() && !link.IsZero() {
+			e.setAutoDelete(link, false)
+		}
+	}
+	step := deletion(e.link, why)
+	step.Stops, step.Loses = !Stopped(e.live), scratchData(e.live)
+	e.then(step)
+	return e.createVM("It takes the place of the old one, and starts.", e.last, e.clearDisks(e.last))
+}
+
+func (e *vmEdit) setProtection() {
+	title := "Turn off the deletion protection of "
+	if e.want.GetDeletionProtection() {
+		title = "Turn on the deletion protection of "
+	}
+	e.change(job.Step{Title: title + Name(e.link), Reason: "The plan changed it.",
+		Call: &job.Call{Verb: job.SetDeletionProtection, On: e.want.GetDeletionProtection()}}, "deletionProtection")
+}
+
+func (e *vmEdit) changeLive() {
+	if e.held.GetDeletionProtection() != e.want.GetDeletionProtection() {
+		e.setProtection()
+	}
+	e.setLabels()
+	if e.differs("metadata") {
+		e.change(job.Step{Reason: "Live. A startup script runs at the next boot.", Call: &job.Call{
+			Verb: job.SetMetadata, Was: plan.Canonical(e.held.GetMetadata()), Body: plan.Canonical(e.want.GetMetadata())}}, "metadata")
+	}
+	if e.differs("tags") {
+		e.change(job.Step{Call: &job.Call{Verb: job.SetTags, Was: plan.Canonical(e.held.GetTags()), Body: plan.Canonical(e.want.GetTags())}}, "tags")
+	}
+	e.update(liveReason, e.due(vmUpdatedLive...))
+	e.setPolicies()
+	e.changeInterfaces(false)
+}
+
+// update changes fields in one call, which Google takes or refuses whole.
+func (e *vmEdit) update(reason string, names []string) {
+	if len(names) > 0 {
+		e.change(job.Step{Reason: reason, Call: &job.Call{Verb: job.Update, NewAccount: e.newAccount,
+			Was: plan.Canonical(only(e.held, names...)), Body: plan.Canonical(only(e.want, names...))}}, names...)
+	}
+}
+
+const offReason = "Google changes this only while the VM is stopped."
+
+// changeStopped makes the changes that need the VM off, and leaves it as it found it.
+func (e *vmEdit) changeStopped() {
+	updated, scheduling, moved := e.due(vmUpdatedOff...), e.due("scheduling"), e.movedInterfaces()
+	all := slices.Concat(updated, scheduling, moved)
+	notes := e.heldNotes()
+	run := cmp.Or(e.live.GetLastStartTimestamp(), e.live.GetCreationTimestamp())
+	stop, restart := 0, Stopped(e.live) && notes.Interrupted == run
+	if len(all) > 0 && !Stopped(e.live) {
+		step := StopStep(e.live, "Google changes the "+words(all)+" only while the VM is stopped.")
+		if restart = !slices.Contains([]string{"STOPPING", "PENDING_STOP", "SUSPENDING", "SUSPENDED"}, e.live.GetStatus()); restart {
+			step.Call.Records = marshal(vmNotes{Interrupted: run})
+		}
+		e.then(step)
+		stop = e.last
+		e.Effect = &job.Effect{Disruption: job.Restart, Summary: "This change needs a stop and start, for the " + words(all) +
+			". The VM keeps its persistent disks, and may get another ephemeral external address."}
+	} else if len(all) > 0 && !restart {
+		e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change needs the VM stopped, which it is. It stays stopped."}
+	}
+	// A GPU needs TERMINATE before it is added, and until it is removed.
+	if e.want.GetScheduling().GetOnHostMaintenance() == "TERMINATE" {
+		e.setScheduling()
+	}
+	e.update(offReason, updated)
+	e.setScheduling()
+	e.moveInterfaces()
+	if restart {
+		step := StartStep(e.link, "It is started again even if a change before this fails.")
+		if step.Undoes = stop; stop == 0 {
+			step.Reason = "An earlier change stopped it, and did not get to start it."
+			e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "An earlier change left the VM stopped. This one starts it."}
+		}
+		e.then(step)
+	}
+}
+
+func (e *vmEdit) setScheduling() {
+	if len(e.due("scheduling")) == 0 {
+		return
+	}
+	// What the plan stops stating goes back to Google's default, which a call must spell out.
+	filled := func(stated *computepb.Scheduling) []byte {
+		scheduling := &computepb.Scheduling{
+			AutomaticRestart: new(true), OnHostMaintenance: new("MIGRATE"), Preemptible: new(false), ProvisioningModel: new("STANDARD")}
+		proto.Merge(scheduling, stated)
+		return plan.Canonical(scheduling)
+	}
+	e.change(job.Step{Reason: offReason, Call: &job.Call{
+		Verb: job.SetScheduling, Was: filled(e.held.GetScheduling()), Body: filled(e.want.GetScheduling())}}, "scheduling")
+}
+
+// StopStep returns the step that stops a running VM.
+func StopStep(vm *computepb.Instance, reason string) job.Step {
+	link := plan.LinkOf(vm.GetSelfLink())
+	return job.Step{Title: "Stop " + Name(link), Reason: reason, Stops: true, Loses: scratchData(vm),
+		Call: &job.Call{Verb: job.StopVM, Target: link, On: len(scratchOf(vm)) > 0}}
+}
+
+// StartStep returns the step that starts a VM.
+func StartStep(link plan.Link, reason string) job.Step {
+	return job.Step{Title: "Start " + Name(link), Reason: reason,
+		Call: &job.Call{Verb: job.StartVM, Target: link, Records: vmNotes{Interrupted: "any"}.recordsTo(vmNotes{})}}
+}
+
+// reattached reports whether the plan attaches a disk in another way than the ledger and the cloud have it.
+func (e *vmEdit) reattached(disk plan.Link) bool {
+	held, want, live := attachmentOf(e.held, disk), attachmentOf(e.want, disk), attachmentOf(e.live, disk)
+	if held == nil || want == nil {
+		return held != want
+	}
+	differs := func(field func(*computepb.AttachedDisk) string, usual string) bool {
+		wanted := cmp.Or(field(want), usual)
+		return field(held) != field(want) && wanted != "" && wanted != field(live)
+	}
+	return held.GetBoot() != want.GetBoot() && live.GetBoot() != want.GetBoot() || differs((*computepb.AttachedDisk).GetMode, "READ_WRITE") ||
+		differs((*computepb.AttachedDisk).GetDeviceName, "") || differs((*computepb.AttachedDisk).GetInterface, "")
+}
+
+// changeDisks detaches, renews and attaches data disks, all of which Google does while the VM runs.
+func (e *vmEdit) changeDisks() {
+	own := e.disks()
+	for _, link := range disksOf(e.held) {
+		reason := "The plan no longer attaches it."
+		if attachmentOf(e.want, link) != nil {
+			reason = "It is attached again as the plan says."
+		}
+		if e.reattached(link) || slices.ContainsFunc(own, func(disk ownDisk) bool { return disk.link == link && e.renewal(disk) != "" }) {
+			next := proto.CloneOf(e.held)
+			next.Disks = minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)})
+			e.advance(job.Step{Title: "Detach " + Name(link), Reason: reason + " Unmount it first: the VM keeps running.",
+				Call: &job.Call{Verb: job.DetachDisk, Disk: link}}, next)
+		}
+	}
+	e.last = cmp.Or(e.clearDisks(append(e.after, e.last)...), e.last)
+	for _, disk := range own {
+		if disk.slot >= 0 && (!e.owns(disk.link) || e.renewal(disk) != "") {
+			e.then(job.Step{Title: "Create " + Name(disk.link), Reason: "The plan gives it to the VM.",
+				Call: &job.Call{Verb: job.Insert, Target: disk.link, Body: plan.Canonical(disk.body)}})
+		}
+	}
+	for _, link := range disksOf(e.want) {
+		switch held, want := attachmentOf(e.held, link), attachmentOf(e.want, link); {
+		case held == nil || e.remade(link):
+			next := proto.CloneOf(e.held)
+			next.Disks = append(minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)}), want)
+			e.advance(job.Step{Title: "Attach " + Name(link), Reason: liveReason,
+				Call: &job.Call{Verb: job.AttachDisk, Disk: link, Body: plan.Canonical(want)}}, next)
+		case held.GetAutoDelete() != want.GetAutoDelete():
+			e.setAutoDelete(link, want.GetAutoDelete())
+		}
+	}
+}
+
+func (e *vmEdit) setAutoDelete(disk plan.Link, on bool) {
+	step := job.Step{Title: "Have " + Name(disk) + " outlive the VM", Reason: "It stays when the VM is deleted.",
+		Call: &job.Call{Verb: job.SetDiskAutoDelete, Disk: disk, On: on}}
+	if on {
+		step.Title, step.Reason = "Have "+Name(disk)+" deleted with the VM", "The plan changed its autoDelete."
+		step.Loses = []string{"Disk " + disk.Name + ", once the VM is deleted"}
+	}
+	next := proto.CloneOf(e.held)
+	if attached := attachmentOf(next, disk); attached != nil {
+		attached.AutoDelete = &on
+	}
+	e.advance(step, next)
+}
