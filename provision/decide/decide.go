@@ -126,6 +126,15 @@ func (b *builder) add(step job.Step, after ...int) int {
 	return step.Number
 }
 
+// all returns the steps so far that no other follows.
+func (b *builder) all() []int {
+	var ends []int
+	for _, step := range b.Steps {
+		ends = append(minus(ends, step.Needs), step.Number)
+	}
+	return ends
+}
+
 func (b *builder) refuse(rule, field, format string, args ...any) {
 	b.Findings = append(b.Findings, plan.Finding{Rule: rule, Severity: plan.Error, Field: field, Message: fmt.Sprintf(format, args...)})
 }

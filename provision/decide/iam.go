@@ -51,7 +51,7 @@ func policyRequest(grants []grant) *computepb.ZoneSetPolicyRequest {
 }
 
 // bindIAM grants what the plan adds and revokes what it drops. Members that others have added stay.
-func (b *builder) bindIAM(held vmNotes, after int) int {
+func (b *builder) bindIAM(held vmNotes) {
 	was, is := grantsOf(held.IAM), grantsOf(b.Plan.IAM)
 	var reasons []string
 	for _, g := range minus(is, was) {
@@ -61,14 +61,14 @@ func (b *builder) bindIAM(held vmNotes, after int) int {
 		reasons = append(reasons, "Revokes "+g.role+" from "+g.member+".")
 	}
 	if len(reasons) == 0 {
-		return after
+		return
 	}
 	link, next := b.Plan.Key().VM(), held
 	next.IAM = b.Plan.IAM
-	return b.add(job.Step{Title: "Set the IAM bindings of " + Name(link), Reason: strings.Join(reasons, " "), Call: &job.Call{
+	b.add(job.Step{Title: "Set the IAM bindings of " + Name(link), Reason: strings.Join(reasons, " "), Call: &job.Call{
 		Verb: job.SetIAMPolicy, Target: link, Was: plan.Canonical(policyRequest(was)), Body: plan.Canonical(policyRequest(is)),
 		Records: held.recordsTo(next), NewAccount: b.newAccount,
-	}}, after)
+	}}, b.all()...)
 }
 
 // spelling finds a grant among the cloud's. IAM changes the case of addresses.

@@ -38,11 +38,11 @@ func (b *builder) applyPool() {
 			"GKE makes the nodes and joins them to cluster "+link.Cluster+".", support...)
 		call := b.Steps[made-1].Call
 		call.Records, call.NewAccount = plan.Canonical(b.poolBody()), b.newAccount
-		b.dropSupport(made)
 	case b.owns(link):
 		b.Title = "Change " + Name(link)
-		b.dropSupport(b.changePool(support))
+		b.changePool(support)
 	}
+	b.dropSupport()
 }
 
 // poolEdit is the steps that bring an existing pool in line with its plan. GKE takes one kind of change in a call.
@@ -75,14 +75,14 @@ func updatable(name string) bool {
 	return fieldOf(&containerpb.UpdateNodePoolRequest{}, cmp.Or(inRequest[name], name)) != nil
 }
 
-func (b *builder) changePool(after []int) int {
+func (b *builder) changePool(after []int) {
 	link := b.Plan.Key().Pool()
 	e := &poolEdit{live: b.livePool(), edit: edit[*containerpb.NodePool]{
 		builder: b, link: link, held: applied(b.Ledger.Find(link), &containerpb.NodePool{}),
 		want: decode(plan.Canonical(b.poolBody()), &containerpb.NodePool{}), after: after}}
 	e.held.Config = cmp.Or(e.held.Config, &containerpb.NodeConfig{})
 	if e.refuseFixed() {
-		return 0
+		return
 	}
 	// The upgrade settings go first, since they govern the changes that make nodes anew.
 	e.updatePool("upgradeSettings")
@@ -98,7 +98,6 @@ func (b *builder) changePool(after []int) int {
 	}
 	e.recordRest()
 	e.describe()
-	return cmp.Or(e.last, slices.Max(after))
 }
 
 func (e *poolEdit) describe() {
@@ -107,6 +106,8 @@ func (e *poolEdit) describe() {
 		e.refuse("apply.pool-broken", "nodePool", "GKE reports the pool as unusable. Destroy it, mend the cause, and apply again. %s", PoolTrouble(e.live))
 	case status == containerpb.NodePool_ERROR, status == containerpb.NodePool_RUNNING_WITH_ERROR:
 		e.warn("apply.pool-broken", "nodePool", "GKE reports an error in the pool. %s", PoolTrouble(e.live))
+	case e.UpgradeUnfinished && len(e.Steps) == 0:
+		e.warn("apply.upgrade-unfinished", "nodePool", "The pool's last upgrade has not finished, so its nodes may differ. Its page shows what can be done.")
 	}
 	if len(e.renews) > 0 {
 		e.Effect = &job.Effect{Disruption: job.Replace, Summary: "GKE makes every node anew for the " + words(e.renews) + ", " + e.pace() +
@@ -165,7 +166,7 @@ func (e *poolEdit) refuseFixed() bool {
 
 // copyAs turns the plan into that of a second pool. That gets an account of its own, since the first goes with its pool.
 func (e *poolEdit) copyAs(name string) *plan.Fix {
-	fix := &plan.Fix{Title: "Make a copy named " + name, Edits: []plan.Edit{{Path: "name", Value: name}}}
+	fix := &plan.Fix{Label: "Make a copy named " + name, Edits: []plan.Edit{{Path: "name", Value: name}}}
 	if e.owns(e.account()) {
 		fix.Edits = append(fix.Edits, plan.Edit{Path: "serviceAccount.accountId", Value: nextName(e.Plan.ServiceAccount.AccountID, 30)})
 	}
@@ -275,21 +276,23 @@ func fitPool(call *job.Call, pool *containerpb.NodePool) bool {
 	}
 	was, is := sides[containerpb.UpdateNodePoolRequest](call)
 	node := pool.GetConfig()
-	// GKE puts its own labels and taints back, and refuses a request that names them.
-	own := func(labels map[string]string) map[string]string {
-		maps.DeleteFunc(labels, func(key, _ string) bool { return gkeOwns(key) })
-		return labels
+	// GKE puts its own labels and taints back, so a request leaves out those that the plan does not state.
+	merge := func(live, was, is map[string]string) map[string]string {
+		merged := mergeMap(live, was, is)
+		maps.DeleteFunc(merged, func(key, _ string) bool { return gkeOwns(key) && is[key] == "" })
+		return merged
 	}
 	switch {
 	case is.Labels != nil:
-		is.Labels.Labels = mergeMap(own(maps.Clone(node.GetLabels())), was.GetLabels().GetLabels(), is.Labels.Labels)
+		is.Labels.Labels = merge(node.GetLabels(), was.GetLabels().GetLabels(), is.Labels.Labels)
 	case is.ResourceLabels != nil:
-		is.ResourceLabels.Labels = mergeMap(own(maps.Clone(node.GetResourceLabels())), was.GetResourceLabels().GetLabels(), is.ResourceLabels.Labels)
+		is.ResourceLabels.Labels = merge(node.GetResourceLabels(), was.GetResourceLabels().GetLabels(), is.ResourceLabels.Labels)
 	case is.Tags != nil:
 		is.Tags.Tags = mergeSet(node.GetTags(), was.GetTags().GetTags(), is.Tags.Tags)
 	case is.Taints != nil:
-		live := slices.DeleteFunc(taintsOf(node.GetTaints()), func(t taint) bool { return gkeOwns(t.key) })
-		merged := mergeSet(live, taintsOf(was.GetTaints().GetTaints()), taintsOf(is.Taints.Taints))
+		stated := taintsOf(is.Taints.Taints)
+		merged := mergeSet(taintsOf(node.GetTaints()), taintsOf(was.GetTaints().GetTaints()), stated)
+		merged = slices.DeleteFunc(merged, func(t taint) bool { return gkeOwns(t.key) && !slices.Contains(stated, t) })
 		is.Taints.Taints = nil
 		for _, t := range merged {
 			is.Taints.Taints = append(is.Taints.Taints, &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect})
@@ -313,7 +316,7 @@ func taintsOf(taints []*containerpb.NodeTaint) (all []taint) {
 
 // gkeOwns reports whether GKE sets a label or a taint by itself.
 func gkeOwns(key string) bool {
-	return strings.HasPrefix(key, "goog-") || strings.HasPrefix(key, "sandbox.gke.io/")
+	return strings.HasPrefix(key, "goog-") || strings.HasPrefix(key, "sandbox.gke.io/") || key == "nvidia.com/gpu"
 }
 
 // maxPoolName is GKE's limit.

@@ -104,13 +104,13 @@ func (b *builder) ensureSupport() []int {
 	return slices.Concat([]int{account}, policies, b.ensureDisks(policies))
 }
 
-// dropSupport deletes the supporting resources that the plan no longer has.
-func (b *builder) dropSupport(after int) {
+// dropSupport deletes the supporting resources that the plan no longer has, once all else is done.
+func (b *builder) dropSupport() {
 	wanted := append(b.support(), b.attachedDisks()...)
 	for _, collection := range supporting {
 		for _, line := range b.Ledger.In(collection) {
 			if !slices.Contains(wanted, line.Link) && !b.stillNamed(line.Link) {
-				after = b.removeSupport(line.Link, "The plan no longer has it.", after)
+				b.removeSupport(line.Link, "The plan no longer has it.", b.all()...)
 			}
 		}
 	}
@@ -129,11 +129,11 @@ func (in Input) stillNamed(link plan.Link) bool {
 	return slices.Contains(names, link.String()) || link.Collection == plan.ServiceAccounts && slices.Contains(names, link.Name)
 }
 
-func (b *builder) removeSupport(link plan.Link, reason string, after int) int {
+func (b *builder) removeSupport(link plan.Link, reason string, after ...int) int {
 	step := deletion(link, reason)
 	if link.Collection == plan.Disks && b.owns(link) {
 		step.Loses = []string{b.describeDisk(link)}
 		b.refuseSharedDisk(link)
 	}
-	return b.add(step, after)
+	return b.add(step, after...)
 }

@@ -88,21 +88,22 @@ func disksOf(vm *computepb.Instance) (links []plan.Link) {
 
 func (b *builder) applyVM() {
 	link, support := b.Plan.Key().VM(), b.ensureSupport()
-	var last int
 	switch {
 	case b.missing(link):
 		b.Title = "Create " + Name(link)
-		last = b.createVM("It starts as soon as it is made.", append(support, b.clearDisks(support...))...)
+		b.clearDisks()
+		b.createVM("It starts as soon as it is made.")
 	case b.owns(link):
 		b.Title = "Change " + Name(link)
-		last = b.changeVM(support)
+		b.changeVM(support)
 	}
 	notes := b.heldNotes()
 	if b.remade(link) {
 		notes = vmNotes{}
 	}
-	last = b.joinGroup(notes, b.bindIAM(notes, last))
-	b.dropSupport(last)
+	b.bindIAM(notes)
+	b.joinGroup(notes)
+	b.dropSupport()
 	if len(b.Steps) > 0 && b.owns(link) && b.Effect == nil {
 		b.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change is live: the VM is not stopped."}
 	}
@@ -110,7 +111,7 @@ func (b *builder) applyVM() {
 
 // clearDisks deletes the disks that must be made anew, none of which may be attached by then. The plan's own are made
 // again at once, and the VM's by whatever attaches them.
-func (b *builder) clearDisks(after ...int) (last int) {
+func (b *builder) clearDisks() (last int) {
 	for _, disk := range b.disks() {
 		why := b.renewal(disk)
 		if why == "" {
@@ -119,7 +120,7 @@ func (b *builder) clearDisks(after ...int) (last int) {
 		step := deletion(disk.link, why+" It is made anew, without its data.")
 		step.Loses = []string{b.describeDisk(disk.link)}
 		b.refuseSharedDisk(disk.link)
-		if last = b.add(step, append(after, last)...); disk.slot < 0 {
+		if last = b.add(step, b.all()...); disk.slot < 0 {
 			last = b.insert(disk.link, disk.body, "It takes the place of the old one.", last)
 		}
 	}
@@ -127,7 +128,7 @@ func (b *builder) clearDisks(after ...int) (last int) {
 }
 
 // createVM makes the VM with those of its disks that do not exist, and attaches the others as they are.
-func (b *builder) createVM(reason string, after ...int) int {
+func (b *builder) createVM(reason string) {
 	held := b.vmBody()
 	body := proto.CloneOf(held)
 	call := &job.Call{Verb: job.Insert, Target: b.Plan.Key().VM(), Records: plan.Canonical(held), NewAccount: b.newAccount}
@@ -141,7 +142,7 @@ func (b *builder) createVM(reason string, after ...int) int {
 	if call.Body = plan.Canonical(body); b.Ledger.Find(call.Target) != nil && !b.owns(call.Target) {
 		reason = vanished
 	}
-	return b.add(job.Step{Title: "Create " + Name(call.Target), Reason: reason, Call: call}, after...)
+	b.add(job.Step{Title: "Create " + Name(call.Target), Reason: reason, Call: call}, b.all()...)
 }
 
 func (in Input) instanceGroup() plan.Link {
@@ -152,41 +153,40 @@ func (in Input) instanceGroup() plan.Link {
 }
 
 // joinGroup puts the VM in the plan's unmanaged group.
-func (b *builder) joinGroup(notes vmNotes, after int) int {
+func (b *builder) joinGroup(notes vmNotes) {
 	link, vm, body := b.instanceGroup(), b.Plan.Key().VM(), b.Plan.InstanceGroup
 	switch {
 	case link.IsZero():
-		return after
+		return
 	case b.missing(link):
-		after = b.create(link, body, "A load balancer can send traffic to the VM through it.", after)
+		b.create(link, body, "A load balancer can send traffic to the VM through it.", b.all()...)
 	case b.owns(link):
-		after = b.changeInstanceGroup(link, after)
+		b.changeInstanceGroup(link)
 	}
 	if notes.MemberOf == link && !b.remade(link) {
-		return after
+		return
 	}
 	member := &computepb.InstanceReference{Instance: new("https://www.googleapis.com/compute/v1/" + vm.String())}
-	after = b.add(job.Step{Title: "Add " + Name(vm) + " to " + Name(link), Reason: "The group is for this VM.", Call: &job.Call{
+	b.add(job.Step{Title: "Add " + Name(vm) + " to " + Name(link), Reason: "The group is for this VM.", Call: &job.Call{
 		Verb: job.AddInstances, Target: link, Records: marshal(vmNotes{MemberOf: link}), RecordsIn: vm,
 		Body: plan.Canonical(&computepb.InstanceGroupsAddInstancesRequest{Instances: []*computepb.InstanceReference{member}}),
-	}}, after)
-	return after
+	}}, b.all()...)
 }
 
-func (b *builder) changeInstanceGroup(link plan.Link, after int) int {
+func (b *builder) changeInstanceGroup(link plan.Link) {
 	e := &edit[*computepb.InstanceGroup]{builder: b, link: link, held: applied(b.Ledger.Find(link), &computepb.InstanceGroup{}),
-		want: b.Plan.InstanceGroup, last: after}
+		want: b.Plan.InstanceGroup, after: b.all()}
 	live, _ := b.Live[link].(*computepb.InstanceGroup)
 	fixed := slices.DeleteFunc(changedFields(e.held, e.want), func(name string) bool {
 		return name == "namedPorts" || alreadySo(name, live, e.held, e.want)
 	})
 	if len(fixed) > 0 {
 		e.then(deletion(link, "Google cannot change an instance group's "+words(fixed)+"."))
-		return b.insert(link, e.want, "It takes the place of the old one.", e.last)
+		b.insert(link, e.want, "It takes the place of the old one.", e.last)
+		return
 	}
 	if e.differs("namedPorts") {
 		e.change(job.Step{Call: &job.Call{Verb: job.SetNamedPorts, Body: plan.Canonical(only(e.want, "namedPorts"))}}, "namedPorts")
 	}
 	e.recordRest()
-	return e.last
 }

@@ -30,11 +30,12 @@ type vmEdit struct {
 }
 
 // changeVM makes the live changes first, so that the VM is down for as short a time as can be.
-func (b *builder) changeVM(after []int) int {
+func (b *builder) changeVM(after []int) {
 	e := &vmEdit{live: b.liveVM(), edit: edit[*computepb.Instance]{
 		builder: b, link: b.Plan.Key().VM(), held: b.heldVM(), want: b.vmBody(), after: after}}
 	if fixed := e.fixed(); len(fixed) > 0 {
-		return e.replace(fixed)
+		e.replace(fixed)
+		return
 	}
 	e.changeLive()
 	e.changeDisks()
@@ -42,10 +43,6 @@ func (b *builder) changeVM(after []int) int {
 	e.changeInterfaces(true)
 	e.held.Disks, e.held.NetworkInterfaces = e.want.Disks, e.want.NetworkInterfaces // what is left is their order and spelling
 	e.recordRest()
-	if e.last == 0 {
-		return slices.Max(after)
-	}
-	return e.last
 }
 
 // due returns those of the fields that the plan has changed and the cloud does not have already.
@@ -84,7 +81,7 @@ func scratchData(vm *computepb.Instance) []string {
 
 // replace deletes the VM and makes another. Its disks are first made to outlive it, so none goes but by a step that
 // names it.
-func (e *vmEdit) replace(fixed []string) int {
+func (e *vmEdit) replace(fixed []string) {
 	why := "Google cannot change a VM's " + words(fixed) + "."
 	e.Title = "Replace " + Name(e.link)
 	e.Effect = &job.Effect{Disruption: job.Replace, Summary: "This change needs a new VM. " + why +
@@ -104,7 +101,8 @@ func (e *vmEdit) replace(fixed []string) int {
 	step := deletion(e.link, why)
 	step.Stops, step.Loses = !Stopped(e.live), scratchData(e.live)
 	e.then(step)
-	return e.createVM("It takes the place of the old one, and starts.", e.last, e.clearDisks(e.last))
+	e.clearDisks()
+	e.createVM("It takes the place of the old one, and starts.")
 }
 
 func (e *vmEdit) setProtection() {
@@ -236,7 +234,7 @@ func (e *vmEdit) changeDisks() {
 				Call: &job.Call{Verb: job.DetachDisk, Disk: link}}, next)
 		}
 	}
-	e.last = cmp.Or(e.clearDisks(append(e.after, e.last)...), e.last)
+	e.last = cmp.Or(e.clearDisks(), e.last)
 	for _, disk := range own {
 		if disk.slot >= 0 && (!e.owns(disk.link) || e.renewal(disk) != "") {
 			e.then(job.Step{Title: "Create " + Name(disk.link), Reason: "The plan gives it to the VM.",
