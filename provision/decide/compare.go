@@ -88,11 +88,11 @@ func isEmpty(shown string) bool {
 	return shown == "" || shown == "{}" || shown == "[]" || shown == `""`
 }
 
-var linkHost = regexp.MustCompile(`https://(www|compute)\.googleapis\.com/compute/[a-z0-9]+/`)
+var fullLinks = regexp.MustCompile(`https://(www|compute)\.googleapis\.com/compute/[a-z0-9]+/`)
 
 // relative returns a copy of what Google sent with its links spelt from "projects/" on, as a resolved plan spells them.
 func relative[M proto.Message](message M) M {
-	return decode(linkHost.ReplaceAll(plan.Canonical(message), nil), message.ProtoReflect().New().Interface().(M))
+	return decode(fullLinks.ReplaceAll(plan.Canonical(message), nil), message.ProtoReflect().New().Interface().(M))
 }
 
 // alreadySo reports whether the cloud has all that a plan changes in one field, as when it comes to state a default.
