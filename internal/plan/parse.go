@@ -2,10 +2,12 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -141,11 +143,31 @@ func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
 	if tooDeep {
 		return nil, refusal(RuleLimit, line, sentence(errTooDeep))
 	}
-	if lines := bytes.SplitN(text, []byte("\n"), line+1); line > 0 && line <= len(lines) &&
-		bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
-		cause = "this line is indented with a tab, where YAML takes only spaces"
+	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+cmp.Or(slipNear(text, line), clip(cause))+".")
+}
+
+// slips are the causes that the YAML library's own words do not point to.
+var slips = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`^ *\t`), "a line is indented with a tab, where YAML takes only spaces"},
+	{regexp.MustCompile(`^[^:#]*:?\x{a0}`), "a line has a no-break space, as copied from a web page, where YAML takes a plain one"},
+	{regexp.MustCompile("^```"), "it has a Markdown fence (```) around the plan"},
+	{regexp.MustCompile(`^\s*//`), "a comment starts with #, not //"},
+}
+
+// slipNear looks for a slip on the line where reading failed, and on the one before.
+func slipNear(text []byte, line int) string {
+	lines := bytes.SplitN(text, []byte("\n"), line+2)
+	for _, near := range lines[min(max(line-2, 0), len(lines)):min(max(line, 1), len(lines))] {
+		for _, slip := range slips {
+			if slip.line.Match(near) {
+				return slip.cause
+			}
+		}
 	}
-	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+clip(cause)+".")
+	return ""
 }
 
 // composeJSON turns valid JSON into the nodes that YAML would give.
@@ -155,8 +177,10 @@ func composeJSON(text []byte) (*yaml.Node, error) {
 	open := []*yaml.Node{{}}
 	for line, read := 1, int64(0); ; read = decoder.InputOffset() {
 		token, err := decoder.Token()
-		if err != nil {
-			return open[0].Content[0], nil // the text is valid, so this is its end
+		if errors.Is(err, io.EOF) {
+			return open[0].Content[0], nil
+		} else if err != nil {
+			return nil, err
 		}
 		line += bytes.Count(text[read:decoder.InputOffset()], []byte("\n"))
 		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: line}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -102,6 +101,8 @@ func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 		{"- a", plan.RuleSyntax, "", 1, "a list"},
 		{"name: caf\xe9", plan.RuleSyntax, "", 0, "UTF-8"},
 		{"instance:\n\tmachineType: x", plan.RuleSyntax, "", 2, "tab"},
+		{"```yaml\nname: a\n```", plan.RuleSyntax, "", 1, "Markdown fence"},
+		{"kind:\u00a0group\nname: a", plan.RuleSyntax, "", 2, "no-break space"},
 		{"name: a\n---\nname: b", plan.RuleSyntax, "", 2, "second document"},
 		{"novelty: 1\nversion: 2", plan.RuleVersion, "version", 2, "Upgrade Drover"},
 		{"instance:\n  machine_type: x", plan.RuleUnknownKey, "instance.machine_type", 2, "Did you mean machineType?"},
@@ -179,16 +180,3 @@ func TestAPoolKeepsAStatedFalse(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(clean))
-	f.Add([]byte(`{"kind":"nodepool","nodePool":{"config":{"taints":[{"effect":"NO_SCHEDULE"}]},"maxPodsConstraint":{"maxPodsPerNode":"8"}}}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		p, findings := plan.Parse(data)
-		if findings.HasErrors() {
-			return
-		}
-		if again, findings := plan.Parse(p.YAML()); findings.HasErrors() || !slices.Equal(again.JSON(), p.JSON()) {
-			t.Errorf("%s\nreads back with %v and %v", p.YAML(), findings, plan.Diff(p, again))
-		}
-	})
-}

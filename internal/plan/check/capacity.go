@@ -24,7 +24,7 @@ func capacityRules() []Rule {
 // peak returns the most VMs that the plan runs at once, the field that decides it, and the same in words.
 func (c *checker) peak() (vms int, field, words string) {
 	_, most := c.Size()
-	surge := 0
+	var surge int
 	switch policy := c.Group.GetUpdatePolicy(); {
 	case c.Kind == plan.KindTemplate:
 		return 0, "", ""

@@ -78,7 +78,7 @@ func (c *checker) poolCluster() {
 		c.at("cluster", "There is no cluster %s in %s.", c.Cluster, c.Location)
 	case cluster.Value.GetAutopilot().GetEnabled():
 		c.at("cluster", "%s is an Autopilot cluster, which manages its own nodes.", c.Cluster)
-	case cluster.Value.GetReleaseChannel().GetChannel() != containerpb.ReleaseChannel_UNSPECIFIED && management != nil && !management.GetAutoUpgrade():
+	case cluster.Value.GetReleaseChannel().GetChannel() != 0 && management != nil && !management.GetAutoUpgrade():
 		c.at("nodePool.management.autoUpgrade", "The cluster is on a release channel, so its pools upgrade by themselves.").use("true")
 	}
 	if !cluster.Found {

@@ -12,8 +12,12 @@ import (
 	"drover/internal/plan"
 )
 
-// maxPerRule keeps a plan with thousands of faulty entries from costing a finding and a fix for each.
-const maxPerRule = 20
+const (
+	// maxPerRule keeps a plan with thousands of faulty entries from costing a finding and a fix for each.
+	maxPerRule = 20
+	// maxMessage is past any sentence of ours, and bounds one that repeats a name of the user's.
+	maxMessage = 1000
+)
 
 // report is a finding that has just been made, to which a fix can be added. Its zero value is one that was dropped.
 type report struct {
@@ -50,9 +54,11 @@ func (c *checker) add(severity plan.Severity, field, format string, args ...any)
 		return report{}
 	}
 	c.reported[severity]++
-	c.findings = append(c.findings, plan.Finding{
-		Rule: c.rule.ID, Severity: severity, Field: own, Message: fmt.Sprintf(format, args...), Source: c.rule.Source,
-	})
+	message := fmt.Sprintf(format, args...)
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
+	}
+	c.findings = append(c.findings, plan.Finding{Rule: c.rule.ID, Severity: severity, Field: own, Message: message, Source: c.rule.Source})
 	return report{c, len(c.findings) - 1, field}
 }
 
