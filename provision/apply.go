@@ -24,6 +24,11 @@ func (s *Service) propose(ctx context.Context, actor access.Actor, change Change
 	if err != nil {
 		return nil, err
 	}
+	return s.weigh(ctx, c)
+}
+
+// weigh works out what a candidate would take.
+func (s *Service) weigh(ctx context.Context, c *candidate) (_ *proposal, err error) {
 	p, stated := &proposal{candidate: c, preview: &job.Preview{}}, c.revision.Stated
 	switch pending := c.pending; {
 	case pending == nil, c.blocked != nil:
@@ -51,7 +56,11 @@ func (s *Service) propose(ctx context.Context, actor access.Actor, change Change
 }
 
 func (s *Service) decideApply(ctx context.Context, c *candidate) (*job.Preview, error) {
-	o, err := s.observe(ctx, c.mark.planID, c.revision.Resolved)
+	ledger, err := c.ledger(ctx, s.store)
+	if err != nil {
+		return nil, err
+	}
+	o, err := s.observeWith(ctx, ledger, c.revision.Resolved)
 	if err == nil && o.Rolls() {
 		if err = o.readBackends(ctx); err == nil && len(o.Surplus()) > 0 {
 			err = o.readUsers(ctx)

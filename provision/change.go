@@ -10,6 +10,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/decide"
 	"drover/provision/lookup"
@@ -41,6 +42,15 @@ type candidate struct {
 	notes    plan.Findings
 	// blocked says why the revision may not replace what is stored.
 	blocked *Refusal
+	// supposed, if set, is the ledger that adopting or settling drift writes along with the revision.
+	supposed job.Ledger
+}
+
+func (c *candidate) ledger(ctx context.Context, store *db.Store) (job.Ledger, error) {
+	if c.supposed != nil {
+		return c.supposed, nil
+	}
+	return store.Ledger(ctx, c.mark.planID)
 }
 
 func (s *Service) candidateFor(ctx context.Context, actor access.Actor, change Change) (c *candidate, err error) {

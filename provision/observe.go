@@ -30,14 +30,19 @@ type observation struct {
 }
 
 // observe reads a resolved plan's ledger, its group with the templates in use, and whatever holds the names it wants.
-func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Plan) (o *observation, err error) {
-	o = &observation{service: s, Input: decide.Input{Plan: resolved, Observed: decide.Observed{
+func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Plan) (*observation, error) {
+	ledger, err := s.store.Ledger(ctx, planID)
+	if err != nil {
+		return nil, err
+	}
+	return s.observeWith(ctx, ledger, resolved)
+}
+
+func (s *Service) observeWith(ctx context.Context, ledger job.Ledger, resolved *plan.Plan) (*observation, error) {
+	o := &observation{service: s, Input: decide.Input{Plan: resolved, Ledger: ledger, Observed: decide.Observed{
 		Found: map[plan.Link]job.Identity{}, Live: map[plan.Link]proto.Message{},
 		Templates: map[plan.Link]*computepb.InstanceProperties{},
 	}}}
-	if o.Ledger, err = s.store.Ledger(ctx, planID); err != nil {
-		return nil, err
-	}
 	reads, readCtx := errgroup.WithContext(ctx)
 	for _, link := range o.Interests() {
 		reads.Go(func() error {

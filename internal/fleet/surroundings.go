@@ -54,6 +54,16 @@ type stamp struct {
 	at time.Time
 }
 
+// ReadAtOf returns when the picture's autoscaler or health check was read, and for any other link when the group was.
+func (g *Group) ReadAtOf(link plan.Link) time.Time {
+	for _, part := range []stamp{g.read.autoscaler, g.read.healthCheck} {
+		if part.of == link {
+			return part.at
+		}
+	}
+	return g.ReadAt
+}
+
 // reading is the work of a flight.
 type reading struct {
 	*flight

@@ -57,7 +57,14 @@ func (t exactBody) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
-	return t.next.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
+	if err == nil {
+		err = keepReply(request, response)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return response, nil
 }
 
 func (t exactBody) CloseIdleConnections() {

@@ -75,7 +75,6 @@ func (b *builder) changeGroup(link plan.Link, template, check int) {
 
 // newSize returns the size to give the group, or nil if the plan did not change it or leaves it to an autoscaler.
 func (c *change) newSize() *int32 {
-	scaled := func(policy *computepb.AutoscalingPolicy) bool { return policy != nil && policy.GetMode() != "OFF" }
 	wasScaled := scaled(c.scaler.GetAutoscalingPolicy())
 	switch size := c.want.TargetSize; {
 	case size == nil, scaled(c.Plan.Autoscaling):

@@ -23,6 +23,8 @@ type holding struct {
 	device, name string
 	// perishes is set if it is deleted with the VM.
 	perishes bool
+	// stateful is set if it survives when the VM is recreated.
+	stateful bool
 }
 
 func (in Input) holdings(vm fleet.VM) []holding {
@@ -33,7 +35,7 @@ func (in Input) holdings(vm fleet.VM) []holding {
 		}
 	}
 	keep := func(device, name, rule string) {
-		byDevice[device] = holding{device: device, name: cmp.Or(name, "that of "+vm.Link.Name), perishes: rule == deletedWithVM}
+		byDevice[device] = holding{device: device, name: cmp.Or(name, "that of "+vm.Link.Name), perishes: rule == deletedWithVM, stateful: true}
 	}
 	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
 		for name, disk := range state.GetDisks() {

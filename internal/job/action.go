@@ -1,0 +1,21 @@
+package job
+
+// ActionVerb says what a job of kind Action does to a group. The words are part of the JSON API.
+type ActionVerb string
+
+// The actions.
+const (
+	ResizeGroup    ActionVerb = "resize"
+	RecreateVMs    ActionVerb = "recreate"
+	DeleteVMs      ActionVerb = "delete"
+	RollingRestart ActionVerb = "restart"
+	RollingReplace ActionVerb = "replace"
+	// UpdateVMs moves the VMs that are on an older template to the group's own.
+	UpdateVMs ActionVerb = "update"
+)
+
+// ActionVerbs lists the actions.
+var ActionVerbs = []ActionVerb{ResizeGroup, RecreateVMs, DeleteVMs, RollingRestart, RollingReplace, UpdateVMs}
+
+// Rolls reports whether the action is a gated rollout.
+func (v ActionVerb) Rolls() bool { return v == RollingRestart || v == RollingReplace || v == UpdateVMs }

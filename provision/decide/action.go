@@ -1,0 +1,248 @@
+package decide
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/rollout"
+)
+
+// Action is a one-off change to a group. It leaves the group's plan, if there is one, as it is.
+type Action struct {
+	Verb job.ActionVerb
+	// Size is for resizing a group of fixed size, and Min and Max for an autoscaled one.
+	Size, Min, Max *int
+	// VMs names those to recreate or delete.
+	VMs []string
+}
+
+// mostNamed is how many VMs Google takes in one request.
+const mostNamed = 1000
+
+// Act lists the steps of an action on in.Group. Of in.Plan it reads only the key, the rollout and the update policy.
+func Act(in Input, action Action) *job.Preview {
+	b := &builder{Input: in}
+	b.Title = strings.ToUpper(string(action.Verb[:1])) + string(action.Verb[1:]) + " " + Name(in.Group.Link)
+	switch {
+	case in.Group.GKE():
+		b.refuse("action.gke", "", "GKE manages this group and would undo the change. Change its node pool instead.")
+	case action.Verb == job.ResizeGroup && scaled(in.Autoscaler.GetAutoscalingPolicy()):
+		b.setBounds(action)
+	case action.Verb == job.ResizeGroup:
+		b.setSize(action)
+	case action.Verb.Rolls():
+		b.rollAgain(action.Verb)
+	default:
+		b.actOnVMs(action)
+	}
+	return b.result()
+}
+
+// mostVMs is Google's limit on the size of the group.
+func (in Input) mostVMs() int {
+	most := 1000
+	if in.Group.Link.Regional() {
+		most *= 2
+	}
+	if in.Group.Manager.GetListManagedInstancesResults() == "PAGINATED" {
+		most *= 2
+	}
+	return most
+}
+
+func (b *builder) setSize(action Action) {
+	link, now := b.Group.Link, int(b.Group.Manager.GetTargetSize())
+	switch size := action.Size; {
+	case size == nil || action.Min != nil || action.Max != nil:
+		b.refuse("action.size", "size", "No autoscaler sets this group's size, so give a size and no bounds.")
+	case *size < 0 || *size > b.mostVMs():
+		b.refuse("action.size", "size", "This group can have from 0 to %d VMs.", b.mostVMs())
+	case *size != now:
+		effect := fmt.Sprintf("It has %d now, so Google makes %s.", now, count(*size-now, "more VM"))
+		if *size < now {
+			effect = fmt.Sprintf("It has %d now, so Google picks %s to delete.", now, count(now-*size, "VM"))
+		}
+		b.Title = fmt.Sprintf("Resize %s to %d", Name(link), *size)
+		b.noteDrift(link)
+		b.watch(0, b.add(job.Step{Title: b.Title, Reason: effect, Loses: b.LostByShrinking(now - *size),
+			Call: &job.Call{Verb: job.Resize, Target: link, Size: int32(*size)}}))
+	}
+}
+
+func (b *builder) setBounds(action Action) {
+	link, policy, now := b.Group.AutoscalerLink(), b.Autoscaler.GetAutoscalingPolicy(), int(b.Group.Manager.GetTargetSize())
+	wasLeast, wasMost := int(policy.GetMinNumReplicas()), int(policy.GetMaxNumReplicas())
+	least, most := *cmp.Or(action.Min, &wasLeast), *cmp.Or(action.Max, &wasMost)
+	switch {
+	case action.Size != nil || action.Min == nil && action.Max == nil:
+		b.refuse("action.autoscaled", "min", "An autoscaler keeps this group between %d and %d VMs, so change its minimum or maximum instead.", wasLeast, wasMost)
+	case least < 0 || least > most:
+		b.refuse("action.size", "min", "The minimum must be from 0 to the maximum, which is %d.", most)
+	case most > b.mostVMs():
+		b.refuse("action.size", "max", "This group can have at most %d VMs.", b.mostVMs())
+	case least != wasLeast || most != wasMost:
+		effect, fewer := fmt.Sprintf("The group has %s, which is within them.", count(now, "VM")), 0
+		if now < least {
+			effect = fmt.Sprintf("The group has %d, so the autoscaler makes %s.", now, count(least-now, "more VM"))
+		} else if now > most {
+			effect, fewer = fmt.Sprintf("The group has %d, so the autoscaler deletes %s.", now, count(now-most, "VM")), now-most
+		}
+		body := &computepb.Autoscaler{Name: &link.Name,
+			AutoscalingPolicy: &computepb.AutoscalingPolicy{MinNumReplicas: new(int32(least)), MaxNumReplicas: new(int32(most))}}
+		b.Title = fmt.Sprintf("Keep %s between %d and %d", Name(b.Group.Link), least, most)
+		b.noteDrift(link)
+		b.watch(least, b.add(job.Step{Title: "Change the bounds of " + Name(link), Loses: b.LostByShrinking(fewer),
+			Reason: fmt.Sprintf("They go from %d–%d to %d–%d. %s", wasLeast, wasMost, least, most, effect),
+			Call:   &job.Call{Verb: job.Patch, Target: link, Body: plan.Canonical(body)}}))
+	}
+}
+
+func (b *builder) noteDrift(link plan.Link) {
+	if b.Ledger.Find(link) != nil {
+		b.warn("action.plan-unchanged", "", "The plan stays as it is, and applying it will not undo this. The difference shows as drift, which you can keep with one click.")
+	}
+}
+
+// watch adds the wait for the VMs, unless the group was not well to begin with: the job would only fail for that.
+func (b *builder) watch(atLeast, after int) {
+	if _, _, ready := Readiness(b.Group, 0); !ready {
+		b.warn("action.unwatched", "", "Not all of the group's VMs are serving now, so the job ends as soon as Google accepts the change. The group's page shows what follows.")
+		return
+	}
+	b.add(job.Step{Title: "Wait for the VMs", Reason: "The job ends once the group has its size and every VM serves.",
+		Await: &job.Await{Group: b.Group.Link, AtLeast: atLeast, Deadline: *b.Plan.Rollout.Deadline}}, after)
+}
+
+// chosen finds the VMs that an action names.
+func (b *builder) chosen(names []string) (vms []fleet.VM) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	if len(names) == 0 || len(names) > mostNamed {
+		b.refuse("action.vms", "vms", "Choose from 1 to %d of the group's VMs.", mostNamed)
+		return nil
+	}
+	for _, name := range names {
+		vm, found := b.Group.VM(name)
+		if !found || vm.Leaving() || vm.Link.Location == "" {
+			b.refuse("action.vms", "vms", "The group has no VM named %s. It may have been replaced.", plan.Quote(name))
+			return nil
+		}
+		vms = append(vms, vm)
+	}
+	return vms
+}
+
+func (b *builder) actOnVMs(action Action) {
+	vms := b.chosen(action.VMs)
+	if len(vms) == 0 {
+		return
+	}
+	link, counts := b.Group.Link, b.Group.Counts()
+	var links, names []string
+	for _, vm := range vms {
+		links, names = append(links, vm.Link.String()), append(names, vm.Link.Name)
+		if vm.Serving() {
+			counts.Serving--
+		}
+	}
+	what := count(len(vms), "VM") + " of " + Name(link)
+	if len(vms) == 1 {
+		what = "VM " + names[0]
+	}
+	step := job.Step{Call: &job.Call{Target: link, Body: plan.Canonical(&computepb.InstanceGroupManagersRecreateInstancesRequest{Instances: links})}}
+	if action.Verb == job.DeleteVMs {
+		b.Title, step.Call.Verb, step.Loses = "Delete "+what, job.DeleteInstances, b.LostWith(vms)
+		b.Keeps = b.describe(vms, func(held holding) bool { return !held.perishes })
+		step.Reason = fmt.Sprintf("Google deletes %s, and lowers the target size from %d to %d.", listed(names), counts.Target, max(0, counts.Target-len(vms)))
+		if scaled(b.Autoscaler.GetAutoscalingPolicy()) {
+			step.Reason += " The autoscaler may raise it again."
+		} else {
+			b.noteDrift(link)
+		}
+	} else {
+		b.Title, step.Call.Verb = "Recreate "+what, job.RecreateInstances
+		step.Loses = b.describe(vms, func(held holding) bool { return held.perishes && !held.stateful })
+		b.Keeps = b.describe(vms, func(held holding) bool { return held.stateful })
+		step.Reason = fmt.Sprintf("Google deletes %s at once, with no gate, and makes each again under its name with a new boot disk. %d of %s keep serving meanwhile.",
+			listed(names), counts.Serving, count(counts.Target, "VM"))
+		if slices.ContainsFunc(vms, func(vm fleet.VM) bool { return !slices.Contains(b.Group.Versions(), vm.Intended()) }) {
+			b.warn("action.new-template", "vms", "A recreated VM gets the group's present template, %s, which not all of these run now.", b.Group.Newest().Template.Name)
+		}
+	}
+	if counts.Serving == 0 && b.Group.Counts().Serving > 0 {
+		b.warn("action.outage", "vms", "These are all the VMs that serve, so the group will serve nothing.")
+	}
+	step.Title = b.Title
+	b.watch(0, b.add(step))
+}
+
+func listed(names []string) string {
+	const shown = 10
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
+
+// rollAgain takes the VMs through the gated rollout to the template that the group has.
+func (b *builder) rollAgain(verb job.ActionVerb) {
+	group, to := b.Group, b.Group.Newest()
+	switch {
+	case len(group.Versions()) > 1:
+		b.refuse("action.two-versions", "", "The group is told to run two versions. Finish or roll back that rollout first.")
+		return
+	case len(group.VMs) == 0, verb == job.UpdateVMs && rollout.AllOn(group, to):
+		return
+	}
+	stated := cmp.Or(proto.CloneOf(b.Plan.Group.GetUpdatePolicy()), &computepb.InstanceGroupManagerUpdatePolicy{})
+	b.Title = "Bring the VMs of " + Name(group.Link) + " up to date"
+	if verb != job.UpdateVMs {
+		b.Title, to.Name = "Rolling "+string(verb)+" of "+Name(group.Link), freshVersion(group, verb)
+		stated.MinimalAction, stated.MostDisruptiveAllowedAction = new(strings.ToUpper(string(verb))), nil
+	}
+	options := b.Plan.Rollout
+	options.Mode = plan.ModeGated
+	r, impact, findings := rollout.Design(rollout.Request{
+		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold, Backends: b.Backends, Reports: b.Reports,
+		To: to, Templates: b.Templates, Options: options, Stated: stated,
+	})
+	if verb != job.UpdateVMs && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return !vm.Leaving() && vm.Intended().Template != to.Template }) {
+		b.warn("action.new-template", "", "Some VMs run an older template, and this moves them to %s.", to.Template.Name)
+	}
+	b.Impact, b.Findings = impact, append(b.Findings, findings...)
+	b.add(job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r})
+}
+
+// freshVersion returns a name that no VM's version has, which is how Google is told to roll on the same template. It is
+// the same for as long as the VMs' versions are, so that a preview holds.
+func freshVersion(group *fleet.Group, verb job.ActionVerb) string {
+	names := []string{group.Newest().Name}
+	for _, vm := range group.VMs {
+		names = append(names, vm.Intended().Name)
+	}
+	slices.Sort(names)
+	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(names), "\n")))
+	return fmt.Sprintf("%s-%x", verb, sum[:4])
+}
+
+// Outline returns the resolved plan that actions on a group go by: its own rollout and update policy if it has a plan,
+// and otherwise those that adopting it would give.
+func Outline(group *fleet.Group, applied *plan.Plan) *plan.Plan {
+	link, live := group.Link, plainGroup(group.Manager, len(group.Zones()))
+	p := &plan.Plan{Kind: plan.KindGroup, Name: link.Name, Project: link.Project, Location: link.Location, Group: &computepb.InstanceGroupManager{
+		InstanceTemplate: new(group.Newest().Template.String()), StatefulPolicy: live.StatefulPolicy, UpdatePolicy: live.UpdatePolicy,
+	}}
+	if applied != nil {
+		p.Rollout, p.Group.UpdatePolicy = applied.Rollout, applied.Group.GetUpdatePolicy()
+	}
+	resolved, _ := plan.Resolve(p, nil)
+	return resolved
+}
