@@ -102,6 +102,8 @@ type herd struct {
 type herdRow struct {
 	// version is zero for the VMs that are leaving, which Google gives none.
 	version job.Version
+	// age is "Old" or "New" while the group has two versions.
+	age string
 	cells   []herdCell
 	vms     int
 }
@@ -118,6 +120,10 @@ func herdOf(group *fleet.Group, versions []job.Version) herd {
 		versions = group.Versions()
 	}
 	versions = slices.Compact(slices.Clone(versions))
+	ages := map[job.Version]string{}
+	if len(versions) == 2 {
+		ages[versions[0]], ages[versions[1]] = "Old", "New"
+	}
 	for _, vm := range group.VMs {
 		if !slices.Contains(h.zones, vm.Link.Location) {
 			h.zones = append(h.zones, vm.Link.Location)
@@ -129,7 +135,7 @@ func herdOf(group *fleet.Group, versions []job.Version) herd {
 		}
 	}
 	for _, version := range versions {
-		h.rows = append(h.rows, herdRow{version: version, cells: make([]herdCell, len(h.zones))})
+		h.rows = append(h.rows, herdRow{version: version, age: ages[version], cells: make([]herdCell, len(h.zones))})
 	}
 	for i, vm := range group.VMs {
 		row := &h.rows[slices.Index(versions, vm.Intended())]

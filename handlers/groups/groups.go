@@ -8,6 +8,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
 )
@@ -32,6 +33,20 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get(group, handlers.Handle(p.showGroup))
 	r.Get(group+"/stream", handlers.Handle(p.streamGroup))
 	r.Get(group+"/vms/{vm}", handlers.Handle(p.showVM))
+
+	// Each change has one address: GET previews it, and POST carries it out.
+	change := func(path string, handle handlers.Func) {
+		r.Get(group+path, handlers.Handle(handle))
+		r.Post(group+path, handlers.Handle(handle))
+	}
+	for _, verb := range job.ActionVerbs {
+		change("/"+string(verb), p.action(verb))
+	}
+	change("/adopt", p.adopt)
+	change("/release", p.release)
+	change("/settle", p.settle)
+	r.Get(group+"/drift", handlers.Handle(p.showDrift))
+	r.Get(group+"/templates", handlers.Handle(p.listTemplates))
 }
 
 func linkOf(r *http.Request) plan.Link {

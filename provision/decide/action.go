@@ -202,14 +202,15 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 	case len(group.VMs) == 0, verb == job.UpdateVMs && rollout.AllOn(group, to):
 		return
 	}
+	options := b.Plan.Rollout
+	options.Mode = plan.ModeGated
 	stated := cmp.Or(proto.CloneOf(b.Plan.Group.GetUpdatePolicy()), &computepb.InstanceGroupManagerUpdatePolicy{})
 	b.Title = "Bring the VMs of " + Name(group.Link) + " up to date"
 	if verb != job.UpdateVMs {
 		b.Title, to.Name = "Rolling "+string(verb)+" of "+Name(group.Link), freshVersion(group, verb)
 		stated.MinimalAction, stated.MostDisruptiveAllowedAction = new(strings.ToUpper(string(verb))), nil
+		options.OnFailure = plan.FailurePause // going back would only do the same to those VMs again
 	}
-	options := b.Plan.Rollout
-	options.Mode = plan.ModeGated
 	r, impact, findings := rollout.Design(rollout.Request{
 		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold, Backends: b.Backends, Reports: b.Reports,
 		To: to, Templates: b.Templates, Options: options, Stated: stated,

@@ -186,6 +186,8 @@ func (d *designer) oneByOneReason() string {
 		return "Google's updater would replace every VM at once for the group's all-instances configuration"
 	case d.r.From == d.r.To && !d.r.Back:
 		return "the templates that they run no longer exist"
+	case d.r.From.Template == d.r.To.Template && !d.r.Back:
+		return "a canary needs a template of its own"
 	default:
 		return ""
 	}

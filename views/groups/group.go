@@ -209,8 +209,8 @@ func signals(policy *computepb.AutoscalingPolicy) []string {
 	return list
 }
 
-func (v *Group) bootImage() string {
-	for _, disk := range v.Template.GetProperties().GetDisks() {
+func bootImage(template *computepb.InstanceTemplate) string {
+	for _, disk := range template.GetProperties().GetDisks() {
 		if disk.GetBoot() {
 			image := disk.GetInitializeParams().GetSourceImage()
 			return cmp.Or(plan.LinkOf(image).Name, image)
