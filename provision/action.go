@@ -17,15 +17,15 @@ import (
 type Action = decide.Action
 
 // PreviewAction says what an action would do, and changes nothing. Whatever stands in the way is among its findings.
-func (s *Service) PreviewAction(ctx context.Context, _ access.Actor, group plan.Link, action Action) (*job.Preview, error) {
-	preview, _, err := s.decideAction(ctx, group, action)
+func (s *Service) PreviewAction(ctx context.Context, actor access.Actor, group plan.Link, action Action) (*job.Preview, error) {
+	preview, _, err := s.decideAction(ctx, actor, group, action)
 	return preview, err
 }
 
 // Act starts the job that carries out an action. It returns the job that is doing the very same if there is one, and nil if
 // there is nothing to do.
 func (s *Service) Act(ctx context.Context, actor access.Actor, group plan.Link, action Action, consent Consent) (*job.Job, error) {
-	preview, open, err := s.decideAction(ctx, group, action)
+	preview, open, err := s.decideAction(ctx, actor, group, action)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,10 @@ func sameAction(open []job.Job, preview *job.Preview) *job.Job {
 }
 
 // decideAction also returns the group's jobs that have not ended.
-func (s *Service) decideAction(ctx context.Context, link plan.Link, action Action) (*job.Preview, []job.Job, error) {
+func (s *Service) decideAction(ctx context.Context, actor access.Actor, link plan.Link, action Action) (*job.Preview, []job.Job, error) {
+	if err := actor.Need(access.Operator, link.Project); err != nil {
+		return nil, nil, err
+	}
 	if !slices.Contains(job.ActionVerbs, action.Verb) {
 		return nil, nil, refuse(Invalid, "There is no action %s.", plan.Quote(string(action.Verb)))
 	}

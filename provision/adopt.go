@@ -101,6 +101,9 @@ func (s *Service) Adopt(ctx context.Context, actor access.Actor, request Adoptio
 
 func (s *Service) prepareAdoption(ctx context.Context, actor access.Actor, request Adoption) (*adoption, error) {
 	key := plan.GroupKey(request.Group)
+	if err := actor.Need(access.Operator, key.Project); err != nil {
+		return nil, err
+	}
 	h, err := s.historyOf(ctx, key)
 	if err != nil {
 		return nil, err

@@ -21,7 +21,10 @@ type Managed struct {
 }
 
 // Managed compares a picture of a group with its plan. It asks Google nothing, so it sees only what the picture holds.
-func (s *Service) Managed(ctx context.Context, _ access.Actor, group *fleet.Group) (Managed, error) {
+func (s *Service) Managed(ctx context.Context, actor access.Actor, group *fleet.Group) (Managed, error) {
+	if err := actor.Need(access.Viewer, group.Link.Project); err != nil {
+		return Managed{}, err
+	}
 	owner, ledger, err := s.ownerOf(ctx, group)
 	if owner == nil {
 		return Managed{}, err
@@ -32,16 +35,27 @@ func (s *Service) Managed(ctx context.Context, _ access.Actor, group *fleet.Grou
 	}
 	hold, err := s.store.Hold(ctx, group.Link)
 	live := decide.Live{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}
-	return Managed{Plan: owner, Drift: decide.Comparison{Live: live, Ledger: ledger, Hold: hold}.Drift()}, err
+	return managedFor(actor, owner, decide.Comparison{Live: live, Ledger: ledger, Hold: hold}), err
 }
 
 // Drift reads a managed group afresh, and compares it with what Drover last applied.
-func (s *Service) Drift(ctx context.Context, _ access.Actor, group plan.Link) (Managed, error) {
+func (s *Service) Drift(ctx context.Context, actor access.Actor, group plan.Link) (Managed, error) {
+	if err := actor.Need(access.Viewer, group.Project); err != nil {
+		return Managed{}, err
+	}
 	h, comparison, err := s.compare(ctx, group)
 	if err != nil {
 		return Managed{}, err
 	}
-	return Managed{Plan: h.plan, Drift: comparison.Drift()}, nil
+	return managedFor(actor, h.plan, comparison), nil
+}
+
+func managedFor(actor access.Actor, owner *db.Plan, comparison decide.Comparison) Managed {
+	drift := comparison.Drift()
+	if !actor.SeesSecrets(owner.Key.Project) {
+		drift = access.RedactChanges(drift)
+	}
+	return Managed{Plan: owner, Drift: drift}
 }
 
 func (s *Service) compare(ctx context.Context, link plan.Link) (h history, c decide.Comparison, err error) {
@@ -116,6 +130,9 @@ func (s *Service) Settle(ctx context.Context, actor access.Actor, settlement Set
 }
 
 func (s *Service) proposeSettlement(ctx context.Context, actor access.Actor, settlement Settlement) (*proposal, error) {
+	if err := actor.Need(access.Operator, settlement.Group.Project); err != nil {
+		return nil, err
+	}
 	h, comparison, err := s.compare(ctx, settlement.Group)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ var commands = slices.Concat([]command{
 	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
-}, jobCommands, []command{
+}, groupCommands, jobCommands, []command{
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
 	{"version", "", "Print Drover's version", versionCommand},
 })

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -35,18 +34,11 @@ func statusCommand(f *flags) action {
 func groupName(g api.Group) string { return g.Project + "/" + g.Location + "/" + g.Name }
 
 func (c *client) groupStatus(ctx context.Context, t *terminal, name string, groups []api.Group, asJSON bool) error {
-	listed, err := pick("group", name, groups, groupName)
-	full := groupName(listed)
-	if _, unlisted := errors.AsType[notFoundError](err); unlisted {
-		// A group that is only now being made is in its plan before it is in the list.
-		if saved, planErr := c.plan(ctx, name); planErr == nil {
-			full, err = fullName(saved.Key), nil
-		}
-	}
+	path, err := c.pathAmong(ctx, name, groups)
 	if err != nil {
 		return err
 	}
-	group, err := get[api.GroupDetail](ctx, c, "/groups/"+full)
+	group, err := get[api.GroupDetail](ctx, c, path)
 	if err != nil {
 		return err
 	}
@@ -60,7 +52,7 @@ func (c *client) groupStatus(ctx context.Context, t *terminal, name string, grou
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%d of %s serving, %d running, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
 		group.State, group.Serving, views.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
 	for _, j := range jobs {
-		if fullName(j.Key) == full {
+		if fullName(j.Key) == groupName(group.Group) {
 			fmt.Fprintf(t.out, "%s: %s. %s\n", j.Title, j.State, strings.TrimSpace(j.Outcome+" "+c.jobURL(j.ID)))
 		}
 	}

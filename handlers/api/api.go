@@ -50,6 +50,7 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision))
 	r.Get("/plans/{id}/destroy", answer(a.previewDestroy))
 	r.Post("/plans/{id}/destroy", answer(a.destroy))
+	r.Post("/plans/{id}/release", answer(a.release))
 
 	r.Post("/rollouts/preview", answer(a.previewRollouts))
 	r.Post("/rollouts", answer(a.startRollouts))
@@ -62,6 +63,13 @@ func (a *API) Routes(r chi.Router) {
 
 	r.Get("/groups", answer(a.listGroups))
 	r.Get("/groups/{project}/{location}/{name}", answer(a.getGroup))
+	r.Post("/groups/{project}/{location}/{name}/actions/preview", answer(a.previewAction))
+	r.Post("/groups/{project}/{location}/{name}/actions", answer(a.act))
+	r.Post("/groups/{project}/{location}/{name}/adopt/preview", answer(a.previewAdoption))
+	r.Post("/groups/{project}/{location}/{name}/adopt", answer(a.adopt))
+	r.Get("/groups/{project}/{location}/{name}/drift", answer(a.getDrift))
+	r.Post("/groups/{project}/{location}/{name}/drift/preview", answer(a.previewSettlement))
+	r.Post("/groups/{project}/{location}/{name}/drift", answer(a.settle))
 }
 
 func (a *API) describe(r *http.Request) (Server, error) {

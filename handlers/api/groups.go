@@ -91,7 +91,7 @@ func unread(project string, cause error) error {
 }
 
 func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
-	link := plan.Link{Project: r.PathValue("project"), Location: r.PathValue("location"), Collection: plan.Groups, Name: r.PathValue("name")}
+	link := groupLink(r)
 	seen := a.fleet.Look(r.Context(), link)
 	if seen.Group == nil || !seen.Group.Detailed() {
 		return GroupDetail{}, unread(link.Project, seen.Err)

@@ -2,6 +2,7 @@ package groups
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/url"
@@ -58,6 +59,11 @@ func (f VMFilter) query() string {
 		show = "down"
 	}
 	return queryOf(f.Page, "q", f.Words, "show", show)
+}
+
+// changeable reports whether the reader is offered the actions on a group.
+func changeable(ctx context.Context, g *fleet.Group) bool {
+	return !g.GKE() && views.Operates(ctx, g.Link.Project)
 }
 
 func (v *Group) url(page string) string { return views.GroupURL(v.Link) + page }
