@@ -20,7 +20,6 @@ type sitting struct {
 	env   *steps.Env
 	steps []steps.Step
 
-	resolved *plan.Plan
 	findings plan.Findings
 	// unplaced are the findings about fields that no step shows.
 	unplaced plan.Findings
@@ -31,8 +30,8 @@ func (z *Wizard) sit(r *http.Request, draft *db.Draft) (*sitting, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sitting{draft: draft, env: z.env(r, draft), resolved: checked.Resolved, findings: checked.Findings}
-	s.env.Facts = checked.Facts
+	s := &sitting{draft: draft, env: z.env(r, draft), findings: checked.Findings}
+	s.env.Resolved, s.env.Facts = checked.Resolved, checked.Facts
 	s.steps = steps.Build(s.env)
 	for _, step := range s.steps {
 		step.Form.Explain(checked.Derived)
@@ -69,7 +68,7 @@ func stepIndex(all []steps.Step, slug string) int {
 func (s *sitting) page(current int) *view.Page {
 	page := &view.Page{
 		DraftID: s.draft.ID, Plan: s.env.Plan, Editing: s.draft.PlanID != "", Current: current,
-		Summary: summary(s.draft.Plan, s.resolved, s.env.Facts), Bill: cost.Estimate(s.resolved, s.env.Facts),
+		Summary: summary(s.draft.Plan, s.env.Resolved, s.env.Facts), Bill: cost.Estimate(s.env.Resolved, s.env.Facts),
 	}
 	for i, step := range s.steps {
 		page.Tabs = append(page.Tabs, view.Tab{Slug: step.Slug, Title: step.Title, Done: visited(s.draft, step.Slug), Faulty: step.Form.Faulty()})

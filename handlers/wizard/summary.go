@@ -38,8 +38,8 @@ func summary(stated, resolved *plan.Plan, facts *plan.Facts) []form.Answer {
 	add("Image", true, cmp.Or(plan.ShortName(stated.Get("instance.disks[0].initializeParams.sourceImage")), stated.NodePool.GetConfig().GetImageType()))
 	add("Disks", false, disks(resolved, facts)...)
 	var networks []string
-	for _, nic := range stated.Instance.GetNetworkInterfaces() {
-		network, subnet := stated.NetworkOf(nic)
+	for _, nic := range resolved.Instance.GetNetworkInterfaces() {
+		network, subnet := resolved.NetworkOf(nic)
 		networks = append(networks, cmp.Or(subnet.Name, network.Name))
 	}
 	add("Network", true, networks...)

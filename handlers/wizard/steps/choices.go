@@ -65,7 +65,7 @@ func offered[T any](facts *plan.Facts, kind func(plan.Offers) plan.Answer[map[st
 }
 
 func (e *Env) chosenMachine() catalog.Machine {
-	return e.Facts.Machine(e.Plan.Properties(e.Facts).GetMachineType())
+	return e.Facts.Machine(e.Resolved.Properties(e.Facts).GetMachineType())
 }
 
 func (e *Env) gpuTypes(context.Context) ([]form.Choice, error) {
@@ -97,7 +97,7 @@ func (e *Env) diskTypes(context.Context) ([]form.Choice, error) {
 func (e *Env) existingDisks(ctx context.Context) ([]form.Choice, error) {
 	var choices []form.Choice
 	for _, zone := range slices.Sorted(maps.Keys(e.Facts.Offers)) {
-		if zones := e.Plan.Zones(); zones != nil && !slices.Contains(zones, zone) {
+		if zones := e.Resolved.Zones(); zones != nil && !slices.Contains(zones, zone) {
 			continue
 		}
 		disks, err := e.Cloud.Disks(ctx, e.Plan.Project, zone)
@@ -140,7 +140,7 @@ func (e *Env) subnets(ctx context.Context) ([]form.Choice, error) {
 
 func (e *Env) secondaryRanges(nic int) lookUp {
 	return func(context.Context) ([]form.Choice, error) {
-		_, link := e.Plan.NetworkOf(e.Plan.Instance.GetNetworkInterfaces()[nic])
+		_, link := e.Resolved.NetworkOf(e.Resolved.Instance.GetNetworkInterfaces()[nic])
 		subnet := e.Facts.Subnetworks[link]
 		choices := []form.Choice{{Label: "The subnet's primary range"}}
 		for _, secondary := range subnet.Value.GetSecondaryIpRanges() {

@@ -21,7 +21,8 @@ type Env struct {
 	Projects, Hooks []string
 
 	// The rest is needed only to look up choices.
-	Cloud *lookup.Cache
+	Cloud    *lookup.Cache
+	Resolved *plan.Plan
 	// Facts gain the images that are looked up, so that those can be tried.
 	Facts *plan.Facts
 	// Query holds the filters of a table.
