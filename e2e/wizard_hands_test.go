@@ -44,13 +44,14 @@ func (f filler) tabTo(target string) {
 	f.t.Helper()
 	const most = 150
 	for range most {
-		switch {
-		case f.holds("(e => document.activeElement === e || e.type === 'radio' && document.activeElement.name === e.name)(%s)", target):
+		switch browser.Eval[int](f.Page, fmt.Sprintf(`((e, at) => at === e || e.type === "radio" && at.name === e.name ? 0
+			: at.compareDocumentPosition(e) & Node.DOCUMENT_POSITION_FOLLOWING ? 1 : -1)(%s, document.activeElement)`, target)) {
+		case 0:
 			return
-		case f.holds("document.activeElement.compareDocumentPosition(%s) & Node.DOCUMENT_POSITION_FOLLOWING", target):
-			f.keys(kb.Tab)
+		case 1:
+			f.Keys(kb.Tab)
 		default:
-			f.keys(kb.Tab, chromedp.ModifierShift)
+			f.Keys(kb.Tab, chromedp.ModifierShift)
 		}
 	}
 	f.t.Fatalf("the Tab key never reaches %s", target)

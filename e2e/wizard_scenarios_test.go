@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	"drover/e2e/browser"
 	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/provision"
@@ -127,7 +128,7 @@ func TestWizardBuildsSlurmTemplates(t *testing.T) {
 // change edits the plan whose job is shown, starting at one of its steps.
 func (f filler) change(step string) {
 	f.t.Helper()
-	f.activate(element(`main a[href^="/plans/"]`), "\r")
+	f.Visit(browser.Eval[string](f.Page, element(`main a[href^="/plans/"]`)+`.pathname.split("/", 3).join("/")`))
 	f.activate(element(`form[action$="/draft"] button`), "\r")
 	f.press("Change: " + step)
 }

@@ -93,3 +93,41 @@ func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
 	f.Wait(`[...document.querySelectorAll("tbody tr")].filter(row => /vault-/.test(row.innerText) && /\bHealthy\b/.test(row.innerText)).length === 3`)
 }
 
+
+func TestWizardLosesNothingThatIsEnteredWhileItSaves(t *testing.T) {
+	server := webtest.Start(t, webtest.Options{})
+	f := startWizard(t, server, false, "Confidential control plane")
+	f.activate(element("#to-disks"), "")
+	f.press("Add a local SSD")
+
+	// All of this happens before the first answer can arrive.
+	f.holds(`(() => {
+		tester.fill(%[1]q, "pd-ssd");
+		tester.fill(%[1]q, "pd-balanced");
+		tester.fill(%[2]q, "44");
+		const remove = document.querySelector("[value='remove:instance.disks[1]']");
+		remove.click();
+		remove.click();
+	})()`, bootDisk+".diskType", bootDisk+".diskSizeGb")
+	f.rest()
+	f.Visit(f.Path())
+	if diskType, size := f.Value(bootDisk+".diskType"), f.Value(bootDisk+".diskSizeGb"); diskType != "pd-balanced" || size != "44" {
+		t.Errorf("the boot disk is %s GB of %s, want the last answers", size, diskType)
+	}
+	f.See("Disk 2: local SSD")
+}
+
+func TestWizardSaysWhenGoogleCannotBeRead(t *testing.T) {
+	server := webtest.Start(t, webtest.Options{})
+	if err := server.Cloud.Inject(sandbox.APIDisabled()); err != nil {
+		t.Fatal(err)
+	}
+	f := startWizard(t, server, false, "Web tier")
+	f.next("Machine")
+	f.See("could not be read")
+	f.Inspect("wizard-machine-failed")
+	f.set(machine+":name", "n4-standard-2")
+	f.See("n4-standard-2")
+	f.activate(element("#to-review"), "")
+	f.Inspect("wizard-review-failed")
+}

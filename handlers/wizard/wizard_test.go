@@ -63,10 +63,10 @@ func TestADraftSurvivesARestartAndOpensWhereItWasLeft(t *testing.T) {
 func TestAnEmptyFieldIsAnErrorOnlyOnceItsStepIsSubmitted(t *testing.T) {
 	t.Parallel()
 	b := begin(t, start(t), "group")
-	if strings.Contains(b.Text, "needs a name") {
+	if strings.Contains(b.Text, "Give the plan a name") {
 		t.Error("a fresh step shows an error")
 	}
-	b = b.press("Continue").want(refused, "Error: Basics", "1 problem to fix", "needs a name")
+	b = b.press("Continue").want(refused, "Error: Basics", "1 problem to fix", "Give the plan a name")
 	b.send("go", "disks").at("/disks").want(ok, "1 problem on other steps")
 }
 
@@ -109,7 +109,7 @@ func TestChoicesComeFromTheProjectAndCanBeTypedWhenItCannotBeRead(t *testing.T) 
 		t.Errorf("the networks are %q", got)
 	}
 	server := start(t)
-	if err := server.Cloud.Inject(sandbox.APIDisabled{}); err != nil {
+	if err := server.Cloud.Inject(sandbox.APIDisabled()); err != nil {
 		t.Fatal(err)
 	}
 	b := begin(t, server, "web").visit("machine").want(ok, "could not be read").visit("network").want(ok, "could not be read")

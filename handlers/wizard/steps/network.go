@@ -22,6 +22,8 @@ func (e *Env) network() []form.Item {
 			&form.Field{Path: "instance.networkPerformanceConfig.totalEgressBandwidthTier", Label: "Tier_1 bandwidth", Control: form.Checkbox, Tried: true,
 				As: form.Flag("TIER_1", ""), Hint: "More outbound bandwidth for large machines, at an extra charge. It needs gVNIC."},
 			checkbox("instance.canIpForward", "IP forwarding", "Lets a VM send and receive packets for other addresses, as a router does."),
+			form.When(isGroup(e.Plan), fold("group.targetPools", "Target pools",
+				words("group.targetPools", "Target pools", "", "The VMs join these pools of a legacy network load balancer."))),
 		),
 		form.When(isVM(e.Plan), e.unmanagedGroup()),
 	)
