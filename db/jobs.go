@@ -29,6 +29,7 @@ type JobFilter struct {
 	Key    plan.Key
 	// Scope keeps the jobs of some projects.
 	Scope *access.Scope
+	State job.State
 	// NotEnded keeps the queued, running and paused jobs.
 	NotEnded bool
 	// Limit is 100 if unset.
@@ -54,6 +55,9 @@ func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 	}
 	if f.Scope != nil {
 		where = append(where, inScope(*f.Scope, &args))
+	}
+	if f.State != "" {
+		equal("state", f.State)
 	}
 	if f.NotEnded {
 		where = append(where, "ended_at = 0")

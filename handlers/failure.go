@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/db"
 	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/plan"
@@ -59,6 +60,10 @@ func Explain(err error, project string) *Failure {
 	}
 	if google, ok := errors.AsType[*gcp.Error](err); ok {
 		return googleFailure(google, project)
+	}
+	if fault, ok := errors.AsType[*db.UnavailableError](err); ok {
+		return NewFailure(http.StatusServiceUnavailable, "database", "Drover cannot use its database",
+			fault.Cause+" Drover sends nothing to Google that it has not recorded, and its jobs go on once this is mended.")
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return NewFailure(http.StatusRequestEntityTooLarge, "too-large", "That is too large",

@@ -105,7 +105,7 @@ func (tx *starter) start(ctx context.Context, j *job.Job) error {
 	}
 	for _, other := range others {
 		switch {
-		case other.State.Active() && other.Kind != job.Action && j.Kind != job.Action:
+		case other.SignedOut(), other.State.Active() && other.Kind != job.Action && j.Kind != job.Action:
 			return busy(&other)
 		case other.State == job.Paused && (j.Kind != job.Action || j.Rollout() != nil):
 			if err := tx.end(ctx, &other, job.Stopped, "A newer job took its place: "+j.Title+"."); err != nil {

@@ -18,6 +18,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/db"
+	"drover/db/dbtest"
 	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
@@ -78,18 +79,33 @@ type world struct {
 	slices sync.WaitGroup
 }
 
-// inWorld runs a test in a world of its own, beside the others.
+// inWorld runs a test in a world of its own, beside the others, on each kind of database.
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) { test(newWorld(t)) })
+	t.Run("sqlite", func(t *testing.T) { synctest.Test(t, func(t *testing.T) { test(newWorld(t)) }) })
+	t.Run("postgres", func(t *testing.T) { onPostgres(t, test) })
 }
 
+func onPostgres(t *testing.T, test func(*world)) {
+	t.Helper()
+	source := dbtest.Postgres(t)
+	synctest.Test(t, func(t *testing.T) { test(newWorldOn(t, source)) })
+}
+
+// newWorld makes a world on SQLite.
 func newWorld(t tester) *world {
-	w := &world{t: t, ctx: context.Background()}
 	dir := must(os.MkdirTemp("", "drover"))
-	w.path = filepath.Join(dir, "drover.db")
-	w.ok(os.WriteFile(w.path, emptyDatabase, 0o600))
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, "drover.db")
+	if err := os.WriteFile(path, emptyDatabase, 0o600); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return newWorldOn(t, path)
+}
+
+func newWorldOn(t tester, source string) *world {
+	w := &world{t: t, ctx: context.Background(), path: source}
 	w.cloud = must(sandbox.New(sandbox.Options{OpDelay: time.Second, BootDelay: 4 * time.Second}))
 	w.wire = &wire{next: w.cloud.Transport(), kill: func() { w.kill() }}
 	w.outside = must(gcp.New(w.ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.cloud.Transport()}))
@@ -101,7 +117,6 @@ func newWorld(t tester) *world {
 	t.Cleanup(func() {
 		w.stop()
 		time.Sleep(time.Hour) // lets the calls that were abandoned run out
-		_ = os.RemoveAll(dir)
 	})
 	return w
 }
@@ -110,7 +125,6 @@ func (w *world) start() {
 	w.config.Store = must(db.Open(w.ctx, w.path))
 	w.config.Fleet = fleet.New(fleet.Config{Cloud: w.config.Cloud, Projects: w.config.Projects, Log: w.config.Log})
 	w.Service = must(New(w.config))
-	w.ok(w.store.Write(w.ctx, func(tx *db.Tx) error { return tx.ReleaseAll(w.ctx) }))
 	ctx, kill := context.WithCancel(w.ctx)
 	w.kill, w.killed = kill, ctx.Done()
 	service := w.Service

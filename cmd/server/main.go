@@ -45,6 +45,8 @@ var commands = slices.Concat([]command{
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 }, groupCommands, jobCommands, []command{
+}, jobCommands, []command{
+	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
 	{"version", "", "Print Drover's version", versionCommand},
 })

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"drover/cmd/server/demo"
@@ -30,12 +31,13 @@ type serveFlags struct {
 	endpoint, baseURL *address
 	hooks             *hookFlags
 	logLevel          slog.Level
+	accounts          map[string]string
 }
 
 func serveCommand(f *flags) action {
 	s := &serveFlags{
 		listen:   f.String("listen", defaultListen, "The `address` to listen on"),
-		db:       f.String("db", "drover.db", "The SQLite `file`. The demo keeps a folder of its own beside it"),
+		db:       f.String("db", "drover.db", "The SQLite `file`, beside which the demo keeps a folder of its own, or a postgres:// URL"),
 		token:    f.String("token", "", "The owner's `token` (default one made at the first start). Prefer the variable, which other users cannot see"),
 		projects: f.names("project", "The `ID` of a Google Cloud project to manage; repeat for several"),
 		endpoint: f.address("google-endpoint", "Send every Google call to this `URL`, with no credentials"),
@@ -43,11 +45,27 @@ func serveCommand(f *flags) action {
 		hosts:    f.names("allow-host", "Another `name` by which Drover is reached; repeat for several"),
 		hooks:    newHookFlags(f),
 	}
+	s.accounts = map[string]string{}
+	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "The least `level` that is logged: debug, info, warn or error")
 	return s.serve
 }
 
+func (s *serveFlags) addAccount(value string) error {
+	project, email, _ := strings.Cut(value, "=")
+	if !strings.HasSuffix(email, ".gserviceaccount.com") || s.accounts[project] != "" {
+		return errors.New("it takes PROJECT=EMAIL, with one service account's address for a project")
+	}
+	s.accounts[project] = email
+	return nil
+}
+
 func (s *serveFlags) validate() error {
+	for project := range s.accounts {
+		if !slices.Contains(*s.projects, project) {
+			return usageError(fmt.Sprintf("--impersonate names %q, which is not a --project", project))
+		}
+	}
 	for _, id := range *s.projects {
 		if !projectID.MatchString(id) {
 			return usageError(fmt.Sprintf("%q is not a project's ID, such as my-project-123; its name or number will not do", id))
@@ -59,8 +77,12 @@ func (s *serveFlags) validate() error {
 		}
 	}
 	switch {
-	case strings.Contains(*s.db, "://"):
-		return usageError("--db takes the path of a SQLite file")
+	case strings.Contains(*s.db, "://") && !db.IsPostgres(*s.db):
+		return usageError("--db takes the path of a SQLite file, or a postgres:// URL")
+	case db.IsPostgres(*s.db) && len(*s.projects) == 0:
+		return usageError("the demo does not run on PostgreSQL; give --project")
+	case s.endpoint.URL != nil && len(s.accounts) > 0:
+		return usageError("--google-endpoint sends no credentials, so there is nobody to --impersonate")
 	case s.endpoint.URL != nil && len(*s.projects) == 0:
 		return usageError("--google-endpoint needs --project")
 	case s.baseURL.URL != nil && strings.Trim(s.baseURL.Path, "/") != "":
@@ -128,7 +150,7 @@ func (s *serveFlags) connect(ctx context.Context, config *web.Config) (closeAll 
 		config.Store, config.Cloud, config.Projects = world.Store, world.Cloud, demo.Projects
 		return world.Close, nil
 	}
-	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String()}); err != nil {
+	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String(), Impersonate: s.accounts}); err != nil {
 		return nil, err
 	}
 	if config.Store, err = db.Open(ctx, *s.db); err != nil {

@@ -15,7 +15,6 @@ import (
 
 	compute "cloud.google.com/go/compute/apiv1"
 	container "cloud.google.com/go/container/apiv1"
-	"golang.org/x/oauth2"
 	iam "google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
 )
@@ -29,11 +28,16 @@ type Options struct {
 	Endpoint string
 	// Transport replaces the network.
 	Transport http.RoundTripper
+	// Impersonate maps a project to the service account that its calls are made as.
+	Impersonate map[string]string
+	// Observe, if set, wraps the transport.
+	Observe func(http.RoundTripper) http.RoundTripper
 }
 
 // Client reads and changes Compute Engine resources, GKE node pools and service accounts in any project.
 type Client struct {
-	http *http.Client
+	// network holds the connections.
+	network *http.Client
 
 	accelerators      *compute.AcceleratorTypesClient
 	accounts          *iam.Service
@@ -77,17 +81,21 @@ func New(ctx context.Context, options Options) (*Client, error) {
 			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 		}
 	}
+	network := &http.Client{Transport: transport}
 	d := dialer{}
 	if options.Endpoint != "" {
 		d.options = append(d.options, option.WithEndpoint(strings.TrimRight(options.Endpoint, "/")))
 	} else {
-		transport = &oauth2.Transport{Source: &defaultCredentials{}, Base: transport}
+		transport = newAuthorizer(transport, options.Impersonate)
 	}
-	web := &http.Client{Transport: exactBody{transport}, Timeout: requestTimeout}
+	if options.Observe != nil {
+		transport = options.Observe(transport)
+	}
+	web := &http.Client{Transport: fromContext{transport}, Timeout: requestTimeout}
 	d.options = append(d.options, option.WithHTTPClient(web))
 
 	c := &Client{
-		http:              web,
+		network:           network,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
@@ -127,7 +135,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 }
 
 // Close lets go of idle connections, which are all that the client holds.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { c.network.CloseIdleConnections() }
 
 type dialer struct {
 	options []option.ClientOption

@@ -126,14 +126,14 @@ func classOf(status int, given ...string) Class {
 
 // classify turns whatever Google's client returned into an *Error.
 func classify(err error) error {
-	if err == nil || ClassOf(err) != "" {
-		return err
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*Error](err); ok { // from a transport, inside the client's wrapping
+		return failure
 	}
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok {
 		return answerError(answer)
-	}
-	if errors.Is(err, errNoCredentials) {
-		return &Error{Class: Credentials, Message: "No Application Default Credentials were found", cause: err}
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
 		return &Error{Class: Credentials, Status: refused.Response.StatusCode, Reason: refused.ErrorCode,

@@ -91,6 +91,11 @@ func (j *Job) Rollout() *Rollout {
 	return nil
 }
 
+// SignedOut reports whether the job is paused only for want of credentials. It may have a call in flight.
+func (j *Job) SignedOut() bool {
+	return j.State == Paused && slices.ContainsFunc(j.Steps, func(s Step) bool { return s.SignedOut })
+}
+
 // Changes lists the resources that the job's unfinished steps change, which it must lock to run.
 func (j *Job) Changes() []plan.Link {
 	var links []plan.Link

@@ -49,6 +49,8 @@ type Step struct {
 
 	// Attempt is the journal of the call in flight.
 	Attempt *Attempt `json:"attempt,omitempty"`
+	// SignedOut is set while the step waits for credentials that work.
+	SignedOut bool `json:"signedOut,omitempty"`
 	// TroubleSince is when Google began to answer with errors that may pass.
 	TroubleSince time.Time `json:"troubleSince,omitzero"`
 }

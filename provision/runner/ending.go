@@ -20,6 +20,9 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 	}
 	running := slices.DeleteFunc(slices.Clone(j.Steps), func(step job.Step) bool { return step.State != job.StepRunning })
 	switch stop := halted(j); {
+	case len(running) > 0 && !slices.ContainsFunc(running, func(step job.Step) bool { return !step.SignedOut }) && command == "":
+		j.State = job.Paused
+		return announce(ctx, tx, j.ID, job.Paused, sentence(running[0].Status)+" The job goes on by itself once Drover's credentials work.")
 	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.Parked && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)

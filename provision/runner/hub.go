@@ -1,6 +1,9 @@
 package runner
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // hub tells watchers that a job has changed.
 type hub struct {
@@ -34,6 +37,16 @@ func (h *hub) Notify(id string) {
 			wake(watcher)
 		}
 	}
+}
+
+// notifyAll has every watcher look again, in case another server has changed its job.
+func (h *hub) notifyAll(context.Context) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for watcher := range h.watchers {
+		wake(watcher)
+	}
+	return nil
 }
 
 func wake(sleeper chan struct{}) {

@@ -26,7 +26,7 @@ func (w *work) roll(ctx context.Context) error {
 		if err == nil && w.Attempt == nil && w.State == job.StepRunning {
 			pause, err = w.turn(ctx)
 		}
-		if err != nil || w.State != job.StepRunning || w.Rollout.Phase == job.Parked {
+		if err != nil || w.State != job.StepRunning || w.SignedOut || w.Rollout.Phase == job.Parked {
 			return err
 		}
 		if err := w.rest(ctx, pause); err != nil {
@@ -56,7 +56,7 @@ func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, err erro
 			w.begin(attempt.Call) // a failed operation is not run again under its request id
 		}
 		return pause, nil
-	case class != "" && !class.Passing() && class != gcp.Condition && class != gcp.NotFound:
+	case class != "" && !class.Passing() && class != gcp.Condition && class != gcp.NotFound && class != gcp.Credentials:
 		w.heed(ctx, rollout.Refused(w.Rollout, cmp.Or(err, operation.Err), time.Now()))
 	}
 	w.Attempt, w.TroubleSince = nil, time.Time{}
@@ -83,6 +83,9 @@ func (w *work) turn(ctx context.Context) (time.Duration, error) {
 		return 0, ctx.Err()
 	case gcp.ClassOf(err) == gcp.NotFound:
 		w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, nil) })
+		w.fail(err)
+		return 0, nil
+	case gcp.ClassOf(err) == gcp.Credentials && r.Phase != job.Parking && r.Phase != job.Stopping:
 		w.fail(err)
 		return 0, nil
 	case err != nil:

@@ -9,10 +9,10 @@ package runner
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -24,9 +24,6 @@ import (
 
 const (
 	sliceLength = 20 * time.Second
-	// leaseTerm covers a slice and the one slow call that may overrun it.
-	leaseTerm  = 90 * time.Second
-	sweepEvery = 5 * time.Second
 	// queueGrace is how long River has to start a slice before the sweep asks again.
 	queueGrace = 15 * time.Second
 	// A slice mostly waits, so every job that is not paused can have a worker.
@@ -105,36 +102,23 @@ func (r *Runner) Enqueue(ctx context.Context, tx *db.Tx, id string) error {
 }
 
 // Run works on jobs, those left by an earlier process included, until ctx ends.
-func (r *Runner) Run(ctx context.Context) error {
-	err := r.Store.Write(ctx, func(tx *db.Tx) error { return tx.ReleaseAll(ctx) })
+func (r *Runner) Run(ctx context.Context) (err error) {
+	if !r.Store.Shared() {
+		err = r.Store.Write(ctx, func(tx *db.Tx) error { return tx.ReleaseAll(ctx) })
+	}
 	if err == nil {
 		err = r.queue.Start(ctx)
 	}
 	if ctx.Err() == nil && err != nil {
 		return fmt.Errorf("starting the job queue: %w", err)
 	}
-	for ctx.Err() == nil {
-		if err := r.sweep(ctx); err != nil && ctx.Err() == nil {
-			r.Log.ErrorContext(ctx, "looking for unfinished jobs failed", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-r.ended:
-		case <-time.After(sweepEvery):
-		}
+	var chores sync.WaitGroup
+	chores.Go(func() { r.repeat(ctx, sweepEvery, r.ended, "looking for unfinished jobs", r.sweep) })
+	chores.Go(func() { r.repeat(ctx, credentialsEvery, nil, "resuming jobs", r.resumeSignedIn) })
+	chores.Go(func() { r.repeat(ctx, pruneEvery, nil, "pruning old events", r.prune) })
+	if r.Store.Shared() {
+		chores.Go(func() { r.repeat(ctx, relayEvery, nil, "waking watchers", r.notifyAll) })
 	}
+	chores.Wait()
 	return r.queue.StopAndCancel(context.WithoutCancel(ctx))
-}
-
-func (r *Runner) sweep(ctx context.Context) error {
-	if ids, err := r.Store.Neglected(ctx); err != nil || len(ids) == 0 {
-		return err
-	}
-	return r.Store.Write(ctx, func(tx *db.Tx) error {
-		ids, err := tx.Neglected(ctx)
-		for _, id := range ids {
-			err = errors.Join(err, r.Enqueue(ctx, tx, id))
-		}
-		return err
-	})
 }

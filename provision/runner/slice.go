@@ -4,13 +4,24 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	"drover/db"
+	"drover/internal/gcp"
 	"drover/internal/job"
 )
 
 // errLater ends a step's share of a slice. The next slice takes the step up again.
 var errLater = errors.New("the slice is over")
+
+const (
+	// leaseTerm is how long a dead server's jobs wait for another. A slice renews its lease every leaseBeat, and gives
+	// up leaseMargin before it runs out, which allows for that much difference between servers' clocks.
+	leaseTerm   = 20 * time.Second
+	leaseBeat   = 4 * time.Second
+	leaseMargin = 5 * time.Second
+)
 
 // slice is one turn at a job.
 type slice struct {
@@ -23,17 +34,44 @@ type slice struct {
 
 // Slice runs one slice of a job, unless another worker has it, and reports whether the job needs more.
 func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
+	ctx, fence := context.WithCancel(gcp.WithReason(ctx, "drover-job-"+id))
+	var heart sync.WaitGroup
+	defer heart.Wait()
+	defer fence()
 	turn, cancel := context.WithTimeout(ctx, sliceLength)
 	defer cancel()
-	s := &slice{Runner: r, over: turn.Done()}
+	s, claimed := &slice{Runner: r, over: turn.Done()}, time.Now()
 	if err = r.Store.Write(ctx, func(tx *db.Tx) error { return s.claim(ctx, tx, id) }); err == nil {
 		r.Notify(id)
+		heart.Go(func() {
+			defer fence()
+			s.keepLease(ctx, id, claimed)
+		})
 		more, err = s.run(ctx)
 	}
 	if errors.Is(err, db.ErrLeaseLost) {
 		return false, nil
 	}
 	return more, err
+}
+
+// keepLease renews the lease until ctx ends, or until it can no longer be sure of it.
+func (s *slice) keepLease(ctx context.Context, id string, renewed time.Time) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(leaseBeat):
+		}
+		began := time.Now()
+		inTime, cancel := context.WithDeadline(ctx, renewed.Add(leaseTerm-leaseMargin))
+		err := s.Store.Write(inTime, func(tx *db.Tx) error { return tx.Renew(inTime, id, s.lease, leaseTerm) })
+		cancel()
+		if err != nil {
+			return
+		}
+		renewed = began
+	}
 }
 
 func (s *slice) claim(ctx context.Context, tx *db.Tx, id string) (err error) {

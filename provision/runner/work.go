@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,10 +38,15 @@ func (w *work) run(ctx context.Context) error {
 		w.State, w.StartedAt = job.StepRunning, time.Now()
 		w.say(job.Info, "%s…", w.Title)
 	}
-	if err := w.save(ctx); err != nil {
+	cancelled, err := w.cancelled(ctx)
+	if w.SignedOut && cancelled && w.Rollout == nil {
+		w.end(job.StepSkipped, w.Status)
+	} else if w.SignedOut {
+		w.SignedOut, w.Status, w.Remedy = false, "", ""
+	}
+	if err = cmp.Or(err, w.save(ctx)); err != nil || w.State != job.StepRunning {
 		return err
 	}
-	var err error
 	switch {
 	case w.Call != nil:
 		err = w.call(ctx)
@@ -119,11 +125,16 @@ func (w *work) end(state job.StepState, status string) {
 	w.State, w.Status, w.EndedAt, w.Attempt, w.TroubleSince = state, status, time.Now(), nil, time.Time{}
 }
 
+// fail ends the step, unless only credentials are wanting: it then stays as it is, and the job pauses.
 func (w *work) fail(cause error) {
-	w.end(job.StepFailed, cause.Error())
 	if why, command := gcp.Explain(cause, w.job.Key.Project); why != "" {
 		w.Remedy = why + " Mend it with: " + command
 	}
+	if gcp.ClassOf(cause) == gcp.Credentials {
+		w.SignedOut, w.Status, w.TroubleSince = true, cause.Error(), time.Time{}
+		return
+	}
+	w.end(job.StepFailed, cause.Error())
 	if w.Optional {
 		w.say(job.Warning, "%s was left undone: %v", w.Title, cause)
 	} else {
