@@ -63,7 +63,7 @@ func TestMissingPermissionNamesTheCommandThatMendsIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.Inject(sandbox.MissingPermission("compute.healthChecks.create")))
 		j := w.ends(w.begin(webPlan()), job.Failed, "compute.healthChecks.create")
-		w.want(strings.Contains(j.Steps[1].Remedy, "add-iam-policy-binding"), "the remedy is %q", j.Steps[1].Remedy)
+		w.want(strings.Contains(j.Steps[1].Command, "add-iam-policy-binding"), "the command is %q", j.Steps[1].Command)
 	})
 }
 

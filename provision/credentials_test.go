@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -145,7 +146,7 @@ func TestJobOutlivesItsTokensAndPausesWhileItsCredentialsAreRevoked(t *testing.T
 		pauses := func(j *job.Job, revoke func(), why string, mend func()) {
 			google.change(func() {
 				revoke()
-				clear(google.tokens)
+				maps.DeleteFunc(google.tokens, func(_ string, held grant) bool { return google.key == nil || held.account == runnerAccount })
 			})
 			w.ends(j, job.Paused, why, "goes on by itself")
 			time.Sleep(time.Minute)
@@ -156,7 +157,7 @@ func TestJobOutlivesItsTokensAndPausesWhileItsCredentialsAreRevoked(t *testing.T
 
 		before := webPlan("rollout.soak", "90s")
 		j := w.until(w.begin(before), func(j *job.Job) bool { return j.Steps[0].State == job.StepRunning })
-		pauses(j, func() { google.key = nil }, "invalid_grant", google.newKey)
+		pauses(j, func() { google.key = nil }, "Invalid JWT Signature", google.newKey)
 		w.ends(j, job.Succeeded)
 
 		first := google.issued

@@ -3,6 +3,7 @@ package provision
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"drover/db"
 	"drover/internal/access"
@@ -65,7 +66,7 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 			return cannotTake(j, command)
 		}
 		tx.touched = append(tx.touched, id)
-		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+string(command)+"."); err != nil {
+		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+strings.Replace(string(command), "-", " the ", 1)+"."); err != nil {
 			return err
 		}
 		switch j.State {

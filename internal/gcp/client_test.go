@@ -132,15 +132,12 @@ func TestHungListEndsWithItsContext(t *testing.T) {
 }
 
 func TestDefaultCredentialsAreLookedForUntilTheyWork(t *testing.T) {
-	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = io.WriteString(w, `{"access_token":"granted","expires_in":3600}`)
-	}))
+	tokens := httptest.NewServer(http.NotFoundHandler())
 	defer tokens.Close()
 	file := filepath.Join(t.TempDir(), "credentials.json")
 	t.Setenv("GCE_METADATA_HOST", tokens.Listener.Addr().String())
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
-	google := &canned{answer: func(int) (int, string) { return 200, "{}" }}
+	google := &canned{answer: func(int) (int, string) { return 200, `{"access_token":"granted"}` }}
 	client, err := New(t.Context(), Options{Transport: google})
 	if err != nil {
 		t.Fatal(err)
@@ -157,7 +154,7 @@ func TestDefaultCredentialsAreLookedForUntilTheyWork(t *testing.T) {
 	if _, err = client.Group(t.Context(), web); err != nil {
 		t.Fatal(err)
 	}
-	if request := google.requests[0]; request.Header.Get("Authorization") != "Bearer granted" || request.URL.Host != "compute.googleapis.com" {
+	if request := google.requests[1]; request.Header.Get("Authorization") != "Bearer granted" || request.URL.Host != "compute.googleapis.com" {
 		t.Errorf("sent %v to %s", request.Header, request.URL)
 	}
 }

@@ -31,7 +31,23 @@ func newAuthorizer(next http.RoundTripper, accounts map[string]string) *authoriz
 	return &authorizer{next: next, accounts: accounts, sources: map[string]oauth2.TokenSource{}}
 }
 
+// RoundTrip tries a refused token's request once more with a new one. Google has done nothing with a request that it
+// answered 401.
 func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := a.send(request)
+	if err != nil || response.StatusCode != http.StatusUnauthorized {
+		return response, err
+	}
+	_ = response.Body.Close()
+	if request = request.Clone(request.Context()); request.GetBody != nil {
+		if request.Body, err = request.GetBody(); err != nil {
+			return nil, err
+		}
+	}
+	return a.send(request)
+}
+
+func (a *authorizer) send(request *http.Request) (*http.Response, error) {
 	_, path, _ := strings.Cut(request.URL.Path, "/projects/")
 	project, _, _ := strings.Cut(path, "/")
 	account, known := a.accounts[project]

@@ -137,7 +137,7 @@ func classify(err error) error {
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
 		return &Error{Class: Credentials, Status: refused.Response.StatusCode, Reason: refused.ErrorCode,
-			Message: cmp.Or(refused.ErrorDescription, "Google refused the credentials"), cause: err}
+			Message: cmp.Or(refused.ErrorDescription, "Google refused the credentials: "+strings.TrimSpace(string(refused.Body))), cause: err}
 	}
 	return &Error{Class: Unreachable, Message: "No answer from Google: " + err.Error(), cause: err}
 }

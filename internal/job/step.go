@@ -42,8 +42,9 @@ type Step struct {
 	State StepState `json:"state"`
 	// Status says what the step is doing or waiting for, or why it failed.
 	Status string `json:"status,omitempty"`
-	// Remedy is what would mend a failure, where Drover knows.
+	// Remedy is what would mend a failure, where Drover knows, and Command does that.
 	Remedy    string    `json:"remedy,omitempty"`
+	Command   string    `json:"command,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 

@@ -62,9 +62,9 @@ func (w *work) judge(ctx context.Context, group *fleet.Group, overdue bool) erro
 	if err := w.diagnose(ctx, problems); err != nil {
 		return err
 	}
-	w.TroubleSince, w.Remedy = time.Time{}, ""
+	w.TroubleSince, w.Remedy, w.Command = time.Time{}, "", ""
 	if len(problems) > 0 {
-		status, w.Remedy = status+" "+problems[0].Cause, problems[0].Next
+		status, w.Remedy, w.Command = status+" "+problems[0].Cause, problems[0].Next, problems[0].Command
 	} else if status != w.Status {
 		w.say(job.Info, "%s", status)
 	}

@@ -42,7 +42,7 @@ func (w *work) run(ctx context.Context) error {
 	if w.SignedOut && cancelled && w.Rollout == nil {
 		w.end(job.StepSkipped, w.Status)
 	} else if w.SignedOut {
-		w.SignedOut, w.Status, w.Remedy = false, "", ""
+		w.SignedOut, w.Status, w.Remedy, w.Command = false, "", "", ""
 	}
 	if err = cmp.Or(err, w.save(ctx)); err != nil || w.State != job.StepRunning {
 		return err
@@ -128,7 +128,7 @@ func (w *work) end(state job.StepState, status string) {
 // fail ends the step, unless only credentials are wanting: it then stays as it is, and the job pauses.
 func (w *work) fail(cause error) {
 	if why, command := gcp.Explain(cause, w.job.Key.Project); why != "" {
-		w.Remedy = why + " Mend it with: " + command
+		w.Remedy, w.Command = why, command
 	}
 	if gcp.ClassOf(cause) == gcp.Credentials {
 		w.SignedOut, w.Status, w.TroubleSince = true, cause.Error(), time.Time{}
@@ -138,7 +138,7 @@ func (w *work) fail(cause error) {
 	if w.Optional {
 		w.say(job.Warning, "%s was left undone: %v", w.Title, cause)
 	} else {
-		w.say(job.Error, "%s", strings.TrimSpace(fmt.Sprintf("%s: %s %s", w.Title, sentence(w.Status), w.Remedy)))
+		w.say(job.Error, "%s", strings.TrimSpace(fmt.Sprintf("%s: %s %s %s", w.Title, sentence(w.Status), w.Remedy, w.Command)))
 	}
 }
 
