@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test lint generate
+.PHONY: run build test lint generate soak
 
 run: ## Start the demo
 	go run ./cmd/server
@@ -18,6 +18,10 @@ lint: ## Check the generated code, then vet and lint
 	go tool templ generate -check
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+
+soak: build ## Run 200 jobs at once through failing calls and killed servers, on SQLite and on PostgreSQL
+	go run ./e2e/soak
+	.ci/with-postgres go run ./e2e/soak -postgres
 
 generate: ## Turn .templ files into Go
 	go tool templ generate

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	mathrand "math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"drover/handlers/api"
+	"drover/internal/sandbox"
+)
+
+// servers are Drover's processes, each started again as soon as it has been killed.
+type servers struct {
+	addresses []string
+	token     string
+	kills     atomic.Int64
+	stop      func()
+}
+
+func startServers(ctx context.Context, count int, source, endpoint string) (*servers, error) {
+	s := &servers{token: rand.Text()}
+	for range count {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until all have been chosen
+		s.addresses = append(s.addresses, listener.Addr().String())
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	s.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	for _, address := range s.addresses {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				// Between them, the servers die once in killEvery.
+				span := *killEvery * time.Duration(count)
+				life, kill := context.WithTimeout(ctx, span/2+mathrand.N(span))
+				server := exec.CommandContext(life, *binary, "serve", "--listen", address, "--project", sandbox.Project, "--google-endpoint", endpoint)
+				server.Env = []string{"DROVER_DB=" + source, "DROVER_TOKEN=" + s.token, "DROVER_LOG_LEVEL=error", "GCE_METADATA_HOST=" + address}
+				server.Stderr = os.Stderr
+				if err := server.Run(); life.Err() == nil {
+					fmt.Fprintln(os.Stderr, "a server ended by itself:", err)
+					<-life.Done()
+				}
+				kill()
+				s.kills.Add(1)
+			}
+		})
+	}
+	return s, nil
+}
+
+var errTryAgain = errors.New("no server has answered")
+
+// ask makes a request of any server, until one answers with something other than a failure of its own or of Google's.
+func (s *servers) ask(ctx context.Context, method, path, body string, into any) error {
+	for {
+		err := s.askOnce(ctx, method, path, body, into)
+		if !errors.Is(err, errTryAgain) || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(time.Second + mathrand.N(2*time.Second))
+	}
+}
+
+func (s *servers) askOnce(ctx context.Context, method, path, body string, into any) error {
+	address := s.addresses[mathrand.N(len(s.addresses))]
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+api.Prefix+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return errTryAgain
+	}
+	defer response.Body.Close()
+	switch answer, err := io.ReadAll(response.Body); {
+	case err != nil, response.StatusCode >= http.StatusInternalServerError:
+		return errTryAgain
+	case response.StatusCode >= http.StatusBadRequest:
+		return fmt.Errorf("%s %s: %s", method, path, answer)
+	default:
+		return json.Unmarshal(answer, into)
+	}
+}
