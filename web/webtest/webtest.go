@@ -94,9 +94,12 @@ func (s *Server) start(address string) {
 }
 
 // Restart stops the server and starts another at the same address, on the same database and cloud.
-func (s *Server) Restart() {
+func (s *Server) Restart(reconfigure ...func(*web.Config)) {
 	s.t.Helper()
 	s.stop()
+	for _, change := range reconfigure {
+		change(&s.config)
+	}
 	s.start(strings.TrimPrefix(s.URL, "http://"))
 }
 

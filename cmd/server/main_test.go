@@ -1,0 +1,189 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// output is a buffer that can be read while a command writes to it.
+type output struct {
+	mu      sync.Mutex
+	text    bytes.Buffer
+	written chan struct{}
+}
+
+func (o *output) Write(text []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	select {
+	case o.written <- struct{}{}:
+	default:
+	}
+	return o.text.Write(text)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// process is a command that runs in the test's own process.
+type process struct {
+	t              *testing.T
+	args           []string
+	stdout, stderr *output
+	interrupt      context.CancelFunc
+	ended          chan struct{}
+	code           int
+}
+
+// shell holds the variables of the commands that it starts. With no DROVER_URL, they must not need a server.
+type shell map[string]string
+
+func (s shell) start(t *testing.T, args ...string) *process {
+	t.Helper()
+	ctx, interrupt := context.WithCancel(context.WithoutCancel(t.Context()))
+	written := make(chan struct{}, 1)
+	p := &process{t: t, args: args, stdout: &output{written: written}, stderr: &output{written: written}, interrupt: interrupt, ended: make(chan struct{})}
+	go func() {
+		defer close(p.ended)
+		p.code = run(ctx, args, newTerminal(strings.NewReader(s["stdin"]), p.stdout, p.stderr, func(name string) string { return s[name] }))
+	}()
+	t.Cleanup(func() {
+		interrupt()
+		<-p.ended
+	})
+	return p
+}
+
+// run runs a command to its end, which must be the given exit code, with the given texts among what it printed.
+func (s shell) run(t *testing.T, line string, code int, texts ...string) *process {
+	t.Helper()
+	return s.start(t, strings.Fields(line)...).exits(code, texts...)
+}
+
+func (p *process) printed() string { return p.stdout.String() + p.stderr.String() }
+
+func (p *process) exits(code int, texts ...string) *process {
+	p.t.Helper()
+	<-p.ended
+	if p.code != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(p.printed(), text) }) {
+		p.t.Fatalf("drover %v: want exit %d with %q, got exit %d:\n%s", p.args, code, texts, p.code, p.printed())
+	}
+	return p
+}
+
+func (p *process) prints(text string) *process {
+	p.t.Helper()
+	for !strings.Contains(p.printed(), text) {
+		select {
+		case <-p.stdout.written:
+		case <-p.ended:
+			return p.exits(p.code, text)
+		}
+	}
+	return p
+}
+
+// inFolder moves the test to an empty folder, and fills it with files given as pairs of a name and its content.
+func inFolder(t *testing.T, files ...string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for i := 0; i < len(files); i += 2 {
+		if err := os.WriteFile(files[i], []byte(files[i+1]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestWrongUsageExitsWithTwo(t *testing.T) {
+	inFolder(t)
+	for line, text := range map[string]string{
+		"aply":                             `Did you mean "apply"?`,
+		"apply":                            "needs a FILE",
+		"apply --force web.yaml":           "not defined: -force",
+		"status one two":                   "takes one NAME",
+		"version extra":                    "takes no arguments",
+		"destroy web":                      "add --yes",
+		"status --url localhost:8080":      "starts with http://",
+		"rollback web --revision -1":       "invalid value",
+		"sandbox --op-delay 2":             "invalid value",
+		"sandbox --groups -1":              "cannot be negative",
+		"--listen 8080":                    "HOST:PORT",
+		"--project 123456":                 "not a project's ID",
+		"--google-endpoint http://[::1]:1": "needs --project",
+		"--base-url https://a.example/sub": "cannot have a path",
+		"--hook drain":                     "NAME=URL",
+		"--hook drain=file:///tmp/x":       "starts with http://",
+		"--hook-timeout drain=5m":          "no --hook defines",
+		"--listen 127.0.0.1:0 --allow-host drover.internal --token short": "at least 16",
+	} {
+		if p := (shell{}).run(t, line, exitUsage, text); p.stdout.String() != "" {
+			t.Errorf("drover %s wrote to standard output: %s", line, p.stdout)
+		}
+	}
+	shell{"DROVER_OP_DELAY": "soon"}.run(t, "sandbox", exitUsage, "DROVER_OP_DELAY")
+	if left, _ := filepath.Glob("*"); len(left) > 0 {
+		t.Errorf("wrong usage left %v behind", left)
+	}
+}
+
+func TestHelpAndVersionSucceed(t *testing.T) {
+	shell{}.run(t, "--help", exitOK, "destroy FILE|NAME")
+	shell{}.run(t, "help apply", exitOK, "--dry-run", "DROVER_DRY_RUN")
+	shell{}.run(t, "version", exitOK, "drover ")
+	if p := (shell{"DROVER_TOKEN": "a-secret"}).run(t, "serve -h", exitOK, "DROVER_TOKEN"); strings.Contains(p.printed(), "a-secret") {
+		t.Error("the help shows the token")
+	}
+}
+
+func TestFlagsOverrideVariablesAndMayFollowArguments(t *testing.T) {
+	f := newFlags()
+	projects, hosts, dry, hooks := f.names("project", ""), f.names("allow-host", ""), f.Bool("dry-run", false, ""), newHookFlags(f)
+	variables := shell{
+		"DROVER_PROJECT": "ignored", "DROVER_ALLOW_HOST": "a.example, b.example\r\n", "DROVER_HOOK_TIMEOUT": "drain=5m",
+		"DROVER_HOOK": "drain=http://hooks.example/drain?roles=a,b\ncheck=https://hooks.example/check",
+	}
+	arguments, err := f.read(strings.Fields("one --project p1 two --project=p2,p1 --dry-run -- --three"), func(name string) string { return variables[name] })
+	if err != nil || !*dry || !slices.Equal(arguments, []string{"one", "two", "--three"}) ||
+		!slices.Equal(*projects, []string{"p1", "p2"}) || !slices.Equal(*hosts, []string{"a.example", "b.example"}) {
+		t.Errorf("got %q, projects %q, hosts %q, %v", arguments, *projects, *hosts, err)
+	}
+	defined, err := hooks.resolve()
+	if err != nil || len(defined) != 2 || defined[0].URL != "http://hooks.example/drain?roles=a,b" || defined[0].Timeout.Minutes() != 5 {
+		t.Errorf("got hooks %+v, %v", defined, err)
+	}
+}
+
+func TestControlCharactersDoNotReachTheTerminal(t *testing.T) {
+	var shown bytes.Buffer
+	if _, err := (inert{&shown}).Write([]byte("a\x1b[2J\u009b\tb\r\nZürich")); err != nil || shown.String() != "a�[2J�\tb\nZürich" {
+		t.Errorf("got %q, %v", &shown, err)
+	}
+}
+
+func TestManualsCoverEveryCommandAndFlag(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/cli.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range commands {
+		f := newFlags()
+		c.define(f)
+		wanted := []string{"`drover " + c.name}
+		f.VisitAll(func(option *flag.Flag) { wanted = append(wanted, "--"+option.Name) })
+		for _, text := range wanted {
+			if !bytes.Contains(manual, []byte(text)) {
+				t.Errorf("docs/cli.md lacks %s, of %s", text, c.name)
+			}
+		}
+	}
+}

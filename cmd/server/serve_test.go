@@ -1,0 +1,77 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"drover/web/webtest"
+)
+
+var (
+	loopbackURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+	linkToken   = regexp.MustCompile(`/sign-in#token=(\w+)`)
+)
+
+// listen starts a server on a port of its own, and returns it with its address.
+func (s shell) listen(t *testing.T, line string) (*process, string) {
+	t.Helper()
+	p := s.start(t, strings.Fields(line+" --listen 127.0.0.1:0")...).prints("running")
+	return p, loopbackURL.FindString(p.stdout.String())
+}
+
+func (p *process) stop() {
+	p.t.Helper()
+	p.interrupt()
+	p.exits(exitOK)
+}
+
+func TestServeMakesATokenOnceAndGuardsItsDatabase(t *testing.T) {
+	inFolder(t, "web.yaml", webtest.Plan("web", "app-v1", "rollout.checkHook", "smoke"))
+	_, cloud := shell{}.listen(t, "sandbox --op-delay 0s --boot-delay 0s --groups 2")
+	settings := shell{"DROVER_PROJECT": "demo-project", "DROVER_GOOGLE_ENDPOINT": cloud, "DROVER_HOOK": "smoke=" + cloud}
+
+	server, origin := settings.listen(t, "serve")
+	token := linkToken.FindStringSubmatch(server.printed())[1]
+	shell{"DROVER_URL": origin}.run(t, "status", exitFailed, "token is missing or wrong")
+	owner := shell{"DROVER_URL": origin, "DROVER_TOKEN": token}
+	owner.run(t, "status", exitOK, "stable")
+	owner.run(t, "check web.yaml", exitOK)
+	if info, err := os.Stat("drover.db"); err != nil || (info.Mode().Perm() != 0o600 && runtime.GOOS != "windows") {
+		t.Errorf("the database: %v, %v", info, err)
+	}
+	settings.run(t, "serve --listen 127.0.0.1:0", exitFailed, "another Drover server")
+	settings.run(t, "serve --db other.db --listen "+strings.TrimPrefix(origin, "http://"), exitFailed, "--listen")
+	server.stop()
+
+	server, origin = settings.listen(t, "serve")
+	if strings.Contains(server.printed(), token) {
+		t.Error("the token was logged a second time")
+	}
+	shell{"DROVER_URL": origin, "DROVER_TOKEN": token}.run(t, "status", exitOK)
+	server.stop()
+}
+
+func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
+	inFolder(t, "drover.db", "a real database")
+	server, origin := shell{}.listen(t, "")
+	visitor := shell{"DROVER_URL": origin}
+	visitor.run(t, "status", exitOK, "storefront", "control-plane", "billing-api", "gke-")
+	visitor.run(t, "status gpu-training", exitOK, "ZONE_RESOURCE_POOL_EXHAUSTED")
+	visitor.run(t, "rollout storefront --dry-run", exitOK, "storefront-nightly-broken")
+	visitor.run(t, "rollout storefront --update-image --dry-run", exitOK, "storefront-v2")
+	before := visitor.run(t, "status storefront", exitOK, "6 of 6 VMs serving").stdout.String()
+	shell{}.run(t, "--listen 127.0.0.1:0", exitFailed, "another Drover server")
+	server.stop()
+
+	// A name of its own means that others can reach it, so the demo then asks for the token.
+	server, origin = shell{}.listen(t, "--allow-host demo.internal")
+	shell{"DROVER_URL": origin}.run(t, "status", exitFailed, "token")
+	_, vms, _ := strings.Cut(before, "\nVM ")
+	shell{"DROVER_URL": origin, "DROVER_TOKEN": linkToken.FindStringSubmatch(server.printed())[1]}.run(t, "status storefront", exitOK, vms)
+	if kept, _ := os.ReadFile("drover.db"); string(kept) != "a real database" {
+		t.Error("the demo touched the real database")
+	}
+}
