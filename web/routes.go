@@ -39,18 +39,19 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 
 	r.Group(func(r chi.Router) {
 		r.Use(gate.require, inSight)
-		r.NotFound(func(w http.ResponseWriter, r *http.Request) {
-			fail(w, r, handlers.NotFound("There is nothing at this address."))
-		})
-		r.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-			fail(w, r, handlers.NewFailure(http.StatusMethodNotAllowed, "wrong-method", "Not that way", "This address does not take "+r.Method+"."))
-		})
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		groups.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
 			r = r.With(inSight) // only now are this router's path values known
 			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(r)
+		})
+		// These come last, so that the routers mounted above inherit them.
+		r.NotFound(func(w http.ResponseWriter, r *http.Request) {
+			fail(w, r, handlers.NotFound("There is nothing at this address."))
+		})
+		r.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+			fail(w, r, handlers.NewFailure(http.StatusMethodNotAllowed, "wrong-method", "Not that way", "This address does not take "+r.Method+"."))
 		})
 	})
 	return r, nil

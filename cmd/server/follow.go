@@ -116,7 +116,7 @@ func (f *follower) conclude(final api.Job, want job.State) error {
 	}
 	for _, step := range final.Steps {
 		if step.Remedy != "" {
-			fmt.Fprintf(f.t.err, "What to do:\n%s\n", indent(step.Remedy))
+			fmt.Fprintf(f.t.err, "What to do:\n%s\n", indent(step.Remedy+"\n"+step.Command))
 		}
 	}
 	if final.State == string(job.Paused) {

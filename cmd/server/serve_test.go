@@ -1,6 +1,8 @@
 package main
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"regexp"
 	"runtime"
@@ -74,4 +76,17 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	if kept, _ := os.ReadFile("drover.db"); string(kept) != "a real database" {
 		t.Error("the demo touched the real database")
 	}
+}
+
+func TestMissingCredentialsNameTheCommandThatMendsThem(t *testing.T) {
+	inFolder(t)
+	// A key file that is named and absent ends the search, so no metadata server is asked.
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", "absent.json")
+	elsewhere := httptest.NewServer(http.NotFoundHandler())
+	defer elsewhere.Close()
+	t.Setenv("GCE_METADATA_HOST", elsewhere.Listener.Addr().String())
+
+	owner := shell{"DROVER_TOKEN": webtest.Token}
+	_, owner["DROVER_URL"] = shell{"DROVER_TOKEN": webtest.Token}.listen(t, "--project my-project")
+	owner.run(t, "status", exitFailed, "no Google credentials", "gcloud auth application-default login")
 }

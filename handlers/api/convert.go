@@ -82,7 +82,7 @@ func plannedStepOf(s job.Step) Step {
 func stepOf(s job.Step) Step {
 	return Step{
 		Number: s.Number, Title: s.Title, Reason: s.Reason, State: string(s.State), Status: s.Status, Remedy: s.Remedy,
-		StartedAt: s.StartedAt.UTC(), EndedAt: s.EndedAt.UTC(),
+		Command: s.Command, StartedAt: s.StartedAt.UTC(), EndedAt: s.EndedAt.UTC(),
 	}
 }
 

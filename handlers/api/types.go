@@ -205,6 +205,7 @@ type Step struct {
 	State     string    `json:"state,omitempty"`
 	Status    string    `json:"status,omitempty"`
 	Remedy    string    `json:"remedy,omitempty"`
+	Command   string    `json:"command,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
