@@ -111,6 +111,36 @@ func TestNullInAListIsIgnored(t *testing.T) {
 	equal(t, "description", get[pb.InstanceTemplate](w, templates+"/v1").Properties.GetDescription(), "[null]")
 }
 
+func TestTemplateCanBeNamedByID(t *testing.T) {
+	w := newWorld(t).prepare()
+	id := get[pb.InstanceTemplate](w, templates+"/v2").GetId()
+	equal(t, "name", get[pb.InstanceTemplate](w, fmt.Sprint(templates, "/", id)).GetName(), "v2")
+	equal(t, "in another scope", w.status(fmt.Sprint(region, "/instanceTemplates/", id)), http.StatusNotFound)
+}
+
+func TestBatchAnswersEachPart(t *testing.T) {
+	w := newWorld(t)
+	var body strings.Builder
+	for i, at := range []string{zone, templates + "/gone"} {
+		fmt.Fprintf(&body, "--cut\r\nContent-ID: <%d>\r\n\r\nGET /compute/v1/projects/demo-project/%s HTTP/1.1\r\n\r\n", i, at)
+	}
+	req, res := httptest.NewRequest(http.MethodPost, "/batch/compute/v1", strings.NewReader(body.String()+"--cut--")), httptest.NewRecorder()
+	req.Header.Set("Content-Type", "multipart/mixed; boundary=cut")
+	w.ServeHTTP(res, req)
+	first, second, _ := strings.Cut(res.Body.String(), "<response-1>")
+	contains(t, "first answer", first, "200 OK")
+	contains(t, "second answer", second, "404 Not Found")
+	w.refuses(http.MethodPost, "/batch/compute/v1", "{}", "400 badRequest")
+}
+
+func TestPermissionTestLeavesOutWhatIsMissing(t *testing.T) {
+	w := newWorld(t)
+	w.check(w.Inject(sandbox.MissingPermission("compute.disks.create")))
+	held := ask[pb.TestPermissionsResponse](w, http.MethodPost, "/v1/projects/demo-project:testIamPermissions",
+		`{"permissions": ["compute.disks.create", "compute.disks.get"]}`)
+	equal(t, "permissions", fmt.Sprint(held.Permissions), "[compute.disks.get]")
+}
+
 func TestLookUps(t *testing.T) {
 	w := newWorld(t)
 	ubuntu := get[pb.Image](w, "/compute/v1/projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-amd64")

@@ -122,6 +122,8 @@ func checkEnums(m protoreflect.Message, at string) error {
 			for j := 0; j < value.List().Len() && err == nil; j++ {
 				err = checkEnumValue(field, value.List().Get(j), fmt.Sprintf("%s[%d]", name, j))
 			}
+		case enumOf(field) != nil && value.String() == "":
+			m.Clear(field) // Google reads an empty enum as unset
 		default:
 			err = checkEnumValue(field, value, name)
 		}
@@ -141,27 +143,28 @@ var unlisted = map[protoreflect.Name][]string{
 	"Type":                        {proactive},
 }
 
-// checkEnumValue finds a field's values in the sibling enum that has its name.
+// enumOf returns the sibling enum that has a string field's name, or nil.
+func enumOf(field protoreflect.FieldDescriptor) protoreflect.EnumDescriptor {
+	enums := field.ContainingMessage().Enums()
+	for i := range enums.Len() {
+		if field.Kind() == protoreflect.StringKind && strings.EqualFold(string(enums.Get(i).Name()), field.JSONName()) {
+			return enums.Get(i)
+		}
+	}
+	return nil
+}
+
 func checkEnumValue(field protoreflect.FieldDescriptor, value protoreflect.Value, at string) error {
 	if field.Message() != nil {
 		return checkEnums(value.Message(), at)
 	}
-	if field.Kind() != protoreflect.StringKind || value.String() == "" {
+	enum := enumOf(field)
+	if enum == nil || slices.Contains(unlisted[enum.Name()], value.String()) {
 		return nil
 	}
-	enums := field.ContainingMessage().Enums()
-	for i := range enums.Len() {
-		enum := enums.Get(i)
-		if !strings.EqualFold(string(enum.Name()), field.JSONName()) {
-			continue
-		}
-		if slices.Contains(unlisted[enum.Name()], value.String()) {
-			continue
-		}
-		// Number 0 is the client library's own UNDEFINED_... value.
-		if known := enum.Values().ByName(protoreflect.Name(value.String())); known == nil || known.Number() == 0 {
-			return invalid(at, value.String(), "Unknown value of %s.", enum.Name())
-		}
+	// Number 0 is the client library's own UNDEFINED_... value.
+	if known := enum.Values().ByName(protoreflect.Name(value.String())); known == nil || known.Number() == 0 {
+		return invalid(at, value.String(), "Unknown value of %s.", enum.Name())
 	}
 	return nil
 }

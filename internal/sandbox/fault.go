@@ -45,7 +45,7 @@ func MissingAgentPermission(permission string) Fault {
 // APIDisabled refuses every call to Compute Engine.
 func APIDisabled() Fault { return ServiceDisabled("compute") }
 
-// ServiceDisabled refuses every call to "compute", "container" or "iam".
+// ServiceDisabled refuses every call to "compute", "container", "iam" or "cloudresourcemanager".
 func ServiceDisabled(service string) Fault { return Fault{Kind: "API disabled", Subject: service} }
 
 // RateLimited answers every call with Google's 403 for too many requests.
@@ -76,7 +76,10 @@ func (c *Cloud) callFault(r *call) error {
 }
 
 func disabled(service string) error {
-	title := map[string]string{"compute": "Compute Engine", containerService: "Kubernetes Engine", iamService: "Identity and Access Management (IAM)"}[service]
+	title := map[string]string{
+		"compute": "Compute Engine", containerService: "Kubernetes Engine",
+		iamService: "Identity and Access Management (IAM)", projectService: "Cloud Resource Manager",
+	}[service]
 	e := refusal(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
 		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",
 		title, ProjectNumber, service).withInfo("SERVICE_DISABLED")

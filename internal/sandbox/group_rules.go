@@ -43,6 +43,9 @@ func isStateful(spec *pb.InstanceGroupManager) bool {
 // settleGroup checks a group, fills in its defaults and drops what is output only.
 func (c *Cloud) settleGroup(scope string, spec *pb.InstanceGroupManager) error {
 	spec.InstanceTemplate, spec.Fingerprint, spec.Status, spec.CurrentActions = nil, nil, nil, nil
+	if spec.ResourcePolicies.GetWorkloadPolicy() == "" {
+		spec.ResourcePolicies = nil
+	}
 	if spec.TargetSize == nil {
 		return required("resource.targetSize")
 	}

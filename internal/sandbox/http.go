@@ -16,16 +16,16 @@ import (
 
 const (
 	maxBodyBytes = 4 << 20
-	contentType  = "application/json; charset=UTF-8"
+	jsonType     = "application/json; charset=UTF-8"
 )
 
 // ServeHTTP answers a request for one of Google's paths, and asks for no credentials.
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	status, body := c.respond(r)
-	w.Header().Set("Content-Type", contentType)
+	answer := c.respond(r)
+	w.Header().Set("Content-Type", answer.contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that has left needs no answer
+	w.WriteHeader(answer.status)
+	_, _ = w.Write(answer.body) // a client that has left needs no answer
 }
 
 // Transport returns a way to the cloud that opens no socket and starts no
@@ -41,34 +41,56 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
-	status, body := t.cloud.respond(r)
+	answer := t.cloud.respond(r)
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
 	return &http.Response{
-		Status: fmt.Sprintf("%d %s", status, http.StatusText(status)), StatusCode: status,
+		Status: fmt.Sprintf("%d %s", answer.status, http.StatusText(answer.status)), StatusCode: answer.status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: http.Header{"Content-Type": {contentType}},
-		Body:   io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+		Header: http.Header{"Content-Type": {answer.contentType}},
+		Body:   io.NopCloser(bytes.NewReader(answer.body)), ContentLength: int64(len(answer.body)),
 		Request: r,
 	}, nil
 }
 
-func (c *Cloud) respond(req *http.Request) (status int, body []byte) {
-	r, err := parseCall(req)
-	if err == nil {
-		body, err = c.answer(r)
+type response struct {
+	status      int
+	contentType string
+	body        []byte
+}
+
+func (c *Cloud) respond(req *http.Request) response {
+	if req.URL.Path != batchPath {
+		return c.respondToCall(req)
 	}
+	answer, err := c.respondToBatch(req)
+	if err != nil {
+		return refuse(req, err)
+	}
+	return answer
+}
+
+func (c *Cloud) respondToCall(req *http.Request) response {
+	r, err := parseCall(req)
+	if err != nil {
+		return refuse(req, err)
+	}
+	body, err := c.answer(r)
 	if err == nil && r.Route == waitRoute {
 		c.await(req.Context(), r.path())
 		body, err = c.answer(r)
 	}
 	if err != nil {
-		refused := asAPIError(err)
-		body, _ = json.Marshal(refused.envelope(strings.HasPrefix(req.URL.Path, serviceRoot))) // strings and numbers always encode
-		return refused.Status, body
+		return refuse(req, err)
 	}
-	return http.StatusOK, body
+	return response{http.StatusOK, jsonType, body}
+}
+
+func refuse(req *http.Request, err error) response {
+	refused := asAPIError(err)
+	body, _ := json.Marshal(refused.envelope(strings.HasPrefix(req.URL.Path, serviceRoot))) // strings and numbers always encode
+	return response{refused.Status, jsonType, body}
 }
 
 // answer encodes under the lock, since replies share memory with the state.

@@ -134,6 +134,19 @@ func (c *Cloud) listAccounts(*call) (any, error) {
 	return reply, nil
 }
 
+// testPermissions answers with those of the permissions that the caller has on the project.
+func (c *Cloud) testPermissions(r *call) (any, error) {
+	request := &pb.TestPermissionsRequest{}
+	if err := decode(r.Body, request); err != nil {
+		return nil, err
+	}
+	if len(request.Permissions) > 100 {
+		return nil, badRequest("badRequest", "At most 100 permissions can be tested at once.")
+	}
+	held := slices.DeleteFunc(request.Permissions, func(p string) bool { return c.has(MissingPermission(p)) })
+	return &pb.TestPermissionsResponse{Permissions: held}, nil
+}
+
 func (c *Cloud) getIAMPolicy(r *call) (any, error) {
 	v := c.VMs[r.path()]
 	if v == nil {

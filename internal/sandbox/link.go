@@ -96,7 +96,7 @@ func projectID(idOrNumber string) string {
 // pathOf reduces a full or partial link to a path within the project. A link
 // into another project keeps its "projects/P/".
 func pathOf(link string) string {
-	if i := strings.Index(link, "/projects/"); i >= 0 && strings.HasPrefix(link, "https://") {
+	if i := strings.Index(link, "/projects/"); i >= 0 && strings.Contains(link[:i], "://") {
 		link = link[i+1:]
 	}
 	link = strings.TrimPrefix(link, "/")

@@ -157,6 +157,9 @@ func (c *Cloud) dispatch(r *call) (any, error) {
 	if err := c.callFault(r); err != nil {
 		return nil, err
 	}
+	if r.Collection == "instanceTemplates" {
+		r.Name = c.templateName(r.Scope, r.Name)
+	}
 	if read, ok := c.readers[r.Route]; ok {
 		return read(r)
 	}

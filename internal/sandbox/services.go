@@ -1,18 +1,20 @@
 package sandbox
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 )
 
-// GKE and IAM share the root /v1, and a style of route and error that is not Compute Engine's.
+// GKE, IAM and Resource Manager share the root /v1, and a style of route and error that is not Compute Engine's.
 const (
 	serviceRoot      = "/v1/projects/"
 	containerService = "container"
+	projectService   = "cloudresourcemanager"
 	iamService       = "iam"
 )
 
-// An endpoint is a method of GKE or IAM. It makes its change at once.
+// An endpoint is a method of one of those services. It makes its change at once.
 type endpoint struct {
 	permission string
 	serve      reader
@@ -26,6 +28,8 @@ func (c *Cloud) endpointTable() map[string]endpoint {
 		update  = "container.clusters.update"
 	)
 	return map[string]endpoint{
+		"POST :testIamPermissions": {serve: c.testPermissions},
+
 		"POST serviceAccounts":     {"iam.serviceAccounts.create", c.createAccount},
 		"GET serviceAccounts":      {"iam.serviceAccounts.list", c.listAccounts},
 		"GET serviceAccounts/*":    {"iam.serviceAccounts.get", c.onAccount(getAccount)},
@@ -64,6 +68,9 @@ func (r *call) parseServicePath(method, rest string) {
 	if r.Route = method + " " + strings.Join(parts, "/"); hasVerb {
 		r.Route += ":" + verb
 	}
+	if rest == "" {
+		r.Service = projectService
+	}
 	if parts[0] == "serviceAccounts" {
 		r.Service = iamService
 		if project == "-" {
@@ -78,7 +85,7 @@ func (c *Cloud) serve(r *call) (any, error) {
 	case !ok:
 		return nil, noRoute(r.Route)
 	case r.Project != Project:
-		return nil, forbidden(e.permission, "projects/"+r.Project)
+		return nil, forbidden(cmp.Or(e.permission, "resourcemanager.projects.get"), "projects/"+r.Project)
 	case c.has(ServiceDisabled(r.Service)):
 		return nil, disabled(r.Service)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -38,6 +39,16 @@ func (c *Cloud) insertTemplate(r *call) (change, error) {
 		c.charge(r.Scope, templateDemand)
 		return nil
 	}, nil
+}
+
+// templateName lets a template be named by its id.
+func (c *Cloud) templateName(scope, nameOrID string) string {
+	if id, err := strconv.ParseUint(nameOrID, 10, 64); err == nil {
+		if at := firstKey(c.Templates, func(t *pb.InstanceTemplate) bool { return t.GetId() == id }); scopeOf(at) == scope {
+			return c.Templates[at].GetName()
+		}
+	}
+	return nameOrID
 }
 
 func (c *Cloud) deleteTemplate(r *call, t *pb.InstanceTemplate) (change, error) {
