@@ -47,6 +47,7 @@ var commands = slices.Concat([]command{
 }, groupCommands, jobCommands, []command{
 }, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
+	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
 	{"version", "", "Print Drover's version", versionCommand},
 })
