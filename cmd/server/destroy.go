@@ -34,11 +34,15 @@ func destroyCommand(f *flags) action {
 	}
 }
 
+// isFile tells a FILE from a NAME.
+func isFile(argument string) bool {
+	info, err := os.Stat(argument)
+	return argument == "-" || filepath.Ext(argument) != "" || (err == nil && !info.IsDir())
+}
+
 // planOrFile finds the saved plan that an argument names, or that the file of that name describes.
 func (c *client) planOrFile(ctx context.Context, t *terminal, argument string) (api.Plan, error) {
-	info, err := os.Stat(argument)
-	isFile := argument == "-" || filepath.Ext(argument) != "" || (err == nil && !info.IsDir())
-	if !isFile {
+	if !isFile(argument) {
 		return c.plan(ctx, argument)
 	}
 	document, err := t.readPlan(argument)

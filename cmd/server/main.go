@@ -44,6 +44,7 @@ var commands = slices.Concat([]command{
 	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
+	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
 }, groupCommands, jobCommands, []command{
 }, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},

@@ -50,6 +50,9 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision))
 	r.Get("/plans/{id}/destroy", answer(a.previewDestroy))
 	r.Post("/plans/{id}/destroy", answer(a.destroy))
+
+	r.Get("/plans/{id}/terraform", answer(a.exportPlan))
+	r.Post("/export", answer(a.exportDocument))
 	r.Post("/plans/{id}/release", answer(a.release))
 
 	r.Post("/rollouts/preview", answer(a.previewRollouts))
