@@ -14,6 +14,8 @@ type Plan struct {
 	Key plan.Key
 	// Revision is the newest revision. Applied is the one in place in the cloud, or 0.
 	Revision, Applied int
+	// Previous is the revision that Applied took over from, or 0.
+	Previous int
 	// Owns reports whether the ledger holds anything for the plan.
 	Owns      bool
 	UpdatedAt time.Time
@@ -29,12 +31,12 @@ type Revision struct {
 	CreatedAt        time.Time
 }
 
-const selectPlans = `select id, project, location, kind, cluster, name, revision, applied, updated_at,
+const selectPlans = `select id, project, location, kind, cluster, name, revision, applied, previous, updated_at,
 	exists (select 1 from resources where plan_id = plans.id) from plans `
 
 func scanPlan(rows *sql.Rows) (p Plan, err error) {
 	err = rows.Scan(&p.ID, &p.Key.Project, &p.Key.Location, &p.Key.Kind, &p.Key.Cluster, &p.Key.Name,
-		&p.Revision, &p.Applied, instant{&p.UpdatedAt}, &p.Owns)
+		&p.Revision, &p.Applied, &p.Previous, instant{&p.UpdatedAt}, &p.Owns)
 	return p, err
 }
 
@@ -90,7 +92,7 @@ func (tx *Tx) AddRevision(ctx context.Context, r *Revision) error {
 
 // SetApplied records which revision is in place. 0 means none.
 func (tx *Tx) SetApplied(ctx context.Context, planID string, revision int) error {
-	return tx.exec(ctx, `update plans set applied = $2 where id = $1`, planID, revision)
+	return tx.exec(ctx, `update plans set previous = applied, applied = $2 where id = $1 and applied <> $2`, planID, revision)
 }
 
 // DeletePlan deletes a plan with its revisions. It fails while the plan owns anything.

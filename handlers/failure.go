@@ -24,6 +24,8 @@ type Failure struct {
 	// Code names the kind of failure for programs. docs/api.md lists the codes.
 	Code     string
 	Findings plan.Findings
+	// ApprovalID names the request that a change has become.
+	ApprovalID string
 }
 
 func (f *Failure) Error() string { return f.Message }
@@ -51,6 +53,11 @@ func Explain(err error, project string) *Failure {
 	}
 	if denied, ok := errors.AsType[*access.Denied](err); ok {
 		return NewFailure(http.StatusForbidden, "forbidden", "You may not do that", denied.Message)
+	}
+	if awaiting, ok := errors.AsType[*provision.Awaiting](err); ok {
+		failure := NewFailure(http.StatusConflict, "awaiting-approval", "That awaits approval", awaiting.Error())
+		failure.ApprovalID = awaiting.Approval.ID
+		return failure
 	}
 	if refusal, ok := errors.AsType[*provision.Refusal](err); ok {
 		answer := refusals[refusal.Kind]

@@ -28,9 +28,14 @@ func Handle(handle Func) http.HandlerFunc {
 	}
 }
 
-// Fail answers with a page that explains err, or for htmx with a sentence that app.js shows in a banner.
+// Fail answers with a page that explains err, or for htmx with a sentence that app.js shows in a banner. A change that
+// awaits approval leads to its request instead.
 func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	failure := Report(r, err)
+	if failure.ApprovalID != "" {
+		_ = Redirect(w, r, views.ApprovalURL(failure.ApprovalID)) // which never fails
+		return
+	}
 	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem)) != nil {
 		http.Error(w, strings.TrimSpace(failure.Message+" "+failure.Command), failure.Status)
 	}

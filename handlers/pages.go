@@ -48,6 +48,13 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/jobs/{id}/stream", Handle(p.streamJob))
 	r.Post("/jobs/{id}/retry", Handle(p.retryJob))
 	r.Post("/jobs/{id}/{command}", Handle(p.commandJob))
+
+	r.Get("/approvals", Handle(p.listApprovals))
+	r.Get("/approvals/{id}", Handle(p.showApproval))
+	r.Get("/approvals/{id}/stream", Handle(p.streamApproval))
+	r.Post("/approvals/{id}/approve", Handle(p.approve))
+	r.Post("/approvals/{id}/bypass", Handle(p.bypass))
+	r.Post("/approvals/{id}/reject", Handle(p.reject))
 }
 
 // Number reads a whole number from an address or a form. An absent one is 0.

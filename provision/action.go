@@ -36,7 +36,7 @@ func (s *Service) Act(ctx context.Context, actor access.Actor, group plan.Link, 
 		return nil, err
 	}
 	j := &job.Job{Kind: job.Action, Title: preview.Title, Key: preview.Key, PlanID: preview.PlanID, Actor: actor.Name, Steps: preview.Steps}
-	err = s.write(ctx, func(tx *starter) error {
+	err = s.begin(ctx, orderOf(actor, call{Action: &groupAction{group, action}}, preview, consent), func(tx *starter) error {
 		open, err := tx.Jobs(ctx, db.JobFilter{Key: j.Key, NotEnded: true})
 		if same := sameAction(open, preview); err != nil || same != nil {
 			j = same

@@ -79,8 +79,11 @@ func (s *Service) Adopt(ctx context.Context, actor access.Actor, request Adoptio
 			return "", err
 		}
 		c := a.asFound
-		err = s.write(ctx, func(tx *starter) (err error) {
+		err = s.begin(ctx, orderOf(actor, call{Adoption: &request}, a.Preview, consent), func(tx *starter) (err error) {
 			if err := c.keepWithLedger(ctx, tx.Tx); err != nil {
+				return err
+			}
+			if err := tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Adopting, Outcome: access.Done, Key: a.Key, Revision: c.revision.Number}); err != nil {
 				return err
 			}
 			if err := tx.SetApplied(ctx, c.revision.PlanID, c.revision.Number); err != nil || a.rolled == nil {
@@ -144,7 +147,7 @@ func (s *Service) prepareAdoption(ctx context.Context, actor access.Actor, reque
 			Message: "A saved plan has this name and place. The group as it is becomes its newest revision, and the others stay in its history."})
 	}
 	if !request.Template.IsZero() {
-		if a.rolled, err = s.weigh(ctx, s.onAdopted(ctx, actor, c, request.Template)); err != nil {
+		if a.rolled, err = s.weigh(ctx, actor, s.onAdopted(ctx, actor, c, request.Template)); err != nil {
 			return nil, err
 		}
 		a.Preview = a.rolled.preview

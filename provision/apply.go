@@ -24,11 +24,16 @@ func (s *Service) propose(ctx context.Context, actor access.Actor, change Change
 	if err != nil {
 		return nil, err
 	}
-	return s.weigh(ctx, c)
+	return s.weigh(ctx, actor, c)
 }
 
 // weigh works out what a candidate would take.
-func (s *Service) weigh(ctx context.Context, c *candidate) (_ *proposal, err error) {
+func (s *Service) weigh(ctx context.Context, actor access.Actor, c *candidate) (*proposal, error) {
+	barred, err := s.barred(ctx, actor, c.revision.Resolved, c.facts)
+	if err != nil {
+		return nil, err
+	}
+	c.notes = append(c.notes, c.revision.Stated.Locate(barred)...)
 	p, stated := &proposal{candidate: c, preview: &job.Preview{}}, c.revision.Stated
 	switch pending := c.pending; {
 	case pending == nil, c.blocked != nil:
@@ -140,7 +145,7 @@ func (s *Service) ApplyInOrder(ctx context.Context, actor access.Actor, changes 
 				}
 			}
 		}
-		err = s.write(ctx, func(tx *starter) error {
+		err = s.begin(ctx, orderOfChanges(actor, changes, proposals), func(tx *starter) error {
 			for _, p := range proposals {
 				after := ""
 				if len(jobs) > 0 {
@@ -188,7 +193,11 @@ func (s *Service) Save(ctx context.Context, actor access.Actor, change Change) (
 		if c.blocked != nil {
 			return nil, c.blocked
 		}
-		if findings := s.check(c.revision.Stated, c.facts); findings.HasErrors() {
+		barred, err := s.barred(ctx, actor, c.revision.Resolved, c.facts)
+		if err != nil {
+			return nil, err
+		}
+		if findings := append(s.check(c.revision.Stated, c.facts), c.revision.Stated.Locate(barred)...); findings.HasErrors() {
 			return nil, faulty(findings)
 		}
 		if c.revision.Number != c.mark.revision { // going back to an earlier document is an edit too

@@ -144,5 +144,12 @@ func (c *candidate) keep(ctx context.Context, tx *db.Tx) error {
 	if err := c.stillHolds(ctx, tx, c.revision.Stated.Key()); err != nil || c.revision.Number != 0 {
 		return err
 	}
-	return tx.AddRevision(ctx, c.revision)
+	if err := tx.AddRevision(ctx, c.revision); err != nil {
+		return err
+	}
+	key, number := c.revision.Stated.Key(), c.revision.Number
+	if err := lapse(ctx, tx, key, fmt.Sprintf("%s has saved revision %d since.", c.revision.Actor, number)); err != nil {
+		return err
+	}
+	return tx.Audit(ctx, access.Entry{Actor: c.revision.Actor, Deed: access.Saving, Outcome: access.Done, Key: key, Revision: number})
 }

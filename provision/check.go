@@ -32,7 +32,11 @@ func (s *Service) Check(ctx context.Context, actor access.Actor, stated *plan.Pl
 		facts.Running, _ = history.applied.Resolved.Size()
 	}
 	resolved, derived := plan.Resolve(stated, facts)
-	return &Checked{Resolved: resolved, Derived: derived, Findings: s.check(stated, facts), Facts: facts}, nil
+	barred, err := s.barred(ctx, actor, resolved, facts)
+	if err != nil {
+		return nil, err
+	}
+	return &Checked{Resolved: resolved, Derived: derived, Findings: append(s.check(stated, facts), stated.Locate(barred)...), Facts: facts}, nil
 }
 
 // facts asks Google nothing about a project that the server was not given.

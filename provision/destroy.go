@@ -59,7 +59,7 @@ func (s *Service) Destroy(ctx context.Context, actor access.Actor, planID string
 			return nil, h.unlessOvertaken(ctx, s.store, h.plan.Key, err)
 		}
 		var j *job.Job
-		err = s.write(ctx, func(tx *starter) error {
+		err = s.begin(ctx, orderOf(actor, call{Destroy: planID}, preview, consent), func(tx *starter) error {
 			if err := h.stillHolds(ctx, tx, h.plan.Key); err != nil {
 				return err
 			}
@@ -78,7 +78,8 @@ func (s *Service) Destroy(ctx context.Context, actor access.Actor, planID string
 
 // Forget deletes a plan with its revisions, and lets go of what it owns. It deletes nothing in the cloud.
 func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string) error {
-	if _, err := s.planFor(ctx, actor, access.Operator, planID); err != nil {
+	stored, err := s.planFor(ctx, actor, access.Operator, planID)
+	if err != nil {
 		return err
 	}
 	return s.store.Write(ctx, func(tx *db.Tx) error {
@@ -92,6 +93,12 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string)
 		ledger, err := tx.Ledger(ctx, planID)
 		for i := 0; i < len(ledger) && err == nil; i++ {
 			err = tx.Disown(ctx, planID, ledger[i].Link)
+		}
+		if err == nil {
+			err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Forgetting, Outcome: access.Done, Key: stored.Key, Revision: stored.Revision})
+		}
+		if err == nil {
+			err = lapse(ctx, tx, stored.Key, "The plan has been deleted.")
 		}
 		if err != nil {
 			return err

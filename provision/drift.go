@@ -113,7 +113,7 @@ func (s *Service) Settle(ctx context.Context, actor access.Actor, settlement Set
 		if err := consent.covers(p.preview); err != nil {
 			return nil, err
 		}
-		err = s.write(ctx, func(tx *starter) (err error) {
+		err = s.begin(ctx, orderOf(actor, call{Settlement: &settlement}, p.preview, consent), func(tx *starter) (err error) {
 			if err := p.keepWithLedger(ctx, tx.Tx); err != nil {
 				return err
 			}
@@ -157,7 +157,7 @@ func (s *Service) proposeSettlement(ctx context.Context, actor access.Actor, set
 		}
 	}
 	c.notes, c.supposed, c.pending = notes, comparison.Concede(c.revision.Resolved, settlement.Keep, settlement.Restore), nil
-	p, err := s.weigh(ctx, c)
+	p, err := s.weigh(ctx, actor, c)
 	if err != nil {
 		return nil, err
 	}

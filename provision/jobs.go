@@ -60,12 +60,19 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 			return found(err, "job")
 		case !actor.Is(access.Operator, j.Key.Project):
 			return actor.Need(access.Operator, j.Key.Project)
+		case s.readOnly:
+			return errReadOnly
 		case j.Command == command && command != "":
 			return nil
 		case !slices.Contains(j.Commands(), command):
 			return cannotTake(j, command)
 		}
 		tx.touched = append(tx.touched, id)
+		err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done, Key: j.Key, Revision: j.Revision, JobID: id,
+			Detail: string(command) + ": " + j.Title})
+		if err != nil {
+			return err
+		}
 		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+strings.Replace(string(command), "-", " the ", 1)+"."); err != nil {
 			return err
 		}

@@ -39,6 +39,8 @@ type Config struct {
 	// HookTransport replaces the network for hooks.
 	HookTransport http.RoundTripper
 	Log           *slog.Logger
+	// ReadOnly refuses whatever would start or steer a job, and runs none.
+	ReadOnly bool
 }
 
 // Service offers the use cases.
@@ -50,6 +52,7 @@ type Service struct {
 	runner   *runner.Runner
 	projects []string
 	hooks    []string
+	readOnly bool
 }
 
 // New makes a service. Its jobs run while Run does.
@@ -59,7 +62,8 @@ func New(config Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: config.Store, cloud: config.Cloud, fleet: config.Fleet, lookup: config.Lookup, runner: jobs, projects: config.Projects}
+	s := &Service{store: config.Store, cloud: config.Cloud, fleet: config.Fleet, lookup: config.Lookup, runner: jobs, projects: config.Projects,
+		readOnly: config.ReadOnly}
 	for _, hook := range config.Hooks {
 		s.hooks = append(s.hooks, hook.Name)
 	}
@@ -67,7 +71,13 @@ func New(config Config) (*Service, error) {
 }
 
 // Run runs jobs until ctx ends. It takes up those that an earlier process left unfinished.
-func (s *Service) Run(ctx context.Context) error { return s.runner.Run(ctx) }
+func (s *Service) Run(ctx context.Context) error {
+	if s.readOnly { // they wait for a server that may write
+		<-ctx.Done()
+		return nil
+	}
+	return s.runner.Run(ctx)
+}
 
 // Projects lists the projects that the actor may see.
 func (s *Service) Projects(_ context.Context, actor access.Actor) []string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"drover/db"
+	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/runner"
@@ -25,6 +26,8 @@ type Consent struct {
 	Stop bool
 	// Unproven lets a rollout go past its first VM although nothing reports health.
 	Unproven bool
+	// verdict is set when a second person's approval makes the call again.
+	verdict *verdict
 }
 
 // seal gives a preview its token. One with errors has no steps.
@@ -82,6 +85,9 @@ type starter struct {
 	runner *runner.Runner
 	// touched lists the jobs whose watchers are told once it commits.
 	touched []string
+	// ordered is set by begin, without which no job starts. started lists those that have.
+	ordered bool
+	started []string
 }
 
 func (s *Service) write(ctx context.Context, change func(*starter) error) error {
@@ -99,6 +105,9 @@ func (s *Service) write(ctx context.Context, change func(*starter) error) error 
 // start stores a job, locks what it changes and enqueues it. It takes the place of a paused job on the same group,
 // unless it is an action that leaves the group's versions alone.
 func (tx *starter) start(ctx context.Context, j *job.Job) error {
+	if !tx.ordered {
+		return errors.New("a job was started without an order")
+	}
 	others, err := tx.Jobs(ctx, db.JobFilter{Key: j.Key, NotEnded: true})
 	if err != nil {
 		return err
@@ -117,6 +126,14 @@ func (tx *starter) start(ctx context.Context, j *job.Job) error {
 		return err
 	}
 	if err := tx.AddEvent(ctx, j.ID, job.Info, j.Title+", asked for by "+j.Actor+"."); err != nil {
+		return err
+	}
+	tx.started = append(tx.started, j.ID)
+	err = tx.Audit(ctx, access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: access.Started, Key: j.Key, Revision: j.Revision, JobID: j.ID, Detail: j.Title})
+	if err == nil && j.Kind != job.Action {
+		err = lapse(ctx, tx.Tx, j.Key, "Another job has started since: "+j.Title+".")
+	}
+	if err != nil {
 		return err
 	}
 	return tx.resume(ctx, j)

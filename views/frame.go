@@ -12,6 +12,10 @@ type Frame struct {
 	Projects []string
 	// CanSignOut is set when the request came with a session.
 	CanSignOut bool
+	ReadOnly   bool
+	// Guarded are the projects in which changes need approval, and Awaiting counts the requests that wait.
+	Guarded  []string
+	Awaiting int
 }
 
 type frameKey struct{}
@@ -38,6 +42,9 @@ var (
 	GroupsSection = Link{"Groups", "/"}
 	PlansSection  = Link{"Plans", "/plans"}
 	JobsSection   = Link{"Jobs", "/jobs"}
+
+	ApprovalsSection = Link{"Approvals", "/approvals"}
+	AdminSection     = Link{"Admin", "/admin/people"}
 )
 
 // Head says where a page is.

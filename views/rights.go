@@ -11,6 +11,17 @@ func Operates(ctx context.Context, project string) bool {
 	return access.FromContext(ctx).Is(access.Operator, project)
 }
 
+// optionalSections returns the sections of the top bar that not every reader has a use for.
+func optionalSections(ctx context.Context, current Link) (sections []Link) {
+	if frame := FrameOf(ctx); len(frame.Guarded) > 0 || frame.Awaiting > 0 || current == ApprovalsSection {
+		sections = append(sections, ApprovalsSection)
+	}
+	if access.FromContext(ctx).IsAnywhere(access.Admin) {
+		sections = append(sections, AdminSection)
+	}
+	return sections
+}
+
 // OperatesAnywhere reports whether the reader may change things in some project.
 func OperatesAnywhere(ctx context.Context) bool {
 	return access.FromContext(ctx).IsAnywhere(access.Operator)

@@ -9,6 +9,7 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 
 	"drover/handlers"
+	"drover/handlers/admin"
 	"drover/handlers/api"
 	"drover/handlers/groups"
 	"drover/handlers/wizard"
@@ -18,11 +19,11 @@ import (
 )
 
 func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (http.Handler, error) {
-	hosts, https := config.Hosts, false
+	hosts := config.Hosts
 	if base := config.BaseURL; base != nil {
-		hosts, https = slices.Concat(hosts, []string{base.Hostname()}), base.Scheme == "https"
+		hosts = slices.Concat(hosts, []string{base.Hostname()})
 	}
-	gate := newGate(secret, config.Token, config.Open, https)
+	gate := newGate(config, secret, s.Team)
 	ownPages, err := sameOrigin(config.BaseURL)
 	if err != nil {
 		return nil, err
@@ -30,21 +31,25 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 
 	r := chi.NewRouter()
 	// A health check may come under any name, so it is answered before the host is looked at.
-	r.Use(secureHeaders, healthz, recovering, inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects}))
+	r.Use(secureHeaders, healthz, recovering, inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects, ReadOnly: config.ReadOnly}))
 	r.Use(knownHosts(hosts), ownPages, limitBody, middleware.GetHead)
 	r.Get(static.Prefix+"*", static.Serve)
 	r.Get("/sign-in", handlers.Handle(gate.signInPage))
 	r.Post("/sign-in", handlers.Handle(gate.signIn))
+	r.Get("/sign-in/start", handlers.Handle(gate.leaveForProvider))
+	r.Get(callbackPath, handlers.Handle(gate.returnFromProvider))
 	r.Post("/sign-out", handlers.Handle(gate.signOut))
 
 	r.Group(func(r chi.Router) {
-		r.Use(gate.require, inSight)
+		r.Use(gate.require, inSight, s.withApprovals)
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		groups.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
+		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
 			r = r.With(inSight) // only now are this router's path values known
 			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(r)
+			api.NewTeam(s.Team).Routes(r)
 		})
 		// These come last, so that the routers mounted above inherit them.
 		r.NotFound(func(w http.ResponseWriter, r *http.Request) {
@@ -64,6 +69,20 @@ func healthz(next http.Handler) http.Handler {
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n") // a prober that has gone needs no answer
+	})
+}
+
+// withApprovals tells a page's frame where approval is needed, and how much is waiting. If that cannot be read, the
+// page's own reads say why.
+func (s *Server) withApprovals(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if ctx, frame := r.Context(), views.FrameOf(r.Context()); !isAPI(r) {
+			pending, _ := s.Service.PendingApprovals(ctx, handlers.Actor(r))
+			frame.Guarded, _ = s.Service.Guarded(ctx, handlers.Actor(r))
+			frame.Awaiting = len(pending)
+			r = r.WithContext(views.WithFrame(ctx, frame))
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -1,9 +1,10 @@
 // Package web is Drover's HTTP server: it joins the store, the cloud and the use cases to their routes, and guards them.
 //
-// Only /healthz, the static files and the sign-in page answer someone who is not signed in.
+// Only /healthz, the static files and the sign-in pages answer someone who is not signed in.
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"drover/internal/gcp"
 	"drover/provision"
 	"drover/provision/lookup"
+	"drover/provision/team"
 )
 
 // shutdownWait is how long requests in flight get to finish.
@@ -38,6 +40,10 @@ type Config struct {
 	// Token is the owner's token. Open lets everyone in without it.
 	Token string
 	Open  bool
+	// OpenID lets people sign in as themselves.
+	OpenID OpenID
+	// ReadOnly refuses every change to the cloud, in the use cases and again in Cloud.
+	ReadOnly bool
 	// Demo puts a banner on every page.
 	Demo bool
 	// BaseURL, if not nil, is where browsers reach the server. Hosts are any other names that it goes by.
@@ -49,7 +55,10 @@ type Config struct {
 type Server struct {
 	Service *provision.Service
 	Fleet   *fleet.Fleet
+	Team    *team.Team
 	Handler http.Handler
+
+	courier team.Courier
 }
 
 // New makes a server without calling Google.
@@ -58,6 +67,13 @@ func New(ctx context.Context, config Config) (*Server, error) {
 		return nil, errors.New("the owner's token is empty")
 	}
 	s := &Server{Fleet: fleet.New(fleet.Config{Store: config.Store, Cloud: config.Cloud, Projects: config.Projects, Log: config.Log})}
+	s.Team, s.courier = team.New(config.Store, config.Projects), team.Courier{Store: config.Store, Log: cmp.Or(config.Log, slog.Default())}
+	if base := config.BaseURL; base != nil {
+		s.courier.Origin = base.Scheme + "://" + base.Host
+	}
+	if config.ReadOnly {
+		config.Cloud.RefuseWrites()
+	}
 	lookups := lookup.New(config.Cloud)
 	secret, _, err := config.Store.Secret(ctx, "session-key")
 	if err != nil {
@@ -65,6 +81,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.Service, err = provision.New(provision.Config{
 		Store: config.Store, Cloud: config.Cloud, Fleet: s.Fleet, Lookup: lookups, Projects: config.Projects, Hooks: config.Hooks, Log: config.Log,
+		ReadOnly: config.ReadOnly,
 	})
 	if err != nil {
 		return nil, err
@@ -73,11 +90,12 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	return s, err
 }
 
-// Work runs jobs and watches the fleet until ctx ends.
+// Work runs jobs, watches the fleet and delivers notifications until ctx ends.
 func (s *Server) Work(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.Fleet.Run(ctx) })
 	parts.Go(func() error { return s.Service.Run(ctx) })
+	parts.Go(func() error { s.courier.Run(ctx); return nil })
 	return parts.Wait()
 }
 

@@ -17,12 +17,14 @@ type changer struct {
 	*client
 	dryRun  bool
 	consent api.Consent
+	bypass  string
 }
 
 func newChanger(f *flags) *changer {
 	c := &changer{client: newClient(f)}
 	f.BoolVar(&c.dryRun, "dry-run", false, "Show what would be done, and do nothing")
 	f.BoolVar(&c.consent.AllowDataLoss, "allow-data-loss", false, "Accept that data disks or stateful addresses are deleted or left unprotected")
+	f.StringVar(&c.bypass, "bypass-approval", "", "As an admin, go ahead without a second person, for this audited `reason`")
 	return c
 }
 
@@ -99,6 +101,9 @@ func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previe
 	if !c.dryRun {
 		var err error
 		if started, err = start(); err != nil {
+			started, err = c.approved(ctx, t, err)
+		}
+		if err != nil {
 			return err
 		}
 	}

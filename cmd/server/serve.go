@@ -30,6 +30,7 @@ type serveFlags struct {
 	projects, hosts   *[]string
 	endpoint, baseURL *address
 	hooks             *hookFlags
+	access            *accessFlags
 	logLevel          slog.Level
 	accounts          map[string]string
 }
@@ -44,6 +45,7 @@ func serveCommand(f *flags) action {
 		baseURL:  f.address("base-url", "The `URL` at which browsers reach Drover, such as a proxy's"),
 		hosts:    f.names("allow-host", "Another `name` by which Drover is reached; repeat for several"),
 		hooks:    newHookFlags(f),
+		access:   newAccessFlags(f),
 	}
 	s.accounts = map[string]string{}
 	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
@@ -93,7 +95,7 @@ func (s *serveFlags) validate() error {
 
 func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err error) {
 	hooks, err := s.hooks.resolve()
-	if err = cmp.Or(err, s.validate()); err != nil {
+	if err = cmp.Or(err, s.validate(), s.access.validate()); err != nil {
 		return err
 	}
 	listener, err := listenOn(*s.listen)
@@ -108,7 +110,8 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 		Demo: len(*s.projects) == 0, BaseURL: s.baseURL.URL, Hosts: *s.hosts,
 		Log: slog.New(slog.NewTextHandler(t.err, &slog.HandlerOptions{Level: s.logLevel})),
 	}
-	config.Open = config.Demo && private
+	config.OpenID, config.ReadOnly = s.access.openID, s.access.readOnly
+	config.Open = config.Demo && private && config.OpenID.ClientID == ""
 	if config.Token != "" && len(config.Token) < shortestToken && !private {
 		return usageError(fmt.Sprintf("other machines can reach this server, so its token needs at least %d characters", shortestToken))
 	}

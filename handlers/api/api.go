@@ -64,6 +64,13 @@ func (a *API) Routes(r chi.Router) {
 	r.Post("/jobs/{id}/retry", answer(a.retry))
 	r.Post("/jobs/{id}/{command}", answer(a.command))
 
+	r.Get("/approvals", answer(a.listApprovals))
+	r.Get("/approvals/{id}", answer(a.getApproval))
+	r.Get("/approvals/{id}/preview", answer(a.reviewApproval))
+	r.Post("/approvals/{id}/approve", answer(a.approve))
+	r.Post("/approvals/{id}/bypass", answer(a.bypass))
+	r.Post("/approvals/{id}/reject", answer(a.reject))
+
 	r.Get("/groups", answer(a.listGroups))
 	r.Get("/groups/{project}/{location}/{name}", answer(a.getGroup))
 	r.Post("/groups/{project}/{location}/{name}/actions/preview", answer(a.previewAction))
@@ -108,7 +115,7 @@ func write(w http.ResponseWriter, status int, body any) error {
 func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	failure := handlers.Report(r, err)
 	_ = write(w, failure.Status, Failure{&Error{ // it holds only text, which always marshals
-		Code: failure.Code, Message: failure.Message, Command: failure.Command, Findings: FindingsOf(failure.Findings),
+		Code: failure.Code, Message: failure.Message, Command: failure.Command, Findings: FindingsOf(failure.Findings), ApprovalID: failure.ApprovalID,
 	}})
 }
 

@@ -28,6 +28,8 @@ type Error struct {
 	// Command would mend the cause.
 	Command  string    `json:"command,omitempty"`
 	Findings []Finding `json:"findings"`
+	// ApprovalID comes with the code awaiting-approval.
+	ApprovalID string `json:"approvalId,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

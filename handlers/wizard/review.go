@@ -60,6 +60,9 @@ func (z *Wizard) decide(w http.ResponseWriter, r *http.Request) error {
 		if err == nil {
 			return handlers.Redirect(w, r, to)
 		}
+		if _, awaiting := errors.AsType[*provision.Awaiting](err); awaiting {
+			return err
+		}
 		result.refusal = err
 	case action == view.Rebase:
 		if draft.Base, err = z.newestNumber(r, draft); err != nil {

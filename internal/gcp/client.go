@@ -38,6 +38,7 @@ type Options struct {
 type Client struct {
 	// network holds the connections.
 	network *http.Client
+	guard   *writeGuard
 
 	accelerators      *compute.AcceleratorTypesClient
 	accounts          *iam.Service
@@ -91,11 +92,13 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	if options.Observe != nil {
 		transport = options.Observe(transport)
 	}
-	web := &http.Client{Transport: fromContext{transport}, Timeout: requestTimeout}
+	guard := &writeGuard{next: transport}
+	web := &http.Client{Transport: fromContext{guard}, Timeout: requestTimeout}
 	d.options = append(d.options, option.WithHTTPClient(web))
 
 	c := &Client{
 		network:           network,
+		guard:             guard,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),

@@ -164,7 +164,7 @@ func answerError(answer *googleapi.Error) *Error {
 	}
 	return &Error{
 		Class: class, Status: answer.Code, Reason: cmp.Or(given...),
-		Message: cmp.Or(answer.Message, fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code))),
+		Message: cmp.Or(discreet(answer.Message), fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code))),
 		cause:   answer,
 	}
 }
@@ -177,7 +177,7 @@ func operationError(operation *computepb.Operation) error {
 	}
 	var codes, messages []string
 	for _, item := range operation.GetError().GetErrors() {
-		codes, messages = append(codes, item.GetCode()), append(messages, item.GetMessage())
+		codes, messages = append(codes, item.GetCode()), append(messages, discreet(item.GetMessage()))
 	}
 	return &Error{
 		Class: classOf(status, codes...), Status: status, Reason: cmp.Or(codes...),
@@ -244,7 +244,7 @@ func clusterOperationError(operation *containerpb.Operation) error {
 	if status.GetCode() == 0 {
 		return nil
 	}
-	failure := &Error{Class: Invalid, Reason: code.Code(status.GetCode()).String(), Message: cmp.Or(status.GetMessage(), "The operation failed")}
+	failure := &Error{Class: Invalid, Reason: code.Code(status.GetCode()).String(), Message: cmp.Or(discreet(status.GetMessage()), "The operation failed")}
 	switch {
 	case strings.Contains(failure.Message, "STOCKOUT"), strings.Contains(failure.Message, "RESOURCE_POOL_EXHAUSTED"):
 		failure.Class = StockOut

@@ -119,6 +119,9 @@ func announce(ctx context.Context, tx *db.Tx, id string, state job.State, outcom
 	if err := tx.AddEvent(ctx, id, level, message); err != nil {
 		return err
 	}
+	if err := record(ctx, tx, id, state, outcome); err != nil {
+		return err
+	}
 	return tx.SetState(ctx, id, state, outcome)
 }
 

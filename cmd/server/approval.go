@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"drover/db"
+	"drover/handlers/api"
+)
+
+// approvalEvery is how often a waiting command asks whether its request has been decided.
+const approvalEvery = time.Second
+
+// approved sees a change through approval, if that is why it did not start, and returns the jobs that then did.
+func (c *changer) approved(ctx context.Context, t *terminal, refusal error) (started api.Started, err error) {
+	awaiting, ok := errors.AsType[*api.Error](refusal)
+	if !ok || awaiting.ApprovalID == "" {
+		return started, refusal
+	}
+	path := "/approvals/" + awaiting.ApprovalID
+	var approval api.Approval
+	if c.bypass != "" {
+		approval, err = postJSON[api.Approval](ctx, c.client, path+"/bypass", api.Verdict{Reason: c.bypass})
+	} else {
+		fmt.Fprintf(t.out, "Waiting for a second person to approve %s\n", c.origin()+path)
+		approval, err = c.awaitVerdict(ctx, path)
+	}
+	if err != nil {
+		return started, fmt.Errorf("%w\nThe request is at %s", err, c.origin()+path)
+	}
+	if len(approval.JobIDs) == 0 {
+		return started, errors.New(strings.TrimSpace(fmt.Sprintf("nothing was done: the request is %s. %s", approval.State, approval.Reason)))
+	}
+	for _, id := range approval.JobIDs {
+		started.Jobs = append(started.Jobs, api.Job{ID: id})
+	}
+	return started, nil
+}
+
+// awaitVerdict rides out a restart of the server, as following a job does.
+func (c *client) awaitVerdict(ctx context.Context, path string) (api.Approval, error) {
+	for heard := time.Now(); ; {
+		approval, err := get[api.Approval](ctx, c, path)
+		switch {
+		case ctx.Err() != nil:
+			return approval, errors.New("interrupted; the job still starts if it is approved")
+		case err == nil && approval.State == string(db.Pending):
+			heard = time.Now()
+		case !errors.Is(err, errNoServer), time.Since(heard) > reconnectFor:
+			return approval, err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(approvalEvery):
+		}
+	}
+}

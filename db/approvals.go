@@ -1,0 +1,131 @@
+package db
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"drover/internal/access"
+	"drover/internal/plan"
+)
+
+// ApprovalState is where a request for approval stands.
+type ApprovalState string
+
+// The states of a request. Only the first can change.
+const (
+	Pending   ApprovalState = "pending"
+	Approved  ApprovalState = "approved"
+	Bypassed  ApprovalState = "bypassed"
+	Rejected  ApprovalState = "rejected"
+	Withdrawn ApprovalState = "withdrawn"
+	Lapsed    ApprovalState = "lapsed"
+)
+
+// Approval is a change that has been put to a second person. It holds no secret, and is stored as JSON.
+type Approval struct {
+	ID    string        `json:"id"`
+	State ApprovalState `json:"state"`
+	// Actor asked for it, and Person answers for that actor.
+	Actor     string         `json:"actor"`
+	Person    string         `json:"person"`
+	CreatedAt time.Time      `json:"createdAt"`
+	Items     []ApprovalItem `json:"items"`
+
+	// Decider is empty for a request that lapsed.
+	Decider   string    `json:"decider,omitempty"`
+	DecidedAt time.Time `json:"decidedAt,omitzero"`
+	Reason    string    `json:"reason,omitempty"`
+	JobIDs    []string  `json:"jobIds,omitempty"`
+}
+
+// ApprovalItem is one preview of a request, with what was agreed to on it.
+type ApprovalItem struct {
+	Key      plan.Key `json:"key"`
+	Title    string   `json:"title"`
+	Revision int      `json:"revision,omitempty"`
+	Token    string   `json:"token"`
+	DataLoss bool     `json:"dataLoss,omitempty"`
+	Unproven bool     `json:"unproven,omitempty"`
+	// Fields and Steps name what changes and how, for the record.
+	Fields []string `json:"fields,omitempty"`
+	Steps  []string `json:"steps,omitempty"`
+}
+
+// Title names what was asked for.
+func (a *Approval) Title() string {
+	if more := len(a.Items) - 1; more > 0 {
+		return fmt.Sprintf("%s, and %d more", a.Items[0].Title, more)
+	}
+	return a.Items[0].Title
+}
+
+// Need returns an *access.Denied unless the actor has at least a role in every project that the request touches.
+func (a *Approval) Need(actor access.Actor, role access.Role) error {
+	for _, item := range a.Items {
+		if err := actor.Need(role, item.Key.Project); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PendingApprovals lists the requests that wait and lie wholly in a scope, newest first.
+func (r reads) PendingApprovals(ctx context.Context, scope access.Scope) ([]Approval, error) {
+	return r.approvals(ctx, scope, "state = 'pending'", "")
+}
+
+// DecidedApprovals lists the newest of the other requests that lie wholly in a scope.
+func (r reads) DecidedApprovals(ctx context.Context, scope access.Scope, limit int) ([]Approval, error) {
+	return r.approvals(ctx, scope, "state <> 'pending'", fmt.Sprintf("limit %d", limit))
+}
+
+func (r reads) approvals(ctx context.Context, scope access.Scope, condition, limit string) ([]Approval, error) {
+	var args []any
+	query := fmt.Sprintf(`select body from approvals where %s
+		and not exists (select 1 from approval_projects where approval_id = approvals.id and not %s) order by id desc %s`,
+		condition, inScope(scope, &args), limit)
+	return all(ctx, r, scanJSON[Approval], query, args...)
+}
+
+// Approval finds a request. While it is pending, it comes with what was asked for, which may hold secrets.
+func (r reads) Approval(ctx context.Context, id string) (a *Approval, request []byte, err error) {
+	a, err = first(ctx, r, func(rows *sql.Rows) (a Approval, err error) {
+		var body []byte
+		if err := rows.Scan(&body, &request); err != nil {
+			return a, err
+		}
+		err = json.Unmarshal(body, &a)
+		return a, err
+	}, `select body, request from approvals where id = $1`, id)
+	return a, request, err
+}
+
+// AddApproval stores a pending request, and fills in its ID, State and CreatedAt.
+func (tx *Tx) AddApproval(ctx context.Context, a *Approval, request []byte) error {
+	a.ID, a.State, a.CreatedAt = newID(), Pending, time.UnixMilli(now())
+	body, err := json.Marshal(a)
+	if err == nil {
+		err = tx.exec(ctx, `insert into approvals (id, state, body, request) values ($1, $2, $3, $4)`, a.ID, a.State, string(body), string(request))
+	}
+	for i := 0; i < len(a.Items) && err == nil; i++ {
+		err = tx.exec(ctx, `insert into approval_projects (approval_id, project) values ($1, $2) on conflict do nothing`, a.ID, a.Items[i].Key.Project)
+	}
+	return err
+}
+
+// SaveApproval stores a request as it has been decided, and forgets what was asked for.
+func (tx *Tx) SaveApproval(ctx context.Context, a *Approval) error {
+	body, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	return tx.change(ctx, `update approvals set state = $2, body = $3, request = '' where id = $1`, a.ID, a.State, string(body))
+}
+
+// DeleteDraftsOf discards the drafts that hold exactly this document.
+func (tx *Tx) DeleteDraftsOf(ctx context.Context, stated *plan.Plan) error {
+	return tx.exec(ctx, `delete from drafts where body = $1`, string(stated.JSON()))
+}

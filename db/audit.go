@@ -1,0 +1,70 @@
+package db
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"drover/internal/access"
+)
+
+// Audit adds a line to the audit log, which nothing changes or deletes. One that names no project is the server's.
+func (tx *Tx) Audit(ctx context.Context, e access.Entry) error {
+	k := e.Key
+	return tx.exec(ctx, `insert into audit (id, time, actor, action, outcome, project, location, plan_kind, cluster, name, revision, job_id, detail)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		newID(), now(), oneLine(e.Actor), e.Deed, e.Outcome, cmp.Or(k.Project, access.Everywhere), k.Location, k.Kind, k.Cluster, k.Name,
+		e.Revision, e.JobID, oneLine(e.Detail))
+}
+
+// oneLine makes any text fit to store and to show: valid UTF-8 with no control characters.
+func oneLine(text string) string {
+	return strings.Map(func(c rune) rune {
+		if unicode.IsControl(c) {
+			return ' '
+		}
+		return c
+	}, text)
+}
+
+// AuditFilter chooses lines of the audit log. Scope aside, a zero field matches all.
+type AuditFilter struct {
+	Scope                access.Scope
+	Actor, Project, Name string
+	Deed                 access.Deed
+	// Since is inclusive, and Until is not.
+	Since, Until time.Time
+	// Before is the id of a line, of which only older ones are wanted.
+	Before string
+	Limit  int
+}
+
+// AuditLog lists lines of the audit log, newest first.
+func (r reads) AuditLog(ctx context.Context, f AuditFilter) ([]access.Entry, error) {
+	var args []any
+	where := []string{inScope(f.Scope, &args)}
+	match := func(wanted bool, condition string, value any) {
+		if wanted {
+			args = append(args, value)
+			where = append(where, fmt.Sprintf("%s $%d", condition, len(args)))
+		}
+	}
+	match(f.Actor != "", "actor =", oneLine(f.Actor))
+	match(f.Project != "", "project =", oneLine(f.Project))
+	match(f.Name != "", "name =", oneLine(f.Name))
+	match(f.Deed != "", "action =", f.Deed)
+	match(!f.Since.IsZero(), "time >=", f.Since.UnixMilli())
+	match(!f.Until.IsZero(), "time <", f.Until.UnixMilli())
+	match(f.Before != "", "id <", oneLine(f.Before))
+	return all(ctx, r, func(rows *sql.Rows) (e access.Entry, err error) {
+		k := &e.Key
+		err = rows.Scan(&e.ID, instant{&e.Time}, &e.Actor, &e.Deed, &e.Outcome, &k.Project, &k.Location, &k.Kind, &k.Cluster, &k.Name,
+			&e.Revision, &e.JobID, &e.Detail)
+		return e, err
+	}, fmt.Sprintf(`select id, time, actor, action, outcome, project, location, plan_kind, cluster, name, revision, job_id, detail
+		from audit where %s order by id desc limit %d`, strings.Join(where, " and "), f.Limit), args...)
+}

@@ -1,0 +1,204 @@
+// Package admin answers for the pages on which admins grant roles, make tokens, set policies and webhooks, and read the
+// audit log.
+package admin
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
+
+	"drover/handlers"
+	"drover/internal/access"
+	"drover/provision"
+	"drover/provision/team"
+	view "drover/views/admin"
+)
+
+// auditPage is how many lines of the audit log a page shows.
+const auditPage = 50
+
+// Pages serves the admin pages.
+type Pages struct {
+	team *team.Team
+	// openID is set if people can sign in at a provider.
+	openID bool
+}
+
+// New returns the pages.
+func New(people *team.Team, openID bool) *Pages { return &Pages{team: people, openID: openID} }
+
+// Routes adds the pages to a router.
+func (p *Pages) Routes(r chi.Router) {
+	r.Get(view.People.URL, show(p.people))
+	r.Post(view.People.URL, change(view.People.URL, p.people, p.grant))
+	r.Post(view.People.URL+"/remove", change(view.People.URL, p.people, p.removeGrant))
+
+	r.Get(view.Tokens.URL, show(p.tokens))
+	r.Post(view.Tokens.URL, handlers.Handle(p.newToken))
+	r.Post(view.Tokens.URL+"/{id}/revoke", change(view.Tokens.URL, p.tokens, p.revokeToken))
+
+	r.Get(view.Policies.URL, show(p.policies))
+	r.Post(view.Policies.URL+"/{project}", change(view.Policies.URL+"?saved", p.policies, p.setPolicy))
+
+	r.Get(view.Webhooks.URL, show(p.webhooks))
+	r.Post(view.Webhooks.URL, change(view.Webhooks.URL, p.webhooks, p.setWebhook))
+	r.Post(view.Webhooks.URL+"/remove", change(view.Webhooks.URL, p.webhooks, p.removeWebhook))
+
+	r.Get(view.Audit.URL, handlers.Handle(p.audit))
+}
+
+// page draws a page with its form as it was sent, or else empty.
+type page func(http.ResponseWriter, *http.Request, view.Form) error
+
+func show(draw page) http.HandlerFunc {
+	return handlers.Handle(func(w http.ResponseWriter, r *http.Request) error { return draw(w, r, view.Form{}) })
+}
+
+// change acts on a posted form and leads on, or draws its page again if a field was refused.
+func change(next string, draw page, act func(*http.Request) error) http.HandlerFunc {
+	return handlers.Handle(func(w http.ResponseWriter, r *http.Request) error {
+		if err := handlers.ParseForm(r); err != nil {
+			return err
+		}
+		if err := act(r); err != nil {
+			return redraw(w, r, draw, err)
+		}
+		return handlers.Redirect(w, r, next)
+	})
+}
+
+func redraw(w http.ResponseWriter, r *http.Request, draw page, err error) error {
+	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Findings.HasErrors() {
+		return draw(w, r, view.Form{Sent: r.PostForm, Findings: refusal.Findings})
+	}
+	return err
+}
+
+func statusOf(form view.Form) int {
+	if form.Findings.HasErrors() {
+		return http.StatusUnprocessableEntity
+	}
+	return http.StatusOK
+}
+
+func (p *Pages) people(w http.ResponseWriter, r *http.Request, form view.Form) error {
+	grants, err := p.team.Grants(r.Context(), handlers.Actor(r))
+	if err != nil {
+		return err
+	}
+	return handlers.Render(w, r, statusOf(form), view.PeoplePage(grants, p.team.Administered(handlers.Actor(r)), p.openID, form))
+}
+
+func (p *Pages) grant(r *http.Request) error {
+	grant := access.Grant{Subject: r.PostFormValue("subject"), Project: r.PostFormValue("project"), Role: access.Role(r.PostFormValue("role"))}
+	_, err := p.team.Grant(r.Context(), handlers.Actor(r), grant)
+	return err
+}
+
+func (p *Pages) removeGrant(r *http.Request) error {
+	return p.team.RemoveGrant(r.Context(), handlers.Actor(r), r.PostFormValue("subject"), r.PostFormValue("project"))
+}
+
+func (p *Pages) tokens(w http.ResponseWriter, r *http.Request, form view.Form) error {
+	return p.drawTokens(w, r, form, view.Minted{})
+}
+
+func (p *Pages) drawTokens(w http.ResponseWriter, r *http.Request, form view.Form, minted view.Minted) error {
+	tokens, err := p.team.Tokens(r.Context(), handlers.Actor(r))
+	if err != nil {
+		return err
+	}
+	return handlers.Render(w, r, statusOf(form), view.TokensPage(tokens, p.team.Administered(handlers.Actor(r)), form, minted))
+}
+
+// newToken answers with the secret instead of leading on, since nothing keeps it for a later page.
+func (p *Pages) newToken(w http.ResponseWriter, r *http.Request) error {
+	if err := handlers.ParseForm(r); err != nil {
+		return err
+	}
+	days, err := handlers.Number("days", r.PostFormValue("days"))
+	if err != nil {
+		return err
+	}
+	token, secret, err := p.team.NewToken(r.Context(), handlers.Actor(r), team.TokenRequest{
+		Name: r.PostFormValue("name"), Project: r.PostFormValue("project"), Role: access.Role(r.PostFormValue("role")), Days: days,
+	})
+	if err != nil {
+		return redraw(w, r, p.tokens, err)
+	}
+	return p.drawTokens(w, r, view.Form{}, view.Minted{Name: token.Name, Secret: secret})
+}
+
+func (p *Pages) revokeToken(r *http.Request) error {
+	return p.team.RevokeToken(r.Context(), handlers.Actor(r), r.PathValue("id"))
+}
+
+func (p *Pages) policies(w http.ResponseWriter, r *http.Request, form view.Form) error {
+	actor := handlers.Actor(r)
+	if err := actor.NeedAnywhere(access.Admin); err != nil {
+		return err
+	}
+	var policies []view.Policy
+	for _, project := range p.team.Administered(actor) {
+		if project == access.Everywhere {
+			continue
+		}
+		policy, err := p.team.Policy(r.Context(), actor, project)
+		if err != nil {
+			return err
+		}
+		one := view.Policy{Project: project, Policy: policy}
+		if project == r.PathValue("project") {
+			one.Policy, one.Findings = policyOf(r), form.Findings
+		}
+		policies = append(policies, one)
+	}
+	return handlers.Render(w, r, statusOf(form), view.PoliciesPage(policies, form.Findings.HasErrors(), r.URL.Query().Has("saved")))
+}
+
+func policyOf(r *http.Request) access.Policy {
+	return access.Policy{
+		Approval: r.PostFormValue("approval") == "true", LimitAccounts: r.PostFormValue("limit") == "true",
+		Accounts: strings.Fields(strings.ReplaceAll(r.PostFormValue("accounts"), ",", " ")),
+	}
+}
+
+func (p *Pages) setPolicy(r *http.Request) error {
+	_, err := p.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), policyOf(r))
+	return err
+}
+
+func (p *Pages) webhooks(w http.ResponseWriter, r *http.Request, form view.Form) error {
+	hooks, err := p.team.Webhooks(r.Context(), handlers.Actor(r))
+	if err != nil {
+		return err
+	}
+	return handlers.Render(w, r, statusOf(form), view.WebhooksPage(hooks, p.team.Administered(handlers.Actor(r)), form))
+}
+
+func (p *Pages) setWebhook(r *http.Request) error {
+	return p.team.SetWebhook(r.Context(), handlers.Actor(r), r.PostFormValue("project"), r.PostFormValue("url"))
+}
+
+func (p *Pages) removeWebhook(r *http.Request) error {
+	return p.team.RemoveWebhook(r.Context(), handlers.Actor(r), r.PostFormValue("project"))
+}
+
+func (p *Pages) audit(w http.ResponseWriter, r *http.Request) error {
+	filter, err := handlers.AuditFilterOf(r.URL.Query())
+	if err != nil {
+		return err
+	}
+	filter.Limit = auditPage + 1
+	entries, err := p.team.AuditLog(r.Context(), handlers.Actor(r), filter)
+	if err != nil {
+		return err
+	}
+	log := view.Log{Entries: entries, Query: r.URL.Query(), Projects: p.team.Administered(handlers.Actor(r))}
+	if len(entries) > auditPage {
+		log.Entries, log.More = entries[:auditPage], true
+	}
+	return handlers.Render(w, r, http.StatusOK, view.AuditPage(log))
+}

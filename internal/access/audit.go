@@ -1,0 +1,55 @@
+package access
+
+import (
+	"time"
+
+	"drover/internal/plan"
+)
+
+// Deed is the kind of thing that a line of the audit log is about. The words are part of the export.
+type Deed string
+
+// The deeds. The first three are the kinds of job.
+const (
+	Applying   Deed = "apply"
+	Destroying Deed = "destroy"
+	Acting     Deed = "action"
+	Commanding Deed = "command"
+	Saving     Deed = "save"
+	Adopting   Deed = "adopt"
+	Forgetting Deed = "forget"
+	Approving  Deed = "approval"
+	SigningIn  Deed = "sign-in"
+	SigningOut Deed = "sign-out"
+	Granting   Deed = "grant"
+	Minting    Deed = "token"
+	Governing  Deed = "policy"
+	Hooking    Deed = "webhook"
+	Requesting Deed = "request"
+)
+
+// Deeds lists the deeds.
+var Deeds = []Deed{Applying, Destroying, Acting, Commanding, Saving, Adopting, Forgetting, Approving, SigningIn, SigningOut,
+	Granting, Minting, Governing, Hooking, Requesting}
+
+// The outcomes of deeds, beside the states of a job and of an approval.
+const (
+	Done    = "done"
+	Started = "started"
+	Removed = "removed"
+	Refused = "refused"
+)
+
+// Entry is a line of the audit log. It never holds a secret.
+type Entry struct {
+	ID      string
+	Time    time.Time
+	Actor   string
+	Deed    Deed
+	Outcome string
+	// Key is what it was done to. It may name a project alone, or Everywhere for the server.
+	Key      plan.Key
+	Revision int
+	JobID    string
+	Detail   string
+}

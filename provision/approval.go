@@ -1,0 +1,237 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/gcp"
+	"drover/internal/job"
+)
+
+const (
+	decidedShown = 50
+	maxReason    = 500
+)
+
+// Approvals lists the requests that wait, and then the latest of those that were decided, each newest first.
+func (s *Service) Approvals(ctx context.Context, actor access.Actor) ([]db.Approval, error) {
+	pending, err := s.PendingApprovals(ctx, actor)
+	if err != nil {
+		return nil, err
+	}
+	decided, err := s.store.DecidedApprovals(ctx, actor.Roles.Scope(access.Viewer), decidedShown)
+	return append(pending, decided...), err
+}
+
+// PendingApprovals lists the requests that wait, newest first.
+func (s *Service) PendingApprovals(ctx context.Context, actor access.Actor) ([]db.Approval, error) {
+	return s.store.PendingApprovals(ctx, actor.Roles.Scope(access.Viewer))
+}
+
+// Guarded lists the actor's projects in which changes wait for a second person.
+func (s *Service) Guarded(ctx context.Context, actor access.Actor) (guarded []string, err error) {
+	for _, project := range s.Projects(ctx, actor) {
+		if policy, err := s.store.Policy(ctx, project); err != nil {
+			return nil, err
+		} else if policy.Approval {
+			guarded = append(guarded, project)
+		}
+	}
+	return guarded, nil
+}
+
+// Approval reads a request as it is stored.
+func (s *Service) Approval(ctx context.Context, actor access.Actor, id string) (*db.Approval, error) {
+	a, _, err := s.approvalFor(ctx, actor, access.Viewer, id)
+	return a, err
+}
+
+func (s *Service) approvalFor(ctx context.Context, actor access.Actor, role access.Role, id string) (*db.Approval, call, error) {
+	var r call
+	a, stored, err := s.store.Approval(ctx, id)
+	if err != nil {
+		return nil, r, found(err, "request")
+	}
+	if err := a.Need(actor, role); err != nil {
+		return nil, r, err
+	}
+	if a.State == db.Pending {
+		if err := json.Unmarshal(stored, &r); err != nil {
+			return nil, r, fmt.Errorf("reading request %s: %w", id, err)
+		}
+	}
+	return a, r, nil
+}
+
+// Review draws the previews of a pending request anew, for whoever is to decide it. If they are no longer those that
+// were asked for, the request lapses. One that is not pending has no previews.
+func (s *Service) Review(ctx context.Context, actor access.Actor, id string) (*db.Approval, []*job.Preview, error) {
+	a, r, err := s.approvalFor(ctx, actor, access.Operator, id)
+	if err != nil || a.State != db.Pending {
+		return a, nil, err
+	}
+	previews, err := s.previewsOf(ctx, actor, r)
+	why := "The plan or the cloud has changed since the preview was drawn."
+	switch _, refused := errors.AsType[*Refusal](err); {
+	case refused, gcp.ClassOf(err) == gcp.NotFound:
+		why = err.Error()
+	case err != nil:
+		return a, nil, err
+	case sameItems(a.Items, order{call: r, previews: previews}.items()):
+		return a, previews, nil
+	}
+	if a, err = s.close(ctx, verdict{id: id, state: db.Lapsed, reason: why}); isConflict(err) {
+		a, err = s.Approval(ctx, actor, id) // it changed because somebody has just approved it
+	}
+	return a, nil, err
+}
+
+func isConflict(err error) bool {
+	refusal, ok := errors.AsType[*Refusal](err)
+	return ok && refusal.Kind == Conflict
+}
+
+// Approve starts the jobs of a request that somebody else has made, if its previews still hold.
+func (s *Service) Approve(ctx context.Context, actor access.Actor, id string) (*db.Approval, error) {
+	switch a, _, err := s.approvalFor(ctx, actor, access.Operator, id); {
+	case err != nil:
+		return nil, err
+	case actor.IsToken():
+		return nil, access.Deny("Only a person can approve a change, not a token.")
+	case actor.Person.Name == a.Person:
+		return nil, access.Deny("You asked for this yourself, or a token of yours did. It needs a second person.")
+	}
+	return s.let(ctx, actor, verdict{id: id, state: db.Approved, by: actor.Name})
+}
+
+// Bypass is an admin's Approve, of their own request too. It needs a reason, which is audited and announced.
+func (s *Service) Bypass(ctx context.Context, actor access.Actor, id, reason string) (*db.Approval, error) {
+	if _, _, err := s.approvalFor(ctx, actor, access.Admin, id); err != nil {
+		return nil, err
+	}
+	if reason = strings.TrimSpace(reason); reason == "" || utf8.RuneCountInString(reason) > maxReason {
+		return nil, refuse(Invalid, "Say why this cannot wait for a second person, in at most %d characters.", maxReason)
+	}
+	return s.let(ctx, actor, verdict{id: id, state: db.Bypassed, by: actor.Name, reason: reason})
+}
+
+// Reject closes a request with nothing done. For the person who made it, that is withdrawing it.
+func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason string) (*db.Approval, error) {
+	a, _, err := s.approvalFor(ctx, actor, access.Operator, id)
+	if err != nil {
+		return nil, err
+	}
+	v := verdict{id: id, state: db.Rejected, by: actor.Name, reason: strings.TrimSpace(reason)}
+	if utf8.RuneCountInString(v.reason) > maxReason {
+		return nil, refuse(Invalid, "A reason has at most %d characters.", maxReason)
+	}
+	if actor.Person.Name == a.Person {
+		v.state = db.Withdrawn
+	}
+	return s.close(ctx, v)
+}
+
+// let makes a request again under a verdict, in the name of whoever made it and with the roles of who decides.
+func (s *Service) let(ctx context.Context, actor access.Actor, v verdict) (*db.Approval, error) {
+	if _, _, err := s.Review(ctx, actor, v.id); err != nil {
+		return nil, err
+	}
+	a, r, err := s.approvalFor(ctx, actor, access.Operator, v.id)
+	if err != nil {
+		return nil, err
+	}
+	if a.State != db.Pending {
+		return nil, decided(a)
+	}
+	r.Consents[0].verdict = &v
+	if err := s.repeat(ctx, access.Actor{Name: a.Actor, Roles: actor.Roles}, r); err != nil {
+		return nil, err
+	}
+	return s.Approval(ctx, actor, v.id)
+}
+
+func decided(a *db.Approval) error {
+	if a.State == db.Lapsed {
+		return refuse(Conflict, "The request has lapsed, and nothing was done. %s", a.Reason)
+	}
+	return refuse(Conflict, "%s has %s this request already.", a.Decider, a.State)
+}
+
+// verdict is the end of a request. by is empty if it lapses.
+type verdict struct {
+	id         string
+	state      db.ApprovalState
+	by, reason string
+}
+
+func (s *Service) close(ctx context.Context, v verdict) (a *db.Approval, err error) {
+	err = s.store.Write(ctx, func(tx *db.Tx) error {
+		a, err = v.record(ctx, tx)
+		return err
+	})
+	return a, err
+}
+
+// record decides a request, which can happen only once.
+func (v verdict) record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
+	a, _, err := tx.Approval(ctx, v.id)
+	if err != nil {
+		return nil, err
+	}
+	if a.State != db.Pending {
+		return nil, decided(a)
+	}
+	a.State, a.Decider, a.DecidedAt, a.Reason = v.state, v.by, time.Now(), v.reason
+	for _, item := range a.Items {
+		k, detail := item.Key, strings.TrimSpace(fmt.Sprintf("%s, asked for by %s. %s", item.Title, a.Actor, v.reason))
+		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.by, a.Actor), Deed: access.Approving, Outcome: string(v.state), Key: k, Revision: item.Revision, Detail: detail})
+		if err == nil && v.state == db.Bypassed {
+			err = tx.Announce(ctx, k.Project, fmt.Sprintf("%s bypassed approval in %s: %s", v.by, k.Project, detail), "/approvals/"+a.ID)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return a, tx.SaveApproval(ctx, a)
+}
+
+// carryOut uses up an approval and starts its jobs in one transaction, if the order is exactly what was approved.
+func (v verdict) carryOut(ctx context.Context, tx *starter, o order, change func(*starter) error) error {
+	a, err := v.record(ctx, tx.Tx)
+	if err != nil {
+		return err
+	}
+	if !sameItems(a.Items, o.items()) {
+		return refuse(Stale, "The plan or the cloud has changed since that preview. Nothing was done.")
+	}
+	if err := change(tx); err != nil {
+		return err
+	}
+	word := fmt.Sprintf("Approved by %s.", v.by)
+	if v.state == db.Bypassed {
+		word = fmt.Sprintf("%s bypassed approval: %s", v.by, strings.Join(strings.FieldsFunc(v.reason, func(c rune) bool { return c <= ' ' }), " "))
+	}
+	for _, id := range tx.started {
+		if err := tx.AddEvent(ctx, id, job.Info, word); err != nil {
+			return err
+		}
+	}
+	for _, change := range o.call.Changes {
+		if change.Plan != nil { // the wizard's draft was kept in case the request failed
+			if err := tx.DeleteDraftsOf(ctx, change.Plan); err != nil {
+				return err
+			}
+		}
+	}
+	a.JobIDs = slices.Clone(tx.started)
+	return tx.SaveApproval(ctx, a)
+}

@@ -1,0 +1,72 @@
+package team
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/plan"
+)
+
+const maxAccounts = 200
+
+var accountForm = regexp.MustCompile(`^[a-z0-9*._-]{1,64}@[a-z0-9*.-]{1,190}$`)
+
+// Policy returns a project's policy, which everyone who works under it may read.
+func (t *Team) Policy(ctx context.Context, actor access.Actor, project string) (access.Policy, error) {
+	if err := actor.Need(access.Viewer, project); err != nil {
+		return access.Policy{}, err
+	}
+	if !slices.Contains(t.projects, project) {
+		return access.Policy{}, found(db.ErrNotFound, "project on this server")
+	}
+	return t.store.Policy(ctx, project)
+}
+
+// SetPolicy replaces a project's policy. It holds for the changes asked for from now on.
+func (t *Team) SetPolicy(ctx context.Context, actor access.Actor, project string, policy access.Policy) (access.Policy, error) {
+	if err := actor.Need(access.Admin, project); err != nil {
+		return policy, err
+	}
+	if _, err := t.Policy(ctx, actor, project); err != nil {
+		return policy, err
+	}
+	if len(policy.Accounts) > maxAccounts {
+		return policy, invalid("accounts", "The list may hold at most %d accounts. A * stands for any text.", maxAccounts)
+	}
+	var accounts []string
+	for _, typed := range policy.Accounts {
+		account := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(typed)), "serviceaccount:")
+		if account != access.DefaultAccount && !accountForm.MatchString(account) {
+			return policy, invalid("accounts", "%s is not a service account. Give its email address, in which * stands for any text, or the word default.", plan.Quote(typed))
+		}
+		if !slices.Contains(accounts, account) {
+			accounts = append(accounts, account)
+		}
+	}
+	policy.Accounts = accounts
+	return policy, t.store.Write(ctx, func(tx *db.Tx) error {
+		if err := tx.SetPolicy(ctx, project, policy); err != nil {
+			return err
+		}
+		return tx.Audit(ctx, entry(actor, access.Governing, access.Done, project, describe(policy)))
+	})
+}
+
+func describe(policy access.Policy) string {
+	approval := "Changes need no approval. "
+	if policy.Approval {
+		approval = "Changes need approval. "
+	}
+	switch {
+	case !policy.LimitAccounts:
+		return approval + "Any service account may be attached."
+	case len(policy.Accounts) == 0:
+		return approval + "No service account may be attached."
+	default:
+		return approval + "These service accounts may be attached: " + strings.Join(policy.Accounts, ", ") + "."
+	}
+}
