@@ -68,7 +68,7 @@ func eachRoute(t *testing.T, s *webtest.Server, visit func(method, path string))
 func TestEveryRouteTurnsAwayAStranger(t *testing.T) {
 	s := webtest.Start(t, guarded)
 	eachRoute(t, s, func(method, path string) {
-		if slices.Contains([]string{"/sign-in", "/sign-out", "/static/x"}, path) {
+		if slices.Contains([]string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/sign-out", "/static/x"}, path) {
 			return
 		}
 		answer := ask(s, method, path, nil)

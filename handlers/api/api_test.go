@@ -185,6 +185,7 @@ func TestManualCoversEveryRoute(t *testing.T) {
 	}
 	router := chi.NewRouter()
 	new(api.API).Routes(router)
+	new(api.Team).Routes(router)
 	err = chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
 		if !strings.Contains(string(manual), "`"+method+" "+route+"`") {
 			t.Errorf("docs/api.md lacks `%s %s`", method, route)
