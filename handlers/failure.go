@@ -84,16 +84,17 @@ var refusals = map[provision.RefusalKind]struct {
 	status int
 	title  string
 }{
-	provision.Invalid:     {http.StatusUnprocessableEntity, "That cannot be done"},
-	provision.NotFound:    {http.StatusNotFound, "Not found"},
-	provision.Conflict:    {http.StatusConflict, "Something is in the way"},
-	provision.Stale:       {http.StatusConflict, "Things have changed"},
-	provision.Unconfirmed: {http.StatusConflict, "That needs to be confirmed"},
+	provision.Invalid:        {http.StatusUnprocessableEntity, "That cannot be done"},
+	provision.NotFound:       {http.StatusNotFound, "Not found"},
+	provision.Conflict:       {http.StatusConflict, "Something is in the way"},
+	provision.Stale:          {http.StatusConflict, "Things have changed"},
+	provision.Unconfirmed:    {http.StatusConflict, "That needs to be confirmed"},
+	provision.StopNotAllowed: {http.StatusConflict, "That needs to be allowed"},
 }
 
 var googleTitles = map[gcp.Class]string{
 	gcp.Credentials: "Drover cannot sign in to Google Cloud",
-	gcp.APIDisabled: "The Compute Engine API is off",
+	gcp.APIDisabled: "An API is off",
 	gcp.Permission:  "A permission is missing",
 	gcp.Unreachable: "Google Cloud cannot be reached",
 	gcp.RateLimited: "Google Cloud asks Drover to slow down",

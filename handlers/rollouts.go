@@ -24,6 +24,7 @@ func consentOf(r *http.Request, name, suffix string) provision.Consent {
 	return provision.Consent{
 		Token:    r.PostFormValue("token" + suffix),
 		DataLoss: strings.TrimSpace(r.PostFormValue("confirm"+suffix)) == name,
+		Stop:     r.PostFormValue("allow-stop"+suffix) == "true",
 		Unproven: r.PostFormValue("unproven"+suffix) == "true",
 	}
 }

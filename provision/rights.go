@@ -54,7 +54,7 @@ func redactJob(actor access.Actor, j *job.Job) {
 		step := &j.Steps[i]
 		step.Attempt = nil
 		if call := step.Call; call != nil {
-			call.Body, call.Records = access.RedactJSON(call.Body), nil
+			call.Body, call.Was, call.Records = access.RedactJSON(call.Body), nil, nil
 		}
 		if r := step.Rollout; r != nil && r.Failure != nil && r.Failure.Serial != "" {
 			r.Failure.Serial = access.Hidden

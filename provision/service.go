@@ -100,6 +100,8 @@ const (
 	Stale RefusalKind = "stale"
 	// Unconfirmed is a loss of data that nobody has agreed to.
 	Unconfirmed RefusalKind = "unconfirmed"
+	// StopNotAllowed is a change that would stop a running VM without leave.
+	StopNotAllowed RefusalKind = "stop-not-allowed"
 )
 
 // Refusal is a request that was turned down with nothing changed. Its words are for the person who asked.

@@ -55,7 +55,7 @@ func (c Consent) covers(preview *job.Preview) error {
 	case len(loses) > 0 && !c.DataLoss:
 		return refuse(Unconfirmed, "This deletes or stops protecting data, and needs to be confirmed. %s.", strings.Join(loses, "; "))
 	case preview.Stops() && !c.Stop:
-		return refuse(Unconfirmed, "This stops VM %s, and needs to be allowed.", preview.Key.Name)
+		return refuse(StopNotAllowed, "This stops VM %s, and needs to be allowed.", preview.Key.Name)
 	}
 	for _, step := range preview.Steps {
 		if step.Rollout != nil {

@@ -307,7 +307,7 @@ func (w *world) edit(p *plan.Plan, method, suffix, body string) {
 	w.ok(w.cloud.Do(method, strings.TrimPrefix(p.Key().Group().String(), "projects/demo-project/")+suffix, body))
 }
 
-// inventory lists the templates, health checks, groups and autoscalers in the cloud.
+// inventory lists what the cloud holds of all that a plan can own.
 func (w *world) inventory() []string {
 	var links []string
 	for _, template := range must(w.outside.Templates(w.ctx, sandbox.Project)).Items {
@@ -320,6 +320,9 @@ func (w *world) inventory() []string {
 		links = append(links, plan.LinkOf(autoscaler.GetSelfLink()).String())
 	}
 	links = append(links, w.listed("global/healthChecks")...)
+	// A pool's groups and templates are GKE's own.
+	links = slices.DeleteFunc(links, func(link string) bool { return strings.HasPrefix(plan.ShortName(link), "gke-") })
+	links = append(links, w.standalone()...)
 	slices.Sort(links)
 	return links
 }

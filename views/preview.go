@@ -42,6 +42,20 @@ func disruptionWord(d job.Disruption) string {
 	}
 }
 
+// effectOf heads what a change means for a single VM or a pool's nodes.
+func effectOf(p *job.Preview) (Tone, string) {
+	switch d := p.Effect.Disruption; {
+	case d == job.Replace && p.Key.Kind == plan.KindNodePool:
+		return Warn, "Needs new nodes"
+	case d == job.Replace:
+		return Warn, "Needs a new VM"
+	case d == job.Restart:
+		return Warn, "Needs a stop and start"
+	default:
+		return Info, "Live change"
+	}
+}
+
 func orElse(items []string, none string) []string {
 	if len(items) == 0 {
 		return []string{none}
@@ -51,11 +65,14 @@ func orElse(items []string, none string) []string {
 
 func requestText(call *job.Call) string {
 	text := fmt.Sprintf("%s %s", call.Verb, call.Target)
-	if call.Verb == job.Resize {
+	if call.Verb == job.Resize && call.Body == nil {
 		text += fmt.Sprintf("?size=%d", call.Size)
 	}
 	if body, err := json.MarshalIndent(call.Body, "", "  "); err == nil && len(call.Body) > 0 {
 		text += "\n" + string(body)
+	}
+	if call.Was != nil {
+		text += "\n\nSent with the fingerprint of the moment, and with whatever others have added."
 	}
 	return text
 }

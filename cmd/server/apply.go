@@ -32,12 +32,14 @@ func newChanger(f *flags) *changer {
 func newRoller(f *flags) *changer {
 	c := newChanger(f)
 	f.BoolVar(&c.consent.AllowUnproven, "allow-unproven", false, "Go past the first VM although nothing reports the group's health")
+	f.BoolVar(&c.consent.AllowStop, "allow-stop", false, "Accept that a single VM is stopped, or replaced, for a change")
 	return c
 }
 
 func (c *changer) consentQuery() string {
 	return "?" + url.Values{
 		"allowDataLoss": {strconv.FormatBool(c.consent.AllowDataLoss)},
+		"allowStop":     {strconv.FormatBool(c.consent.AllowStop)},
 		"allowUnproven": {strconv.FormatBool(c.consent.AllowUnproven)},
 	}.Encode()
 }
@@ -124,6 +126,11 @@ func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previe
 			return err
 		}
 	}
+	for _, preview := range previews {
+		if preview.Template != "" && refused == nil && !c.dryRun {
+			fmt.Fprintf(t.out, "Template: %s\n", preview.Template)
+		}
+	}
 	return refused
 }
 
@@ -142,6 +149,9 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 			impact.Summary, impact.FewestServingIfWell, impact.Size, impact.FewestServing)
 		printList(w, "Until it is over", impact.Overrides)
 		printList(w, "Note", impact.Notes)
+	}
+	if p.Effect != nil {
+		fmt.Fprintf(w, "  %s\n", p.Effect.Summary)
 	}
 	printList(w, "Data lost", p.Loses)
 	printList(w, "Kept", p.Keeps)

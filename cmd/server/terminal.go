@@ -78,7 +78,10 @@ func (t *terminal) readPlan(name string) ([]byte, error) {
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }
 
 // flagFor names the flag that gets past a refusal.
-var flagFor = map[string]string{"unconfirmed": "To accept that, add --allow-data-loss."}
+var flagFor = map[string]string{
+	"unconfirmed":      "To accept that, add --allow-data-loss.",
+	"stop-not-allowed": "To accept that, add --allow-stop.",
+}
 
 func printError(t *terminal, commandName string, err error) {
 	refusal, refused := errors.AsType[*api.Error](err)

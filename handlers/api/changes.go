@@ -37,7 +37,8 @@ func readChange(r *http.Request) (provision.Change, error) {
 func readConsent(r *http.Request) (provision.Consent, error) {
 	dataLoss, first := flag(r, "allowDataLoss", false)
 	unproven, second := flag(r, "allowUnproven", false)
-	return provision.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven}, cmp.Or(first, second)
+	stop, third := flag(r, "allowStop", false)
+	return provision.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop}, cmp.Or(first, second, third)
 }
 
 // startedOf lists the jobs that are not nil.
@@ -121,7 +122,7 @@ func readRollouts(r *http.Request) ([]provision.Ordered, error) {
 		}
 		ordered[i] = provision.Ordered{
 			Change:  provision.Change{PlanID: request.PlanID, Revision: request.Revision, UpdateImage: request.UpdateImage, Template: template},
-			Consent: provision.Consent{Token: request.Token, DataLoss: request.AllowDataLoss, Unproven: request.AllowUnproven},
+			Consent: provision.Consent{Token: request.Token, DataLoss: request.AllowDataLoss, Unproven: request.AllowUnproven, Stop: request.AllowStop},
 		}
 	}
 	return ordered, nil

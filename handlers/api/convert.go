@@ -55,7 +55,10 @@ func previewOf(p *job.Preview) Preview {
 	preview := Preview{
 		Title: p.Title, Key: KeyOf(p.Key), PlanID: p.PlanID, Revision: p.Revision, Token: p.Token,
 		Findings: FindingsOf(p.Findings), Derived: each(p.Derived, derivationOf), Changes: each(p.Changes, changeOf),
-		Steps: each(p.Steps, plannedStepOf), Loses: texts(p.Loses()), Keeps: texts(p.Keeps),
+		Steps: each(p.Steps, plannedStepOf), Loses: texts(p.Loses()), Keeps: texts(p.Keeps), Stops: p.Stops(), Template: p.Template.String(),
+	}
+	if e := p.Effect; e != nil {
+		preview.Effect = &Effect{Disruption: string(e.Disruption), Summary: e.Summary}
 	}
 	if i := p.Impact; i != nil {
 		preview.Impact = &Impact{
@@ -72,7 +75,7 @@ func plannedStepOf(s job.Step) Step {
 	step := Step{Number: s.Number, Title: s.Title, Reason: s.Reason}
 	if call := s.Call; call != nil {
 		step.Request = &Request{Method: string(call.Verb), Target: call.Target.String(), Body: call.Body}
-		if call.Verb == job.Resize {
+		if call.Verb == job.Resize && call.Body == nil {
 			step.Request.Size = &call.Size
 		}
 	}

@@ -130,9 +130,20 @@ type Preview struct {
 	Changes  []Change     `json:"changes"`
 	Steps    []Step       `json:"steps"`
 	Impact   *Impact      `json:"impact,omitempty"`
-	Loses    []string     `json:"loses"`
-	Keeps    []string     `json:"keeps"`
-	Token    string       `json:"token"`
+	Effect   *Effect      `json:"effect,omitempty"`
+	// Stops is set if the job would stop a running VM.
+	Stops bool `json:"stops"`
+	// Template is the link that a plan of kind template has once it is applied.
+	Template string   `json:"template,omitempty"`
+	Loses    []string `json:"loses"`
+	Keeps    []string `json:"keeps"`
+	Token    string   `json:"token"`
+}
+
+// Effect is what a change means for a single VM or a pool's nodes.
+type Effect struct {
+	Disruption string `json:"disruption"`
+	Summary    string `json:"summary"`
 }
 
 // Impact is what a rollout means for a group's VMs.
@@ -159,6 +170,7 @@ type Consent struct {
 	// Token, if given, is a preview's: the job is refused unless it is still exactly that.
 	Token         string `json:"token,omitempty"`
 	AllowDataLoss bool   `json:"allowDataLoss,omitempty"`
+	AllowStop     bool   `json:"allowStop,omitempty"`
 	AllowUnproven bool   `json:"allowUnproven,omitempty"`
 }
 

@@ -30,6 +30,8 @@ type Preview struct {
 	Impact *Impact
 	// Effect is set when the job changes a single VM or a node pool.
 	Effect *Effect
+	// Template is the link that a plan of kind template has once it is applied.
+	Template plan.Link
 	// Keeps names what a destruction leaves behind.
 	Keeps []string
 

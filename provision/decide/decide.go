@@ -90,7 +90,11 @@ func Apply(in Input) *job.Preview {
 	case plan.KindNodePool:
 		b.applyPool()
 	}
-	return b.result()
+	preview := b.result()
+	if in.Plan.Kind == plan.KindTemplate {
+		preview.Template = in.Template()
+	}
+	return preview
 }
 
 // builder collects a preview.

@@ -1,0 +1,190 @@
+package provision
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/decide"
+)
+
+// poolPlan returns a pool of two nodes.
+func poolPlan(edits ...string) *plan.Plan {
+	return parsed(`
+version: 1
+kind: nodepool
+name: batch
+project: demo-project
+location: us-central1-a
+cluster: demo
+nodePool:
+  initialNodeCount: 2
+  config: {machineType: n2-standard-2}
+`, edits...)
+}
+
+func (w *world) pool() *containerpb.NodePool {
+	pool, _, err := w.outside.NodePool(w.ctx, poolPlan().Key().Pool())
+	w.ok(err)
+	return pool
+}
+
+func (w *world) nodes() (n int) {
+	for _, url := range w.pool().InstanceGroupUrls {
+		n += int(must(w.outside.Group(w.ctx, plan.LinkOf(url))).GetTargetSize())
+	}
+	return n
+}
+
+func (w *world) editPool(method, suffix, body string) {
+	w.t.Helper()
+	w.call(method, "/v1/"+poolPlan().Key().Pool().String()+suffix, body)
+	time.Sleep(5 * time.Minute)
+}
+
+func TestEachChangeToAPoolTakesItsOwnCall(t *testing.T) {
+	const node = "nodePool.config."
+	for name, c := range map[string]struct {
+		from, edits []string
+		verbs       string
+		effect      job.Disruption
+		holds       func(*world) bool
+	}{
+		"size": {edits: []string{"nodePool.initialNodeCount", "0"}, verbs: "setSize", effect: job.Refresh,
+			holds: func(w *world) bool { return w.nodes() == 0 }},
+		"autoscaling on": {edits: []string{"nodePool.autoscaling", "{minNodeCount: 1, maxNodeCount: 3}"}, verbs: "setAutoscaling", effect: job.Refresh,
+			holds: func(w *world) bool { return w.pool().Autoscaling.GetMaxNodeCount() == 3 }},
+		"autoscaling off": {
+			from: []string{"nodePool.autoscaling", "{minNodeCount: 1, maxNodeCount: 3}"}, edits: []string{"nodePool.autoscaling", ""},
+			verbs: "setAutoscaling setSize", effect: job.Refresh, holds: func(w *world) bool { return !w.pool().Autoscaling.GetEnabled() }},
+		"management": {edits: []string{"nodePool.management", "{autoRepair: false, autoUpgrade: false}"}, verbs: "setManagement", effect: job.Refresh,
+			holds: func(w *world) bool { return !w.pool().Management.GetAutoRepair() }},
+		"zones, alone": {edits: []string{"nodePool.locations", "[us-central1-a, us-central1-b]", node + "tags", "[batch]"},
+			verbs: "update update", effect: job.Refresh, holds: func(w *world) bool { return w.nodes() == 4 && len(w.pool().Config.Tags) == 1 }},
+		"the last label and taint removed": {
+			from:  []string{node + "labels", "{team: a}", node + "taints", "[{key: a, value: b, effect: NO_SCHEDULE}]"},
+			edits: []string{node + "labels", "", node + "taints", ""}, verbs: "update update", effect: job.Refresh,
+			holds: func(w *world) bool { return len(w.pool().Config.Labels)+len(w.pool().Config.Taints) == 0 }},
+		"a taint beside gVisor's": {
+			from:  []string{node + "sandboxConfig.type", "GVISOR", node + "imageType", "COS_CONTAINERD"},
+			edits: []string{node + "taints", "[{key: a, value: b, effect: NO_SCHEDULE}]"}, verbs: "update", effect: job.Refresh,
+			holds: func(w *world) bool {
+				return slices.ContainsFunc(w.pool().Config.Taints, func(t *containerpb.NodeTaint) bool { return t.Key == "a" })
+			}},
+		"surge, then machine and disk together": {
+			edits: []string{node + "machineType", "n2-standard-4", node + "diskSizeGb", "50", "nodePool.upgradeSettings.maxSurge", "2"},
+			verbs: "update update", effect: job.Replace,
+			holds: func(w *world) bool {
+				return w.pool().Config.MachineType == "n2-standard-4" && w.pool().Config.DiskSizeGb == 50
+			}},
+		"image and sysctls": {
+			edits: []string{node + "imageType", "UBUNTU_CONTAINERD", node + "linuxNodeConfig.sysctls", `{net.core.somaxconn: "4096"}`},
+			verbs: "update update", effect: job.Replace, holds: func(w *world) bool { return len(w.pool().Config.LinuxNodeConfig.GetSysctls()) == 1 }},
+		"defaults come to be stated": {edits: []string{node + "imageType", "COS_CONTAINERD", "nodePool.maxPodsConstraint.maxPodsPerNode", "110"},
+			verbs: "record", effect: job.Refresh},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				before := poolPlan(c.from...)
+				after := edited(before, c.edits...)
+				w.apply(before)
+				w.wantNoChange(before)
+				p := w.preview(after)
+				w.want(verbs(p) == c.verbs, "the calls are %q, want %q; findings: %v", verbs(p), c.verbs, p.Findings)
+				w.want(p.Effect.Disruption == c.effect, "the effect is %+v", p.Effect)
+				w.apply(after)
+				w.want(c.holds == nil || c.holds(w), "the pool is %v", w.pool())
+				w.wantNoChange(after)
+			})
+		})
+	}
+}
+
+func TestAChangeThatNeedsANewPoolOffersACopy(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(poolPlan("serviceAccount.accountId", "app-runner"))
+		spot := poolPlan("serviceAccount.accountId", "app-runner", "nodePool.config.spot", "true")
+		p := w.preview(spot)
+		w.want(len(p.Steps) == 0 && p.Findings[0].Rule == decide.RuleNewPool && p.Findings[0].Field == "nodePool.config.spot", "got %v", p.Findings)
+		w.ok(spot.Apply(*p.Findings[0].Fix))
+		w.apply(spot)
+		w.want(spot.Name == "batch-2" && !w.pool().Config.Spot && w.nodes() == 2, "the first pool is %v", w.pool())
+	})
+}
+
+func TestAClusterTakesOneChangeAtATime(t *testing.T) {
+	inWorld(t, func(w *world) {
+		first, second := w.begin(poolPlan()), w.begin(poolPlan("name", "other"))
+		first, second = w.ends(first, job.Succeeded), w.ends(second, job.Succeeded)
+		w.want(strings.Contains(w.log(first)+w.log(second), "one change at a time"), "neither waited:\n%s%s", w.log(first), w.log(second))
+
+		_, err := w.outside.Send(w.ctx, job.Call{Verb: job.Update, Target: poolPlan("name", "other").Key().Pool(), Body: []byte(`{"diskSizeGb": 30}`)}, "")
+		w.ok(err)
+		j := w.apply(poolPlan("nodePool.initialNodeCount", "3"))
+		w.want(strings.Contains(w.log(j), "(upgrade nodes)") && len(w.wire.changes()) == 3, "it did not wait for GKE:\n%s", w.log(j))
+	})
+}
+
+func TestAPoolKeepsTheLabelsThatOthersAdded(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(poolPlan("nodePool.config.labels.team", "a"))
+		w.editPool(http.MethodPut, "", `{"labels": {"labels": {"team": "a", "cost": "7"}}}`)
+		w.apply(poolPlan("nodePool.config.labels.team", "b"))
+		labels := w.pool().Config.Labels
+		w.want(labels["team"] == "b" && labels["cost"] == "7", "the labels are %v", labels)
+	})
+}
+
+func TestAPoolThatGKEFailedToFillIsOwnedAndCanBeDestroyed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := poolPlan("nodePool.locations", "[us-central1-f]", "nodePool.config.machineType", "a2-highgpu-1g")
+		j := w.ends(w.begin(p), job.Failed, "node pool batch")
+		_, err := w.Retry(w.ctx, owner, j.ID)
+		w.wantRefusal(err, Invalid, "unusable")
+		w.ends(must(w.Destroy(w.ctx, owner, j.PlanID, Consent{})), job.Succeeded)
+		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
+	})
+}
+
+// cancelledUpgrade leaves a pool of four nodes with an upgrade that was cancelled after its first.
+func (w *world) cancelledUpgrade() (before, after *plan.Plan) {
+	before = poolPlan("nodePool.initialNodeCount", "4")
+	after = edited(before, "nodePool.config.machineType", "n2-standard-4")
+	w.apply(before)
+	j := w.until(w.begin(after), func(j *job.Job) bool { return j.Steps[0].Status == "Nodes done: 1 of 4." })
+	w.command(j, job.Cancel)
+	w.ends(j, job.Cancelled)
+	return before, after
+}
+
+func TestACancelledUpgradeIsFinishedByApplyingAgain(t *testing.T) {
+	inWorld(t, func(w *world) {
+		_, after := w.cancelledUpgrade()
+		w.want(verbs(w.preview(after)) == "update", "the calls are %q", verbs(w.preview(after)))
+		w.apply(after)
+		w.wantNoChange(after)
+	})
+}
+
+func TestPoolCreationSurvivesEveryFault(t *testing.T) {
+	breakEverywhere(t, applying(poolPlan("serviceAccount.accountId", "app-runner")))
+}
+
+func TestPoolChangeSurvivesEveryFault(t *testing.T) {
+	after := poolPlan("nodePool.initialNodeCount", "1", "nodePool.config.machineType", "n2-standard-4", "nodePool.config.labels.team", "a")
+	breakEverywhere(t, changing(poolPlan(), after, func(w *world) bool {
+		// The pool's creation, and each of the three changes exactly once.
+		operations := must(w.outside.ClusterOperations(w.ctx, after.Key().Pool().ClusterLink()))
+		return len(operations) == 4 && w.nodes() == 1 && w.pool().Config.MachineType == "n2-standard-4" && w.pool().Config.Labels["team"] == "a"
+	}))
+}
+
+func TestPoolDestructionSurvivesEveryFault(t *testing.T) {
+	breakEverywhere(t, destroying(poolPlan("serviceAccount.accountId", "app-runner")))
+}
