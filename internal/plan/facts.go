@@ -35,7 +35,7 @@ type Facts struct {
 	// Offers has an entry for each zone of the plan's region.
 	Offers map[string]Offers
 
-	// Images are keyed by the link that the plan states, a family's included, and by that of a pinned image.
+	// Images are keyed by the link that the plan states, which may be a family's, or by that of the family's pin.
 	Images      map[Link]Answer[*computepb.Image]
 	Disks       map[Link]Answer[*computepb.Disk]
 	Subnetworks map[Link]Answer[*computepb.Subnetwork]

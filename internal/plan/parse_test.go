@@ -179,4 +179,3 @@ func TestAPoolKeepsAStatedFalse(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
-

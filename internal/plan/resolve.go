@@ -135,7 +135,9 @@ func (r *resolver) deriveScheduling(m *catalog.Machine) {
 		derive(r, path+"onHostMaintenance", &ensure(&vm.Scheduling).OnHostMaintenance, "TERMINATE", reason)
 	}
 	terms, migrates := m.Runs(technology), vm.GetScheduling().GetOnHostMaintenance() == "MIGRATE"
-	if terms != nil && len(m.Platforms) > 1 && (technology == catalog.SEVSNP || technology == catalog.SEV && migrates) {
+	// A sole-tenant VM has its node's CPU, and may not ask for one.
+	if terms != nil && len(m.Platforms) > 1 && len(vm.GetScheduling().GetNodeAffinities()) == 0 &&
+		(technology == catalog.SEVSNP || technology == catalog.SEV && migrates) {
 		derive(r, "instance.minCpuPlatform", &vm.MinCpuPlatform, terms.Platform, TechnologyName(technology)+" needs this CPU here.")
 	}
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -79,6 +80,8 @@ func (c *checker) imageExists() {
 		switch state := image.Value.GetDeprecated().GetState(); {
 		case image.Missing && d.image.Family() != "":
 			c.at(field, "%s has no image in the family %s that is not deprecated.", d.image.Project, d.image.Family()).currentFamily(c.familyOf(&d))
+		case image.Missing && slices.Contains(slices.Collect(maps.Values(c.facts.Pins)), d.image):
+			c.at(field, "The family is pinned to %s, which has been deleted. Roll out its newest image.", d.image.Name)
 		case image.Missing:
 			c.at(field, "%s has no image %s. For a family, write family/%[2]s.", d.image.Project, d.image.Name)
 		case state == "OBSOLETE" || state == "DELETED":
