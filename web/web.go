@@ -124,6 +124,7 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 		return fmt.Errorf("serving: %w", err)
 	case <-ctx.Done():
 	}
+	defer func() { <-failed }() // only then is the address free
 	waiting, stop := context.WithTimeout(context.WithoutCancel(ctx), shutdownWait)
 	defer stop()
 	if server.Shutdown(waiting) != nil {

@@ -159,7 +159,7 @@ func (g *Group) Counts() Counts {
 		if vm.Serving() {
 			counts.Serving++
 		}
-		if vm.Intended() == newest && vm.Idle() {
+		if vm.Intended() == newest && (vm.Idle() || vm.GetCurrentAction() == "VERIFYING") {
 			counts.UpToDate++
 		}
 	}

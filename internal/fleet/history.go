@@ -99,7 +99,7 @@ func compare(before, g *Group) []db.Sighting {
 		say(job.Info, "%s", versionNews(was, is))
 	}
 	for _, problem := range g.Trouble {
-		if !slices.ContainsFunc(before.Trouble, func(p Problem) bool { return p.Kind == problem.Kind && p.Code == problem.Code }) {
+		if !slices.ContainsFunc(before.Trouble, func(p Problem) bool { return p.Kind == problem.Kind && (p.Kind != Refused || p.Code == problem.Code) }) {
 			say(job.Error, "%s", strings.TrimPrefix(problem.Code+": ", ": ")+problem.Cause)
 		}
 	}

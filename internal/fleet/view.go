@@ -181,6 +181,9 @@ func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	view := View{Group: e.picture, Err: e.err}
+	if view.Group == nil && gcp.ClassOf(view.Err) == gcp.Invalid { // Google's word for a name or place that cannot exist
+		view.Err = errGone(group)
+	}
 	if view.Err == nil && time.Now().Before(p.budget.heldUntil) {
 		view.Err = &gcp.Error{Class: gcp.RateLimited, Message: "Drover is waiting for Google's rate limit to refill"}
 	}

@@ -225,6 +225,11 @@ func bootImage(template *computepb.InstanceTemplate) string {
 	return ""
 }
 
+// zones spells out only the first of a region's zones: "us-east1-b, c, d".
+func (v *Group) zones() string {
+	return strings.ReplaceAll(strings.Join(v.Zones(), ", "), ", "+v.Link.Location+"-", ", ")
+}
+
 func (v *Group) networks() string {
 	var names []string
 	for _, nic := range v.Template.GetProperties().GetNetworkInterfaces() {

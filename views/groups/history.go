@@ -29,7 +29,7 @@ func chartOf(samples []db.Sample, g *fleet.Group, now time.Time) chart {
 	counts := g.Counts()
 	samples = append(slices.Clip(samples), db.Sample{Time: g.ReadAt, Target: counts.Target, Settled: counts.Idle})
 	span := fleet.SampleLife
-	for _, shorter := range []time.Duration{6 * time.Hour, time.Hour, 10 * time.Minute} {
+	for _, shorter := range []time.Duration{6 * time.Hour, time.Hour, 10 * time.Minute, time.Minute} {
 		if now.Sub(samples[0].Time) < shorter {
 			span = shorter
 		}

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"drover/db"
@@ -30,6 +31,10 @@ const Token = "the-owners-token-0123456789"
 // Options say how a test's server differs from one that lets everyone in, on an empty cloud with no delays.
 type Options struct {
 	Sandbox sandbox.Options
+	// Groups are in the cloud before the server starts, made by some other tool.
+	Groups []sandbox.GroupSpec
+	// Intercept may put something between the server and the sandbox.
+	Intercept func(http.RoundTripper) http.RoundTripper
 	// Configure may change the server's configuration before it starts.
 	Configure func(*web.Config)
 }
@@ -55,7 +60,14 @@ func Start(t testing.TB, options Options) *Server {
 	var err error
 	s.Cloud, err = sandbox.New(options.Sandbox)
 	s.must(err)
-	s.Client, err = gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: s.Cloud.Transport()})
+	for _, spec := range options.Groups {
+		s.must(s.Cloud.AddGroup(spec))
+	}
+	transport := s.Cloud.Transport()
+	if options.Intercept != nil {
+		transport = options.Intercept(transport)
+	}
+	s.Client, err = gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: transport})
 	s.must(err)
 	s.Store, err = db.Open(t.Context(), filepath.Join(t.TempDir(), "drover.db"))
 	s.must(err)
@@ -86,11 +98,11 @@ func (s *Server) start(address string) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(s.t.Context()))
 	ended := make(chan error, 1)
 	go func(server *web.Server) { ended <- server.Run(ctx, listener) }(s.Server)
-	s.stop = func() {
+	s.stop = sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()
 		cancel()
 		s.must(<-ended)
-	}
+	})
 }
 
 // Restart stops the server and starts another at the same address, on the same database and cloud.
