@@ -30,6 +30,8 @@ var presets = []view.Preset{
 var blanks = []view.Preset{
 	{Name: string(plan.KindGroup), Icon: "layers", Title: "Managed group", About: "Identical VMs that Google keeps running."},
 	{Name: string(plan.KindTemplate), Icon: "file-text", Title: "Template", About: "A description of a VM, for another tool to use."},
+	{Name: string(plan.KindVM), Icon: "server", Title: "Single VM", About: "One VM, with disks and schedules of its own."},
+	{Name: string(plan.KindNodePool), Icon: "boxes", Title: "GKE node pool", About: "Nodes for a cluster that you already have."},
 }
 
 func presetPlan(name string) (*plan.Plan, error) {

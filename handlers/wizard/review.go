@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"slices"
@@ -73,7 +74,7 @@ func (z *Wizard) decide(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return handlers.BadRequest("That change cannot be made to this draft: " + err.Error())
 	}
-	draft.Plan = reading.Plan
+	result.notice = cmp.Or(result.notice, revise(draft, reading.Plan))
 	if err := z.service.SaveDraft(r.Context(), handlers.Actor(r), draft); err != nil {
 		return err
 	}
@@ -183,11 +184,11 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 	if refusal, ok := errors.AsType[*provision.Refusal](failure); ok && refusal.Findings.HasErrors() && s.findings.HasErrors() {
 		failure = nil // The list of problems says it better.
 	}
-	if failure != nil {
-		review.Failure = &handlers.Report(r, failure).Problem
-	}
 	s.place()
 	page := s.page(len(s.steps))
+	if failure != nil {
+		page.Failure = &handlers.Report(r, failure).Problem
+	}
 	page.Notice, page.Refused = result.notice, result.refusal != nil || result.unread != nil
 	for _, step := range s.steps {
 		review.Sections = append(review.Sections, view.Section{Title: step.Title, URL: s.link(step, page.Current), Answers: step.Form.Answers()})

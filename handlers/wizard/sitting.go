@@ -95,6 +95,16 @@ func (s *sitting) link(to steps.Step, from int) string {
 	return view.StepURL(s.draft.ID, to.Slug)
 }
 
+// try marks the step's options that do not fit, and returns the problems elsewhere that none of its answers causes.
+func (s *sitting) try(step steps.Step, problems []view.Problem) []view.Problem {
+	elsewhere := make(plan.Findings, len(problems))
+	for i, problem := range problems {
+		elsewhere[i] = problem.Finding
+	}
+	taken := step.Form.Try(s.env.Plan, s.conflicts, elsewhere)
+	return slices.DeleteFunc(problems, func(problem view.Problem) bool { return form.Among(taken, problem.Finding) })
+}
+
 // conflicts returns a plan's errors, less those that only ask for a further answer.
 func (s *sitting) conflicts(p *plan.Plan) plan.Findings {
 	var resolved *plan.Plan

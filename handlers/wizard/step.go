@@ -10,6 +10,7 @@ import (
 	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
+	"drover/internal/plan"
 	view "drover/views/wizard"
 	"drover/views/wizard/form"
 )
@@ -24,7 +25,7 @@ func (z *Wizard) stepPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return z.drawStep(w, r, draft, form.Reading{})
+	return z.drawStep(w, r, draft, form.Reading{}, "")
 }
 
 // answer writes what was changed on a step into the draft, and then moves on or draws the step again.
@@ -45,7 +46,10 @@ func (z *Wizard) answer(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return handlers.BadRequest("That change cannot be made to this draft: " + err.Error())
 	}
-	draft.Plan = reading.Plan
+	notice := revise(draft, reading.Plan)
+	if reading.Outdated {
+		notice = outdated
+	}
 	if r.PostForm.Has(view.NextName) {
 		visit(draft, all[current].Slug)
 	}
@@ -55,11 +59,22 @@ func (z *Wizard) answer(w http.ResponseWriter, r *http.Request) error {
 	if to := r.PostForm.Get(view.GoName); to != "" && reading.Whole() {
 		return handlers.Redirect(w, r, view.StepURL(draft.ID, to))
 	}
-	return z.drawStep(w, r, draft, reading)
+	return z.drawStep(w, r, draft, reading, notice)
+}
+
+// revise gives the draft its next plan. A fix may move or rename a saved plan, which makes it another plan; the notice
+// then says so.
+func revise(draft *db.Draft, next *plan.Plan) (notice string) {
+	if draft.PlanID != "" && next.Key() != draft.Plan.Key() {
+		notice = "This draft is now a new plan. " + draft.Plan.Name + " in " + draft.Plan.Location + " stays as it is."
+		draft.PlanID, draft.Base = "", 0
+	}
+	draft.Plan = next
+	return notice
 }
 
 // drawStep shows a step, unless the user asked for the next one and nothing here stands in the way.
-func (z *Wizard) drawStep(w http.ResponseWriter, r *http.Request, draft *db.Draft, reading form.Reading) error {
+func (z *Wizard) drawStep(w http.ResponseWriter, r *http.Request, draft *db.Draft, reading form.Reading, notice string) error {
 	s, err := z.sit(r, draft)
 	if err != nil {
 		return err
@@ -81,15 +96,14 @@ func (z *Wizard) drawStep(w http.ResponseWriter, r *http.Request, draft *db.Draf
 		return handlers.Redirect(w, r, view.StepURL(draft.ID, next))
 	}
 
-	step.Form.LookUp(r.Context())
-	step.Form.Try(s.env.Plan, s.conflicts)
 	page := s.page(current)
-	page.Returning = r.URL.Query().Has(view.ReturnName)
+	if err := step.Form.LookUp(r.Context()); err != nil {
+		page.Failure = &handlers.Report(r, err).Problem
+	}
+	page.Problems = s.try(step, page.Problems)
+	page.Notice, page.Returning = notice, r.URL.Query().Has(view.ReturnName)
 	if reading.Lands != "" {
 		page.Focus = cmp.Or(step.Form.Focus(reading.Lands), view.NextName)
-	}
-	if reading.Outdated {
-		page.Notice = outdated
 	}
 	if pressed := next != "" || r.PostForm.Has(view.GoName) || r.PostForm.Has(form.ActionName) || r.PostForm.Has(form.FixName); pressed {
 		page.Refused = len(reading.Unread) > 0 || next != "" && step.Form.Faulty()

@@ -83,6 +83,9 @@ func TestAConflictChangesNothingUntilItsFixIsPressed(t *testing.T) {
 	t.Parallel()
 	b := begin(t, start(t), "group").press("Continue", "name", "sealed").visit("confidential").want(ok, "Does not fit")
 	b = b.send("instance.confidentialInstanceConfig", "SEV_SNP").states("instance.machineType", "e2-standard-2")
+	if strings.Contains(b.Text, "on other steps") {
+		t.Error("the conflict is not shown at the option that causes it")
+	}
 	b = b.press("Use n2d-standard-2").states("instance.machineType", "n2d-standard-2")
 	b.visit("machine").want(ok, "Automatic: AMD Milan", "Automatic: Stop the VM").states("instance.minCpuPlatform", "")
 }
@@ -99,7 +102,7 @@ func TestTheMachineTableSearchesFiltersAndSorts(t *testing.T) {
 		t.Errorf("the most memory is in %s", first)
 	}
 	arm := b.send("architecture", "ARM64").want(ok, "1 to 10 of", "Does not fit")
-	arm.press("Next").want(ok, "11 to 20 of").send("gpu", "added").want(ok, "No machine type").states("instance.machineType", "e2-standard-2")
+	arm.press("Next").want(ok, "11 to 20 of").send("gpu", "added").want(ok, "Found 0 machine types").states("instance.machineType", "e2-standard-2")
 }
 
 func TestChoicesComeFromTheProjectAndCanBeTypedWhenItCannotBeRead(t *testing.T) {
@@ -164,6 +167,26 @@ func TestADraftOfAnOlderRevisionReplacesANewerOneOnlyIfAsked(t *testing.T) {
 	b.press("Replace revision 2").press("Save plan").at("/plans/" + id)
 	if saved, err := server.Service.Revision(t.Context(), access.Owner, id, 3); err != nil || saved.Stated.Get("group.targetSize") != "5" {
 		t.Errorf("revision 3 is %v, error %v", saved, err)
+	}
+}
+
+func TestAChangeThatNeedsANewPoolBecomesACopy(t *testing.T) {
+	t.Parallel()
+	server := start(t)
+	created := begin(t, server, "nodepool").send("name", "batch", "cluster", "us-central1-a/demo").visit("review").press("Create")
+	id := server.Await(path.Base(created.at("/jobs/").Path), job.Succeeded).PlanID
+	b := edit(t, server, id).visit("machine").send("nodePool.config.spot", "yes").visit("review").want(ok, "needs a new pool")
+	b = b.press("Make a copy").want(ok, "now a new plan", "batch in us-central1-a stays as it is")
+	if made := server.Await(path.Base(b.press("Create").at("/jobs/").Path), job.Succeeded); made.PlanID == id {
+		t.Error("the copy took the place of the first pool's plan")
+	}
+}
+
+func TestAnExistingAccountNeedsItsEmail(t *testing.T) {
+	t.Parallel()
+	server := start(t)
+	for _, preset := range []string{"worker", "nodepool"} {
+		begin(t, server, preset).visit("identity").send("account", "named").want(ok).press("Continue").want(refused, "Account email: ")
 	}
 }
 

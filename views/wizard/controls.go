@@ -55,7 +55,7 @@ func placeholder(f *form.Field) string {
 }
 
 func hasNotes(f *form.Field) bool {
-	return f.Hint != "" || f.WhyNot != "" || f.Unread != nil || f.Derived != nil || f.LookupFailure != nil || len(f.Findings) > 0
+	return f.Hint != "" || f.WhyNot != "" || f.Unread != nil || f.Derived != nil || f.LookupFailure != nil || len(f.Findings)+len(f.Conflicts) > 0
 }
 
 // optionText names what an automatic choice comes to.

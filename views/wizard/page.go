@@ -70,6 +70,8 @@ type Page struct {
 	Problems []Problem
 	// Notice says what became of the last submission, if that is not plain to see.
 	Notice string
+	// Failure says why Google Cloud could not be read, or the plan not be saved or applied.
+	Failure *views.Problem
 	// Refused is set when the page answers a button that could not do its work.
 	Refused bool
 	// Focus is the id of the control to start on.
@@ -79,9 +81,8 @@ type Page struct {
 // Review is what the last step adds to a Page.
 type Review struct {
 	Sections []Section
-	// Preview is nil while the plan has errors, and when Failure says why it could not be made.
+	// Preview is nil while the plan has errors, and when the page's Failure says why it could not be made.
 	Preview *job.Preview
-	Failure *views.Problem
 	// Newer is the revision that has been saved since the draft began, or 0.
 	Newer int
 	// YAML is the editor's content. YAMLFindings are set if that was typed and could not be taken.
@@ -172,6 +173,13 @@ func (r *Review) withoutFindings() *job.Preview {
 	preview := *r.Preview
 	preview.Findings = nil
 	return &preview
+}
+
+func (r *Review) costDifference() string {
+	if r.Preview == nil || r.Preview.Applied == nil {
+		return ""
+	}
+	return cost.Difference(cost.Estimate(r.Preview.Applied, r.Preview.Facts), cost.Estimate(r.Preview.Plan, r.Preview.Facts))
 }
 
 func vmCount(bill cost.Bill) string {

@@ -41,25 +41,21 @@ func (e *Env) account(at accountPaths) form.Item {
 		form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, with no roles until you grant some."})
 	return together(
 		runsAs,
-		form.When(chosen == namedAccount, &form.Field{Path: at.email, Label: "Account email", Example: exampleAccount(e.Plan)}),
+		form.When(chosen == namedAccount, code(at.email, "Account email", "")),
 		form.When(chosen == createdAccount, row(code(createdPath+".accountId", "Account ID", ""), text(createdPath+".displayName", "Display name", ""))),
 		form.When(chosen != noAccount, words(at.scopes, "Access scopes", "cloud-platform",
 			"With cloud-platform, the account's roles alone decide. Narrower ones are such as logging.write.")),
 	)
 }
 
-func exampleAccount(p *plan.Plan) string {
-	return cmp.Or(p.Name, "name") + "@" + p.Project + ".iam.gserviceaccount.com"
-}
-
 func (at accountPaths) read(p *plan.Plan, _ string) string {
 	switch {
 	case p.ServiceAccount != nil:
 		return createdAccount
-	case p.Get(at.email) == defaultAccount, at == nodeAccount && !p.Has(at.email):
-		return defaultAccount
-	case !p.Has(at.whole):
+	case at == instanceAccount && !p.Has(at.whole):
 		return noAccount
+	case cmp.Or(p.Get(at.email), defaultAccount) == defaultAccount:
+		return defaultAccount
 	}
 	return namedAccount
 }
@@ -80,9 +76,9 @@ func (at accountPaths) write(p *plan.Plan, _, choice string) error {
 		return errors.Join(err, p.Set(createdPath+".accountId", cmp.Or(p.Name, "new")+"-account"))
 	case choice == defaultAccount && at == instanceAccount:
 		return errors.Join(err, p.Set(at.email, defaultAccount))
-	case choice == namedAccount && at == nodeAccount:
-		// A pool without an email has the default account, so this answer needs one to stand.
-		return errors.Join(err, p.Set(at.email, exampleAccount(p)))
+	case choice == namedAccount:
+		// Google takes a missing email for the default account. The checks refuse this one until it is completed.
+		return errors.Join(err, p.Set(at.email, "@"+p.Project+".iam.gserviceaccount.com"))
 	}
 	return err
 }

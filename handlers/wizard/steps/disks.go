@@ -22,7 +22,11 @@ func (e *Env) disks() []form.Item {
 	}
 	device := freeName("data", each(e.Plan.Instance.GetDisks(), (*computepb.AttachedDisk).GetDeviceName))
 	adders := []*form.Action{
-		adder(disksPath, "Add a data disk", fmt.Sprintf(`{"deviceName": %q, "autoDelete": true, "initializeParams": {"diskSizeGb": "100"}}`, device)),
+		{Name: "add:data", Label: "Add a data disk", Do: func(p *plan.Plan) error {
+			disk := plan.Item(disksPath, p.Len(disksPath))
+			return errors.Join(p.Set(disk, `{"autoDelete": true, "initializeParams": {"diskSizeGb": "100"}}`),
+				p.Set(disk+".deviceName", device), p.Set(disk+".initializeParams.diskType", bootDiskType(p)))
+		}},
 		adder(disksPath, "Add a local SSD", `{"autoDelete": true, "initializeParams": {"diskType": "local-ssd"}}`),
 	}
 	if isVM(e.Plan) {
@@ -32,6 +36,9 @@ func (e *Env) disks() []form.Item {
 	}
 	return form.Of(e.list(disksPath, e.disk, adders...), e.unattachedDisks())
 }
+
+// bootDiskType is the type that a new disk starts with, since the machine is known to take it.
+func bootDiskType(p *plan.Plan) string { return p.Get(disksPath + "[0].initializeParams.diskType") }
 
 // attachesExisting tells a disk whose source is yet to be chosen by its stated mode.
 func attachesExisting(disk *computepb.AttachedDisk) bool {

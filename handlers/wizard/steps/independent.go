@@ -28,7 +28,8 @@ func freeDiskName(p *plan.Plan, device string) string {
 func independentAdder(device string) *form.Action {
 	return &form.Action{Name: "add:" + ownDisksPath, Label: "Add an independent disk", Do: func(p *plan.Plan) error {
 		name, own, attached := freeDiskName(p, device), plan.Item(ownDisksPath, len(p.Disks)), plan.Item(disksPath, p.Len(disksPath))
-		return errors.Join(p.Set(own+".name", name), p.Set(own+".sizeGb", "100"), p.Set(attached+".source", name), p.Set(attached+".deviceName", device))
+		return errors.Join(p.Set(own+".name", name), p.Set(own+".sizeGb", "100"), p.Set(own+".type", bootDiskType(p)),
+			p.Set(attached+".source", name), p.Set(attached+".deviceName", device))
 	}}
 }
 

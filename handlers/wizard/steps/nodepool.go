@@ -136,7 +136,7 @@ func (e *Env) poolScale() []form.Item {
 	const upgrades = poolPath + ".upgradeSettings"
 	return form.Of(
 		e.poolSize(),
-		&form.Field{Path: poolPath + ".locations", Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, As: form.Sorted,
+		&form.Field{Path: poolPath + ".locations", Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, Tried: true, As: form.Sorted,
 			Hint: "With none ticked, the cluster's."},
 		section("Repairs and upgrades", "",
 			managed("autoRepair", "Auto-repair", "GKE recreates a node that stays unready."),

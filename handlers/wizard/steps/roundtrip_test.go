@@ -39,7 +39,7 @@ func load(t tester, file string) *plan.Plan {
 }
 
 func build(p *plan.Plan) []steps.Step {
-	return steps.Build(&steps.Env{Plan: p.Frozen(), Facts: &plan.Facts{}, Projects: []string{"demo-project"}})
+	return steps.Build(&steps.Env{Plan: p.Frozen(), Resolved: p, Facts: &plan.Facts{}, Projects: []string{"demo-project"}})
 }
 
 // draw renders a step with no cloud to look in, and reads it as a browser would.

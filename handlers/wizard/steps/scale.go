@@ -66,7 +66,7 @@ func (e *Env) size() form.Item {
 
 func (e *Env) spread() form.Item {
 	return form.When(e.Plan.Regional() || e.states("group.distributionPolicy"), section("Spread", "",
-		&form.Field{Path: zonesPath, Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, As: zoneList,
+		&form.Field{Path: zonesPath, Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, Tried: true, As: zoneList,
 			Hint: "With none ticked, Google picks three. They cannot be changed once the group exists."},
 		oneOf("group.distributionPolicy.targetShape", "Shape", "",
 			option("EVEN", "Even: the same number in each zone"),

@@ -15,6 +15,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 	"drover/internal/plan/cost"
+	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -119,12 +120,18 @@ func (e *Env) machineTable(path string) form.Item {
 	return together(table, e.customShape(path))
 }
 
-// machineRows fills in the sheet and returns one page of it. The chosen machine is on every page.
+// machineRows fills in the sheet and returns one page of it. The chosen machine is on every page. If the region's types
+// cannot be read, the rows are the catalogue's.
 func (e *Env) machineRows(sheet *form.Sheet, chosen string) ([]form.Choice, error) {
 	types, err := offered(e.Facts, func(o plan.Offers) plan.Answer[map[string]*computepb.MachineType] { return o.MachineTypes })
 	var rows []*machineRow
 	for _, machineType := range types {
 		rows = append(rows, e.machineRow(plan.MachineOf(machineType)))
+	}
+	if err != nil && rows == nil {
+		for _, machine := range catalog.Machines() {
+			rows = append(rows, e.machineRow(machine))
+		}
 	}
 	for _, filter := range machineFilters {
 		value := e.Query.Get(filter.name)
@@ -195,8 +202,8 @@ func turnTo(sheet *form.Sheet, view tableView, rows []*machineRow) []*machineRow
 	}
 	from, to := (view.page-1)*rowsPerPage, min(view.page*rowsPerPage, len(rows))
 	sheet.Caption = fmt.Sprintf("%d to %d of %d machine types.", from+1, to, len(rows))
-	if len(rows) == 0 {
-		sheet.Caption = "No machine type in this region matches."
+	if pages == 1 {
+		sheet.Caption = "Found " + views.Count(len(rows), "machine type") + "."
 	}
 	return rows[from:to:to]
 }

@@ -68,6 +68,8 @@ type Field struct {
 	Unread   *Unread
 	Derived  *plan.Derivation
 	Findings plan.Findings
+	// Conflicts are the errors that the chosen option causes at other fields.
+	Conflicts plan.Findings
 	// WhyNot says why an unticked Checkbox would not fit.
 	WhyNot        string
 	LookupFailure error
@@ -216,15 +218,22 @@ func (f *Field) Naming(value string) string {
 
 func (f *Field) answer() Answer {
 	const longest = 6
-	answer := Answer{Label: f.Label, Value: strings.TrimSpace(f.Naming(f.Value) + " " + f.Unit)}
+	answer := Answer{Label: strings.TrimSuffix(f.Label, " (optional)"), Value: strings.TrimSpace(f.Naming(f.Value) + " " + f.Unit)}
 	answer.Code = f.Control == Code || f.Control == Lines || f.Control == Fixed || f.Lookup != nil
+	if link := plan.LinkOf(f.Value); link.Collection == plan.Images {
+		answer.Value = plan.ShortName(link.Name) + " (" + link.Project + ")"
+	}
 	switch lines := strings.Split(answer.Value, "\n"); {
 	case f.Control == Checkbox && f.Value == Ticked:
 		answer.Value = "Yes"
 	case f.Control == Checkbox:
 		answer.Value = "No"
 	case f.Control == Checkboxes:
-		answer.Value = strings.Join(Words(f.Value), ", ")
+		names := Words(f.Value)
+		for i, value := range names {
+			names[i] = f.Naming(value)
+		}
+		answer.Value = strings.Join(names, ", ")
 	case len(lines) > longest:
 		answer.Value = fmt.Sprintf("%s\n… and %d more lines", strings.Join(lines[:longest-2], "\n"), len(lines)-longest+2)
 	}

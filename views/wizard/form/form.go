@@ -6,6 +6,7 @@
 package form
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -119,12 +120,15 @@ func (g *Group) Fill(p *plan.Plan) {
 }
 
 // LookUp fetches the choices that come from the project. Only a form that is about to be drawn needs them.
-func (g *Group) LookUp(ctx context.Context) {
+// It returns the first failure.
+func (g *Group) LookUp(ctx context.Context) (failure error) {
 	for field := range g.Fields() {
 		if field.Lookup != nil {
 			field.Choices, field.LookupFailure = field.Lookup(ctx)
+			failure = cmp.Or(failure, field.LookupFailure)
 		}
 	}
+	return failure
 }
 
 // Open reports whether a fold holds anything that the user should see without asking.

@@ -2,6 +2,7 @@ package form
 
 import (
 	"slices"
+	"strings"
 
 	"drover/internal/plan"
 )
@@ -11,16 +12,27 @@ type Judge func(*plan.Plan) plan.Findings
 
 // Try marks the choices that do not fit p. It knows no rule: it makes each choice on a
 // copy of the plan and asks the judge, so an option is marked exactly when a file that held it would be refused.
-func (g *Group) Try(p *plan.Plan, judge Judge) {
+//
+// A field takes those of the findings elsewhere that its own answer causes, to offer their fixes on the spot.
+func (g *Group) Try(p *plan.Plan, judge Judge, elsewhere plan.Findings) (taken plan.Findings) {
 	standing := judge(p)
 	for field := range g.Fields() {
-		if field.Tried {
-			field.try(p, standing, judge)
+		if !field.Tried {
+			continue
 		}
+		unrelated := field.try(p, standing, judge)
+		for _, finding := range elsewhere {
+			if Among(standing, finding) && !Among(unrelated, finding) && !Among(taken, finding) {
+				field.Conflicts = append(field.Conflicts, finding)
+			}
+		}
+		taken = append(taken, field.Conflicts...)
 	}
+	return taken
 }
 
-func (f *Field) try(p *plan.Plan, standing plan.Findings, judge Judge) {
+// try returns the standing errors that are no fault of the field's.
+func (f *Field) try(p *plan.Plan, standing plan.Findings, judge Judge) (unrelated plan.Findings) {
 	errorsWith := func(value string) plan.Findings {
 		if value == f.Value {
 			return standing
@@ -32,14 +44,14 @@ func (f *Field) try(p *plan.Plan, standing plan.Findings, judge Judge) {
 		return judge(trial)
 	}
 	// An error that stands with the field emptied as well is no fault of any choice.
-	var unrelated plan.Findings
 	if len(standing) > 0 {
-		unrelated = slices.DeleteFunc(slices.Clone(errorsWith("")), func(e plan.Finding) bool { return !among(standing, e) })
+		unrelated = slices.DeleteFunc(slices.Clone(errorsWith("")), func(e plan.Finding) bool { return !Among(standing, e) })
 	}
 	whyNot := func(value string) string {
 		for _, finding := range errorsWith(value) {
-			if !among(unrelated, finding) {
-				return finding.Message
+			if !Among(unrelated, finding) {
+				reason, _, _ := strings.Cut(finding.Message, ". ") // The rest is advice, for once the option is chosen.
+				return strings.TrimSuffix(reason, ".") + "."
 			}
 		}
 		return ""
@@ -53,8 +65,10 @@ func (f *Field) try(p *plan.Plan, standing plan.Findings, judge Judge) {
 			f.Choices[i].WhyNot = whyNot(choice.Value)
 		}
 	}
+	return unrelated
 }
 
-func among(findings plan.Findings, sought plan.Finding) bool {
+// Among reports whether the findings hold one of the same rule at the same field.
+func Among(findings plan.Findings, sought plan.Finding) bool {
 	return slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Rule == sought.Rule && f.Field == sought.Field })
 }
