@@ -43,7 +43,7 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 	f.Inspect("wizard-vm-schedules-empty")
 	f.press("Add a snapshot schedule")
 	f.set("resourcePolicies[0].name", "app-daily", "resourcePolicies[0].description", "Schedule policy daily for app.",
-		snapshots+".retentionPolicy.onSourceDiskDelete", "KEEP_AUTO_SNAPSHOTS",
+		snapshots+".schedule.dailySchedule.startTime", "03:00", snapshots+".retentionPolicy.onSourceDiskDelete", "KEEP_AUTO_SNAPSHOTS",
 		snapshots+".snapshotProperties.storageLocations", "us", snapshots+".snapshotProperties.labels", "env=prod")
 	f.press("Add a start and stop schedule")
 	f.set("resourcePolicies[1].name", "app", "resourcePolicies[1].description", "Schedule policy for app.",
@@ -57,6 +57,7 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 	f.machine(machine, "n2-standard-8")
 	f.next("Review")
 	f.Inspect("wizard-vm-change")
+	f.set("allow-stop", "true")
 	f.apply(server)
 }
 

@@ -32,6 +32,7 @@ var (
 func (e *Env) account(at accountPaths) form.Item {
 	chosen := at.read(e.Plan, at.whole)
 	runsAs := &form.Field{Path: at.whole, Name: "account", Label: "Service account", Control: form.Cards, As: form.Codec{Read: at.read, Write: at.write}}
+	runsAs.Minor = chosen == namedAccount // The email then says it all.
 	if at == instanceAccount {
 		runsAs.Choices = append(runsAs.Choices, form.Choice{Label: "None", About: "The VMs cannot call Google's APIs, or send it their logs."})
 	}

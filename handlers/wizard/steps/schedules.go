@@ -20,7 +20,7 @@ const (
 
 func (e *Env) schedules() []form.Item {
 	adders := []*form.Action{policyAdder("Add a snapshot schedule", "snapshots", ".snapshotSchedulePolicy",
-		`{"schedule": {"dailySchedule": {"daysInCycle": 1, "startTime": "03:00"}}, "retentionPolicy": {"maxRetentionDays": 14}}`, diskPolicyLists)}
+		`{"schedule": {"dailySchedule": {"daysInCycle": 1, "startTime": "04:00"}}, "retentionPolicy": {"maxRetentionDays": 14}}`, diskPolicyLists)}
 	if isVM(e.Plan) {
 		adders = append(adders, policyAdder("Add a start and stop schedule", "hours", ".instanceSchedulePolicy",
 			`{"timeZone": "UTC", "vmStartSchedule": {"schedule": "0 8 * * 1-5"}, "vmStopSchedule": {"schedule": "0 19 * * 1-5"}}`, vmPolicyLists))
@@ -136,9 +136,9 @@ func (e *Env) appliesTo(policy string, lists policyLists) *form.Field {
 
 // cycles are the usual settings of each frequency of snapshots.
 var cycles = map[string]string{
-	"hourlySchedule": `{"hoursInCycle": 4, "startTime": "03:00"}`,
-	"dailySchedule":  `{"daysInCycle": 1, "startTime": "03:00"}`,
-	"weeklySchedule": `{"dayOfWeeks": [{"day": "SUNDAY", "startTime": "03:00"}]}`,
+	"hourlySchedule": `{"hoursInCycle": 4, "startTime": "04:00"}`,
+	"dailySchedule":  `{"daysInCycle": 1, "startTime": "04:00"}`,
+	"weeklySchedule": `{"dayOfWeeks": [{"day": "SUNDAY", "startTime": "04:00"}]}`,
 }
 
 var frequency = form.Codec{
@@ -155,7 +155,7 @@ var frequency = form.Codec{
 func (e *Env) snapshots(path string) form.Item {
 	hourly, daily, weekly := path+".schedule.hourlySchedule", path+".schedule.dailySchedule", path+".schedule.weeklySchedule"
 	start := func(cycle string) *form.Field {
-		return &form.Field{Path: cycle + ".startTime", Label: "Starting at", Unit: "UTC", Example: "03:00"}
+		return &form.Field{Path: cycle + ".startTime", Label: "Starting at", Unit: "UTC", Example: "04:00"}
 	}
 	day := func(i int, path string) *form.Group {
 		weekday := &form.Field{Path: path + ".day", Label: "Day", Control: form.Select}
@@ -170,7 +170,7 @@ func (e *Env) snapshots(path string) form.Item {
 			Choices: []form.Choice{option("hourlySchedule", "Hourly"), option("dailySchedule", "Daily"), option("weeklySchedule", "Weekly")}},
 		form.When(e.states(hourly), row(number(hourly+".hoursInCycle", "Every", "hours", ""), start(hourly))),
 		form.When(e.states(daily), row(number(daily+".daysInCycle", "Every", "days", ""), start(daily))),
-		form.When(e.states(weekly), e.list(weekly+".dayOfWeeks", day, adder(weekly+".dayOfWeeks", "Add a day", `{"day": "WEDNESDAY", "startTime": "03:00"}`))),
+		form.When(e.states(weekly), e.list(weekly+".dayOfWeeks", day, adder(weekly+".dayOfWeeks", "Add a day", `{"day": "WEDNESDAY", "startTime": "04:00"}`))),
 		row(
 			number(path+".retentionPolicy.maxRetentionDays", "Keep for", "days", ""),
 			oneOf(path+".retentionPolicy.onSourceDiskDelete", "Once the disk is deleted", "",
