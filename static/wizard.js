@@ -28,15 +28,16 @@
   // What was entered after a request left is newer than its answer.
   const entered = new Map();
   const ticks = (control) => control.type === "checkbox" || control.type === "radio";
-  let filterTimer;
+  let pause;
   on("input", (event) => {
     const control = event.target;
     if (!inStep(event)) return;
     entered.delete(control);
     entered.set(control, ticks(control) ? control.checked : control.value);
-    if (!control.matches("[data-filter]")) return;
-    clearTimeout(filterTimer);
-    filterTimer = setTimeout(refresh, 150);
+    // A search shows its rows as it is typed, and a long text is saved at each pause.
+    if (!control.matches("[data-filter], [data-long]")) return;
+    clearTimeout(pause);
+    pause = setTimeout(refresh, control.matches("[data-long]") ? 2000 : 150);
   });
   on("keydown", (event) => {
     if (event.key === "Enter" && event.target.matches("[data-filter]")) event.preventDefault();
@@ -58,6 +59,7 @@
   let waiting = 0;
   on("htmx:config:request", (event) => {
     if (!inStep(event)) return;
+    clearTimeout(pause);
     waiting++;
     document.documentElement.dataset.saving = "";
   });
@@ -97,6 +99,12 @@
       form().querySelector("[autofocus]")?.focus();
     }
     if (--waiting === 0 && !response?.headers.has("HX-Redirect")) delete document.documentElement.dataset.saving;
+  });
+
+  // The review's YAML is the one answer that is not saved until a button is pressed.
+  addEventListener("beforeunload", (event) => {
+    const yaml = form()?.elements.yaml;
+    if (yaml && yaml.value !== yaml.defaultValue && !("saving" in document.documentElement.dataset)) event.preventDefault();
   });
 
   // The browser's own copy of a page would show answers that have been changed since.

@@ -5,8 +5,11 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/access"
 	"drover/internal/job"
@@ -225,5 +228,28 @@ func BenchmarkStep(b *testing.B) {
 				server.Get(address)
 			}
 		})
+	}
+}
+
+// BenchmarkLargePlan draws the two longest pages of plans with many disks and metadata entries.
+func BenchmarkLargePlan(b *testing.B) {
+	server := start(b)
+	for _, n := range []int{100, 1000} {
+		draft := begin(b, server, "worker").visit("review")
+		p := draft.plan()
+		p.Instance.Metadata = &computepb.Metadata{}
+		for i := range n {
+			name := new("entry-" + strconv.Itoa(i))
+			p.Instance.Metadata.Items = append(p.Instance.Metadata.Items, &computepb.Items{Key: name, Value: name})
+			p.Instance.Disks = append(p.Instance.Disks, &computepb.AttachedDisk{DeviceName: name, InitializeParams: &computepb.AttachedDiskInitializeParams{DiskSizeGb: new(int64(10))}})
+		}
+		draft.send("yaml", string(p.YAML())).want(ok)
+		for _, step := range []string{"disks", "review"} {
+			b.Run(step+"/"+strconv.Itoa(n), func(b *testing.B) {
+				for b.Loop() {
+					server.Get("/drafts/" + draft.draftID() + "/" + step)
+				}
+			})
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/a-h/templ"
 
-	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
 
@@ -92,8 +91,6 @@ func rows(f *form.Field) int {
 func (p *Page) focusesChoice(f *form.Field, choice form.Choice) bool {
 	return p.Focus == f.ID() && f.Chosen(choice.Value)
 }
-
-func (p *Page) fixValue(fix *plan.Fix) string { return form.FixValue(p.Plan, *fix) }
 
 // opens reports whether a fold must be open even if the user has closed it.
 func (p *Page) opens(fold *form.Group) bool {

@@ -1083,7 +1083,7 @@ func (p *Page) problemList(problems []Problem) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = p.fix(problem.Fix).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = p.fix(problem.Fix, "").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -35,7 +35,7 @@ func FuzzRead(f *testing.F) {
 					f.Add(uint8(len(targets)-1), uint8(0), "a=b:NoSchedule", url.Values{button.Name: {button.Value}}.Encode())
 				}
 			}
-			fix := form.FixValue(p, plan.Fix{Edits: []plan.Edit{{Path: "instance.disks[0].boot", Value: "false"}}})
+			fix := form.FixValue(p, plan.Fix{Edits: []plan.Edit{{Path: "instance.disks[0].boot", Value: "false"}}}, "")
 			f.Add(uint8(len(targets)-1), uint8(3), "25%", url.Values{form.FixName: {fix}}.Encode())
 		}
 	}

@@ -168,11 +168,11 @@ func (e *Env) snapshots(path string) form.Item {
 	return together(
 		&form.Field{Path: path + ".schedule", Label: "How often", Control: form.Select, As: frequency,
 			Choices: []form.Choice{option("hourlySchedule", "Hourly"), option("dailySchedule", "Daily"), option("weeklySchedule", "Weekly")}},
-		form.When(e.states(hourly), row(number(hourly+".hoursInCycle", "Every", "hours", ""), start(hourly))),
-		form.When(e.states(daily), row(number(daily+".daysInCycle", "Every", "days", ""), start(daily))),
+		form.When(e.states(hourly), row(number(hourly+".hoursInCycle", "Hours between snapshots", "", ""), start(hourly))),
+		form.When(e.states(daily), row(number(daily+".daysInCycle", "Days between snapshots", "", ""), start(daily))),
 		form.When(e.states(weekly), e.list(weekly+".dayOfWeeks", day, adder(weekly+".dayOfWeeks", "Add a day", `{"day": "WEDNESDAY", "startTime": "04:00"}`))),
 		row(
-			number(path+".retentionPolicy.maxRetentionDays", "Keep for", "days", ""),
+			number(path+".retentionPolicy.maxRetentionDays", "Days to keep each", "", ""),
 			oneOf(path+".retentionPolicy.onSourceDiskDelete", "Once the disk is deleted", "",
 				option("KEEP_AUTO_SNAPSHOTS", "Keep its snapshots"), option("APPLY_RETENTION_POLICY", "Let them expire")),
 		),

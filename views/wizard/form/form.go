@@ -68,7 +68,7 @@ type Action struct {
 // Focus returns the id of the control that stands best for a path, or "".
 func (g *Group) Focus(path string) string {
 	for field := range g.Fields() {
-		if field.Control != Fixed && (field.Path == path || Within(field.Path, path) || Within(path, field.Path)) {
+		if field.Control != Fixed && !field.Minor && (field.Path == path || Within(field.Path, path) || Within(path, field.Path)) {
 			return field.ID()
 		}
 	}
@@ -177,7 +177,7 @@ func (g *Group) Answers() []Answer {
 func (g *Group) cardAnswer() Answer {
 	var lines []string
 	for _, answer := range g.Answers() {
-		lines = append(lines, answer.Label+": "+answer.Value)
+		lines = append(lines, answer.Label+": "+strings.ReplaceAll(answer.Value, "\n", ", "))
 	}
 	return Answer{Label: g.Title, Value: strings.Join(lines, "\n")}
 }

@@ -1,6 +1,7 @@
 package form
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -173,11 +174,13 @@ func (g *Group) ShowUnread(unread map[string]*Unread) {
 type sealedFix struct {
 	Edits []plan.Edit
 	Was   string
+	// At is the path beside which the button stood.
+	At string
 }
 
-// FixValue is the value of the button that applies a fix to p.
-func FixValue(p *plan.Plan, fix plan.Fix) string {
-	value, _ := json.Marshal(sealedFix{fix.Edits, replaced(p, fix.Edits)}) // Strings always marshal.
+// FixValue is the value of the button that applies a fix to p, and then shows the path at.
+func FixValue(p *plan.Plan, fix plan.Fix, at string) string {
+	value, _ := json.Marshal(sealedFix{fix.Edits, replaced(p, fix.Edits), at}) // Strings always marshal.
 	return string(value)
 }
 
@@ -186,7 +189,7 @@ func (r *Reading) fix(value string) error {
 	if err := json.Unmarshal([]byte(value), &fix); err != nil || len(fix.Edits) == 0 {
 		return errors.New("the fix could not be read")
 	}
-	r.Lands = fix.Edits[0].Path
+	r.Lands = cmp.Or(fix.At, fix.Edits[0].Path)
 	if fix.Was != replaced(r.Plan, fix.Edits) {
 		return nil
 	}

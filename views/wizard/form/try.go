@@ -10,16 +10,21 @@ import (
 // Judge returns the errors of a plan that are conflicts between its answers.
 type Judge func(*plan.Plan) plan.Findings
 
+// mostTrials keeps a page of many cards from costing a check of the whole plan for each option of each. The later
+// fields are still checked once answered.
+const mostTrials = 64
+
 // Try marks the choices that do not fit p. It knows no rule: it makes each choice on a
 // copy of the plan and asks the judge, so an option is marked exactly when a file that held it would be refused.
 //
 // A field takes those of the findings elsewhere that its own answer causes, to offer their fixes on the spot.
 func (g *Group) Try(p *plan.Plan, judge Judge, elsewhere plan.Findings) (taken plan.Findings) {
-	standing := judge(p)
+	standing, trials := judge(p), 0
 	for field := range g.Fields() {
-		if !field.Tried {
+		if !field.Tried || trials > mostTrials {
 			continue
 		}
+		trials += len(field.Choices) + 1
 		unrelated := field.try(p, standing, judge)
 		for _, finding := range elsewhere {
 			if Among(standing, finding) && !Among(unrelated, finding) && !Among(taken, finding) {
