@@ -1,0 +1,188 @@
+package web_test
+
+import (
+	"net/url"
+
+	"drover/web/webtest"
+)
+
+// rule says who may use a route. The things that the walk names are all in one project.
+type rule int
+
+const (
+	public rule = iota
+	// signedIn routes answer everyone, each with what they may see.
+	signedIn
+	viewer
+	operator
+	admin
+	// anyOperator and anyAdmin routes name no project, and answer whoever has the role in one.
+	anyOperator
+	anyAdmin
+	serverAdmin
+)
+
+// ruled is a route's rule, with what a request to it needs to get as far as the rule. Words in braces are filled in.
+type ruled struct {
+	rule        rule
+	query, body string
+}
+
+const group = "/groups/{project}/{location}/{name}"
+
+var (
+	document   = webtest.Plan("another", "app-v1")
+	editorForm = url.Values{"text": {document}}.Encode()
+)
+
+const (
+	resize     = `{"action": "resize", "size": 3}`
+	rollouts   = `[{"planId": "{plan}"}]`
+	settlement = `{"restore": ["{drift}"]}`
+	grant      = `{"subject": "new@example.com", "project": "{project}", "role": "viewer"}`
+	grantForm  = "subject=new@example.com&project={project}&role=viewer"
+)
+
+// rules has a line for every route. TestEveryRouteKeepsItsRule fails for a route that has none.
+var rules = map[string]ruled{
+	"GET /static/*":         {rule: public},
+	"GET /sign-in":          {rule: public},
+	"POST /sign-in":         {rule: public},
+	"GET /sign-in/start":    {rule: public},
+	"GET /sign-in/callback": {rule: public},
+	"POST /sign-out":        {rule: public},
+
+	"GET /":                       {rule: signedIn},
+	"GET /groups/stream":          {rule: signedIn},
+	"GET " + group:                {rule: viewer},
+	"GET " + group + "/stream":    {rule: viewer},
+	"GET " + group + "/vms/{vm}":  {rule: viewer},
+	"GET " + group + "/drift":     {rule: viewer},
+	"GET " + group + "/templates": {rule: operator},
+	"GET " + group + "/resize":    {rule: operator, query: "size=3"},
+	"POST " + group + "/resize":   {rule: operator, query: "size=3"},
+	"GET " + group + "/recreate":  {rule: operator, query: "vm={vm}"},
+	"POST " + group + "/recreate": {rule: operator, query: "vm={vm}"},
+	"GET " + group + "/delete":    {rule: operator, query: "vm={vm}"},
+	"POST " + group + "/delete":   {rule: operator, query: "vm={vm}"},
+	"GET " + group + "/restart":   {rule: operator},
+	"POST " + group + "/restart":  {rule: operator},
+	"GET " + group + "/replace":   {rule: operator},
+	"POST " + group + "/replace":  {rule: operator},
+	"GET " + group + "/update":    {rule: operator},
+	"POST " + group + "/update":   {rule: operator},
+	"GET " + group + "/adopt":     {rule: operator},
+	"POST " + group + "/adopt":    {rule: operator},
+	"GET " + group + "/release":   {rule: operator},
+	"POST " + group + "/release":  {rule: operator},
+	"GET " + group + "/settle":    {rule: operator, query: "restore={drift}"},
+	"POST " + group + "/settle":   {rule: operator, query: "restore={drift}"},
+
+	"GET /plans":                           {rule: signedIn},
+	"GET /plans/import":                    {rule: anyOperator},
+	"POST /plans/import":                   {rule: operator, body: editorForm},
+	"GET /plans/{id}":                      {rule: viewer},
+	"GET /plans/{id}/download":             {rule: viewer},
+	"GET /plans/{id}/revisions/{revision}": {rule: viewer},
+	"GET /plans/{id}/edit":                 {rule: operator},
+	"POST /plans/{id}/edit":                {rule: operator, body: editorForm},
+	"GET /plans/{id}/templates":            {rule: operator},
+	"GET /plans/{id}/destroy":              {rule: operator},
+	"POST /plans/{id}/destroy":             {rule: operator, body: "confirm={name}"},
+	"POST /plans/{id}/delete":              {rule: operator},
+	"POST /plans/{id}/draft":               {rule: operator},
+	"GET /plans/{id}/duplicate":            {rule: operator},
+	"POST /plans/{id}/duplicate":           {rule: operator},
+	"GET /rollouts/new":                    {rule: operator, query: "plan={plan}"},
+	"POST /rollouts/new":                   {rule: operator, query: "plan={plan}"},
+
+	"GET /new":                 {rule: anyOperator},
+	"POST /new":                {rule: anyOperator, body: "preset=web"},
+	"GET /drafts/{id}":         {rule: operator},
+	"POST /drafts/{id}/delete": {rule: operator},
+	"GET /drafts/{id}/review":  {rule: operator},
+	"POST /drafts/{id}/review": {rule: operator},
+	"GET /drafts/{id}/{step}":  {rule: operator},
+	"POST /drafts/{id}/{step}": {rule: operator},
+
+	"GET /jobs":                 {rule: signedIn},
+	"GET /jobs/stream":          {rule: signedIn},
+	"GET /jobs/{id}":            {rule: viewer},
+	"GET /jobs/{id}/stream":     {rule: viewer},
+	"POST /jobs/{id}/retry":     {rule: operator},
+	"POST /jobs/{id}/{command}": {rule: operator},
+
+	"GET /approvals":               {rule: signedIn},
+	"GET /approvals/{id}":          {rule: viewer},
+	"GET /approvals/{id}/stream":   {rule: viewer},
+	"POST /approvals/{id}/approve": {rule: operator},
+	"POST /approvals/{id}/reject":  {rule: operator},
+	"POST /approvals/{id}/bypass":  {rule: admin, body: "why=urgent"},
+
+	"GET /admin/people":              {rule: anyAdmin},
+	"POST /admin/people":             {rule: admin, body: grantForm},
+	"POST /admin/people/remove":      {rule: admin, body: grantForm},
+	"GET /admin/tokens":              {rule: anyAdmin},
+	"POST /admin/tokens":             {rule: admin, body: "name=new&project={project}&role=viewer"},
+	"POST /admin/tokens/{id}/revoke": {rule: admin},
+	"GET /admin/policies":            {rule: anyAdmin},
+	"POST /admin/policies/{project}": {rule: admin, body: "approval=true"},
+	"GET /admin/webhooks":            {rule: serverAdmin},
+	"POST /admin/webhooks":           {rule: serverAdmin, body: "project={project}&url={webhook}"},
+	"POST /admin/webhooks/remove":    {rule: serverAdmin, body: "project={project}"},
+	"GET /admin/audit":               {rule: anyAdmin},
+
+	"GET /api/v1/server":                          {rule: signedIn},
+	"GET /api/v1/me":                              {rule: signedIn},
+	"POST /api/v1/check":                          {rule: viewer, body: document},
+	"POST /api/v1/preview":                        {rule: operator, body: document},
+	"POST /api/v1/apply":                          {rule: operator, body: document},
+	"POST /api/v1/export":                         {rule: operator, body: document},
+	"GET /api/v1/plans":                           {rule: signedIn},
+	"POST /api/v1/plans":                          {rule: operator, body: document},
+	"GET /api/v1/plans/{id}":                      {rule: viewer},
+	"GET /api/v1/plans/{id}/revisions":            {rule: viewer},
+	"GET /api/v1/plans/{id}/revisions/{revision}": {rule: viewer},
+	"GET /api/v1/plans/{id}/terraform":            {rule: operator},
+	"GET /api/v1/plans/{id}/destroy":              {rule: operator},
+	"POST /api/v1/plans/{id}/destroy":             {rule: operator},
+	"POST /api/v1/plans/{id}/release":             {rule: operator},
+	"POST /api/v1/rollouts/preview":               {rule: operator, body: rollouts},
+	"POST /api/v1/rollouts":                       {rule: operator, body: rollouts},
+
+	"GET /api/v1/jobs":                 {rule: signedIn},
+	"GET /api/v1/jobs/{id}":            {rule: viewer},
+	"GET /api/v1/jobs/{id}/events":     {rule: viewer},
+	"POST /api/v1/jobs/{id}/retry":     {rule: operator},
+	"POST /api/v1/jobs/{id}/{command}": {rule: operator},
+
+	"GET /api/v1/groups":                        {rule: signedIn},
+	"GET /api/v1" + group:                       {rule: viewer},
+	"GET /api/v1" + group + "/drift":            {rule: viewer},
+	"POST /api/v1" + group + "/drift/preview":   {rule: operator, body: settlement},
+	"POST /api/v1" + group + "/drift":           {rule: operator, body: settlement},
+	"POST /api/v1" + group + "/actions/preview": {rule: operator, body: resize},
+	"POST /api/v1" + group + "/actions":         {rule: operator, body: resize},
+	"POST /api/v1" + group + "/adopt/preview":   {rule: operator, body: "{}"},
+	"POST /api/v1" + group + "/adopt":           {rule: operator, body: "{}"},
+
+	"GET /api/v1/approvals":               {rule: signedIn},
+	"GET /api/v1/approvals/{id}":          {rule: viewer},
+	"GET /api/v1/approvals/{id}/preview":  {rule: operator},
+	"POST /api/v1/approvals/{id}/approve": {rule: operator},
+	"POST /api/v1/approvals/{id}/reject":  {rule: operator, body: "{}"},
+	"POST /api/v1/approvals/{id}/bypass":  {rule: admin, body: `{"reason": "urgent"}`},
+
+	"GET /api/v1/grants":              {rule: anyAdmin},
+	"POST /api/v1/grants":             {rule: admin, body: grant},
+	"POST /api/v1/grants/remove":      {rule: admin, body: grant},
+	"GET /api/v1/tokens":              {rule: anyAdmin},
+	"POST /api/v1/tokens":             {rule: admin, body: `{"name": "newer", "project": "{project}", "role": "viewer"}`},
+	"POST /api/v1/tokens/{id}/revoke": {rule: admin},
+	"GET /api/v1/policies/{project}":  {rule: viewer},
+	"POST /api/v1/policies/{project}": {rule: admin, body: `{"approval": true}`},
+	"GET /api/v1/webhooks":            {rule: serverAdmin},
+	"POST /api/v1/webhooks":           {rule: serverAdmin, body: `{"project": "{project}", "url": "{webhook}"}`},
+	"POST /api/v1/webhooks/remove":    {rule: serverAdmin, body: `{"project": "{project}"}`},
+	"GET /api/v1/audit":               {rule: anyAdmin},
+}
