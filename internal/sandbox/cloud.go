@@ -104,10 +104,7 @@ func New(opts Options) (*Cloud, error) {
 
 // Close saves the state. The cloud holds nothing else that needs releasing.
 func (c *Cloud) Close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.advance()
-	return c.save()
+	return c.atOnce(func() error { return nil })
 }
 
 // advance replays operations and group events in time order up to the clock.

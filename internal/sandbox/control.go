@@ -8,14 +8,30 @@ import (
 	"time"
 )
 
-// control makes a change from outside the API, at once. VMs that were waiting to retry do so now.
-func (c *Cloud) control(do func() error) error {
+// atOnce makes a change from outside the API, and saves it.
+func (c *Cloud) atOnce(do func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.advance()
 	if err := do(); err != nil {
 		return err
 	}
+	return c.save()
+}
+
+// control is [Cloud.atOnce] for a change that any group may have to react to.
+func (c *Cloud) control(do func() error) error {
+	return c.atOnce(func() error {
+		err := do()
+		if err == nil {
+			c.stir()
+		}
+		return err
+	})
+}
+
+// stir steps every group. VMs that were waiting to retry do so now.
+func (c *Cloud) stir() {
 	for _, key := range sortedKeys(c.Groups) {
 		g := c.Groups[key]
 		for _, m := range g.Members {
@@ -25,7 +41,6 @@ func (c *Cloud) control(do func() error) error {
 		}
 		c.step(g)
 	}
-	return c.save()
 }
 
 // named finds a resource by its name, path or link.

@@ -33,7 +33,7 @@ type GroupSpec struct {
 
 // AddGroup makes a group with its template, and any health check and autoscaler, all of the group's name.
 func (c *Cloud) AddGroup(spec GroupSpec) error {
-	return c.control(func() error { return c.addGroup(spec) })
+	return c.atOnce(func() error { return c.addGroup(spec) })
 }
 
 // AddBackendService puts a group behind a global backend service, which has a health check of its own name.
