@@ -120,7 +120,7 @@ func (l *lab) adoptAndRelease(names ...string) {
 	for _, name := range names {
 		l.run("drover adopt " + name)
 		l.run("drover drift " + name)
-		l.run("drover release " + name)
+		l.run("drover release --yes " + name)
 	}
 }
 
