@@ -3,7 +3,7 @@ export CGO_ENABLED := 0
 
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test lint generate soak
+.PHONY: run build test lint generate soak peers bench
 
 run: ## Start the demo
 	go run ./cmd/server
@@ -22,6 +22,12 @@ lint: ## Check the generated code, then vet and lint
 soak: build ## Run 200 jobs at once through failing calls and killed servers, on SQLite and on PostgreSQL
 	go run ./e2e/soak
 	.ci/with-postgres go run ./e2e/soak -postgres
+
+peers: build ## Have OpenTofu and gcloud work on the sandbox beside Drover; installs both into .tools
+	e2e/peers/run check
+
+bench: build ## Print Drover's times and memory beside theirs
+	e2e/peers/run bench
 
 generate: ## Turn .templ files into Go
 	go tool templ generate
