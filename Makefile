@@ -2,14 +2,24 @@
 export CGO_ENABLED := 0
 
 GOLANGCI_LINT ?= golangci-lint
+PREFIX ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: run build test lint generate soak peers bench
+.PHONY: run build install dist test lint generate soak peers bench
 
 run: ## Start the demo
 	go run ./cmd/server
 
 build: ## Write bin/drover
 	go build -ldflags='-s -w' -o bin/drover ./cmd/server
+
+install: build ## Copy the binary to PREFIX/bin
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install bin/drover '$(DESTDIR)$(PREFIX)/bin/drover'
+
+dist: ## Write an archive for each of PLATFORMS into dist/
+	GOFLAGS=-trimpath scripts/dist '$(VERSION)' $(PLATFORMS)
 
 test: ## Run every test; DROVER_TEST_BROWSER=required fails instead of skipping where Chromium is missing
 	go test ./...

@@ -1,7 +1,7 @@
 # A web tier over three zones that heals and scales itself.
 version: 1
 kind: group
-name: storefront
+name: web
 project: demo-project
 location: us-central1
 

@@ -94,7 +94,7 @@ var refusals = map[provision.RefusalKind]struct {
 
 var googleTitles = map[gcp.Class]string{
 	gcp.Credentials: "Drover cannot sign in to Google Cloud",
-	gcp.APIDisabled: "An API is off",
+	gcp.APIDisabled: "One of Google's APIs is off",
 	gcp.Permission:  "A permission is missing",
 	gcp.Unreachable: "Google Cloud cannot be reached",
 	gcp.RateLimited: "Google Cloud asks Drover to slow down",

@@ -42,6 +42,9 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/rollouts/new", Handle(p.previewRollout))
 	r.Post("/rollouts/new", Handle(p.startRollout))
 
+	r.Get("/connection", Handle(p.showConnection))
+	r.Get("/connection/role.yaml", downloadRole)
+
 	r.Get("/jobs", Handle(p.listJobs))
 	r.Get("/jobs/stream", Handle(p.streamJobs))
 	r.Get("/jobs/{id}", Handle(p.showJob))

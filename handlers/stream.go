@@ -70,7 +70,7 @@ func Serve(w http.ResponseWriter, r *http.Request, feed Feed) error {
 		return err
 	}
 	if !stream.broken {
-		Report(r, err)
+		_ = Report(r, err) // for the log
 	}
 	return nil
 }

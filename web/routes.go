@@ -1,7 +1,7 @@
 package web
 
 import (
-	"io"
+	"context"
 	"net/http"
 	"slices"
 
@@ -30,8 +30,8 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	}
 
 	r := chi.NewRouter()
-	// A health check may come under any name, so it is answered before the host is looked at.
-	r.Use(secureHeaders, healthz, recovering, inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects, ReadOnly: config.ReadOnly}))
+	r.Use(secureHeaders, probes(config), config.Metrics.Requests(routeOf), recovering)
+	r.Use(inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects, ReadOnly: config.ReadOnly}))
 	r.Use(knownHosts(hosts), ownPages, limitBody, middleware.GetHead)
 	r.Get(static.Prefix+"*", static.Serve)
 	r.Get("/sign-in", handlers.Handle(gate.signInPage))
@@ -42,6 +42,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 
 	r.Group(func(r chi.Router) {
 		r.Use(gate.require, inSight, s.withApprovals)
+		r.Get("/metrics", s.scrape(config))
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		groups.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
@@ -62,15 +63,8 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	return r, nil
 }
 
-func healthz(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/healthz" {
-			next.ServeHTTP(w, r)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n") // a prober that has gone needs no answer
-	})
-}
+// routeOf returns the pattern that a request has matched, or "".
+func routeOf(ctx context.Context) string { return chi.RouteContext(ctx).RoutePattern() }
 
 // withApprovals tells a page's frame where approval is needed, and how much is waiting. If that cannot be read, the
 // page's own reads say why.

@@ -1,6 +1,6 @@
 // Package web is Drover's HTTP server: it joins the store, the cloud and the use cases to their routes, and guards them.
 //
-// Only /healthz, the static files and the sign-in pages answer someone who is not signed in.
+// Only the probes, the static files and the sign-in pages answer someone who is not signed in.
 package web
 
 import (
@@ -20,6 +20,7 @@ import (
 	"drover/handlers"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/metrics"
 	"drover/provision"
 	"drover/provision/lookup"
 	"drover/provision/team"
@@ -36,6 +37,8 @@ type Config struct {
 	Hooks    []provision.Hook
 	Log      *slog.Logger
 	Version  string
+	// Metrics is nil if nothing else, such as the client of the cloud, counts in them.
+	Metrics *metrics.Metrics
 
 	// Token is the owner's token. Open lets everyone in without it.
 	Token string
@@ -65,6 +68,9 @@ type Server struct {
 func New(ctx context.Context, config Config) (*Server, error) {
 	if config.Token == "" && !config.Open {
 		return nil, errors.New("the owner's token is empty")
+	}
+	if config.Metrics == nil {
+		config.Metrics = metrics.New(config.Version)
 	}
 	s := &Server{Fleet: fleet.New(fleet.Config{Store: config.Store, Cloud: config.Cloud, Projects: config.Projects, Log: config.Log})}
 	s.Team, s.courier = team.New(config.Store, config.Projects), team.Courier{Store: config.Store, Log: cmp.Or(config.Log, slog.Default())}

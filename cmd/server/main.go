@@ -46,7 +46,6 @@ var commands = slices.Concat([]command{
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
 }, groupCommands, jobCommands, []command{
-}, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
@@ -160,8 +159,14 @@ func versionCommand(*flags) action {
 	}
 }
 
-// version is the tag or commit that Go stamped into the binary.
+// stamped is set by the linker in an archive's binary.
+var stamped string
+
+// version is a release's name, or else the tag or commit that Go noted at the build.
 func version() string {
+	if stamped != "" {
+		return stamped
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -175,7 +175,10 @@ func TestManualsCoverEveryCommandAndFlag(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, c := range commands {
+	for i, c := range commands {
+		if slices.ContainsFunc(commands[:i], func(other command) bool { return other.name == c.name }) {
+			t.Errorf("%s is listed twice", c.name)
+		}
 		f := newFlags()
 		c.define(f)
 		wanted := []string{"`drover " + c.name}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -16,6 +17,7 @@ import (
 	"drover/cmd/server/demo"
 	"drover/db"
 	"drover/internal/gcp"
+	"drover/internal/metrics"
 	"drover/web"
 )
 
@@ -32,6 +34,7 @@ type serveFlags struct {
 	hooks             *hookFlags
 	access            *accessFlags
 	logLevel          slog.Level
+	logFormat         *string
 	accounts          map[string]string
 }
 
@@ -50,6 +53,7 @@ func serveCommand(f *flags) action {
 	s.accounts = map[string]string{}
 	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "The least `level` that is logged: debug, info, warn or error")
+	s.logFormat = f.String("log-format", "text", "The log's `format`: text or json")
 	return s.serve
 }
 
@@ -79,6 +83,8 @@ func (s *serveFlags) validate() error {
 		}
 	}
 	switch {
+	case *s.logFormat != "text" && *s.logFormat != "json":
+		return usageError("--log-format takes text or json")
 	case strings.Contains(*s.db, "://") && !db.IsPostgres(*s.db):
 		return usageError("--db takes the path of a SQLite file, or a postgres:// URL")
 	case db.IsPostgres(*s.db) && len(*s.projects) == 0:
@@ -108,7 +114,7 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 	config := web.Config{
 		Projects: *s.projects, Hooks: hooks, Version: version(), Token: strings.TrimSpace(*s.token),
 		Demo: len(*s.projects) == 0, BaseURL: s.baseURL.URL, Hosts: *s.hosts,
-		Log: slog.New(slog.NewTextHandler(t.err, &slog.HandlerOptions{Level: s.logLevel})),
+		Log: s.logger(t.err), Metrics: metrics.New(version()),
 	}
 	config.OpenID, config.ReadOnly = s.access.openID, s.access.readOnly
 	config.Open = config.Demo && private && config.OpenID.ClientID == ""
@@ -136,7 +142,17 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 	} else {
 		fmt.Fprintf(t.out, "Drover is running at %s for %s\n%s", origin, strings.Join(config.Projects, ", "), signIn)
 	}
+	config.Log.Info("serving", "version", config.Version, "address", listener.Addr().String(), "projects", config.Projects)
+	defer config.Log.Info("stopped")
 	return server.Run(ctx, listener)
+}
+
+func (s *serveFlags) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	if *s.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
 }
 
 func (s *serveFlags) demoFolder() string {
@@ -146,14 +162,14 @@ func (s *serveFlags) demoFolder() string {
 // connect gives the configuration its store and its cloud.
 func (s *serveFlags) connect(ctx context.Context, config *web.Config) (closeAll func() error, err error) {
 	if config.Demo {
-		world, err := demo.Open(ctx, s.demoFolder())
+		world, err := demo.Open(ctx, s.demoFolder(), config.Metrics.Google)
 		if err != nil {
 			return nil, err
 		}
 		config.Store, config.Cloud, config.Projects = world.Store, world.Cloud, demo.Projects
 		return world.Close, nil
 	}
-	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String(), Impersonate: s.accounts}); err != nil {
+	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String(), Impersonate: s.accounts, Observe: config.Metrics.Google}); err != nil {
 		return nil, err
 	}
 	if config.Store, err = db.Open(ctx, *s.db); err != nil {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"encoding/json"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -89,4 +91,39 @@ func TestMissingCredentialsNameTheCommandThatMendsThem(t *testing.T) {
 	owner := shell{"DROVER_TOKEN": webtest.Token}
 	_, owner["DROVER_URL"] = shell{"DROVER_TOKEN": webtest.Token}.listen(t, "--project my-project")
 	owner.run(t, "status", exitFailed, "no Google credentials", "gcloud auth application-default login")
+}
+
+func TestServerBehindAProxyLogsJSONAndCountsItsCalls(t *testing.T) {
+	inFolder(t)
+	server := shell{}.start(t, "--listen", "127.0.0.1:0", "--log-format", "json", "--base-url", "https://drover.example/").prints(`"msg":"serving"`)
+	if link := "https://drover.example/sign-in#token="; !strings.Contains(server.stdout.String(), link) {
+		t.Errorf("the sign-in link is not at the base URL:\n%s", server.stdout)
+	}
+	var started struct{ Address string }
+	if err := json.NewDecoder(strings.NewReader(server.stderr.String())).Decode(&started); err != nil {
+		t.Fatal(err)
+	}
+	token := linkToken.FindStringSubmatch(server.printed())[1]
+	shell{"DROVER_URL": "http://" + started.Address, "DROVER_TOKEN": token}.run(t, "status", exitOK)
+
+	request, err := http.NewRequest(http.MethodGet, "http://"+started.Address+"/metrics", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Host = "drover.example"
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if scraped, _ := io.ReadAll(response.Body); !strings.Contains(string(scraped), `drover_google_requests_total{code="200",method="GET"}`) {
+		t.Errorf("the metrics count no call to Google:\n%s", scraped)
+	}
+	server.stop()
+	for line := range strings.Lines(server.stderr.String()) {
+		if !json.Valid([]byte(line)) || strings.Contains(line, token) {
+			t.Errorf("logged: %s", line)
+		}
+	}
 }

@@ -15,6 +15,7 @@ import (
 
 	compute "cloud.google.com/go/compute/apiv1"
 	container "cloud.google.com/go/container/apiv1"
+	"google.golang.org/api/cloudresourcemanager/v1"
 	iam "google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
 )
@@ -39,6 +40,9 @@ type Client struct {
 	// network holds the connections.
 	network *http.Client
 	guard   *writeGuard
+	// signer is nil where there is an endpoint.
+	signer   *authorizer
+	endpoint string
 
 	accelerators      *compute.AcceleratorTypesClient
 	accounts          *iam.Service
@@ -55,6 +59,7 @@ type Client struct {
 	instanceGroups    *compute.InstanceGroupsClient
 	instances         *compute.InstancesClient
 	machineTypes      *compute.MachineTypesClient
+	manager           *cloudresourcemanager.Service
 	networks          *compute.NetworksClient
 	policies          *compute.ResourcePoliciesClient
 	projects          *compute.ProjectsClient
@@ -84,10 +89,12 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	}
 	network := &http.Client{Transport: transport}
 	d := dialer{}
+	var signer *authorizer
 	if options.Endpoint != "" {
 		d.options = append(d.options, option.WithEndpoint(strings.TrimRight(options.Endpoint, "/")))
 	} else {
-		transport = newAuthorizer(transport, options.Impersonate)
+		signer = newAuthorizer(transport, options.Impersonate)
+		transport = signer
 	}
 	if options.Observe != nil {
 		transport = options.Observe(transport)
@@ -99,6 +106,8 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	c := &Client{
 		network:           network,
 		guard:             guard,
+		signer:            signer,
+		endpoint:          options.Endpoint,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
@@ -114,6 +123,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		instanceGroups:    dial(ctx, &d, compute.NewInstanceGroupsRESTClient),
 		instances:         dial(ctx, &d, compute.NewInstancesRESTClient),
 		machineTypes:      dial(ctx, &d, compute.NewMachineTypesRESTClient),
+		manager:           dial(ctx, &d, cloudresourcemanager.NewService),
 		networks:          dial(ctx, &d, compute.NewNetworksRESTClient),
 		policies:          dial(ctx, &d, compute.NewResourcePoliciesRESTClient),
 		projects:          dial(ctx, &d, compute.NewProjectsRESTClient),

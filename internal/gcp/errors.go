@@ -202,6 +202,8 @@ func Explain(err error, project string) (cause, command string) {
 			title, service = "Kubernetes Engine", "container"
 		} else if strings.Contains(failure.Message, "iam.googleapis.com") {
 			title, service = "IAM", "iam"
+		} else if strings.Contains(failure.Message, "cloudresourcemanager.googleapis.com") {
+			title, service = "Cloud Resource Manager", "cloudresourcemanager"
 		}
 		return "The " + title + " API is not enabled in " + project + ".",
 			"gcloud services enable " + service + ".googleapis.com --project " + project

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -55,25 +56,26 @@ type World struct {
 	sandbox *sandbox.Cloud
 }
 
-// Open opens the demo that a folder holds, and first makes it if there is no such folder.
-func Open(ctx context.Context, folder string) (*World, error) {
+// Open opens the demo that a folder holds, and first makes it if there is no such folder. Calls to its cloud go
+// through observe.
+func Open(ctx context.Context, folder string, observe func(http.RoundTripper) http.RoundTripper) (*World, error) {
 	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
 		if err := create(ctx, folder); err != nil {
 			return nil, fmt.Errorf("making the demo in %s: %w", folder, err)
 		}
 	}
-	return open(ctx, folder, sandbox.Options{OpDelay: opDelay, BootDelay: bootDelay})
+	return open(ctx, folder, sandbox.Options{OpDelay: opDelay, BootDelay: bootDelay}, observe)
 }
 
 // open takes the database first, whose lock keeps a second server away from the sandbox's file too.
-func open(ctx context.Context, folder string, options sandbox.Options) (w *World, err error) {
+func open(ctx context.Context, folder string, options sandbox.Options, observe func(http.RoundTripper) http.RoundTripper) (w *World, err error) {
 	w = &World{}
 	if w.Store, err = db.Open(ctx, filepath.Join(folder, "drover.db")); err != nil {
 		return nil, err
 	}
 	options.StateFile = filepath.Join(folder, "sandbox.json")
 	if w.sandbox, err = sandbox.New(options); err == nil {
-		w.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.sandbox.Transport()})
+		w.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.sandbox.Transport(), Observe: observe})
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.Store.Close())
@@ -92,7 +94,7 @@ func create(ctx context.Context, folder string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	w, err := open(ctx, scratch, sandbox.Options{})
+	w, err := open(ctx, scratch, sandbox.Options{}, nil)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,150 @@
+package gcp
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"google.golang.org/api/cloudresourcemanager/v1"
+)
+
+// Feature is something that Drover does, with the permissions that it needs beyond those of the features before it.
+type Feature struct {
+	Name, About string
+	Permissions []string
+}
+
+// Features is the one list of what Drover needs of a project. The Connection page tests it, and Role is made from it.
+// The first feature only reads.
+var Features = []Feature{
+	{"Watching", "The live view, diagnosis, adoption and drift", spell(
+		"compute.projects get",
+		"compute.instanceGroupManagers get list",
+		"compute.instanceTemplates get list",
+		"compute.instances get list getSerialPortOutput",
+		"compute.autoscalers get list",
+		"compute.healthChecks get",
+		"compute.regionHealthChecks get",
+		"compute.firewalls list",
+		"compute.machineTypes list",
+		"compute.zones list",
+		"compute.zoneOperations list",
+	)},
+	{"Checking", "The wizard's choices, and the checks that need the cloud", spell(
+		"compute.regions get",
+		"compute.acceleratorTypes list",
+		"compute.diskTypes list",
+		"compute.disks get list",
+		"compute.images get getFromFamily list",
+		"compute.networks list",
+		"compute.subnetworks get list",
+	)},
+	{"Groups and templates", "Creating, rolling out, resizing and destroying", spell(
+		"compute.instanceTemplates create delete useReadOnly",
+		"compute.instanceGroupManagers create update delete use",
+		"compute.instanceGroups update delete",
+		"compute.autoscalers create update delete",
+		"compute.healthChecks create update delete use useReadOnly",
+		"compute.regionHealthChecks create update delete use useReadOnly",
+		"compute.backendServices get list",
+		"compute.regionBackendServices get list",
+		"compute.globalOperations get",
+		"compute.regionOperations get",
+		"compute.zoneOperations get",
+		// Whoever makes a group must be allowed to make its VMs.
+		"compute.instances create setLabels setMetadata setServiceAccount setTags",
+		"compute.disks create setLabels use useReadOnly",
+		"compute.images useReadOnly",
+		"compute.networks use useExternalIp",
+		"compute.subnetworks use useExternalIp",
+		"iam.serviceAccounts actAs",
+	)},
+	{"Single VMs and disks", "Plans of kind vm, and any plan's own disks and schedules", spell(
+		"compute.instances delete start stop update use getIamPolicy setIamPolicy",
+		"compute.instances attachDisk detachDisk setDiskAutoDelete setDeletionProtection setScheduling",
+		"compute.instances setMachineType setMinCpuPlatform setMachineResources updateDisplayDevice updateShieldedInstanceConfig",
+		"compute.instances addAccessConfig deleteAccessConfig updateNetworkInterface addResourcePolicies removeResourcePolicies",
+		"compute.disks delete resize update addResourcePolicies removeResourcePolicies",
+		"compute.instanceGroups create get",
+		"compute.resourcePolicies create get update delete use",
+		"compute.addresses use useInternal",
+		"compute.snapshots useReadOnly",
+	)},
+	{"Service accounts", "Plans that make an account of their own", spell(
+		"iam.serviceAccounts create get update delete",
+	)},
+	{"Node pools", "Plans of kind nodepool", spell(
+		"container.clusters get list update",
+		"container.operations get list",
+	)},
+}
+
+// spell writes out lines that hold a resource and then its verbs.
+func spell(lines ...string) (permissions []string) {
+	for _, line := range lines {
+		words := strings.Fields(line)
+		for _, verb := range words[1:] {
+			permissions = append(permissions, words[0]+"."+verb)
+		}
+	}
+	return permissions
+}
+
+// Role returns the file of a custom role that holds every feature's permissions, for "gcloud iam roles create".
+func Role() string {
+	var role strings.Builder
+	role.WriteString("# Delete the features that you do not use. The first alone is enough for watching.\n" +
+		"title: Drover\ndescription: What the Drover server needs of a project\nstage: GA\nincludedPermissions:\n")
+	for _, feature := range Features {
+		role.WriteString("  # " + feature.Name + ". " + feature.About + ".\n  - " + strings.Join(feature.Permissions, "\n  - ") + "\n")
+	}
+	return role.String()
+}
+
+// missing returns those of at most 100 permissions that the caller does not have on a project as a whole.
+func (c *Client) missing(ctx context.Context, project string, permissions []string) ([]string, error) {
+	held, err := read(ctx, func() (*cloudresourcemanager.TestIamPermissionsResponse, error) {
+		return c.manager.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions}).Context(ctx).Do()
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
+}
+
+// Connection is the result of testing what Drover can do in a project.
+type Connection struct {
+	Project string
+	Caller  Caller
+	// Compute is why the project could not be read, or nil.
+	Compute error
+	// Grants has an entry for each of Features, or none if the credentials do not work.
+	Grants []Grant
+}
+
+// Grant says which of a feature's permissions are missing, or why that could not be learnt.
+type Grant struct {
+	Feature
+	Missing []string
+	Err     error
+}
+
+// Test changes nothing. It asks about each feature apart, since Google refuses a whole list for one name that it does
+// not know.
+func (c *Client) Test(ctx context.Context, project string) Connection {
+	result := Connection{Project: project, Caller: c.Caller(ctx, project)}
+	if _, result.Compute = c.Project(ctx, project); ClassOf(result.Compute) == Credentials {
+		return result
+	}
+	result.Grants = make([]Grant, len(Features))
+	var asking sync.WaitGroup
+	for i, feature := range Features {
+		asking.Go(func() {
+			missing, err := c.missing(ctx, project, feature.Permissions)
+			result.Grants[i] = Grant{feature, missing, err}
+		})
+	}
+	asking.Wait()
+	return result
+}
