@@ -25,16 +25,20 @@ func (p *Pages) showEditor(w http.ResponseWriter, r *http.Request) error {
 	return Render(w, r, http.StatusOK, views.EditorPage(editor))
 }
 
-// saveEditor saves the plan and leads to its preview, or opens it in the wizard. A plan that is refused comes back as
-// it was typed.
 func (p *Pages) saveEditor(w http.ResponseWriter, r *http.Request) error {
 	editor, document, err := p.readEditor(r)
 	if err != nil {
 		return err
 	}
+	return p.saveDocument(w, r, editor, document)
+}
+
+// saveDocument saves the plan and leads to its preview, or opens it in the wizard. A plan that is refused comes back as
+// it was typed.
+func (p *Pages) saveDocument(w http.ResponseWriter, r *http.Request, editor views.Editor, document []byte) error {
 	stated, findings := plan.Parse(document)
 	if !findings.HasErrors() {
-		next, err := p.keep(r, editor, stated)
+		next, err := p.keep(r, editor, stated, r.PostFormValue("then") == "wizard")
 		refusal, refused := errors.AsType[*provision.Refusal](err)
 		switch {
 		case err == nil:
@@ -88,14 +92,14 @@ func (p *Pages) readEditor(r *http.Request) (editor views.Editor, document []byt
 
 // keep stores a plan as a revision or as a draft, and returns where the user goes next. An import may be a new revision
 // of any plan.
-func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan) (next string, err error) {
+func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan, asDraft bool) (next string, err error) {
 	change := provision.Change{Plan: stated}
 	if editor.Plan != nil {
 		change.PlanID, change.Base = editor.Plan.ID, editor.Base
 	} else if same, err := p.service.PlanByKey(r.Context(), Actor(r), stated.Key()); err == nil {
 		change.PlanID, change.Base = same.ID, same.Revision
 	}
-	if r.PostFormValue("then") != "wizard" {
+	if !asDraft {
 		revision, err := p.service.Save(r.Context(), Actor(r), change)
 		if err != nil {
 			return "", err

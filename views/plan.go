@@ -141,6 +141,8 @@ type Editor struct {
 	Base     int
 	Text     string
 	Findings plan.Findings
+	// Commands would make a file that can be imported, in place of the one that was refused.
+	Commands []string
 }
 
 func (e Editor) head() Head {

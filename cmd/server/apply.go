@@ -134,6 +134,12 @@ func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previe
 	return refused
 }
 
+func printChanges(w io.Writer, changes []api.Change) {
+	for _, change := range changes {
+		fmt.Fprintf(w, "  %s: %s -> %s\n", change.Field, shortened(change.Old), shortened(change.New))
+	}
+}
+
 // printPreview says what a job would do. A job that runs tells of its own steps, so only a dry run lists them.
 func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 	if len(p.Steps) == 0 {
@@ -141,9 +147,7 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 		return
 	}
 	fmt.Fprintf(w, "%s (%s, %s)\n", p.Title, p.Project, p.Location)
-	for _, change := range p.Changes {
-		fmt.Fprintf(w, "  %s: %s -> %s\n", change.Field, shortened(change.Old), shortened(change.New))
-	}
+	printChanges(w, p.Changes)
 	if impact := p.Impact; impact != nil {
 		fmt.Fprintf(w, "  %s\n  Fewest VMs serving: %d of %d if all is well, %d if a step fails.\n",
 			impact.Summary, impact.FewestServingIfWell, impact.Size, impact.FewestServing)

@@ -60,9 +60,11 @@ func (t *terminal) printJSON(value any) error {
 	return encoder.Encode(value)
 }
 
-// readPlan reads a plan's file, or standard input for "-". It stops just past the largest size that a plan may have,
-// which is enough for the plan to be refused.
-func (t *terminal) readPlan(name string) ([]byte, error) {
+func (t *terminal) readPlan(name string) ([]byte, error) { return t.readFile(name, plan.MaxSize) }
+
+// readFile reads a file, or standard input for "-". It stops just past the largest size that the file may have, which is
+// enough for it to be refused.
+func (t *terminal) readFile(name string, limit int64) ([]byte, error) {
 	source := t.in
 	if name != "-" {
 		file, err := os.Open(name)
@@ -72,7 +74,7 @@ func (t *terminal) readPlan(name string) ([]byte, error) {
 		defer file.Close()
 		source = file
 	}
-	return io.ReadAll(io.LimitReader(source, plan.MaxSize+1))
+	return io.ReadAll(io.LimitReader(source, limit+1))
 }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }

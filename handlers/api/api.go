@@ -53,6 +53,9 @@ func (a *API) Routes(r chi.Router) {
 
 	r.Get("/plans/{id}/terraform", answer(a.exportPlan))
 	r.Post("/export", answer(a.exportDocument))
+	r.Post("/import", answer(a.importDocument))
+	r.Post("/import/compare", answer(a.compareImported))
+	r.Post("/import/adopt", answer(a.adoptImported))
 	r.Post("/plans/{id}/release", answer(a.release))
 
 	r.Post("/rollouts/preview", answer(a.previewRollouts))

@@ -193,6 +193,10 @@ func (e *exporter) file() File {
 	file := hclwrite.NewEmptyFile()
 	out, imports := file.Body(), 0
 	comment(out, fmt.Sprintf("The %s %s, exported from Drover for version 7 of the provider hashicorp/google.", nouns[e.Kind], e.Name))
+	if slices.ContainsFunc(e.resources, func(w *written) bool { return w.id != "" }) {
+		comment(out, "")
+		comment(out, "The provider imports no label or taint as its own, so the first apply lists them as additions. They are in place already.")
+	}
 	if len(e.notes) > 0 {
 		comment(out, "")
 		comment(out, "Not carried over:")

@@ -20,7 +20,7 @@ var templateRows = []row{
 				arg("disk_size_gb").as(whole),
 				speedRows,
 				arg("resource_policies").naming(plan.ResourcePolicies),
-				arg("resource_manager_tags"),
+				arg("resource_manager_tags").neverRead(),
 				block("source_image_encryption_key", keyRows),
 				block("source_snapshot_encryption_key", keyRows)),
 			arg("auto_delete").or(false),

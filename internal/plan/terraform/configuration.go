@@ -1,0 +1,139 @@
+package terraform
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+)
+
+// module is a module of a plan's configuration. It is nil where there is none, as in a state.
+type module struct {
+	parent *module
+	// call is the block of the parent that calls it.
+	call     *tfjson.ModuleCall
+	outputs  map[string]*tfjson.ConfigOutput
+	children map[string]*module
+	declared map[string]*declaration
+}
+
+// declaration is a resource block, with the instances that the plan has of it.
+type declaration struct {
+	*tfjson.ConfigResource
+	in        *module
+	instances []*resource
+}
+
+func newModule(config *tfjson.ConfigModule, parent *module, call *tfjson.ModuleCall) *module {
+	if config == nil {
+		return nil
+	}
+	m := &module{parent: parent, call: call, outputs: config.Outputs, children: map[string]*module{}, declared: map[string]*declaration{}}
+	for _, block := range config.Resources {
+		if block != nil {
+			m.declared[block.Address] = &declaration{ConfigResource: block, in: m}
+		}
+	}
+	for name, call := range config.ModuleCalls {
+		if call != nil {
+			m.children[name] = newModule(call.Module, m, call)
+		}
+	}
+	return m
+}
+
+func (m *module) child(name string) *module {
+	if m == nil {
+		return nil
+	}
+	return m.children[name]
+}
+
+// add files a resource under its block, and returns that.
+func (m *module) add(r *resource) *declaration {
+	address := r.Type + "." + r.Name
+	if r.Mode == tfjson.DataResourceMode {
+		address = "data." + address
+	}
+	if m == nil || m.declared[address] == nil {
+		return nil
+	}
+	d := m.declared[address]
+	d.instances = append(d.instances, r)
+	return d
+}
+
+// trace is where an expression's value comes from, through variables and outputs.
+type trace struct {
+	resources []*resource
+	// lost is set if it also comes from a local value, whose expression a plan does not hold.
+	lost bool
+	seen map[*tfjson.Expression]bool
+}
+
+func (s *shown) trace(d *declaration, expression *tfjson.Expression) *trace {
+	if s.traces[expression] == nil {
+		t := &trace{seen: map[*tfjson.Expression]bool{}}
+		t.follow(d.in, expression, d.ForEachExpression)
+		t.seen, s.traces[expression] = nil, t
+	}
+	return s.traces[expression]
+}
+
+// referencePattern splits a reference into what it names, its key, and its attribute or output.
+var referencePattern = regexp.MustCompile(`^((?:data\.)?[\w-]+\.[\w-]+)(\[(?:"(?:\\.|[^"\\])*"|\d+)\])?(?:\.([\w-]+))?`)
+
+// follow traces an expression in a module. forEach is what each.value stands for there.
+func (t *trace) follow(m *module, expression, forEach *tfjson.Expression) {
+	if m == nil || expression == nil || t.seen[expression] {
+		return
+	}
+	t.seen[expression] = true
+	// Terraform lists a reference and then each shorter form of it, which says no more.
+	longer := ""
+	for _, text := range expression.References {
+		repeats := strings.HasPrefix(longer, text+".") || strings.HasPrefix(longer, text+"[")
+		parts := referencePattern.FindStringSubmatch(text)
+		if longer = text; repeats || parts == nil {
+			continue
+		}
+		switch scope, name, _ := strings.Cut(parts[1], "."); {
+		case scope == "local":
+			t.lost = true
+		case scope == "each" && name == "value":
+			t.follow(m, forEach, nil)
+		case scope == "var" && m.call != nil:
+			t.follow(m.parent, m.call.Expressions[name], m.call.ForEachExpression)
+		case scope == "module":
+			t.followOutput(m.children[name], parts[3])
+		case m.declared[parts[1]] != nil:
+			t.take(m.declared[parts[1]], parts[2])
+		}
+	}
+}
+
+// followOutput traces one output of a module, or all of them if it is not named.
+func (t *trace) followOutput(m *module, name string) {
+	if m == nil {
+		return
+	}
+	names := []string{name}
+	if name == "" {
+		names = slices.Sorted(maps.Keys(m.outputs))
+	}
+	for _, name := range names {
+		if output := m.outputs[name]; output != nil {
+			t.follow(m, output.Expression, nil)
+		}
+	}
+}
+
+func (t *trace) take(d *declaration, key string) {
+	for _, r := range d.instances {
+		if strings.HasSuffix(r.Address, key) && !slices.Contains(t.resources, r) {
+			t.resources = append(t.resources, r)
+		}
+	}
+}
