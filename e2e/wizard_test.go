@@ -93,7 +93,6 @@ func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
 	f.Wait(`[...document.querySelectorAll("tbody tr")].filter(row => /vault-/.test(row.innerText) && /\bHealthy\b/.test(row.innerText)).length === 3`)
 }
 
-
 func TestWizardLosesNothingThatIsEnteredWhileItSaves(t *testing.T) {
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "Confidential control plane")

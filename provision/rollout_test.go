@@ -428,7 +428,7 @@ func TestTemplatesArePrunedToTenAndNeverOneInUse(t *testing.T) {
 		first := w.group(p).GetInstanceTemplate()
 		w.ok(w.cloud.Do("POST", "zones/us-central1-b/instanceGroupManagers", string(plan.Canonical(&computepb.InstanceGroupManager{
 			Name: new("borrower"), BaseInstanceName: new("borrower"), TargetSize: new(int32(0)), InstanceTemplate: &first}))))
-		for _, label := range strings.Split("a b c d e f g h i j k l", " ") {
+		for label := range strings.SplitSeq("a b c d e f g h i j k l", " ") {
 			w.apply(edited(p, "instance.labels.build", label))
 		}
 		left := must(w.outside.Templates(w.ctx, sandbox.Project)).Items

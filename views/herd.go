@@ -103,9 +103,9 @@ type herdRow struct {
 	// version is zero for the VMs that are leaving, which Google gives none.
 	version job.Version
 	// age is "Old" or "New" while the group has two versions.
-	age string
-	cells   []herdCell
-	vms     int
+	age   string
+	cells []herdCell
+	vms   int
 }
 
 type herdCell struct {

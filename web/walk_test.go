@@ -171,11 +171,17 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 		{"an admin", member(s.Server, "admin", sandbox.Project, access.Admin), append(operates, admin, anyAdmin), nil},
 		{"the server's admin", member(s.Server, "root", access.Everywhere, access.Admin), append(operates, admin, anyAdmin, serverAdmin), nil},
 	}
+	// Refusals go first, while everything that they name still exists.
+	s.walkRefused(t, routes, walkers)
+	s.walkAllowed(t, routes, walkers)
+}
+
+// walkRefused sends every request that a rule forbids. None may change anything.
+func (s site) walkRefused(t *testing.T, routes []string, walkers []walker) {
 	nobody, crossSite := s.Stranger(), s.SignIn("root@example.com")
 	crossSite.Header.Set("Origin", "https://elsewhere.example")
 	crossSite.Header.Set("Sec-Fetch-Site", "cross-site")
 
-	// Refusals go first, while everything that they name still exists, and must change nothing.
 	before := s.changes(t)
 	for _, route := range routes {
 		if got := s.send(nobody, route); got.Status != http.StatusUnauthorized && !strings.HasPrefix(got.Path, "/sign-in") {
@@ -195,7 +201,10 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 	if after := s.changes(t); after != before {
 		t.Errorf("refused requests added %d lines to the audit log", after-before)
 	}
+}
 
+// walkAllowed sends every request that a rule allows, and notes where the secret shows.
+func (s site) walkAllowed(t *testing.T, routes []string, walkers []walker) {
 	var secretsShown []string
 	for _, route := range routes {
 		for _, w := range walkers {

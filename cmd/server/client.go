@@ -51,7 +51,7 @@ func (c *client) send(ctx context.Context, method, path string, body []byte, acc
 	}
 	response, err := http.DefaultClient.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("%w at %s (%w). Is it running, and is DROVER_URL right?", errNoServer, c.origin(), failed.Err) //nolint:staticcheck // shown as it is
+		return nil, fmt.Errorf("%w at %s (%w). Is it running, and is DROVER_URL right?", errNoServer, c.origin(), failed.Err)
 	}
 	if err != nil || response.StatusCode < http.StatusBadRequest {
 		return response, err

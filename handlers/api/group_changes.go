@@ -123,7 +123,9 @@ func (a *API) previewAdoption(r *http.Request) (AdoptPreview, error) {
 		return AdoptPreview{}, err
 	}
 	preview := AdoptPreview{Preview: previewOf(found.Preview), Unknown: texts(found.Unknown), Terraform: found.Terraform,
-		Resources: each(found.Takes, func(line job.Resource) Resource { return Resource{Link: line.Link.String(), Origin: string(line.Origin)} })}
+		Resources: each(found.Takes, func(line job.Resource) Resource {
+			return Resource{Link: line.Link.String(), Origin: string(line.Origin)}
+		})}
 	if found.Stated != nil {
 		preview.YAML = string(found.Stated.YAML())
 	}

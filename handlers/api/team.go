@@ -242,7 +242,7 @@ func (t *Team) exportAudit(w http.ResponseWriter, r *http.Request) {
 		}
 		filter.Before = entries[len(entries)-1].ID
 		if entries, err = t.team.AuditLog(r.Context(), handlers.Actor(r), filter); err != nil {
-			handlers.Report(r, err)
+			_ = handlers.Report(r, err)
 			panic(http.ErrAbortHandler) // so that half a log does not pass for all of it
 		}
 	}

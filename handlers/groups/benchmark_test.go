@@ -33,7 +33,7 @@ func (c *counter) RoundTrip(request *http.Request) (*http.Response, error) {
 func follow(b *testing.B, server *webtest.Server, address string, see func(line string)) {
 	b.Helper()
 	ctx, stop := context.WithCancel(context.Background())
-	response, err := http.DefaultClient.Do(server.Request(http.MethodGet, address, "").WithContext(ctx)) //nolint:bodyclose // the reader closes it
+	response, err := http.DefaultClient.Do(server.Request(http.MethodGet, address, "").WithContext(ctx))
 	must(b, err)
 	var reading sync.WaitGroup
 	b.Cleanup(func() { stop(); reading.Wait() })

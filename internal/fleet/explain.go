@@ -149,11 +149,12 @@ func (g *Group) explainPermission(message string) Problem {
 	switch {
 	case match != nil:
 		lacks = "the permission " + match[1]
-		if strings.HasPrefix(match[1], "compute.images.") {
+		switch {
+		case strings.HasPrefix(match[1], "compute.images."):
 			role = "roles/compute.imageUser"
-		} else if strings.HasPrefix(match[1], "compute.subnetworks.") {
+		case strings.HasPrefix(match[1], "compute.subnetworks."):
 			role = "roles/compute.networkUser"
-		} else if strings.HasPrefix(match[1], "iam.") {
+		case strings.HasPrefix(match[1], "iam."):
 			role = "roles/iam.serviceAccountUser"
 		}
 	case strings.Contains(message, "service account"):

@@ -198,11 +198,12 @@ func Explain(err error, project string) (cause, command string) {
 		return "Drover has no Google credentials that work.", "gcloud auth application-default login"
 	case APIDisabled:
 		title, service := "Compute Engine", "compute"
-		if strings.Contains(failure.Message, "container.googleapis.com") {
+		switch {
+		case strings.Contains(failure.Message, "container.googleapis.com"):
 			title, service = "Kubernetes Engine", "container"
-		} else if strings.Contains(failure.Message, "iam.googleapis.com") {
+		case strings.Contains(failure.Message, "iam.googleapis.com"):
 			title, service = "IAM", "iam"
-		} else if strings.Contains(failure.Message, "cloudresourcemanager.googleapis.com") {
+		case strings.Contains(failure.Message, "cloudresourcemanager.googleapis.com"):
 			title, service = "Cloud Resource Manager", "cloudresourcemanager"
 		}
 		return "The " + title + " API is not enabled in " + project + ".",

@@ -123,11 +123,11 @@ func unitOf(leaf string, mine, theirs *plan.Plan) string {
 
 // excused reports whether a field's value is somebody else's to set.
 func (c Comparison) excused(field string, mine *plan.Plan) bool {
-	switch {
-	case field == sizeField:
+	switch field {
+	case sizeField:
 		return !mine.Has(field) || c.autoscalerSwapped() || scaled(mine.Autoscaling) ||
 			!c.Group.AutoscalerLink().IsZero() && c.Autoscaler.GetAutoscalingPolicy().GetMode() != "OFF"
-	case field == "autoscaling.minNumReplicas":
+	case "autoscaling.minNumReplicas":
 		return !mine.Has(field)
 	default:
 		return c.Hold != nil && (strings.HasPrefix(field, "group.updatePolicy") ||

@@ -205,7 +205,7 @@ func (m *machine) watchVM(vm fleet.VM) {
 
 // watchErrors heeds only the new version's errors: the old one's may be the very reason for the rollout.
 func (m *machine) watchErrors() {
-	for _, entry := range m.View.Group.Errors {
+	for _, entry := range m.Group.Errors {
 		if !errorTime(entry).After(m.ErrorsAfter) || !m.blamesNew(entry) {
 			continue
 		}

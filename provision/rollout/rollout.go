@@ -123,7 +123,7 @@ func (m *machine) orient() {
 
 func (m *machine) firstLook() {
 	m.Own, m.Holding = ownSettings(m.manager, m.Autoscaler, m.Own, m.Holding), true
-	m.Since, m.ErrorsAfter, m.Writes = m.Now, newestError(m.View.Group, m.Now), 0
+	m.Since, m.ErrorsAfter, m.Writes = m.Now, newestError(m.Group, m.Now), 0
 	if !m.Back && m.Stage == 0 {
 		m.Serving = min(m.Serving, m.serving())
 	}

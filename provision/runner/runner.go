@@ -90,7 +90,7 @@ func (r *Runner) work(ctx context.Context, queued *river.Job[sliceArgs]) error {
 	case more:
 		return river.JobSnooze(0)
 	}
-	return nil
+	return nil //nolint:nilerr // the sweep resumes an interrupted job, not River's retries
 }
 
 // Enqueue has a job run once the transaction commits.

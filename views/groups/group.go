@@ -88,7 +88,7 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 			return !slices.ContainsFunc([]string{vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name},
 				func(text string) bool { return strings.Contains(text, word) })
 		}
-		if !(v.Filter.Down && vm.Serving() || slices.ContainsFunc(words, lacks)) {
+		if (!v.Filter.Down || !vm.Serving()) && !slices.ContainsFunc(words, lacks) {
 			rows = append(rows, vmRow{vm, condition})
 		}
 	}
