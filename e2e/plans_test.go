@@ -19,7 +19,7 @@ func TestPlanFromImportToDeletion(t *testing.T) {
 	page.Inspect("jobs-empty")
 	page.Visit("/plans")
 	page.Inspect("plans-empty")
-	page.Click("Import YAML")
+	page.Click("Import")
 	page.Inspect("import")
 
 	document := webtest.Plan("database", "app-v1",

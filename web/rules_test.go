@@ -33,9 +33,12 @@ const group = "/groups/{project}/{location}/{name}"
 var (
 	document   = webtest.Plan("another", "app-v1")
 	editorForm = url.Values{"text": {document}}.Encode()
+	importForm = url.Values{"plan": {document}, "link": {""}, "choice0": {"skip"}}.Encode()
 )
 
 const (
+	described  = `{"name": "described", "selfLink": "projects/{project}/global/instanceTemplates/described", "properties": {"machineType": "e2-small"}}`
+	resource   = "resource=projects/{project}/zones/{location}/instanceGroupManagers/another"
 	resize     = `{"action": "resize", "size": 3}`
 	rollouts   = `[{"planId": "{plan}"}]`
 	settlement = `{"restore": ["{drift}"]}`
@@ -81,6 +84,8 @@ var rules = map[string]ruled{
 	"GET /plans":                           {rule: signedIn},
 	"GET /plans/import":                    {rule: anyOperator},
 	"POST /plans/import":                   {rule: operator, body: editorForm},
+	"POST /plans/import/keep":              {rule: anyOperator, body: importForm},
+	"GET /plans/{id}/terraform":            {rule: operator},
 	"GET /plans/{id}":                      {rule: viewer},
 	"GET /plans/{id}/download":             {rule: viewer},
 	"GET /plans/{id}/revisions/{revision}": {rule: viewer},
@@ -96,14 +101,15 @@ var rules = map[string]ruled{
 	"GET /rollouts/new":                    {rule: operator, query: "plan={plan}"},
 	"POST /rollouts/new":                   {rule: operator, query: "plan={plan}"},
 
-	"GET /new":                 {rule: anyOperator},
-	"POST /new":                {rule: anyOperator, body: "preset=web"},
-	"GET /drafts/{id}":         {rule: operator},
-	"POST /drafts/{id}/delete": {rule: operator},
-	"GET /drafts/{id}/review":  {rule: operator},
-	"POST /drafts/{id}/review": {rule: operator},
-	"GET /drafts/{id}/{step}":  {rule: operator},
-	"POST /drafts/{id}/{step}": {rule: operator},
+	"GET /new":                   {rule: anyOperator},
+	"POST /new":                  {rule: anyOperator, body: "preset=web"},
+	"GET /drafts/{id}":           {rule: operator},
+	"POST /drafts/{id}/delete":   {rule: operator},
+	"GET /drafts/{id}/terraform": {rule: operator},
+	"GET /drafts/{id}/review":    {rule: operator},
+	"POST /drafts/{id}/review":   {rule: operator},
+	"GET /drafts/{id}/{step}":    {rule: operator},
+	"POST /drafts/{id}/{step}":   {rule: operator},
 
 	"GET /jobs":                 {rule: signedIn},
 	"GET /jobs/stream":          {rule: signedIn},
@@ -138,6 +144,9 @@ var rules = map[string]ruled{
 	"POST /api/v1/preview":                        {rule: operator, body: document},
 	"POST /api/v1/apply":                          {rule: operator, body: document},
 	"POST /api/v1/export":                         {rule: operator, body: document},
+	"POST /api/v1/import":                         {rule: anyOperator, body: described},
+	"POST /api/v1/import/compare":                 {rule: operator, query: resource, body: document},
+	"POST /api/v1/import/adopt":                   {rule: operator, query: resource, body: document},
 	"GET /api/v1/plans":                           {rule: signedIn},
 	"POST /api/v1/plans":                          {rule: operator, body: document},
 	"GET /api/v1/plans/{id}":                      {rule: viewer},
