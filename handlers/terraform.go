@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
 	"drover/provision"
@@ -99,6 +100,9 @@ func (p *Pages) showImport(w http.ResponseWriter, r *http.Request, status int, p
 
 // keepImported does with each plan what was chosen for it. Those that are refused come back, each with its reason.
 func (p *Pages) keepImported(w http.ResponseWriter, r *http.Request) error {
+	if err := Actor(r).NeedAnywhere(access.Operator); err != nil {
+		return err
+	}
 	if err := ParseForm(r); err != nil {
 		return err
 	}
