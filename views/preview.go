@@ -2,7 +2,6 @@ package views
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 
 	"drover/internal/job"
@@ -64,10 +63,8 @@ func orElse(items []string, none string) []string {
 }
 
 func requestText(call *job.Call) string {
-	text := fmt.Sprintf("%s %s", call.Verb, call.Target)
-	if call.Verb == job.Resize && call.Body == nil {
-		text += fmt.Sprintf("?size=%d", call.Size)
-	}
+	method, address := call.Route()
+	text := method + " " + address
 	if body, err := json.MarshalIndent(call.Body, "", "  "); err == nil && len(call.Body) > 0 {
 		text += "\n" + string(body)
 	}

@@ -75,6 +75,7 @@ func plannedStepOf(s job.Step) Step {
 	step := Step{Number: s.Number, Title: s.Title, Reason: s.Reason}
 	if call := s.Call; call != nil {
 		step.Request = &Request{Method: string(call.Verb), Target: call.Target.String(), Body: call.Body}
+		step.Request.HTTPMethod, step.Request.URL = call.Route()
 		if call.Verb == job.Resize && call.Body == nil {
 			step.Request.Size = &call.Size
 		}

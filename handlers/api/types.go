@@ -226,10 +226,13 @@ type Step struct {
 
 // Request is a call to Google.
 type Request struct {
-	Method string          `json:"method"`
-	Target string          `json:"target"`
-	Body   json.RawMessage `json:"body,omitempty"`
-	Size   *int32          `json:"size,omitempty"`
+	// Method is Google's name for it, such as insert.
+	Method     string          `json:"method"`
+	Target     string          `json:"target"`
+	HTTPMethod string          `json:"httpMethod,omitempty"`
+	URL        string          `json:"url,omitempty"`
+	Body       json.RawMessage `json:"body,omitempty"`
+	Size       *int32          `json:"size,omitempty"`
 }
 
 // Rollout is how far a job has moved a group's VMs.
