@@ -17,7 +17,10 @@ import (
 	"drover/internal/sandbox"
 )
 
-var only = flag.String("only", "", "check: run the trials whose names match this `regexp`")
+var (
+	only  = flag.String("only", "", "check: run the trials whose names match this `regexp`")
+	plans = flag.String("plans", "examples/*.yaml", "check: export the plans whose files match this `pattern`")
+)
 
 //go:embed groups.tf
 var groupsTF string
@@ -41,7 +44,10 @@ func check(ctx context.Context) error {
 		return err
 	}
 	trials := []trial{{"gcloud", gcloudLifecycle}, {"tofu", tofuLifecycle}}
-	examples, _ := filepath.Glob("examples/*.yaml") // the pattern is well formed
+	examples, err := filepath.Glob(*plans)
+	if err != nil {
+		return err
+	}
 	for _, file := range examples {
 		text, err := os.ReadFile(file)
 		if err != nil {

@@ -116,6 +116,9 @@ func TestTemplateCanBeNamedByID(t *testing.T) {
 	id := get[pb.InstanceTemplate](w, templates+"/v2").GetId()
 	equal(t, "name", get[pb.InstanceTemplate](w, fmt.Sprint(templates, "/", id)).GetName(), "v2")
 	equal(t, "in another scope", w.status(fmt.Sprint(region, "/instanceTemplates/", id)), http.StatusNotFound)
+	w.group(zonal, 1)
+	w.must(http.MethodPatch, zonal, fmt.Sprintf(`{"versions": [{"instanceTemplate": "%s/%d"}]}`, templates, id))
+	equal(t, "a group's template", within(get[pb.InstanceGroupManager](w, zonal).GetInstanceTemplate()), templates+"/v2")
 }
 
 func TestBatchAnswersEachPart(t *testing.T) {

@@ -115,6 +115,10 @@ func (c *Cloud) refer(field, link, collection string) (string, error) {
 	if k.scopes&scopeType(scope) == 0 || len(rest) != 2 || rest[0] != collection {
 		return "", invalid(field, link, "The URL is malformed.")
 	}
+	if collection == "instanceTemplates" {
+		rest[1] = c.templateName(scope, rest[1])
+		target = join(scope, collection, rest[1])
+	}
 	if k.find(&call{Project: Project, Scope: scope, Collection: collection, Name: rest[1]}) != nil {
 		return target, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/plan"
@@ -44,6 +45,11 @@ func built(stated *plan.Plan) *plan.Plan {
 			nic.Network = nil
 		}
 	}
+	// In a pool, a switch that is left out is off, and only a whole section that is left out has defaults.
+	if pool := p.NodePool; pool.GetConfig() != nil {
+		pool.Management = cmp.Or(pool.Management, &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true})
+		pool.Config.ShieldedInstanceConfig = cmp.Or(pool.Config.ShieldedInstanceConfig, &containerpb.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
+	}
 	slices.SortFunc(p.Disks, byName[*computepb.Disk])
 	slices.SortFunc(p.ResourcePolicies, byName[*computepb.ResourcePolicy])
 	return p
@@ -63,7 +69,7 @@ var assumed = regexp.MustCompile(`(` + strings.Join([]string{
 }, "|") + `)$`)
 
 // onUnlessStated matches the switches whose default is true.
-var onUnlessStated = regexp.MustCompile(`\.(automaticRestart|enableVtpm|enableIntegrityMonitoring|cpuCfsQuota|autoRepair|autoUpgrade)$`)
+var onUnlessStated = regexp.MustCompile(`^instance\..*\.(automaticRestart|enableVtpm|enableIntegrityMonitoring)$|\.cpuCfsQuota$`)
 
 // usersKey matches the paths that end in a key of the user's own, which has no default.
 var usersKey = regexp.MustCompile(`([lL]abels|metadata|Tags|sysctls|\.tags|statefulPolicy)[.\[]`)

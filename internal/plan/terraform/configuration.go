@@ -70,13 +70,19 @@ type trace struct {
 	resources []*resource
 	// lost is set if it also comes from a local value, whose expression a plan does not hold.
 	lost bool
-	seen map[*tfjson.Expression]bool
+	seen map[visit]bool
+}
+
+// visit is an expression in the instances of its module whose addresses hold a part, such as module.tier["front"].
+type visit struct {
+	expression *tfjson.Expression
+	within     string
 }
 
 func (s *shown) trace(d *declaration, expression *tfjson.Expression) *trace {
 	if s.traces[expression] == nil {
-		t := &trace{seen: map[*tfjson.Expression]bool{}}
-		t.follow(d.in, expression, d.ForEachExpression)
+		t := &trace{seen: map[visit]bool{}}
+		t.follow(d.in, visit{expression, ""}, d.ForEachExpression)
 		t.seen, s.traces[expression] = nil, t
 	}
 	return s.traces[expression]
@@ -86,14 +92,14 @@ func (s *shown) trace(d *declaration, expression *tfjson.Expression) *trace {
 var referencePattern = regexp.MustCompile(`^((?:data\.)?[\w-]+\.[\w-]+)(\[(?:"(?:\\.|[^"\\])*"|\d+)\])?(?:\.([\w-]+))?`)
 
 // follow traces an expression in a module. forEach is what each.value stands for there.
-func (t *trace) follow(m *module, expression, forEach *tfjson.Expression) {
-	if m == nil || expression == nil || t.seen[expression] {
+func (t *trace) follow(m *module, at visit, forEach *tfjson.Expression) {
+	if m == nil || at.expression == nil || t.seen[at] {
 		return
 	}
-	t.seen[expression] = true
+	t.seen[at] = true
 	// Terraform lists a reference and then each shorter form of it, which says no more.
 	longer := ""
-	for _, text := range expression.References {
+	for _, text := range at.expression.References {
 		repeats := strings.HasPrefix(longer, text+".") || strings.HasPrefix(longer, text+"[")
 		parts := referencePattern.FindStringSubmatch(text)
 		if longer = text; repeats || parts == nil {
@@ -103,19 +109,21 @@ func (t *trace) follow(m *module, expression, forEach *tfjson.Expression) {
 		case scope == "local":
 			t.lost = true
 		case scope == "each" && name == "value":
-			t.follow(m, forEach, nil)
+			t.follow(m, visit{forEach, at.within}, nil)
 		case scope == "var" && m.call != nil:
-			t.follow(m.parent, m.call.Expressions[name], m.call.ForEachExpression)
+			t.follow(m.parent, visit{m.call.Expressions[name], ""}, m.call.ForEachExpression)
+		case scope == "module" && parts[2] != "":
+			t.followOutput(m.children[name], parts[3], parts[1]+parts[2])
 		case scope == "module":
-			t.followOutput(m.children[name], parts[3])
+			t.followOutput(m.children[name], parts[3], at.within)
 		case m.declared[parts[1]] != nil:
-			t.take(m.declared[parts[1]], parts[2])
+			t.take(m.declared[parts[1]], parts[2], at.within)
 		}
 	}
 }
 
 // followOutput traces one output of a module, or all of them if it is not named.
-func (t *trace) followOutput(m *module, name string) {
+func (t *trace) followOutput(m *module, name, within string) {
 	if m == nil {
 		return
 	}
@@ -125,14 +133,14 @@ func (t *trace) followOutput(m *module, name string) {
 	}
 	for _, name := range names {
 		if output := m.outputs[name]; output != nil {
-			t.follow(m, output.Expression, nil)
+			t.follow(m, visit{output.Expression, within}, nil)
 		}
 	}
 }
 
-func (t *trace) take(d *declaration, key string) {
+func (t *trace) take(d *declaration, key, within string) {
 	for _, r := range d.instances {
-		if strings.HasSuffix(r.Address, key) && !slices.Contains(t.resources, r) {
+		if strings.HasSuffix(r.Address, key) && strings.Contains(r.module, within) && !slices.Contains(t.resources, r) {
 			t.resources = append(t.resources, r)
 		}
 	}

@@ -116,7 +116,7 @@ func (e *exporter) finish(w *written, at plan.Link, fields object) {
 	e.unread = nil
 	e.write(&w.body, "", w.kind.rows, fields)
 	if w.id != "" && len(e.unread) > 0 {
-		w.ignore("The provider cannot read everything back from a resource that it imports, and would replace it.", e.unread...)
+		w.ignore("The provider does not read every setting back when it imports, and would update or replace the resource to set them again.", e.unread...)
 	}
 }
 
@@ -174,8 +174,9 @@ func (e *exporter) noteUnnormalised() {
 }
 
 func (e *exporter) noteRemains() {
-	usual := &plan.Plan{Rollout: plan.DefaultRollout()}
-	if e.Has("rollout") && e.Get("rollout") != usual.Get("rollout") {
+	unstated := e.Clone()
+	unstated.Rollout = plan.Rollout{}
+	if usual, _ := plan.Resolve(unstated, nil); e.Has("rollout") && e.Get("rollout") != usual.Get("rollout") {
 		e.note("rollout", "Gated rollouts are Drover's own. Terraform has nothing like them.")
 	}
 	for key := range strings.FieldsSeq("version kind name project location templateScope rollout ignore") {
@@ -193,10 +194,6 @@ func (e *exporter) file() File {
 	file := hclwrite.NewEmptyFile()
 	out, imports := file.Body(), 0
 	comment(out, fmt.Sprintf("The %s %s, exported from Drover for version 7 of the provider hashicorp/google.", nouns[e.Kind], e.Name))
-	if slices.ContainsFunc(e.resources, func(w *written) bool { return w.id != "" }) {
-		comment(out, "")
-		comment(out, "The provider imports no label or taint as its own, so the first apply lists them as additions. They are in place already.")
-	}
 	if len(e.notes) > 0 {
 		comment(out, "")
 		comment(out, "Not carried over:")

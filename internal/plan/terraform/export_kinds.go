@@ -21,7 +21,17 @@ func (e *exporter) template() plan.Link {
 	for _, disk := range objectsOf(get(e.fields, "instance.disks")) {
 		sizeOnce(disk)
 	}
+	// Google stores a template as it was sent. The provider reads a switch that is absent as off, though its default is on.
+	var misread []any
+	for _, name := range []string{"enable_vtpm", "enable_integrity_monitoring"} {
+		if shielded := objectOf(get(e.fields, "instance.shieldedInstanceConfig")); len(shielded) > 0 && shielded[camel(name)] == nil {
+			misread = append(misread, "shielded_instance_config[0]."+name)
+		}
+	}
 	w := e.resource(link, e.Name, e.fields)
+	if w.id != "" && len(misread) > 0 {
+		w.ignore("The provider takes a Shielded VM default for a change.", misread...)
+	}
 	w.replaceFirst, w.remarks = true, append(w.remarks, "A template cannot be edited, so a change makes a new one.")
 	if w.id != "" {
 		w.remarks = append(w.remarks, "Change its name with its settings.")

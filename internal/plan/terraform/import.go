@@ -57,8 +57,13 @@ const showState = "terraform show -json > state.json"
 
 var planCommands = []string{"terraform plan -out=tfplan", "terraform show -json tfplan > plan.json"}
 
-// configuration matches a block of a .tf file, or of what terraform prints for people.
-var configuration = regexp.MustCompile(`(?m)^((  [-+~] )?(resource|module|data|variable|output|provider)[ \t]+"[^"\n]+"[^\n]*|terraform *|locals *)\{`)
+// These tell the kinds of text apart. The first two come first, since a start-up script in either may hold anything.
+var (
+	described = regexp.MustCompile(`(?m)^kind: compute#`)
+	ownPlan   = regexp.MustCompile(`(?m)^[ \t]*kind: *["']?(group|template|vm|nodepool)\b`)
+	// configuration matches a block of a .tf file, or of what terraform prints for people.
+	configuration = regexp.MustCompile(`(?m)^[-+~/ \t]*((resource|module|data|variable|output|provider)[ \t]+"[^"\n]+"[^\n]*|terraform *|locals *)\{`)
+)
 
 var errConfiguration = &Refusal{"This is Terraform's own language, which only Terraform can evaluate. Run these two commands " +
 	"in its folder, with tofu if you use OpenTofu, and import plan.json.", planCommands}
@@ -78,6 +83,10 @@ func Import(data []byte) (*Result, error) {
 		return nil, refuse("The file is not UTF-8 text. Save it as UTF-8.")
 	case json.Valid(text):
 		return importJSON(text)
+	case described.Match(text):
+		return importYAML(text)
+	case ownPlan.Match(text):
+		return nil, ErrForeign
 	case configuration.Match(text):
 		return nil, errConfiguration
 	case bytes.HasPrefix(text, []byte(`{"@level"`)):

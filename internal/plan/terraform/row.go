@@ -27,7 +27,7 @@ type row struct {
 	fallback any
 	// zeroCounts is set where false or 0 is not the same as silence.
 	zeroCounts bool
-	// unread is set where the provider cannot read the value back, and so would replace a resource that it imports.
+	// unread is set where the provider does not read the value back, and so would change a resource that it imports.
 	unread bool
 	// key is the argument that holds the key of a map's entry.
 	key string

@@ -86,7 +86,7 @@ var (
 		arg("key_revocation_action_type").usually("NONE"),
 		arg("resource_policies").naming(plan.ResourcePolicies),
 		arg("tags:tags.items"),
-		arg("labels"),
+		arg("labels").neverRead(),
 		arg("metadata:metadata.items").as(pairs))
 
 	attachmentRows = inside("",

@@ -43,7 +43,7 @@ var (
 		arg("service_account").naming(plan.ServiceAccounts).usually("default"),
 		arg("logging_variant:loggingConfig.variantConfig.variant").usually("DEFAULT"),
 		args("oauth_scopes tags labels resource_labels metadata resource_manager_tags:resourceManagerTags.tags"),
-		blocks("taint:taints", arg("key"), arg("value").or(""), arg("effect")),
+		blocks("taint:taints", arg("key"), arg("value").or(""), arg("effect")).neverRead(),
 		block("boot_disk", arg("disk_type"), arg("size_gb").as(whole), speedRows),
 		blocks("secondary_boot_disks", args("disk_image mode")),
 		blocks("guest_accelerator:accelerators",

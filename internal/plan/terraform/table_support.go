@@ -14,7 +14,8 @@ func diskRows(regional bool) []row {
 		speedRows,
 		arg("physical_block_size_bytes").as(whole).usually(4096),
 		arg("access_mode").usually("READ_WRITE_SINGLE"),
-		args("licenses labels"),
+		arg("licenses"),
+		arg("labels").neverRead(),
 		blocks("guest_os_features", arg("type")),
 		block("async_primary_disk", arg("disk")))
 	if regional {
