@@ -34,20 +34,13 @@ type slice struct {
 
 // Slice runs one slice of a job, unless another worker has it, and reports whether the job needs more.
 func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
-	ctx, fence := context.WithCancel(gcp.WithReason(ctx, "drover-job-"+id))
-	var heart sync.WaitGroup
-	defer heart.Wait()
-	defer fence()
+	ctx = gcp.WithReason(ctx, "drover-job-"+id)
 	turn, cancel := context.WithTimeout(ctx, sliceLength)
 	defer cancel()
 	s, claimed := &slice{Runner: r, over: turn.Done()}, time.Now()
 	if err = r.Store.Write(ctx, func(tx *db.Tx) error { return s.claim(ctx, tx, id) }); err == nil {
 		r.Notify(id)
-		heart.Go(func() {
-			defer fence()
-			s.keepLease(ctx, id, claimed)
-		})
-		more, err = s.run(ctx)
+		more, err = s.run(ctx, claimed)
 	}
 	if errors.Is(err, db.ErrLeaseLost) {
 		return false, nil
@@ -55,8 +48,22 @@ func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
 	return more, err
 }
 
+// runLeased runs the steps for as long as the lease can be kept. Renewals have stopped when it returns, so none can
+// mistake the slice's own release for a loss.
+func (s *slice) runLeased(ctx context.Context, claimed time.Time) error {
+	ctx, fence := context.WithCancel(ctx)
+	var heart sync.WaitGroup
+	defer heart.Wait()
+	defer fence()
+	heart.Go(func() {
+		defer fence()
+		s.keepLease(ctx, claimed)
+	})
+	return s.runSteps(ctx)
+}
+
 // keepLease renews the lease until ctx ends, or until it can no longer be sure of it.
-func (s *slice) keepLease(ctx context.Context, id string, renewed time.Time) {
+func (s *slice) keepLease(ctx context.Context, renewed time.Time) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -65,7 +72,7 @@ func (s *slice) keepLease(ctx context.Context, id string, renewed time.Time) {
 		}
 		began := time.Now()
 		inTime, cancel := context.WithDeadline(ctx, renewed.Add(leaseTerm-leaseMargin))
-		err := s.Store.Write(inTime, func(tx *db.Tx) error { return tx.Renew(inTime, id, s.lease, leaseTerm) })
+		err := s.Store.Write(inTime, func(tx *db.Tx) error { return tx.Renew(inTime, s.job.ID, s.lease, leaseTerm) })
 		cancel()
 		if err != nil {
 			return
@@ -105,9 +112,9 @@ func (s *slice) write(ctx context.Context, change func(*db.Tx) error) error {
 	})
 }
 
-func (s *slice) run(ctx context.Context) (more bool, err error) {
+func (s *slice) run(ctx context.Context, claimed time.Time) (more bool, err error) {
 	if s.job.State.Active() {
-		if err := s.runSteps(ctx); err != nil {
+		if err := s.runLeased(ctx, claimed); err != nil {
 			return false, errors.Join(err, s.abandon(context.WithoutCancel(ctx)))
 		}
 		err = s.write(ctx, func(tx *db.Tx) error {
