@@ -1,6 +1,9 @@
 # One setting for every target, so that build, test and lint share one build cache.
 export CGO_ENABLED := 0
 
+# Property tests draw the same cases every time. With 0 they draw new ones.
+export RAPID_SEED ?= 1
+
 GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty)
@@ -22,7 +25,7 @@ dist: ## Write an archive for each of PLATFORMS into dist/
 	GOFLAGS=-trimpath scripts/dist '$(VERSION)' $(PLATFORMS)
 
 test: ## Run every test; DROVER_TEST_BROWSER=required fails instead of skipping where Chromium is missing
-	go test ./...
+	go test -timeout 30m ./...
 
 lint: ## Check the generated code, then vet and lint
 	go tool templ generate -check

@@ -17,6 +17,7 @@ func TestReadinessFollowsTheDatabaseAndHealthDoesNot(t *testing.T) {
 	if code := ask(s, http.MethodGet, "http://any.example/readyz", nil).Code; code != http.StatusOK {
 		t.Errorf("/readyz: %d", code)
 	}
+	s.Apply(webtest.Plan("web", "app-v1")) // by which time the runner has started
 	if err := s.Store.Close(); err != nil {
 		t.Fatal(err)
 	}

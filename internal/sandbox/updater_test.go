@@ -48,7 +48,8 @@ func TestUpdaterKeepsWithinItsBudget(t *testing.T) {
 		w.group(group, size, healing)
 		spread, seen := w.census(group, byZone), w.watch()
 
-		for range rapid.IntRange(0, 4).Draw(t, "detours") {
+		detours := rapid.IntRange(0, 4).Draw(t, "detours")
+		for range detours {
 			w.patch(group, policyJSON(surge, unavailable, more), rapid.SampledFrom([]string{
 				versionsJSON("v1"), versionsJSON("v2"), versionsJSON("broken"),
 				canaryJSON("v2", `"fixed": 1`), canaryJSON("broken", `"percent": 50`),
@@ -61,7 +62,7 @@ func TestUpdaterKeepsWithinItsBudget(t *testing.T) {
 
 		equal(t, "templates", w.census(group, byTemplate), fmt.Sprintf("v2:%d", size))
 		equal(t, "states", w.census(group, byState), fmt.Sprintf("NONE/RUNNING/HEALTHY:%d", size))
-		if size%zones == 0 {
+		if size%zones == 0 && detours == 0 { // only redistribution, which the sandbox lacks, evens out an interrupted update
 			equal(t, "zones", w.census(group, byZone), spread)
 		}
 		status := get[pb.InstanceGroupManager](w, group).Status

@@ -101,7 +101,9 @@ func (s *Server) start(address string) {
 	s.stop = sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()
 		cancel()
-		s.must(<-ended)
+		if err := <-ended; err != nil {
+			s.t.Error(err)
+		}
 	})
 }
 
