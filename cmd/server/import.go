@@ -115,8 +115,13 @@ func (c importer) compare(ctx context.Context, t *terminal, imported terraform.I
 	query, name := "?resource="+url.QueryEscape(imported.Link.String()), imported.Link.Name
 	found, err := post[api.Comparison](ctx, c.client, "/import/compare"+query, imported.Plan.JSON())
 	switch {
-	case err != nil || !found.Exists:
+	case err != nil:
 		return err
+	case !found.Exists:
+		if *c.adopt {
+			fmt.Fprintf(t.out, "%s does not exist, so there is nothing to adopt.\n", name)
+		}
+		return nil
 	case !found.Adoptable:
 		fmt.Fprintf(t.out, "%s exists, and cannot be adopted. %s\n", name, found.Obstacle)
 		return nil

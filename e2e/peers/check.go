@@ -96,6 +96,9 @@ func gcloudLifecycle(l *lab) {
 	l.expect(managed+"list --format csv[no-heading](name,size,autoscaled)", "zonal,4,no regional,3,yes")
 
 	l.adoptAndRelease("zonal", "regional")
+	for _, format := range []string{"yaml", "json"} {
+		l.importsAsItRuns(templates+"describe first --format "+format, 1)
+	}
 
 	l.run(managed + "delete" + zonal)
 	l.run(managed + "delete" + regional)
@@ -114,6 +117,7 @@ func tofuLifecycle(l *lab) {
 	l.expect(managed+"list --format csv[no-heading](name,size,namedPorts[0].port)", "tofu-zonal,3,8080 tofu-regional,3,")
 
 	l.adoptAndRelease("tofu-zonal", "tofu-regional")
+	l.importsAsItRuns("tofu show -json", 2)
 	l.run(tofuIsContent + changed)
 
 	l.run("tofu destroy -auto-approve " + changed)
@@ -130,12 +134,21 @@ func (l *lab) adoptAndRelease(names ...string) {
 	}
 }
 
-// exportApplies has the provider make what a plan describes, from Drover's export.
+// importsAsItRuns has Drover import what a command prints, and find that so many plans match what is in the cloud.
+func (l *lab) importsAsItRuns(line string, plans int) {
+	l.write("printed", l.run(line))
+	if said := l.run("drover import --overwrite --out imported printed"); strings.Count(said, "exists, and matches the file") != plans {
+		l.note(fmt.Errorf("%s does not import as %d plans that match the cloud:\n%s", line, plans, said))
+	}
+}
+
+// exportApplies has the provider make what a plan describes, from Drover's export. Its state must import again.
 func exportApplies(l *lab) {
 	l.write("main.tf", l.run("drover export plan.yaml"))
 	l.run("tofu init")
 	l.run(tofuApply)
 	l.run(tofuIsContent)
+	l.importsAsItRuns("tofu show -json", 1)
 	l.run("tofu destroy -auto-approve")
 }
 

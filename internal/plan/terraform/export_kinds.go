@@ -18,18 +18,18 @@ func (e *exporter) template() plan.Link {
 	if e.Instance == nil {
 		return link
 	}
-	for _, disk := range objectsOf(get(e.fields, "instance.disks")) {
-		sizeOnce(disk)
-	}
-	// Google stores a template as it was sent. The provider reads a switch that is absent as off, though its default is on.
-	var misread []any
-	for _, name := range []string{"enable_vtpm", "enable_integrity_monitoring"} {
-		if shielded := objectOf(get(e.fields, "instance.shieldedInstanceConfig")); len(shielded) > 0 && shielded[camel(name)] == nil {
-			misread = append(misread, "shielded_instance_config[0]."+name)
+	var tagged []any
+	for i, disk := range objectsOf(get(e.fields, "instance.disks")) {
+		if sizeOnce(disk); get(disk, "initializeParams.resourceManagerTags") != nil {
+			tagged = append(tagged, plan.Item("disk", i)+".resource_manager_tags")
 		}
 	}
+	misread := misreadSwitches(objectOf(get(e.fields, "instance.shieldedInstanceConfig")))
 	w := e.resource(link, e.Name, e.fields)
-	if w.id != "" && len(misread) > 0 {
+	switch {
+	case w.id == "" && len(tagged) > 0:
+		w.ignore("Google takes a disk's tags as input only, and the provider would replace the template at every apply.", tagged...)
+	case w.id != "" && len(misread) > 0:
 		w.ignore("The provider takes a Shielded VM default for a change.", misread...)
 	}
 	w.replaceFirst, w.remarks = true, append(w.remarks, "A template cannot be edited, so a change makes a new one.")
@@ -37,6 +37,16 @@ func (e *exporter) template() plan.Link {
 		w.remarks = append(w.remarks, "Change its name with its settings.")
 	}
 	return link
+}
+
+// misreadSwitches lists those that a template leaves out. The provider reads them as off, though its own default is on.
+func misreadSwitches(shielded object) (arguments []any) {
+	for _, name := range []string{"enable_vtpm", "enable_integrity_monitoring"} {
+		if len(shielded) > 0 && shielded[camel(name)] == nil {
+			arguments = append(arguments, "shielded_instance_config[0]."+name)
+		}
+	}
+	return arguments
 }
 
 // sizeOnce moves the size of a new disk to where the provider keeps it. Google takes it in two places.

@@ -81,6 +81,8 @@ func Import(data []byte) (*Result, error) {
 	switch {
 	case err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return nil, refuse("The file is not UTF-8 text. Save it as UTF-8.")
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, refuse("The file is empty.")
 	case json.Valid(text):
 		return importJSON(text)
 	case described.Match(text):

@@ -147,6 +147,7 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 		"under a prompt": {"$ terraform show -json\n" + shown, "line 1", nil},
 		"broken YAML":    {described + "a: [", "line", nil},
 		"twice":          {described + described, "a second time", nil},
+		"empty":          {"\r\n", "empty", nil},
 		"a VM":           {"kind: compute#instance\nname: a", "only instance templates", nil},
 		"Latin-1":        {strings.Replace(described, "é", "\xe9", 1), "not UTF-8", nil},
 		"too large":      {strings.Repeat(" ", terraform.MaxSize+1), "32 MiB", nil},
@@ -166,7 +167,7 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 func TestDroversOwnPlanIsLeftToItsReader(t *testing.T) {
 	script := "cat > main.tf <<EOF\nterraform {\n}\nEOF\njq '.[\"format_version\"], .[\"terraform_version\"]' # compute#instanceTemplate\n"
 	own := parse(t, read(t, "../../../examples/web.yaml"), "instance.metadata.items[0].value", script)
-	for _, file := range [][]byte{own.YAML(), own.JSON(), bytes.Replace(own.YAML(), []byte("group:"), []byte("group: ["), 1), nil} {
+	for _, file := range [][]byte{own.YAML(), own.JSON(), bytes.Replace(own.YAML(), []byte("group:"), []byte("group: ["), 1)} {
 		if _, err := terraform.Import(file); !errors.Is(err, terraform.ErrForeign) {
 			t.Errorf("got %v for\n%s", err, file)
 		}
