@@ -11,7 +11,7 @@ import (
 )
 
 func (p *Pages) previewDestroy(w http.ResponseWriter, r *http.Request) error {
-	saved, err := p.plan(r)
+	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}
@@ -30,7 +30,7 @@ func (p *Pages) destroy(w http.ResponseWriter, r *http.Request) error {
 	if err := ParseForm(r); err != nil {
 		return err
 	}
-	saved, err := p.plan(r)
+	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (p *Pages) destroy(w http.ResponseWriter, r *http.Request) error {
 
 // deletePlan deletes a plan that owns nothing.
 func (p *Pages) deletePlan(w http.ResponseWriter, r *http.Request) error {
-	saved, err := p.plan(r)
+	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}

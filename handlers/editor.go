@@ -8,21 +8,28 @@ import (
 	"net/url"
 	"unicode/utf8"
 
+	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/provision"
 	"drover/views"
 )
 
 func (p *Pages) showEditor(w http.ResponseWriter, r *http.Request) error {
-	var editor views.Editor
-	if r.PathValue("id") != "" {
-		saved, revision, err := p.revision(r, "")
-		if err != nil {
-			return err
-		}
-		editor = views.Editor{Plan: saved, Base: revision.Number, Text: string(revision.Stated.YAML())}
+	saved, revision, err := p.revision(r, "")
+	if err != nil {
+		return err
 	}
-	return Render(w, r, http.StatusOK, views.EditorPage(editor))
+	if err := Actor(r).Need(access.Operator, saved.Key.Project); err != nil {
+		return err
+	}
+	return Render(w, r, http.StatusOK, views.EditorPage(views.Editor{Plan: saved, Base: revision.Number, Text: string(revision.Stated.YAML())}))
+}
+
+func showEmptyEditor(w http.ResponseWriter, r *http.Request) error {
+	if err := Actor(r).NeedAnywhere(access.Operator); err != nil {
+		return err
+	}
+	return Render(w, r, http.StatusOK, views.EditorPage(views.Editor{}))
 }
 
 func (p *Pages) saveEditor(w http.ResponseWriter, r *http.Request) error {
@@ -65,7 +72,7 @@ func (p *Pages) readEditor(r *http.Request) (editor views.Editor, document []byt
 		return editor, nil, err
 	}
 	if r.PathValue("id") != "" {
-		if editor.Plan, err = p.plan(r); err != nil {
+		if editor.Plan, err = p.planToChange(r); err != nil {
 			return editor, nil, err
 		}
 	}

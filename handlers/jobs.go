@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"drover/db"
+	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -183,6 +184,9 @@ func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {
 func (p *Pages) retryJob(w http.ResponseWriter, r *http.Request) error {
 	old, err := p.job(r)
 	if err != nil {
+		return err
+	}
+	if err := Actor(r).Need(access.Operator, old.Key.Project); err != nil {
 		return err
 	}
 	if old.Kind != job.Apply {

@@ -27,7 +27,7 @@ func New(service *provision.Service, fleet *fleet.Fleet) *Pages {
 // Routes adds the pages to a router.
 func (p *Pages) Routes(r chi.Router) {
 	r.Get("/plans", Handle(p.listPlans))
-	r.Get("/plans/import", Handle(p.showEditor))
+	r.Get("/plans/import", Handle(showEmptyEditor))
 	r.Post("/plans/import", Handle(p.importDocument))
 	r.Post("/plans/import/keep", Handle(p.keepImported))
 	r.Get("/plans/{id}", Handle(p.showPlan))

@@ -13,6 +13,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/db"
+	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/views"
@@ -81,6 +82,15 @@ func (p *Pages) newerImage(r *http.Request, planID string) []plan.Change {
 // plan returns the plan that the address names.
 func (p *Pages) plan(r *http.Request) (*db.Plan, error) {
 	return p.service.Plan(r.Context(), Actor(r), r.PathValue("id"))
+}
+
+// planToChange is plan for a page that is of use only to an operator.
+func (p *Pages) planToChange(r *http.Request) (*db.Plan, error) {
+	saved, err := p.plan(r)
+	if err != nil {
+		return nil, err
+	}
+	return saved, Actor(r).Need(access.Operator, saved.Key.Project)
 }
 
 func (p *Pages) history(r *http.Request, saved *db.Plan, shown int) (h views.History, err error) {

@@ -2,6 +2,7 @@ package views
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -97,9 +98,12 @@ var commandLooks = map[job.Command]commandLook{
 	job.Cancel:   {"Cancel", "x", "Start no more steps. What exists stays", "Cancelling."},
 }
 
-// commandsInOrder puts the command that comes and goes most often at the far end from the page's edge, so that no
+// commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the page's edge, so that no
 // button moves under the pointer.
-func commandsInOrder(j *job.Job) []job.Command {
+func commandsFor(ctx context.Context, j *job.Job) []job.Command {
+	if !Operates(ctx, j.Key.Project) {
+		return nil
+	}
 	offered := j.Commands()
 	return slices.DeleteFunc([]job.Command{job.SkipSoak, job.Pause, job.Resume, job.Stop, job.Abort, job.Cancel},
 		func(c job.Command) bool { return !slices.Contains(offered, c) })

@@ -76,7 +76,7 @@ func RolloutPage(v RolloutView) templ.Component {
 						return templ_7745c5c3_Err
 					}
 					if len(item.NewerImage) > 0 {
-						templ_7745c5c3_Err = offer(Info, "Update available, and not part of this", newerImageText(item.NewerImage), Link{"Preview the update", v.withNewerImage(i)}).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = Offer(Info, "Update available, and not part of this", newerImageText(item.NewerImage), Link{"Preview the update", v.withNewerImage(i)}).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

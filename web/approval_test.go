@@ -142,7 +142,10 @@ func TestEveryKindOfChangeWaitsForApproval(t *testing.T) {
 
 	check(t, p.Cloud.AddGroup(sandbox.GroupSpec{Name: "foreign", Location: "us-central1-a", Size: 1, Autohealing: true}))
 	template := decoded[api.GroupDetail](t, p.asker.Get(webGroup)).Templates[0]
-	p.approve(p.ask(p.asker, "/api/v1/groups/demo-project/us-central1-a/foreign/adopt", `{"template": "`+template+`"}`), job.Succeeded)
+	adoption := p.ask(p.asker, "/api/v1/groups/demo-project/us-central1-a/foreign/adopt", `{"template": "`+template+`"}`)
+	p.wantJobs(4)
+	want(t, p.second.Post(adoption+"/approve", ""), http.StatusOK)
+	p.wantJobs(5)
 }
 
 func TestDestroyingWaitsForApproval(t *testing.T) {

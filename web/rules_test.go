@@ -19,6 +19,8 @@ const (
 	// anyOperator and anyAdmin routes name no project, and answer whoever has the role in one.
 	anyOperator
 	anyAdmin
+	// serverViewer and serverAdmin routes need the role in all projects.
+	serverViewer
 	serverAdmin
 )
 
@@ -110,6 +112,10 @@ var rules = map[string]ruled{
 	"POST /drafts/{id}/review":   {rule: operator},
 	"GET /drafts/{id}/{step}":    {rule: operator},
 	"POST /drafts/{id}/{step}":   {rule: operator},
+
+	"GET /metrics":              {rule: serverViewer},
+	"GET /connection":           {rule: anyOperator},
+	"GET /connection/role.yaml": {rule: signedIn},
 
 	"GET /jobs":                 {rule: signedIn},
 	"GET /jobs/stream":          {rule: signedIn},

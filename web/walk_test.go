@@ -166,10 +166,10 @@ func TestEveryRouteKeepsItsRule(t *testing.T) {
 	walkers := []walker{
 		{"another project's admin", member(s.Server, "outsider", otherProject, access.Admin), []rule{signedIn, anyOperator, anyAdmin}, []string{secret, walked}},
 		{"a viewer", member(s.Server, "viewer", sandbox.Project, access.Viewer), []rule{signedIn, viewer}, []string{secret, consoleWord}},
-		{"a viewer's token", s.Bearer(s.NewToken("reader", access.Everywhere, access.Viewer)), []rule{signedIn, viewer}, []string{secret, consoleWord}},
+		{"a viewer's token", s.Bearer(s.NewToken("reader", access.Everywhere, access.Viewer)), []rule{signedIn, viewer, serverViewer}, []string{secret, consoleWord}},
 		{"an operator", member(s.Server, "operator", sandbox.Project, access.Operator), operates, nil},
 		{"an admin", member(s.Server, "admin", sandbox.Project, access.Admin), append(operates, admin, anyAdmin), nil},
-		{"the server's admin", member(s.Server, "root", access.Everywhere, access.Admin), append(operates, admin, anyAdmin, serverAdmin), nil},
+		{"the server's admin", member(s.Server, "root", access.Everywhere, access.Admin), append(operates, admin, anyAdmin, serverViewer, serverAdmin), nil},
 	}
 	// Refusals go first, while everything that they name still exists.
 	s.walkRefused(t, routes, walkers)

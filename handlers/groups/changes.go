@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"drover/handlers"
+	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
@@ -134,6 +135,9 @@ func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
 
 func (p *Pages) release(w http.ResponseWriter, r *http.Request) error {
 	ctx, actor, link := r.Context(), handlers.Actor(r), linkOf(r)
+	if err := actor.Need(access.Operator, link.Project); err != nil {
+		return err
+	}
 	saved, err := p.service.PlanByKey(ctx, actor, plan.GroupKey(link))
 	if err != nil {
 		return err

@@ -499,7 +499,7 @@ func groupNotices(v *Group) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = views.Offers(v.Plan.ID, v.Edited, v.NewerImage).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.Offers(*v.Plan, v.Edited, v.NewerImage).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
