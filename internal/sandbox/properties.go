@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 )
@@ -155,14 +156,15 @@ func (c *Cloud) settleNetwork(field string, nic *pb.NetworkInterface, scope stri
 }
 
 var (
-	validLabelKey    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`)
-	validLabelValue  = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`)
+	validLabelKey    = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$`)
+	validLabelValue  = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]*$`)
 	validMetadataKey = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 )
 
 func checkLabels(field string, labels map[string]string) error {
 	for _, key := range sortedKeys(labels) {
-		if !validLabelKey.MatchString(key) || !validLabelValue.MatchString(labels[key]) {
+		tooLong := max(utf8.RuneCountInString(key), utf8.RuneCountInString(labels[key])) > 63
+		if tooLong || !validLabelKey.MatchString(key) || !validLabelValue.MatchString(labels[key]) {
 			return invalid(field+".labels", key, "Labels take at most 63 lowercase letters, digits, underscores and dashes.")
 		}
 	}

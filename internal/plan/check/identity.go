@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"drover/internal/plan"
 )
@@ -29,11 +30,17 @@ func identityRules() []Rule {
 	}
 }
 
+// These leave the counting to code: a counted repeat of a Unicode class takes milliseconds to compile, at every start.
 var (
-	labelKey      = regexp.MustCompile(`^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$`)
-	labelValue    = regexp.MustCompile(`^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$`)
+	labelStart    = regexp.MustCompile(`^[\p{Ll}\p{Lo}]`)
 	notLabelValue = regexp.MustCompile(`[^\p{Ll}\p{Lo}\p{N}_-]+`)
 )
+
+func isLabelKey(text string) bool { return labelStart.MatchString(text) && isLabelValue(text) }
+
+func isLabelValue(text string) bool {
+	return utf8.RuneCountInString(text) <= 63 && !notLabelValue.MatchString(text)
+}
 
 func tidyLabel(text string) string {
 	tidy := []rune(notLabelValue.ReplaceAllString(strings.ToLower(text), "-"))
@@ -58,13 +65,13 @@ func (c *checker) labelMap(path string, labels map[string]string) {
 	}
 	for _, key := range sortedKeys(labels) {
 		switch field, value := plan.Member(path, key), labels[key]; {
-		case !labelKey.MatchString(key):
+		case !isLabelKey(key):
 			r := c.at(field, "A label's key starts with a lower-case letter, and has at most 63 of those, digits, hyphens and underscores.")
 			tidy := tidyLabel(key)
-			if _, taken := labels[tidy]; !taken && labelKey.MatchString(tidy) && value != "" {
+			if _, taken := labels[tidy]; !taken && isLabelKey(tidy) && value != "" {
 				r.fix("Use "+tidy, unset(field), set(plan.Member(path, tidy), value))
 			}
-		case !labelValue.MatchString(value):
+		case !isLabelValue(value):
 			c.at(field, "A label's value has at most 63 lower-case letters, digits, hyphens and underscores.").use(tidyLabel(value))
 		}
 	}
