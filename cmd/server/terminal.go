@@ -77,7 +77,24 @@ func (t *terminal) readFile(name string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(source, limit+1))
 }
 
-func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }
+// columns aligns a table and writes it in one piece. A tabwriter alone makes a system call for each cell and its padding.
+type columns struct {
+	*tabwriter.Writer
+	text bytes.Buffer
+	out  io.Writer
+}
+
+func newTable(w io.Writer) *columns {
+	table := &columns{out: w}
+	table.Writer = tabwriter.NewWriter(&table.text, 0, 0, 3, ' ', 0)
+	return table
+}
+
+func (c *columns) Flush() error {
+	_ = c.Writer.Flush() // to a buffer
+	_, err := c.text.WriteTo(c.out)
+	return err
+}
 
 // flagFor names the flag that gets past a refusal.
 var flagFor = map[string]string{
