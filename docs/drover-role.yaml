@@ -12,6 +12,9 @@ includedPermissions:
   - compute.instances.get
   - compute.instances.list
   - compute.instances.getSerialPortOutput
+  - compute.instances.getIamPolicy
+  - compute.disks.get
+  - compute.addresses.list
   - compute.autoscalers.get
   - compute.autoscalers.list
   - compute.healthChecks.get
@@ -20,11 +23,13 @@ includedPermissions:
   - compute.machineTypes.list
   - compute.zones.list
   - compute.zoneOperations.list
+  - container.clusters.get
+  - container.clusters.list
+  - container.operations.list
   # Checking. The wizard's choices, and the checks that need the cloud.
   - compute.regions.get
   - compute.acceleratorTypes.list
   - compute.diskTypes.list
-  - compute.disks.get
   - compute.disks.list
   - compute.images.get
   - compute.images.getFromFamily
@@ -83,7 +88,6 @@ includedPermissions:
   - compute.instances.stop
   - compute.instances.update
   - compute.instances.use
-  - compute.instances.getIamPolicy
   - compute.instances.setIamPolicy
   - compute.instances.attachDisk
   - compute.instances.detachDisk
@@ -121,8 +125,5 @@ includedPermissions:
   - iam.serviceAccounts.update
   - iam.serviceAccounts.delete
   # Node pools. Plans of kind nodepool.
-  - container.clusters.get
-  - container.clusters.list
   - container.clusters.update
   - container.operations.get
-  - container.operations.list

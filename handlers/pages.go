@@ -37,6 +37,7 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/plans/{id}/terraform", Handle(p.exportPlan))
 	r.Get("/drafts/{id}/terraform", Handle(p.exportDraft))
 	r.Get("/plans/{id}/revisions/{revision}", Handle(p.showRevision))
+	r.Get("/plans/{id}/template", Handle(p.showTemplate))
 	r.Get("/plans/{id}/templates", Handle(p.listTemplates))
 	r.Get("/plans/{id}/destroy", Handle(p.previewDestroy))
 	r.Post("/plans/{id}/destroy", Handle(p.destroy))

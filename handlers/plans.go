@@ -121,7 +121,29 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if view.Ledger, err = p.service.Ledger(r.Context(), Actor(r), saved.ID); err != nil {
 		return err
 	}
+	if saved.Key.Kind == plan.KindTemplate {
+		lineage, err := p.service.Lineage(r.Context(), Actor(r), saved.ID)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), offersWait)
+		defer cancel()
+		view.Template, view.Behind = lineage.Current, len(lineage.Behind(Visible(r, p.fleet.Overview(ctx))))
+	}
 	return Render(w, r, http.StatusOK, views.PlanPage(view))
+}
+
+// showTemplate leads to the page of a plan's current template, or to the plan's own if it has none.
+func (p *Pages) showTemplate(w http.ResponseWriter, r *http.Request) error {
+	lineage, err := p.service.Lineage(r.Context(), Actor(r), r.PathValue("id"))
+	switch {
+	case err != nil:
+		return err
+	case lineage.Current.IsZero():
+		return Redirect(w, r, views.PlanURL(lineage.Plan.ID))
+	default:
+		return Redirect(w, r, views.LiveURL(lineage.Current))
+	}
 }
 
 // revision returns the plan that the address names with one of its revisions, or the newest if the number is absent.

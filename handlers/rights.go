@@ -1,11 +1,15 @@
 package handlers
 
 import (
+	"context"
 	"net/http"
 	"slices"
+	"sync"
 
 	"drover/internal/access"
 	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/provision"
 )
 
 // Visible returns the part of the fleet that the request's actor may see.
@@ -19,4 +23,22 @@ func Visible(r *http.Request, all *fleet.Overview) *fleet.Overview {
 	visible.Projects = slices.DeleteFunc(slices.Clone(all.Projects), hidden)
 	visible.Groups = slices.DeleteFunc(slices.Clone(all.Groups), func(g *fleet.Group) bool { return !actor.Is(access.Viewer, g.Link.Project) })
 	return &visible
+}
+
+// Listed is one project's list.
+type Listed[T any] struct {
+	Project string
+	fleet.Seen[gcp.Aggregated[T]]
+}
+
+// Lists looks at one of the fleet's lists in every project that the request's actor may see.
+func Lists[T any](r *http.Request, service *provision.Service, look func(context.Context, string) fleet.Seen[gcp.Aggregated[T]]) []Listed[T] {
+	projects := service.Projects(r.Context(), Actor(r))
+	lists := make([]Listed[T], len(projects))
+	var looks sync.WaitGroup
+	for i, project := range projects {
+		looks.Go(func() { lists[i] = Listed[T]{project, look(r.Context(), project)} })
+	}
+	looks.Wait()
+	return lists
 }

@@ -14,9 +14,6 @@ import (
 	"drover/views"
 )
 
-// MaxOrdered is the most plans that are rolled out in one go.
-const MaxOrdered = 50
-
 // ConsentOf reads the fields of views.ConsentFields from a parsed form. The name is the one that had to be typed.
 func ConsentOf(r *http.Request, name string) provision.Consent { return consentOf(r, name, "") }
 
@@ -31,8 +28,8 @@ func consentOf(r *http.Request, name, suffix string) provision.Consent {
 
 // picksOf reads what views.RolloutURL wrote.
 func picksOf(query url.Values) ([]views.Pick, error) {
-	if len(query["plan"]) > MaxOrdered {
-		return nil, BadRequest(fmt.Sprintf("At most %d plans can be rolled out in one go.", MaxOrdered))
+	if len(query["plan"]) > views.MaxOrdered {
+		return nil, BadRequest(fmt.Sprintf("At most %d plans can be rolled out in one go.", views.MaxOrdered))
 	}
 	var picks []views.Pick
 	for i, id := range query["plan"] {

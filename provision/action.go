@@ -3,7 +3,6 @@ package provision
 import (
 	"context"
 	"slices"
-	"time"
 
 	"drover/db"
 	"drover/internal/access"
@@ -13,19 +12,19 @@ import (
 	"drover/provision/decide"
 )
 
-// Action is a one-off change to a group, whoever made it.
+// Action is a one-off change to a group, a single VM or a node pool, whoever made it.
 type Action = decide.Action
 
 // PreviewAction says what an action would do, and changes nothing. Whatever stands in the way is among its findings.
-func (s *Service) PreviewAction(ctx context.Context, actor access.Actor, group plan.Link, action Action) (*job.Preview, error) {
-	preview, _, err := s.decideAction(ctx, actor, group, action)
+func (s *Service) PreviewAction(ctx context.Context, actor access.Actor, target plan.Link, action Action) (*job.Preview, error) {
+	preview, _, err := s.decideAction(ctx, actor, target, action)
 	return preview, err
 }
 
 // Act starts the job that carries out an action. It returns the job that is doing the very same if there is one, and nil if
 // there is nothing to do.
-func (s *Service) Act(ctx context.Context, actor access.Actor, group plan.Link, action Action, consent Consent) (*job.Job, error) {
-	preview, open, err := s.decideAction(ctx, actor, group, action)
+func (s *Service) Act(ctx context.Context, actor access.Actor, target plan.Link, action Action, consent Consent) (*job.Job, error) {
+	preview, open, err := s.decideAction(ctx, actor, target, action)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +35,7 @@ func (s *Service) Act(ctx context.Context, actor access.Actor, group plan.Link, 
 		return nil, err
 	}
 	j := &job.Job{Kind: job.Action, Title: preview.Title, Key: preview.Key, PlanID: preview.PlanID, Actor: actor.Name, Steps: preview.Steps}
-	err = s.begin(ctx, orderOf(actor, call{Action: &groupAction{group, action}}, preview, consent), func(tx *starter) error {
+	err = s.begin(ctx, orderOf(actor, call{Action: &targetedAction{target, action}}, preview, consent), func(tx *starter) error {
 		open, err := tx.Jobs(ctx, db.JobFilter{Key: j.Key, NotEnded: true})
 		if same := sameAction(open, preview); err != nil || same != nil {
 			j = same
@@ -64,47 +63,38 @@ func sameAction(open []job.Job, preview *job.Preview) *job.Job {
 	return nil
 }
 
-// decideAction also returns the group's jobs that have not ended.
+// decideAction also returns the target's jobs that have not ended.
 func (s *Service) decideAction(ctx context.Context, actor access.Actor, link plan.Link, action Action) (*job.Preview, []job.Job, error) {
 	if err := actor.Need(access.Operator, link.Project); err != nil {
 		return nil, nil, err
 	}
-	if !slices.Contains(job.ActionVerbs, action.Verb) {
-		return nil, nil, refuse(Invalid, "There is no action %s.", plan.Quote(string(action.Verb)))
+	if !slices.Contains(job.ActionVerbs[link.Collection], action.Verb) {
+		return nil, nil, refuse(Invalid, "There is no action %s for a %s.", plan.Quote(string(action.Verb)), plan.KindOf(link.Collection).Noun())
 	}
-	group, err := s.readGroup(ctx, link)
+	picture, err := s.read(ctx, link)
 	if err != nil {
 		return nil, nil, err
 	}
-	owner, ledger, err := s.ownerOf(ctx, group)
+	owner, ledger, err := s.ownerOf(ctx, picture)
 	if err != nil {
 		return nil, nil, err
 	}
-	var applied *plan.Plan
-	if owner != nil {
-		h, err := s.historyByID(ctx, owner.ID)
-		if err != nil {
+	var preview *job.Preview
+	switch it := picture.(type) {
+	case *fleet.Group:
+		if preview, err = s.decideOnGroup(ctx, it, owner, ledger, action); err != nil {
 			return nil, nil, err
 		}
-		applied = h.current().Resolved
+	case *fleet.Single:
+		preview = decide.ActOnVM(it, action.Verb)
+	case *fleet.Pool:
+		preview = decide.ActOnPool(it, action.Verb)
 	}
-	o, err := s.observeWith(ctx, ledger, decide.Outline(group, applied))
-	if err == nil && o.Group == nil {
-		err = refuse(NotFound, "The group %s has just been deleted.", link.Name)
-	}
-	if err == nil && action.Verb.Rolls() {
-		err = o.readBackends(ctx)
-	}
+	open, err := s.store.Jobs(ctx, db.JobFilter{Key: preview.Key, NotEnded: true})
 	if err != nil {
 		return nil, nil, err
 	}
-	open, err := s.store.Jobs(ctx, db.JobFilter{Key: plan.GroupKey(link), NotEnded: true})
-	if err != nil {
-		return nil, nil, err
-	}
-
-	preview := decide.Act(o.Input, action)
-	if preview.Findings = append(preview.Findings, o.notes...); owner != nil {
+	if owner != nil {
 		preview.PlanID = owner.ID
 	}
 	for _, other := range open {
@@ -119,10 +109,26 @@ func (s *Service) decideAction(ctx context.Context, actor access.Actor, link pla
 	return preview, open, nil
 }
 
-// readGroup reads a group afresh, if it is in a project that the server was given.
-func (s *Service) readGroup(ctx context.Context, link plan.Link) (*fleet.Group, error) {
-	if !slices.Contains(s.projects, link.Project) {
-		return nil, refuse(NotFound, "This server does not work in project %s.", link.Project)
+func (s *Service) decideOnGroup(ctx context.Context, group *fleet.Group, owner *db.Plan, ledger job.Ledger, action Action) (*job.Preview, error) {
+	var applied *plan.Plan
+	if owner != nil {
+		h, err := s.historyByID(ctx, owner.ID)
+		if err != nil {
+			return nil, err
+		}
+		applied = h.current().Resolved
 	}
-	return s.fleet.Read(ctx, link, time.Now())
+	o, err := s.observeWith(ctx, ledger, decide.Outline(group, applied))
+	if err == nil && o.Group == nil {
+		err = refuse(NotFound, "The group %s has just been deleted.", group.Link.Name)
+	}
+	if err == nil && action.Verb.Rolls() {
+		err = o.readBackends(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	preview := decide.Act(o.Input, action)
+	preview.Findings = append(preview.Findings, o.notes...)
+	return preview, nil
 }

@@ -36,7 +36,7 @@ func (w *world) foreign(spec sandbox.GroupSpec) plan.Link {
 func (w *world) adopt(group plan.Link) *plan.Plan {
 	w.t.Helper()
 	before := len(w.wire.changes())
-	id, started, err := w.Adopt(w.ctx, owner, Adoption{Group: group}, Consent{})
+	id, started, err := w.Adopt(w.ctx, owner, Adoption{Link: group}, Consent{})
 	w.ok(err)
 	w.want(started == nil && len(w.wire.changes()) == before, "adopting changed the cloud")
 	w.wantDrift(group)
@@ -142,10 +142,10 @@ func TestATemplateWithAnUnknownFieldIsNotQuietlyTaken(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.wire.next = ahead{w.wire.next}
 		w.foreign(sandbox.GroupSpec{Size: 1})
-		named := must(w.PreviewAdoption(w.ctx, owner, Adoption{Group: webGroup}))
+		named := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: webGroup}))
 		w.want(slices.Equal(named.Unknown, []string{"instance.scheduling.protectionTier"}), "unknown: %v", named.Unknown)
 		w.want(named.Stated.Instance == nil && hasRule(named.Findings, "adopt.template-named"), "the findings are %v", named.Findings)
-		taken := must(w.PreviewAdoption(w.ctx, owner, Adoption{Group: webGroup, DropUnknown: true}))
+		taken := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: webGroup, DropUnknown: true}))
 		w.want(taken.Stated.Instance != nil && hasRule(taken.Findings, "adopt.fields-dropped"), "the findings are %v", taken.Findings)
 		w.adopt(webGroup)
 	})
@@ -154,7 +154,7 @@ func TestATemplateWithAnUnknownFieldIsNotQuietlyTaken(t *testing.T) {
 func TestSomeGroupsCannotBeAdopted(t *testing.T) {
 	inWorld(t, func(w *world) {
 		refused := func(group plan.Link, kind RefusalKind, words string) {
-			_, _, err := w.Adopt(w.ctx, owner, Adoption{Group: group}, Consent{})
+			_, _, err := w.Adopt(w.ctx, owner, Adoption{Link: group}, Consent{})
 			w.wantRefusal(err, kind, words)
 		}
 		refused(w.foreign(sandbox.GroupSpec{Name: "gke-demo-pool-1a2b3c4d-grp", Size: 1}), Invalid, "GKE")
@@ -184,7 +184,7 @@ func TestAdoptingAndRollingOutIsOneClick(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Size: 2, Autohealing: true})
 		w.foreign(sandbox.GroupSpec{Name: "next", Image: "app-v2"})
-		request := Adoption{Group: webGroup, Template: plan.Link{Project: sandbox.Project, Collection: plan.Templates, Name: "next"}}
+		request := Adoption{Link: webGroup, Template: plan.Link{Project: sandbox.Project, Collection: plan.Templates, Name: "next"}}
 		preview := must(w.PreviewAdoption(w.ctx, owner, request))
 		w.want(preview.Impact != nil && len(must(w.Plans(w.ctx, owner))) == 0, "the preview is %+v", preview.Preview)
 

@@ -1,91 +1,143 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/fleet"
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/decide"
 )
 
-// Managed says whether a group is Drover's, and how it differs from what Drover last applied.
+// Managed says whether something is Drover's, and how it differs from what Drover last applied.
 type Managed struct {
-	// Plan is nil unless a plan owns this very group.
+	// Plan is nil unless a plan owns this very resource.
 	Plan *db.Plan
 	// Drift has the applied value of each field as Old, and the cloud's as New.
 	Drift []plan.Change
 }
 
-// Managed compares a picture of a group with its plan. It asks Google nothing, so it sees only what the picture holds.
-func (s *Service) Managed(ctx context.Context, actor access.Actor, group *fleet.Group) (Managed, error) {
-	if err := actor.Need(access.Viewer, group.Link.Project); err != nil {
+// Managed compares a picture with its plan. It asks Google nothing, so it sees only what the picture holds.
+func (s *Service) Managed(ctx context.Context, actor access.Actor, picture fleet.Picture) (Managed, error) {
+	link, _ := picture.Subject()
+	if err := actor.Need(access.Viewer, link.Project); err != nil {
 		return Managed{}, err
 	}
-	owner, ledger, err := s.ownerOf(ctx, group)
+	owner, ledger, err := s.ownerOf(ctx, picture)
 	if owner == nil {
 		return Managed{}, err
 	}
-	// A picture from before Drover's last change would show that change as drift.
-	if slices.ContainsFunc(ledger, func(line job.Resource) bool { return line.UpdatedAt.After(group.ReadAtOf(line.Link)) }) {
+	// A template that is still the plan's own cannot have changed, and a picture from before Drover's last change would
+	// show that change as drift.
+	if link.Collection == plan.Templates || slices.ContainsFunc(ledger, func(line job.Resource) bool { return line.UpdatedAt.After(picture.ReadAtOf(line.Link)) }) {
 		return Managed{Plan: owner}, nil
 	}
-	hold, err := s.store.Hold(ctx, group.Link)
-	live := decide.Live{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}
-	return managedFor(actor, owner, decide.Comparison{Live: live, Ledger: ledger, Hold: hold}), err
-}
-
-// Drift reads a managed group afresh, and compares it with what Drover last applied.
-func (s *Service) Drift(ctx context.Context, actor access.Actor, group plan.Link) (Managed, error) {
-	if err := actor.Need(access.Viewer, group.Project); err != nil {
-		return Managed{}, err
-	}
-	h, comparison, err := s.compare(ctx, group)
+	drifter, err := s.drifterOf(ctx, owner, ledger, picture)
 	if err != nil {
 		return Managed{}, err
 	}
-	return managedFor(actor, h.plan, comparison), nil
+	return managedFor(actor, owner, drifter), nil
 }
 
-func managedFor(actor access.Actor, owner *db.Plan, comparison decide.Comparison) Managed {
-	drift := comparison.Drift()
+// drifterOf compares a group, a VM or a pool with the ledger of its plan, as far as the picture goes.
+func (s *Service) drifterOf(ctx context.Context, owner *db.Plan, ledger job.Ledger, picture fleet.Picture) (decide.Drifter, error) {
+	if group, isGroup := picture.(*fleet.Group); isGroup {
+		hold, err := s.store.Hold(ctx, group.Link)
+		return decide.Comparison{Live: decide.Live{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}, Ledger: ledger, Hold: hold}, err
+	}
+	current, err := s.store.Revision(ctx, owner.ID, cmp.Or(owner.Applied, owner.Revision))
+	if err != nil {
+		return nil, err
+	}
+	in := decide.Input{Plan: current.Resolved, Ledger: ledger}
+	if vm, isVM := picture.(*fleet.Single); isVM {
+		return decide.VMDrift(in, vm), nil
+	}
+	return decide.PoolDrift(in, picture.(*fleet.Pool)), nil
+}
+
+// Drift reads something managed afresh, and compares it with what Drover last applied. Any template of a plan stands
+// for its current one.
+func (s *Service) Drift(ctx context.Context, actor access.Actor, link plan.Link) (Managed, error) {
+	if err := actor.Need(access.Viewer, link.Project); err != nil {
+		return Managed{}, err
+	}
+	c, err := s.compare(ctx, link)
+	if err != nil {
+		return Managed{}, err
+	}
+	return managedFor(actor, c.plan, c), nil
+}
+
+func managedFor(actor access.Actor, owner *db.Plan, drifter decide.Drifter) Managed {
+	drift := drifter.Drift()
 	if !actor.SeesSecrets(owner.Key.Project) {
 		drift = access.RedactChanges(drift)
 	}
 	return Managed{Plan: owner, Drift: drift}
 }
 
-func (s *Service) compare(ctx context.Context, link plan.Link) (h history, c decide.Comparison, err error) {
-	if h, err = s.historyOf(ctx, plan.GroupKey(link)); err != nil {
-		return h, c, err
-	}
-	group, err := s.readGroup(ctx, link)
+// comparison is a plan beside a fresh picture of what it stands for. A template's has no picture.
+type comparison struct {
+	history
+	decide.Drifter
+	picture fleet.Picture
+}
+
+func (s *Service) compare(ctx context.Context, link plan.Link) (c comparison, err error) {
+	unmanaged := refuse(NotFound, "Drover does not manage %s, so there is no plan to compare it with.", link.Name)
+	claimant, err := s.claimant(ctx, link)
 	if err != nil {
-		return h, c, err
+		return c, err
+	} else if claimant == nil || claimant.Key.Kind != plan.KindOf(link.Collection) {
+		return c, unmanaged
 	}
-	owner, ledger, err := s.ownerOf(ctx, group)
+	if c.history, err = s.historyByID(ctx, claimant.ID); err != nil {
+		return c, err
+	}
+	if c.pending != nil && c.pending.State.Active() && len(c.pending.Changes()) > 0 {
+		return c, busy(c.pending)
+	}
+	if link.Collection == plan.Templates {
+		c.Drifter, err = s.compareTemplate(ctx, c.history)
+		return c, err
+	}
+	if c.picture, err = s.read(ctx, link); err != nil {
+		return c, err
+	}
+	owner, ledger, err := s.ownerOf(ctx, c.picture)
+	if owner == nil {
+		return c, cmp.Or(err, error(unmanaged))
+	}
+	c.Drifter, err = s.drifterOf(ctx, owner, ledger, c.picture)
+	if group, isGroup := c.Drifter.(decide.Comparison); isGroup && err == nil { // its picture may lack what lies around it
+		group.Live, _, err = s.readLive(ctx, group.Group, owner.ID, false)
+		c.Drifter = group
+	}
+	return c, err
+}
+
+func (s *Service) compareTemplate(ctx context.Context, h history) (decide.Drifter, error) {
+	ledger, err := s.store.Ledger(ctx, h.plan.ID)
 	if err != nil {
-		return h, c, err
+		return nil, err
 	}
-	if owner == nil || h.plan == nil {
-		return h, c, refuse(NotFound, "Drover does not manage %s, so there is no plan to compare it with.", link.Name)
+	in := decide.Input{Plan: h.current().Resolved, Ledger: ledger}
+	template, err := s.fleet.ReadTemplate(ctx, in.Template())
+	if gcp.ClassOf(err) == gcp.NotFound {
+		template, err = nil, nil
 	}
-	if h.pending != nil && h.pending.State.Active() && len(h.pending.Changes()) > 0 {
-		return h, c, busy(h.pending)
-	}
-	c.Ledger = ledger
-	if c.Hold, err = s.store.Hold(ctx, link); err == nil {
-		c.Live, _, err = s.readLive(ctx, group, owner.ID, false)
-	}
-	return h, c, err
+	return decide.TemplateDrift(in, template), err
 }
 
 // Settlement says what to do about fields that have drifted. One that it does not name stays as it is.
 type Settlement struct {
-	Group plan.Link
+	Link plan.Link
 	// Keep writes the cloud's values into a new revision. Restore sends the plan's values to the cloud.
 	Keep, Restore []string
 }
@@ -108,7 +160,7 @@ func (s *Service) Settle(ctx context.Context, actor access.Actor, settlement Set
 			return nil, err
 		}
 		if consent.Token != "" && consent.Token != p.preview.Token { // keeping has no steps, yet takes values that must have been seen
-			return nil, refuse(Stale, "The group has changed since that preview. Nothing was done; look at the new one.")
+			return nil, refuse(Stale, "Something has changed since that preview. Nothing was done; look at the new one.")
 		}
 		if err := consent.covers(p.preview); err != nil {
 			return nil, err
@@ -130,21 +182,22 @@ func (s *Service) Settle(ctx context.Context, actor access.Actor, settlement Set
 }
 
 func (s *Service) proposeSettlement(ctx context.Context, actor access.Actor, settlement Settlement) (*proposal, error) {
-	if err := actor.Need(access.Operator, settlement.Group.Project); err != nil {
+	if err := actor.Need(access.Operator, settlement.Link.Project); err != nil {
 		return nil, err
 	}
-	h, comparison, err := s.compare(ctx, settlement.Group)
+	comparison, err := s.compare(ctx, settlement.Link)
 	if err != nil {
 		return nil, err
 	}
-	if err := settlement.fits(h, comparison); err != nil {
+	if err := settlement.fits(comparison); err != nil {
 		return nil, err
 	}
+	h := comparison.history
 	current := h.current()
 	stated, notes := comparison.Keep(current.Stated, settlement.Keep)
 	pins := h.pins()
 	if slices.Contains(settlement.Keep, decide.TemplateField) {
-		pins = s.runningImages(ctx, comparison.Group, stated)
+		pins = s.runningImages(ctx, comparison.picture, stated)
 	}
 	c := s.drafted(ctx, actor, h, stated, pins)
 	if len(settlement.Keep) == 0 {
@@ -164,16 +217,16 @@ func (s *Service) proposeSettlement(ctx context.Context, actor access.Actor, set
 	if steps := p.preview.Steps; len(steps) == 1 && steps[0].Await != nil { // nothing is sent, so there is nothing to wait for
 		p.preview.Steps = nil
 	}
-	if p.preview.Title = "Restore " + decide.Name(settlement.Group); len(settlement.Restore) == 0 {
-		p.preview.Title = "Keep the changes to " + decide.Name(settlement.Group)
+	if p.preview.Title = "Restore " + decide.Name(settlement.Link); len(settlement.Restore) == 0 {
+		p.preview.Title = "Keep the changes to " + decide.Name(settlement.Link)
 	}
 	seal(p.preview)
 	return p, nil
 }
 
 // fits refuses a settlement that is not about the drift that there is.
-func (t Settlement) fits(h history, comparison decide.Comparison) error {
-	drift, named := comparison.Drift(), slices.Concat(t.Keep, t.Restore)
+func (t Settlement) fits(c comparison) error {
+	drift, named := c.Drift(), slices.Concat(t.Keep, t.Restore)
 	for i, field := range named {
 		if slices.Contains(named[:i], field) {
 			return refuse(Invalid, "%s is named twice.", plan.Quote(field))
@@ -181,14 +234,15 @@ func (t Settlement) fits(h history, comparison decide.Comparison) error {
 		if !slices.ContainsFunc(drift, func(change plan.Change) bool { return change.Field == field }) {
 			return refuse(Stale, "%s does not differ from the plan.", plan.Quote(field))
 		}
+		if why := c.Unkeepable(field); why != "" && slices.Contains(t.Keep, field) {
+			return refuse(Invalid, "%s", why)
+		}
 	}
 	switch {
 	case len(named) == 0:
 		return refuse(Invalid, "Name a field to keep or to restore.")
-	case h.pending != nil:
-		return refuse(Conflict, "The job %s (%s) has not ended. Let it finish, or stop it, first.", h.pending.Title, h.pending.ID)
-	case slices.Contains(t.Keep, decide.TemplateField) && len(comparison.Group.Versions()) > 1:
-		return refuse(Invalid, "The group is told to run two versions, and a plan has one. Finish that canary first, or restore your template.")
+	case c.pending != nil:
+		return refuse(Conflict, "The job %s (%s) has not ended. Let it finish, or stop it, first.", c.pending.Title, c.pending.ID)
 	default:
 		return nil
 	}

@@ -94,7 +94,7 @@ func TestKeepingTheirsChangesThePlanAndNotTheGroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.drifted(edit)
-				fingerprint, settlement := w.group(edit.plan).GetFingerprint(), Settlement{Group: webGroup, Keep: []string{edit.field}}
+				fingerprint, settlement := w.group(edit.plan).GetFingerprint(), Settlement{Link: webGroup, Keep: []string{edit.field}}
 				preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
 				started, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
 				w.ok(err)
@@ -116,7 +116,7 @@ func TestRestoringMineChangesTheGroupAndNotThePlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.drifted(edit)
-				settlement := Settlement{Group: webGroup, Restore: []string{edit.field}}
+				settlement := Settlement{Link: webGroup, Restore: []string{edit.field}}
 				preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
 				w.wantDrift(webGroup, edit.field)
 				started, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
@@ -136,7 +136,7 @@ func TestDriftIsSettledFieldByField(t *testing.T) {
 		w.drifted(outsideEdits()["size"])
 		w.edit(webPlan(), http.MethodPatch, "", `{"updatePolicy": {"type": "PROACTIVE", "maxSurge": {"fixed": 5}}}`)
 		w.wantDrift(webGroup, size, surge, kind)
-		w.ends(must(w.Settle(w.ctx, owner, Settlement{Group: webGroup, Keep: []string{size}, Restore: []string{kind}}, Consent{})), job.Succeeded)
+		w.ends(must(w.Settle(w.ctx, owner, Settlement{Link: webGroup, Keep: []string{size}, Restore: []string{kind}}, Consent{})), job.Succeeded)
 		w.wantDrift(webGroup, surge)
 		group := w.group(webPlan())
 		w.want(group.GetTargetSize() == 3 && group.GetUpdatePolicy().GetType() == "OPPORTUNISTIC", "the group is %v", group)
@@ -146,13 +146,13 @@ func TestDriftIsSettledFieldByField(t *testing.T) {
 func TestOnlyValuesThatWereSeenAreKept(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.drifted(outsideEdits()["size"])
-		settlement := Settlement{Group: webGroup, Keep: []string{"group.targetSize"}}
+		settlement := Settlement{Link: webGroup, Keep: []string{"group.targetSize"}}
 		preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
 		w.edit(webPlan(), http.MethodPost, "/resize?size=4", "")
 		time.Sleep(time.Minute)
 		_, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
 		w.wantRefusal(err, Stale, "has changed")
-		_, err = w.Settle(w.ctx, owner, Settlement{Group: webGroup, Keep: []string{"instance.machineType"}}, Consent{})
+		_, err = w.Settle(w.ctx, owner, Settlement{Link: webGroup, Keep: []string{"instance.machineType"}}, Consent{})
 		w.wantRefusal(err, Stale, "does not differ")
 	})
 }

@@ -107,7 +107,7 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 	} else if !errors.Is(err, db.ErrNotFound) {
 		return nil, err
 	}
-	adoption, err := s.PreviewAdoption(ctx, actor, Adoption{Group: link})
+	adoption, err := s.PreviewAdoption(ctx, actor, Adoption{Link: link})
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (s *Service) AdoptImported(ctx context.Context, actor access.Actor, importe
 			return "", faulty(findings)
 		}
 	}
-	if planID, _, err = s.Adopt(ctx, actor, Adoption{Group: link}, Consent{}); err != nil || amended == nil {
+	if planID, _, err = s.Adopt(ctx, actor, Adoption{Link: link}, Consent{}); err != nil || amended == nil {
 		return planID, err
 	}
 	_, err = s.Save(ctx, actor, Change{Plan: amended, PlanID: planID})

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"cloud.google.com/go/container/apiv1/containerpb"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
@@ -56,21 +55,11 @@ func (s *Service) observeWith(ctx context.Context, ledger job.Ledger, resolved *
 	if pool := resolved.Key().Pool(); o.Ledger.Find(pool) != nil {
 		reads.Go(func() error {
 			operations, err := s.cloud.ClusterOperations(readCtx, pool.ClusterLink())
-			upgrade := lastUpgrade(operations, pool)
+			upgrade := gcp.LastUpgrade(operations, pool)
 			return o.keep(err, func() { o.UpgradeUnfinished = upgrade != nil && (!upgrade.Done || upgrade.Err != nil) })
 		})
 	}
 	return o, reads.Wait()
-}
-
-// lastUpgrade returns the newest of a cluster's operations that is an upgrade of one pool's nodes, or nil.
-func lastUpgrade(operations []gcp.ClusterOperation, pool plan.Link) *gcp.ClusterOperation {
-	for _, operation := range operations {
-		if operation.Pool == pool.Name && operation.Type == containerpb.Operation_UPGRADE_NODES {
-			return &operation
-		}
-	}
-	return nil
 }
 
 // keep notes what a read found. That there is no such thing is an answer too.

@@ -27,15 +27,15 @@ type order struct {
 type call struct {
 	Consents []Consent
 
-	Changes    []Change     `json:",omitempty"`
-	Destroy    string       `json:",omitempty"`
-	Action     *groupAction `json:",omitempty"`
-	Adoption   *Adoption    `json:",omitempty"`
-	Settlement *Settlement  `json:",omitempty"`
+	Changes    []Change        `json:",omitempty"`
+	Destroy    string          `json:",omitempty"`
+	Action     *targetedAction `json:",omitempty"`
+	Adoption   *Adoption       `json:",omitempty"`
+	Settlement *Settlement     `json:",omitempty"`
 }
 
-type groupAction struct {
-	Group  plan.Link
+type targetedAction struct {
+	Target plan.Link
 	Action Action
 }
 
@@ -181,7 +181,7 @@ func (s *Service) previewsOf(ctx context.Context, actor access.Actor, r call) (p
 	case r.Destroy != "":
 		preview, err = s.PreviewDestroy(ctx, actor, r.Destroy)
 	case r.Action != nil:
-		preview, err = s.PreviewAction(ctx, actor, r.Action.Group, r.Action.Action)
+		preview, err = s.PreviewAction(ctx, actor, r.Action.Target, r.Action.Action)
 	case r.Settlement != nil:
 		preview, err = s.PreviewSettlement(ctx, actor, *r.Settlement)
 	case r.Adoption != nil:
@@ -206,7 +206,7 @@ func (s *Service) repeat(ctx context.Context, actor access.Actor, r call) (err e
 	case r.Destroy != "":
 		_, err = s.Destroy(ctx, actor, r.Destroy, consent)
 	case r.Action != nil:
-		_, err = s.Act(ctx, actor, r.Action.Group, r.Action.Action, consent)
+		_, err = s.Act(ctx, actor, r.Action.Target, r.Action.Action, consent)
 	case r.Settlement != nil:
 		_, err = s.Settle(ctx, actor, *r.Settlement, consent)
 	case r.Adoption != nil:

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"time"
-
-	"drover/internal/plan"
 )
 
 const day = 24 * time.Hour
@@ -59,11 +57,6 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// GroupURL returns the address of a group's page.
-func GroupURL(group plan.Link) string {
-	return "/groups/" + url.PathEscape(group.Project) + "/" + url.PathEscape(group.Location) + "/" + url.PathEscape(group.Name)
 }
 
 // PlanURL returns the address of a saved plan's page.

@@ -39,9 +39,12 @@ type Link struct {
 
 // The sections of the top bar.
 var (
-	GroupsSection = Link{"Groups", "/"}
-	PlansSection  = Link{"Plans", "/plans"}
-	JobsSection   = Link{"Jobs", "/jobs"}
+	GroupsSection    = Link{"Groups", "/"}
+	VMsSection       = Link{"VMs", "/vms"}
+	PoolsSection     = Link{"Node pools", "/pools"}
+	TemplatesSection = Link{"Templates", "/templates"}
+	PlansSection     = Link{"Plans", "/plans"}
+	JobsSection      = Link{"Jobs", "/jobs"}
 
 	ApprovalsSection = Link{"Approvals", "/approvals"}
 	AdminSection     = Link{"Admin", "/admin/people"}

@@ -183,5 +183,5 @@ func segmentsOf(shares []Share, whole int) []segment {
 
 // VMURL returns the address of the page of one of a group's VMs.
 func VMURL(group plan.Link, name string) string {
-	return GroupURL(group) + "/vms/" + url.PathEscape(name)
+	return LiveURL(group) + "/vms/" + url.PathEscape(name)
 }

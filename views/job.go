@@ -8,6 +8,7 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/job"
+	"drover/internal/plan"
 )
 
 // JobView is what a job's page shows at one moment.
@@ -203,3 +204,8 @@ const LogID = "log"
 
 // Pager leads to the pages before and after one page of a list. An empty address means that there is none.
 type Pager struct{ Previous, Next string }
+
+// leadsOn reports whether what the job works on has a page. A template is found only through its plan.
+func (v JobView) leadsOn() bool {
+	return (v.Kind != job.Destroy || v.State != job.Succeeded) && (v.Key.Kind != plan.KindTemplate || v.History != nil)
+}

@@ -132,6 +132,9 @@ type PlanView struct {
 	PlanRow
 	History History
 	Ledger  job.Ledger
+	// Template is the current link of a plan of kind template, and Behind counts the groups that use an older one.
+	Template plan.Link
+	Behind   int
 }
 
 // Editor is the form in which a plan is pasted, uploaded or edited as text.
@@ -171,7 +174,8 @@ func whereabouts(k plan.Key) string {
 
 var collectionWords = map[plan.Collection]string{
 	plan.Autoscalers: "Autoscaler", plan.Disks: "Disk", plan.Groups: "Managed instance group",
-	plan.HealthChecks: "Health check", plan.Templates: "Instance template",
+	plan.HealthChecks: "Health check", plan.Templates: "Instance template", plan.Instances: "VM", plan.NodePools: "Node pool",
+	plan.InstanceGroups: "Unmanaged instance group", plan.ResourcePolicies: "Resource policy", plan.ServiceAccounts: "Service account",
 }
 
 func collectionWord(c plan.Collection) string { return cmp.Or(collectionWords[c], string(c)) }

@@ -20,6 +20,9 @@ type Pick struct {
 	Template    plan.Link
 }
 
+// MaxOrdered is the most plans that are rolled out in one go.
+const MaxOrdered = 50
+
 // pickValues writes picks as parallel lists, in which the n-th value of each name belongs to the n-th plan.
 func pickValues(picks []Pick) url.Values {
 	values := url.Values{}

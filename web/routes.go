@@ -11,7 +11,7 @@ import (
 	"drover/handlers"
 	"drover/handlers/admin"
 	"drover/handlers/api"
-	"drover/handlers/groups"
+	"drover/handlers/live"
 	"drover/handlers/wizard"
 	"drover/provision/lookup"
 	"drover/static"
@@ -44,7 +44,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		r.Use(gate.require, inSight, s.withApprovals)
 		r.Get("/metrics", s.scrape(config))
 		handlers.New(s.Service, s.Fleet).Routes(r)
-		groups.New(s.Fleet, s.Service).Routes(r)
+		live.New(s.Fleet, s.Service).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {

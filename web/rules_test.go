@@ -1,7 +1,9 @@
 package web_test
 
 import (
+	"maps"
 	"net/url"
+	"strings"
 
 	"drover/web/webtest"
 )
@@ -30,7 +32,12 @@ type ruled struct {
 	query, body string
 }
 
-const group = "/groups/{project}/{location}/{name}"
+const (
+	group    = "/groups/{project}/{location}/{name}"
+	single   = "/vms/{project}/{location}/{name}"
+	pool     = "/pools/{project}/{location}/{cluster}/{name}"
+	template = "/templates/{project}/{location}/{name}"
+)
 
 var (
 	document   = webtest.Plan("another", "app-v1")
@@ -89,6 +96,7 @@ var rules = map[string]ruled{
 	"POST /plans/import/keep":              {rule: anyOperator, body: importForm},
 	"GET /plans/{id}/terraform":            {rule: operator},
 	"GET /plans/{id}":                      {rule: viewer},
+	"GET /plans/{id}/template":             {rule: viewer},
 	"GET /plans/{id}/download":             {rule: viewer},
 	"GET /plans/{id}/revisions/{revision}": {rule: viewer},
 	"GET /plans/{id}/edit":                 {rule: operator},
@@ -200,4 +208,33 @@ var rules = map[string]ruled{
 	"POST /api/v1/webhooks":           {rule: serverAdmin, body: `{"project": "{project}", "url": "{webhook}"}`},
 	"POST /api/v1/webhooks/remove":    {rule: serverAdmin, body: `{"project": "{project}"}`},
 	"GET /api/v1/audit":               {rule: anyAdmin},
+}
+
+// Single VMs, node pools and templates have the same routes, but for their actions.
+func init() {
+	for one, actions := range map[string][]string{single: {"start", "stop"}, pool: {"cancel-upgrade", "rollback-upgrade"}, template: nil} {
+		all, _, _ := strings.Cut(one, "/{")
+		maps.Copy(rules, map[string]ruled{
+			"GET " + all:                            {rule: signedIn},
+			"GET " + all + "/stream":                {rule: signedIn},
+			"GET " + one:                            {rule: viewer},
+			"GET " + one + "/stream":                {rule: viewer},
+			"GET " + one + "/drift":                 {rule: viewer},
+			"GET /api/v1" + all:                     {rule: signedIn},
+			"GET /api/v1" + one:                     {rule: viewer},
+			"GET /api/v1" + one + "/drift":          {rule: viewer},
+			"POST /api/v1" + one + "/drift/preview": {rule: operator, body: settlement},
+			"POST /api/v1" + one + "/drift":         {rule: operator, body: settlement},
+			"POST /api/v1" + one + "/adopt/preview": {rule: operator, body: "{}"},
+			"POST /api/v1" + one + "/adopt":         {rule: operator, body: "{}"},
+		})
+		for _, page := range append([]string{"adopt", "release", "settle"}, actions...) {
+			rules["GET "+one+"/"+page] = ruled{rule: operator, query: "restore={drift}"}
+			rules["POST "+one+"/"+page] = ruled{rule: operator, query: "restore={drift}"}
+		}
+		for _, action := range actions {
+			rules["POST /api/v1"+one+"/actions/preview"] = ruled{rule: operator, body: `{"action": "` + action + `"}`}
+			rules["POST /api/v1"+one+"/actions"] = ruled{rule: operator, body: `{"action": "` + action + `"}`}
+		}
+	}
 }

@@ -21,6 +21,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision"
+	"drover/views"
 	"drover/web"
 	"drover/web/webtest"
 )
@@ -96,6 +97,17 @@ func newSite(t *testing.T) site {
 	draft, err := s.Service.NewDraft(ctx, access.Owner, parsed(t, withSecret("app-v2", "-draft")), first.PlanID, 2)
 	check(t, err)
 
+	// The VM's metadata drifts, and its console holds consoleWord.
+	hidden := `[{key: password, value: ` + secret + `}]`
+	s.Apply(webtest.VM(walked, "app-broken", "instance.metadata.items", hidden))
+	s.Apply(webtest.Pool(walked, "nodePool.config.metadata.password", secret))
+	shape, err := s.Service.Lineage(ctx, access.Owner, s.Apply(webtest.VM(walked, "app-v1", "kind", "template", "instance.metadata.items", hidden)).PlanID)
+	check(t, err)
+	vm, err := s.Client.Instance(ctx, first.Key.VM())
+	check(t, err)
+	check(t, s.Cloud.Do(http.MethodPost, "zones/us-central1-a/instances/"+walked+"/setMetadata",
+		`{"fingerprint": "`+vm.GetMetadata().GetFingerprint()+`", "items": [{"key": "password", "value": "`+secret+`-drifted"}]}`))
+
 	// With approval on, what the walk is allowed to post starts no job.
 	s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
 	later := parsed(t, withSecret("app-v1", "-asked"))
@@ -113,7 +125,8 @@ func newSite(t *testing.T) site {
 
 	return site{Server: s,
 		ids: map[string]string{"plans": first.PlanID, "jobs": failed.ID, "drafts": draft.ID, "approvals": awaiting.Approval.ID, "tokens": tokens[0].ID},
-		words: strings.NewReplacer("{project}", sandbox.Project, "{location}", first.Key.Location, "{name}", walked, "{plan}", first.PlanID,
+		words: strings.NewReplacer(template, views.LiveURL(shape.Current), "{cluster}", "demo",
+			"{project}", sandbox.Project, "{location}", first.Key.Location, "{name}", walked, "{plan}", first.PlanID,
 			"{vm}", s.Fleet.Look(ctx, first.Key.Group()).Group.VMs[0].Link.Name, "{revision}", "2", "{step}", steps.First, "{command}", "pause",
 			"{drift}", managed.Drift[0].Field, "{webhook}", webhook.URL, "/*", "/drover.css"),
 	}
@@ -224,7 +237,7 @@ func (s site) walkAllowed(t *testing.T, routes []string, walkers []walker) {
 			}
 		}
 	}
-	for _, route := range []string{"GET /plans/{id}/download", "GET /plans/{id}/revisions/{revision}", "GET " + group + "/drift", "GET /approvals/{id}"} {
+	for _, route := range []string{"GET /plans/{id}/download", "GET /plans/{id}/revisions/{revision}", "GET " + group + "/drift", "GET " + single + "/drift", "GET /approvals/{id}"} {
 		if !slices.Contains(secretsShown, route) {
 			t.Errorf("%s showed the secret to nobody, so hiding it proves nothing", route)
 		}

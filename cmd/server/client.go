@@ -117,7 +117,7 @@ type notFoundError string
 
 func (e notFoundError) Error() string { return string(e) }
 
-func fullName(k api.Key) string { return k.Project + "/" + k.Location + "/" + k.Name }
+func fullName(k api.Key) string { return fullPlace(k.Project, k.Location, k.Cluster, k.Name) }
 
 func (c *client) plan(ctx context.Context, name string) (api.Plan, error) {
 	plans, err := get[[]api.Plan](ctx, c, "/plans")

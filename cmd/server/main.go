@@ -40,13 +40,13 @@ var commands = slices.Concat([]command{
 	{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
 	{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
 	{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
-	{"status", "[NAME]", "List the groups, or say how one is doing and why", statusCommand},
+	{"status", "[NAME]", "List the groups, or say how a group, VM, node pool or template is doing", statusCommand},
 	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
 	{"import", "FILE", "Write plans from the output of terraform show -json, or of gcloud for a template", importCommand},
-}, groupCommands, jobCommands, []command{
+}, liveCommands, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},

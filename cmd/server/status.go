@@ -14,56 +14,57 @@ import (
 )
 
 func statusCommand(f *flags) action {
-	c := newClient(f)
-	asJSON := f.Bool("json", false, "Print JSON: an array with one entry a group, or the named group with its VMs")
+	c, kind := newClient(f), kindFlag(f)
+	asJSON := f.Bool("json", false, "Print JSON: an array with one entry a group, or all that is known of what is named")
 	return func(ctx context.Context, t *terminal, names []string) error {
-		groups, err := get[[]api.Group](ctx, c, "/groups")
-		switch {
-		case err != nil:
+		if len(names) == 0 && cmp.Or(*kind, plan.KindGroup) == plan.KindGroup {
+			return show(ctx, c, t, "/groups", *asJSON, func(groups []api.Group) error { return printGroups(t, groups) })
+		} else if len(names) == 0 {
+			return c.kindStatus(ctx, t, *kind, *asJSON)
+		}
+		target, err := c.find(ctx, *kind, names[0])
+		if err != nil {
 			return err
-		case len(names) > 0:
-			return c.groupStatus(ctx, t, names[0], groups, *asJSON)
-		case *asJSON:
-			return t.printJSON(groups)
+		}
+		switch target.kind {
+		case plan.KindVM:
+			return show(ctx, c, t, target.path(), *asJSON, func(vm api.SingleVM) error { return c.printSingle(ctx, t, vm) })
+		case plan.KindNodePool:
+			return show(ctx, c, t, target.path(), *asJSON, func(pool api.PoolDetail) error { return c.printPool(ctx, t, pool) })
+		case plan.KindTemplate:
+			return show(ctx, c, t, target.path(), *asJSON, func(template api.Template) error { return c.printTemplate(ctx, t, template) })
 		default:
-			return printGroups(t, groups)
+			return show(ctx, c, t, target.path(), *asJSON, func(group api.GroupDetail) error { return c.printGroup(ctx, t, group) })
 		}
 	}
 }
 
-func groupName(g api.Group) string { return g.Project + "/" + g.Location + "/" + g.Name }
-
-func (c *client) groupStatus(ctx context.Context, t *terminal, name string, groups []api.Group, asJSON bool) error {
-	path, err := c.pathAmong(ctx, name, groups)
-	if err != nil {
-		return err
-	}
-	group, err := get[api.GroupDetail](ctx, c, path)
-	if err != nil {
-		return err
-	}
-	if asJSON {
-		return t.printJSON(group)
-	}
-	jobs, err := c.liveJobs(ctx)
-	if err != nil {
-		return err
-	}
+func (c *client) printGroup(ctx context.Context, t *terminal, group api.GroupDetail) error {
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%d of %s serving, %d running, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
 		group.State, group.Serving, views.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
-	for _, j := range jobs {
-		if fullName(j.Key) == groupName(group.Group) {
-			fmt.Fprintf(t.out, "%s: %s. %s\n", j.Title, j.State, strings.TrimSpace(j.Outcome+" "+c.jobURL(j.ID)))
-		}
+	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(plan.KindGroup), Name: group.Name}
+	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
+		return err
 	}
-	warnIfStale(t.err, group.Group)
+	warnIfStale(t.err, group.Project, group.ReadAt, group.Stale)
 	printProblems(t.out, group.Problems)
 	return printVMs(t.out, group.VMs)
 }
 
-func warnIfStale(w io.Writer, g api.Group) {
-	if g.Stale != "" {
-		fmt.Fprintf(w, "warning: %s was last read %s: %s\n", g.Project, views.Ago(g.ReadAt, time.Now()), g.Stale)
+// printJobs prints those of the jobs that have not ended that pass a test.
+func (c *client) printJobs(ctx context.Context, w io.Writer, test func(api.Job) bool) error {
+	jobs, err := c.liveJobs(ctx)
+	for _, j := range jobs {
+		if test(j) {
+			fmt.Fprintf(w, "%s: %s. %s\n", j.Title, j.State, strings.TrimSpace(j.Outcome+" "+c.jobURL(j.ID)))
+		}
+	}
+	return err
+}
+
+func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
+	if why != "" {
+		fmt.Fprintf(w, "warning: %s was last read %s: %s\n", project, views.Ago(readAt, time.Now()), why)
 	}
 }
 
@@ -85,7 +86,7 @@ func printGroups(t *terminal, groups []api.Group) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", g.Name, g.Project, g.Location, g.State, g.TargetSize, cmp.Or(strings.Join(notes, "; "), "-"))
 		if !warned[g.Project] {
 			warned[g.Project] = true
-			warnIfStale(t.err, g)
+			warnIfStale(t.err, g.Project, g.ReadAt, g.Stale)
 		}
 	}
 	return table.Flush()

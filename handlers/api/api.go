@@ -16,6 +16,8 @@ import (
 
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/provision"
 )
 
@@ -75,14 +77,24 @@ func (a *API) Routes(r chi.Router) {
 	r.Post("/approvals/{id}/reject", answer(a.reject))
 
 	r.Get("/groups", answer(a.listGroups))
-	r.Get("/groups/{project}/{location}/{name}", answer(a.getGroup))
-	r.Post("/groups/{project}/{location}/{name}/actions/preview", answer(a.previewAction))
-	r.Post("/groups/{project}/{location}/{name}/actions", answer(a.act))
-	r.Post("/groups/{project}/{location}/{name}/adopt/preview", answer(a.previewAdoption))
-	r.Post("/groups/{project}/{location}/{name}/adopt", answer(a.adopt))
-	r.Get("/groups/{project}/{location}/{name}/drift", answer(a.getDrift))
-	r.Post("/groups/{project}/{location}/{name}/drift/preview", answer(a.previewSettlement))
-	r.Post("/groups/{project}/{location}/{name}/drift", answer(a.settle))
+	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
+	r.Get("/vms", answer(a.listSingles))
+	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.LookSingle, a.singleOf))
+	r.Get("/pools", answer(a.listPools))
+	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.LookPool, a.poolDetailOf))
+	r.Get("/templates", answer(a.listTemplates))
+	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.LookTemplate, a.templateOf))
+	for collection, pattern := range handlers.Patterns {
+		if len(job.ActionVerbs[collection]) > 0 {
+			r.Post(pattern+"/actions/preview", answer(a.previewAction))
+			r.Post(pattern+"/actions", answer(a.act))
+		}
+		r.Post(pattern+"/adopt/preview", answer(a.previewAdoption))
+		r.Post(pattern+"/adopt", answer(a.adopt))
+		r.Get(pattern+"/drift", answer(a.getDrift))
+		r.Post(pattern+"/drift/preview", answer(a.previewSettlement))
+		r.Post(pattern+"/drift", answer(a.settle))
+	}
 }
 
 func (a *API) describe(r *http.Request) (Server, error) {

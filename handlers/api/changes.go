@@ -9,6 +9,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/views"
 )
 
 // readPlan reads a body that is a plan's file.
@@ -111,8 +112,8 @@ func readRollouts(r *http.Request) ([]provision.Ordered, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(requests) == 0 || len(requests) > handlers.MaxOrdered {
-		return nil, handlers.BadRequest(fmt.Sprintf("The body must list from 1 to %d rollouts.", handlers.MaxOrdered))
+	if len(requests) == 0 || len(requests) > views.MaxOrdered {
+		return nil, handlers.BadRequest(fmt.Sprintf("The body must list from 1 to %d rollouts.", views.MaxOrdered))
 	}
 	ordered := make([]provision.Ordered, len(requests))
 	for i, request := range requests {

@@ -79,7 +79,7 @@ func (a *API) listGroups(r *http.Request) ([]Group, error) {
 		}
 		faults[sight.Project] = sight.Err
 	}
-	planIDs, err := a.planIDs(r)
+	planIDs, err := a.service.PlanIDs(r.Context(), handlers.Actor(r))
 	return each(overview.Groups, func(g *fleet.Group) Group { return groupOf(g, planIDs[g.Link], faults[g.Link.Project]) }), err
 }
 
@@ -91,29 +91,17 @@ func unread(project string, cause error) error {
 }
 
 func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
-	link := groupLink(r)
+	link := handlers.LinkOf(r)
 	seen := a.fleet.Look(r.Context(), link)
 	if seen.Group == nil || !seen.Group.Detailed() {
 		return GroupDetail{}, unread(link.Project, seen.Err)
 	}
-	planIDs, err := a.planIDs(r)
+	planIDs, err := a.service.PlanIDs(r.Context(), handlers.Actor(r))
 	counts := seen.Group.Counts()
 	return GroupDetail{
 		Group:   groupOf(seen.Group, planIDs[link], seen.Err),
 		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(seen.Group.VMs, vmOf),
 	}, err
-}
-
-// planIDs maps the groups that Drover manages to their plans.
-func (a *API) planIDs(r *http.Request) (map[plan.Link]string, error) {
-	plans, err := a.service.Plans(r.Context(), handlers.Actor(r))
-	ids := map[plan.Link]string{}
-	for _, saved := range plans {
-		if saved.Key.Kind == plan.KindGroup && saved.Owns {
-			ids[saved.Key.Group()] = saved.ID
-		}
-	}
-	return ids, err
 }
 
 func groupOf(g *fleet.Group, planID string, fault error) Group {

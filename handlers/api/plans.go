@@ -3,12 +3,32 @@ package api
 import (
 	"net/http"
 
+	"drover/db"
 	"drover/handlers"
+	"drover/internal/plan"
 )
 
 func (a *API) listPlans(r *http.Request) ([]Plan, error) {
 	plans, err := a.service.Plans(r.Context(), handlers.Actor(r))
-	return each(plans, planOf), err
+	if err != nil {
+		return nil, err
+	}
+	return a.withTemplates(r, plans...)
+}
+
+// withTemplates describes plans, each of kind template with its current link.
+func (a *API) withTemplates(r *http.Request, plans ...db.Plan) ([]Plan, error) {
+	described := each(plans, planOf)
+	for i, saved := range plans {
+		if saved.Key.Kind == plan.KindTemplate {
+			lineage, err := a.service.Lineage(r.Context(), handlers.Actor(r), saved.ID)
+			if err != nil {
+				return nil, err
+			}
+			described[i].Template = lineage.Current.String()
+		}
+	}
+	return described, nil
 }
 
 func (a *API) savePlan(r *http.Request) (Plan, error) {
@@ -40,7 +60,11 @@ func (a *API) getPlan(r *http.Request) (PlanDetail, error) {
 	if err != nil {
 		return PlanDetail{}, err
 	}
-	return PlanDetail{Plan: planOf(*saved), Resources: each(ledger, resourceOf), Edited: offers.Edited, NewerImage: each(offers.NewerImage, changeOf)}, nil
+	described, err := a.withTemplates(r, *saved)
+	if err != nil {
+		return PlanDetail{}, err
+	}
+	return PlanDetail{Plan: described[0], Resources: each(ledger, resourceOf), Edited: offers.Edited, NewerImage: each(offers.NewerImage, changeOf)}, nil
 }
 
 func (a *API) listRevisions(r *http.Request) ([]Revision, error) {

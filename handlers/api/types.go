@@ -87,6 +87,8 @@ type Plan struct {
 	Revision        int       `json:"revision"`
 	AppliedRevision int       `json:"appliedRevision"`
 	UpdatedAt       time.Time `json:"updatedAt"`
+	// Template is the current link of a plan of kind template that is in place. Only GET gives it.
+	Template string `json:"template,omitempty"`
 }
 
 // PlanDetail adds what a plan owns and what is waiting to be rolled out.

@@ -1,4 +1,4 @@
-// Package fleet keeps the live picture of managed instance groups that pages, the API and jobs share.
+// Package fleet keeps the live picture of groups, single VMs, node pools and templates that pages, the API and jobs share.
 //
 // One watcher for each project lists its groups, and reads VMs only for groups that are changing or being looked at. What
 // it costs Google does not depend on the number of viewers. Pictures never change once made, and carry their age; when
@@ -15,6 +15,7 @@ import (
 
 	"drover/db"
 	"drover/internal/gcp"
+	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -42,6 +43,21 @@ type Fleet struct {
 	overview *Overview
 	viewers  audience
 	lookedAt time.Time
+
+	singles       *glimpses[*Single]
+	pools         *glimpses[*Pool]
+	templates     *glimpses[*Template]
+	singleLists   *glimpses[gcp.Aggregated[*Single]]
+	poolLists     *glimpses[gcp.Aggregated[*Pool]]
+	templateLists *glimpses[gcp.Aggregated[*Template]]
+}
+
+// Picture is a *Group, a *Single, a *Pool or a *Template.
+type Picture interface {
+	// Subject says what it is a picture of.
+	Subject() (plan.Link, job.Identity)
+	// ReadAtOf returns when the reading of the subject, or of a resource that belongs to it, began.
+	ReadAtOf(plan.Link) time.Time
 }
 
 // New makes a fleet without calling Google.
@@ -51,6 +67,9 @@ func New(config Config) *Fleet {
 		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
 		history: newHistory(config.Store), projects: map[string]*project{},
 	}
+	f.singles, f.singleLists = newGlimpses(listPace, f.readSingle), newGlimpses(2*listPace, f.listSingles)
+	f.pools, f.poolLists = newGlimpses(2*viewedPace, f.readPool), newGlimpses(2*listPace, f.listPools)
+	f.templates, f.templateLists = newGlimpses(2*listPace, f.readTemplate), newGlimpses(2*listPace, f.listTemplates)
 	for _, id := range f.watched {
 		f.project(id)
 	}
@@ -78,6 +97,8 @@ type project struct {
 	groups map[plan.Link]*entry
 	budget budget
 	wake   signal
+	// changes counts the calls of Changed for anything but a group.
+	changes int
 
 	sight   Sight
 	listing bool
@@ -124,12 +145,17 @@ func (p *project) entry(link plan.Link) *entry {
 	return p.groups[link]
 }
 
-// Changed says that a job has just changed a group. No later Read is answered with a picture from before.
-func (f *Fleet) Changed(group plan.Link) {
+// Changed says that a job has just changed a resource. No later Read of a group is answered with a picture from before,
+// and the next look at anything else reads it again.
+func (f *Fleet) Changed(link plan.Link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p := f.project(group.Project)
-	e := p.entry(group)
+	p := f.project(link.Project)
+	if link.Collection != plan.Groups {
+		p.changes++
+		return
+	}
+	e := p.entry(link)
 	e.changes++
 	e.retry = backoff{}
 	p.wake.send()

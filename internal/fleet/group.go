@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -38,6 +39,9 @@ type Group struct {
 	State   State
 	Trouble []Problem
 }
+
+// Subject implements Picture.
+func (g *Group) Subject() (plan.Link, job.Identity) { return g.Link, gcp.IdentityOf(g.Manager) }
 
 // Shape is the little of a template that a list of groups shows.
 type Shape struct {

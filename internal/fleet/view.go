@@ -185,22 +185,32 @@ func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
 		view.Err = errGone(group)
 	}
 	if view.Err == nil && time.Now().Before(p.budget.heldUntil) {
-		view.Err = &gcp.Error{Class: gcp.RateLimited, Message: "Drover is waiting for Google's rate limit to refill"}
+		view.Err = errHeld
 	}
 	if view.Err == nil && (view.Group == nil || time.Since(view.Group.now()) > readTimeout) {
-		view.Err = &gcp.Error{Class: gcp.Unreachable, Message: "Google has not answered yet"}
+		view.Err = errUnanswered
 	}
 	return view
 }
 
-func errGone(group plan.Link) error {
-	return &gcp.Error{Class: gcp.NotFound, Status: http.StatusNotFound, Message: "There is no group " + group.Name + " in " + group.Project + ", " + group.Location + "."}
+var (
+	errHeld       = &gcp.Error{Class: gcp.RateLimited, Message: "Drover is waiting for Google's rate limit to refill"}
+	errUnanswered = &gcp.Error{Class: gcp.Unreachable, Message: "Google has not answered yet"}
+)
+
+func errGone(link plan.Link) error {
+	return &gcp.Error{Class: gcp.NotFound, Status: http.StatusNotFound,
+		Message: "There is no " + plan.KindOf(link.Collection).Noun() + " " + link.Name + " in " + link.Project + ", " + cmp.Or(link.Location, "global") + "."}
 }
 
 // Serial returns up to the last limit bytes of a VM's serial console.
-func (f *Fleet) Serial(ctx context.Context, vm VM, limit int64) (string, error) {
+func (f *Fleet) Serial(ctx context.Context, vm plan.Link, limit int64) (string, error) {
+	f.charge(vm.Project, forViewer, 1)
+	return f.cloud.SerialOutput(ctx, vm, limit)
+}
+
+func (f *Fleet) charge(project string, who priority, calls int) {
 	f.mu.Lock()
-	f.project(vm.Link.Project).budget.charge(forViewer, 1)
-	f.mu.Unlock()
-	return f.cloud.SerialOutput(ctx, vm.Link, limit)
+	defer f.mu.Unlock()
+	f.project(project).budget.charge(who, calls)
 }

@@ -121,15 +121,20 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 	slices.SortFunc(g.VMs, func(a, b VM) int { return strings.Compare(a.Link.Name, b.Link.Name) })
 }
 
-// setMachine takes in the VM's own resource. Its start dates a state that began before Drover was looking.
-func (v *VM) setMachine(instance *computepb.Instance) {
-	v.Machine = Machine{Known: true, StartedAt: timeOf(instance.GetLastStartTimestamp())}
+func machineOf(instance *computepb.Instance) Machine {
+	m := Machine{Known: true, StartedAt: timeOf(instance.GetLastStartTimestamp())}
 	if nics := instance.GetNetworkInterfaces(); len(nics) > 0 {
-		v.Machine.InternalIP = nics[0].GetNetworkIP()
+		m.InternalIP = nics[0].GetNetworkIP()
 		for _, access := range nics[0].GetAccessConfigs() {
-			v.Machine.ExternalIP = access.GetNatIP()
+			m.ExternalIP = access.GetNatIP()
 		}
 	}
+	return m
+}
+
+// setMachine takes in the VM's own resource. Its start dates a state that began before Drover was looking.
+func (v *VM) setMachine(instance *computepb.Instance) {
+	v.Machine = machineOf(instance)
 	verifying := v.GetCurrentAction() == "VERIFYING"
 	if started := v.Machine.StartedAt; !v.SinceExact && !started.IsZero() && started.Before(v.Since) && (v.Serving() || verifying) {
 		v.Since, v.SinceExact = started, true

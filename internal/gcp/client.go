@@ -46,6 +46,7 @@ type Client struct {
 
 	accelerators      *compute.AcceleratorTypesClient
 	accounts          *iam.Service
+	addresses         *compute.AddressesClient
 	autoscalers       *compute.AutoscalersClient
 	backends          *compute.BackendServicesClient
 	clusters          *container.ClusterManagerClient
@@ -110,6 +111,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		endpoint:          options.Endpoint,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
+		addresses:         dial(ctx, &d, compute.NewAddressesRESTClient),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
 		backends:          dial(ctx, &d, compute.NewBackendServicesRESTClient),
 		clusters:          dial(ctx, &d, container.NewClusterManagerRESTClient),

@@ -64,6 +64,16 @@ func (c *Client) ClusterOperations(ctx context.Context, cluster plan.Link) ([]Cl
 	return operations, err
 }
 
+// LastUpgrade returns the newest of a cluster's operations that is an upgrade of one pool's nodes, or nil.
+func LastUpgrade(operations []ClusterOperation, pool plan.Link) *ClusterOperation {
+	for _, operation := range operations {
+		if operation.Pool == pool.Name && operation.Type == containerpb.Operation_UPGRADE_NODES {
+			return &operation
+		}
+	}
+	return nil
+}
+
 // CancelUpgrade asks GKE to begin no more nodes of an upgrade. The operation ends once those under way are done.
 func (c *Client) CancelUpgrade(ctx context.Context, operation plan.Link) error {
 	return classify(c.clusters.CancelOperation(ctx, &containerpb.CancelOperationRequest{Name: operation.String()}, once))

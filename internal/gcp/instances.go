@@ -3,6 +3,8 @@ package gcp
 import (
 	"context"
 	"iter"
+	"slices"
+	"sync/atomic"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -34,13 +36,24 @@ func (c *Client) SerialOutput(ctx context.Context, l plan.Link, limit int64) (st
 	return output.GetContents(), err
 }
 
-// AllInstances lists a project's VMs in every zone.
-func (c *Client) AllInstances(ctx context.Context, project string) (Aggregated[*computepb.Instance], error) {
-	return aggregate(ctx, func() scoped[instancePair] {
+// InstancesWhere lists those of a project's VMs, in every zone, that pass a test. The others are only counted, page by
+// page, so a large project takes little memory.
+func (c *Client) InstancesWhere(ctx context.Context, project string, test func(*computepb.Instance) bool) (Aggregated[*computepb.Instance], int, error) {
+	var total atomic.Int64
+	passed, err := aggregate(ctx, func() scoped[instancePair] {
 		it := c.instances.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: project})
 		return scoped[instancePair]{it.All(), &it.Response}
 	}, func(pair instancePair) (string, []*computepb.Instance, string) {
-		return pair.Key, pair.Value.GetInstances(), pair.Value.GetWarning().GetCode()
+		total.Add(int64(len(pair.Value.GetInstances())))
+		return pair.Key, slices.DeleteFunc(pair.Value.GetInstances(), func(vm *computepb.Instance) bool { return !test(vm) }), pair.Value.GetWarning().GetCode()
+	})
+	return passed, int(total.Load()), err
+}
+
+// Addresses lists the static addresses of a region.
+func (c *Client) Addresses(ctx context.Context, project, region string) ([]*computepb.Address, error) {
+	return list(ctx, func() iter.Seq2[*computepb.Address, error] {
+		return c.addresses.List(ctx, &computepb.ListAddressesRequest{Project: project, Region: region}).All()
 	})
 }
 

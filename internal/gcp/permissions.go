@@ -22,7 +22,9 @@ var Features = []Feature{
 		"compute.projects get",
 		"compute.instanceGroupManagers get list",
 		"compute.instanceTemplates get list",
-		"compute.instances get list getSerialPortOutput",
+		"compute.instances get list getSerialPortOutput getIamPolicy",
+		"compute.disks get",
+		"compute.addresses list",
 		"compute.autoscalers get list",
 		"compute.healthChecks get",
 		"compute.regionHealthChecks get",
@@ -30,12 +32,14 @@ var Features = []Feature{
 		"compute.machineTypes list",
 		"compute.zones list",
 		"compute.zoneOperations list",
+		"container.clusters get list",
+		"container.operations list",
 	)},
 	{"Checking", "The wizard's choices, and the checks that need the cloud", spell(
 		"compute.regions get",
 		"compute.acceleratorTypes list",
 		"compute.diskTypes list",
-		"compute.disks get list",
+		"compute.disks list",
 		"compute.images get getFromFamily list",
 		"compute.networks list",
 		"compute.subnetworks get list",
@@ -61,7 +65,7 @@ var Features = []Feature{
 		"iam.serviceAccounts actAs",
 	)},
 	{"Single VMs and disks", "Plans of kind vm, and any plan's own disks and schedules", spell(
-		"compute.instances delete start stop update use getIamPolicy setIamPolicy",
+		"compute.instances delete start stop update use setIamPolicy",
 		"compute.instances attachDisk detachDisk setDiskAutoDelete setDeletionProtection setScheduling",
 		"compute.instances setMachineType setMinCpuPlatform setMachineResources updateDisplayDevice updateShieldedInstanceConfig",
 		"compute.instances addAccessConfig deleteAccessConfig updateNetworkInterface addResourcePolicies removeResourcePolicies",
@@ -75,8 +79,8 @@ var Features = []Feature{
 		"iam.serviceAccounts create get update delete",
 	)},
 	{"Node pools", "Plans of kind nodepool", spell(
-		"container.clusters get list update",
-		"container.operations get list",
+		"container.clusters update",
+		"container.operations get",
 	)},
 }
 

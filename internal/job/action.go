@@ -1,6 +1,8 @@
 package job
 
-// ActionVerb says what a job of kind Action does to a group. The words are part of the JSON API.
+import "drover/internal/plan"
+
+// ActionVerb says what a job of kind Action does to a group, a VM or a node pool. The words are part of the JSON API.
 type ActionVerb string
 
 // The actions.
@@ -12,10 +14,20 @@ const (
 	RollingReplace ActionVerb = "replace"
 	// UpdateVMs moves the VMs that are on an older template to the group's own.
 	UpdateVMs ActionVerb = "update"
+
+	StartSingle ActionVerb = "start"
+	StopSingle  ActionVerb = "stop"
+
+	CancelNodeUpgrade   ActionVerb = "cancel-upgrade"
+	RollBackNodeUpgrade ActionVerb = "rollback-upgrade"
 )
 
-// ActionVerbs lists the actions.
-var ActionVerbs = []ActionVerb{ResizeGroup, RecreateVMs, DeleteVMs, RollingRestart, RollingReplace, UpdateVMs}
+// ActionVerbs lists the actions that each collection takes.
+var ActionVerbs = map[plan.Collection][]ActionVerb{
+	plan.Groups:    {ResizeGroup, RecreateVMs, DeleteVMs, RollingRestart, RollingReplace, UpdateVMs},
+	plan.Instances: {StartSingle, StopSingle},
+	plan.NodePools: {CancelNodeUpgrade, RollBackNodeUpgrade},
+}
 
 // Rolls reports whether the action is a gated rollout.
 func (v ActionVerb) Rolls() bool { return v == RollingRestart || v == RollingReplace || v == UpdateVMs }

@@ -14,7 +14,7 @@ import (
 // Kind says what a job is for.
 type Kind string
 
-// The kinds of job. An action is a one-off change to a group, such as a resize, that leaves its plan as it is.
+// The kinds of job. An action is a one-off change, such as a resize or a stop, that leaves the plan as it is.
 const (
 	Apply   Kind = "apply"
 	Destroy Kind = "destroy"
@@ -61,7 +61,7 @@ type Job struct {
 	Kind  Kind
 	Title string
 	Key   plan.Key
-	// PlanID and Revision are empty for an action on a group that has no plan.
+	// PlanID and Revision are empty for an action on something that has no plan.
 	PlanID   string
 	Revision int
 	Actor    string

@@ -16,7 +16,7 @@ import (
 	"drover/provision/rollout"
 )
 
-// Action is a one-off change to a group. It leaves the group's plan, if there is one, as it is.
+// Action is a one-off change to a group, a single VM or a node pool. It leaves the plan, if there is one, as it is.
 type Action struct {
 	Verb job.ActionVerb
 	// Size is for resizing a group of fixed size, and Min and Max for an autoscaled one.

@@ -7,12 +7,56 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
+
+// Adoptable is something in the cloud that can become a plan.
+type Adoptable interface {
+	// Adopt returns the plan that states it. Its notes say what the plan names without owning, or has had to guess.
+	Adopt() (*plan.Plan, plan.Findings)
+	// Ledger returns what that plan owns, each resource with the body that applying the plan would have given it. So
+	// applying the plan changes nothing, and an edit changes only what was edited.
+	Ledger(resolved *plan.Plan) job.Ledger
+	// Terraform returns what to add to its Terraform, so that this does not undo what Drover does.
+	Terraform() string
+}
+
+// Obstacle says why something cannot become a plan as it stands, or returns "".
+func Obstacle(picture fleet.Picture) string {
+	const gke = " for a node pool, and would undo any change to it."
+	switch it := picture.(type) {
+	case *fleet.Group:
+		if it.GKE() {
+			return "GKE manages this group" + gke
+		} else if len(it.Versions()) > 1 {
+			return "The group is told to run two versions, and a plan has one. Finish or undo that canary first."
+		}
+	case *fleet.Template:
+		if it.GKE() {
+			return "GKE manages this template" + gke
+		}
+	case *fleet.Single:
+		if group := it.Group(); !group.IsZero() {
+			return "The VM belongs to the group " + group.Name + ". Adopt that instead."
+		}
+	case *fleet.Pool:
+		if it.Automatic() {
+			return "GKE makes and deletes this pool by itself."
+		} else if upgrade := it.Upgrade(); upgrade != nil && !upgrade.Done || it.GetStatus() == containerpb.NodePool_PROVISIONING {
+			return "GKE is at work on the pool's nodes, so its settings and size may not be theirs. Wait until it has finished."
+		}
+	}
+	return ""
+}
+
+func planFor(key plan.Key) *plan.Plan {
+	return &plan.Plan{Version: plan.Version, Kind: key.Kind, Name: key.Name, Project: key.Project, Location: key.Location, Cluster: key.Cluster}
+}
 
 // Live is a group with the resources around it, as Google has them. A part that the group lacks, or that was not read, is nil.
 type Live struct {
@@ -57,12 +101,11 @@ func scaled(policy *computepb.AutoscalingPolicy) bool {
 	return policy != nil && policy.GetMode() != "OFF"
 }
 
-// Adopt returns the plan that states a live group. Its notes say what the plan names without owning.
+// Adopt implements Adoptable.
 func (live Live) Adopt() (*plan.Plan, plan.Findings) {
-	link := live.Group.Link
 	whole := sections(live.Group.Manager, live.Autoscaler, live.HealthCheck)
-	p := &plan.Plan{Version: plan.Version, Kind: plan.KindGroup, Name: link.Name, Project: link.Project, Location: link.Location,
-		Group: plainGroup(whole.Group, len(live.Group.Zones())), Autoscaling: whole.Autoscaling, HealthCheck: whole.HealthCheck}
+	p := planFor(plan.KeyOf(live.Group.Link))
+	p.Group, p.Autoscaling, p.HealthCheck = plainGroup(whole.Group, len(live.Group.Zones())), whole.Autoscaling, whole.HealthCheck
 	p.Group.AutoHealingPolicies = whole.Group.AutoHealingPolicies
 	if scaled(p.Autoscaling) {
 		p.Group.TargetSize = nil
@@ -104,18 +147,21 @@ func (live Live) takeTemplate(p *plan.Plan) plan.Findings {
 	return nil
 }
 
-// Additions warns of what the next template will have and the live one lacks.
-func (live Live) Additions(derived []plan.Derivation) (notes plan.Findings) {
+// Additions warns of what an adopted plan derives for the next template or VM, and the live one lacks.
+func Additions(kind plan.Kind, derived []plan.Derivation) (notes plan.Findings) {
+	next := "template"
+	if kind == plan.KindVM {
+		next = "VM"
+	}
 	for _, d := range derived {
 		if strings.HasPrefix(d.Field, "instance.") {
-			notes = append(notes, warning("adopt.derived", d.Field, "The next template will say %s here, which this one does not. %s", d.Value, d.Reason))
+			notes = append(notes, warning("adopt.derived", d.Field, "The next %s will say %s here, which this one does not. %s", next, d.Value, d.Reason))
 		}
 	}
 	return notes
 }
 
-// Ledger returns what an adopted plan owns, each resource with the body that applying the plan would have given it. So
-// applying the plan changes nothing, and an edit changes only what was edited.
+// Ledger implements Adoptable.
 func (live Live) Ledger(resolved *plan.Plan) job.Ledger {
 	in := Input{Plan: resolved}
 	if resolved.Instance != nil {
@@ -149,18 +195,21 @@ func (live Live) versions() (versions []*computepb.InstanceGroupManagerVersion) 
 	return versions
 }
 
-// Terraform returns what to add to the group's Terraform, so that it does not undo what Drover does.
+// Terraform implements Adoptable.
 func (live Live) Terraform() string {
-	scope := ""
+	prefix := "google_compute_"
 	if live.Group.Link.Regional() {
-		scope = "region_"
+		prefix += "region_"
 	}
-	const block = "# in the google_compute_%s%s\nlifecycle {\n  ignore_changes = [%s]\n}"
-	text := fmt.Sprintf(block, scope, "instance_group_manager", "version, target_size, update_policy, instance_lifecycle_policy")
+	text := ignoring(prefix+"instance_group_manager", "[version, target_size, update_policy, instance_lifecycle_policy]")
 	if live.Autoscaler != nil {
-		text += "\n\n" + fmt.Sprintf(block, scope, "autoscaler", "autoscaling_policy")
+		text += "\n\n" + ignoring(prefix+"autoscaler", "[autoscaling_policy]")
 	}
 	return text
+}
+
+func ignoring(resource, changes string) string {
+	return fmt.Sprintf("# in the %s\nlifecycle {\n  ignore_changes = %s\n}", resource, changes)
 }
 
 func warning(rule, field, format string, args ...any) plan.Finding {

@@ -61,26 +61,29 @@ func changedFields[M proto.Message](older, newer M) (names []string) {
 	return names
 }
 
+// placed puts a message where a plan would hold it.
+func placed(message proto.Message) *plan.Plan {
+	switch m := message.(type) {
+	case *computepb.Instance:
+		return &plan.Plan{VM: m}
+	case *computepb.NetworkInterface:
+		return &plan.Plan{VM: &computepb.Instance{NetworkInterfaces: []*computepb.NetworkInterface{m}}}
+	case *computepb.Disk:
+		return &plan.Plan{Disks: []*computepb.Disk{m}}
+	case *computepb.InstanceGroup:
+		return &plan.Plan{InstanceGroup: m}
+	case *containerpb.NodeConfig:
+		return &plan.Plan{NodePool: &containerpb.NodePool{Config: m}}
+	default:
+		return &plan.Plan{NodePool: message.(*containerpb.NodePool)}
+	}
+}
+
 // meaningful compares two messages where a plan would hold them, since package plan knows which lists are unordered.
 func meaningful(older, newer proto.Message) []plan.Change {
-	placed := func(message proto.Message) *plan.Plan {
-		switch m := message.(type) {
-		case *computepb.Instance:
-			return &plan.Plan{VM: m}
-		case *computepb.NetworkInterface:
-			return &plan.Plan{VM: &computepb.Instance{NetworkInterfaces: []*computepb.NetworkInterface{m}}}
-		case *computepb.Disk:
-			return &plan.Plan{Disks: []*computepb.Disk{m}}
-		case *computepb.InstanceGroup:
-			return &plan.Plan{InstanceGroup: m}
-		case *containerpb.NodeConfig:
-			return &plan.Plan{NodePool: &containerpb.NodePool{Config: m}}
-		default:
-			return &plan.Plan{NodePool: message.(*containerpb.NodePool)}
-		}
-	}
 	return slices.DeleteFunc(plan.Diff(placed(older), placed(newer)), func(change plan.Change) bool {
-		return isEmpty(change.Old) && isEmpty(change.New)
+		blankLabel := change.Old+change.New == `""` && usersKey.MatchString(change.Field)
+		return isEmpty(change.Old) && isEmpty(change.New) && !blankLabel
 	})
 }
 

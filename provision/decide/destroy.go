@@ -11,7 +11,7 @@ import (
 // Destroy lists the steps that delete what a plan owns, and nothing else. It refuses a destruction that could not finish.
 func Destroy(in Input) *job.Preview {
 	b := &builder{Input: in}
-	b.Title = "Destroy " + kindNouns[in.Plan.Kind] + " " + in.Plan.Name
+	b.Title = "Destroy " + in.Plan.Kind.Noun() + " " + in.Plan.Name
 	last := 0
 	for _, line := range in.Ledger.In(plan.Autoscalers) {
 		last = b.remove(line, last)
@@ -50,8 +50,6 @@ func Destroy(in Input) *job.Preview {
 	b.destroySupport(last)
 	return b.result()
 }
-
-var kindNouns = map[plan.Kind]string{plan.KindGroup: "group", plan.KindTemplate: "template", plan.KindVM: "VM", plan.KindNodePool: "node pool"}
 
 // lostWithVM names the disks that Google deletes with the plan's VM, whoever attached them.
 func (b *builder) lostWithVM() (lost []string) {

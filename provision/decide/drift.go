@@ -21,7 +21,20 @@ const (
 	sizeField       = "group.targetSize"
 )
 
-// Comparison sets what a ledger says was last applied beside what the cloud holds.
+// Drifter sets what a ledger says was last applied beside what the cloud holds.
+type Drifter interface {
+	// Drift lists the fields that differ, with the ledger's value as Old and the cloud's as New.
+	Drift() []plan.Change
+	// Unkeepable says why a plan cannot take the cloud's value of a field, or returns "".
+	Unkeepable(field string) string
+	// Keep returns a plan that states the cloud's values of the given fields.
+	Keep(stated *plan.Plan, fields []string) (*plan.Plan, plan.Findings)
+	// Concede returns the ledger with the cloud's values of the settled fields. Applying the resolved plan then sends
+	// nothing for those that it has kept, and restores the others.
+	Concede(resolved *plan.Plan, kept, restored []string) job.Ledger
+}
+
+// Comparison is the Drifter of a group.
 type Comparison struct {
 	Live
 	Ledger job.Ledger
@@ -56,8 +69,8 @@ func (c Comparison) autoscalerSwapped() bool {
 	return line.Link != c.Group.AutoscalerLink() || c.Autoscaler != nil && line.GoogleID != 0 && line.GoogleID != c.Autoscaler.GetId()
 }
 
-// Drift lists the fields that differ, with the ledger's value as Old and the cloud's as New. Google's defaults, the form
-// of links, the order of lists, the names of versions and an autoscaler's size are not drift.
+// Drift implements Drifter. Google's defaults, the form of links, the order of lists, the names of versions and an
+// autoscaler's size are not drift.
 func (c Comparison) Drift() []plan.Change {
 	var drift []plan.Change
 	if mine, theirs := templatesOf(rollout.Versions(c.myGroup())), templatesOf(c.Group.Versions()); !slices.Equal(mine, theirs) {
@@ -135,7 +148,15 @@ func (c Comparison) excused(field string, mine *plan.Plan) bool {
 	}
 }
 
-// Keep returns a plan that states the cloud's values of the given fields of Drift.
+// Unkeepable implements Drifter.
+func (c Comparison) Unkeepable(field string) string {
+	if field == TemplateField && len(c.Group.Versions()) > 1 {
+		return "The group is told to run two versions, and a plan has one. Finish that canary first, or restore your template."
+	}
+	return ""
+}
+
+// Keep implements Drifter.
 func (c Comparison) Keep(stated *plan.Plan, fields []string) (*plan.Plan, plan.Findings) {
 	var notes plan.Findings
 	p := stated.Clone()
@@ -164,8 +185,7 @@ func (c Comparison) withSize(fields []string) []string {
 	return fields
 }
 
-// Concede returns the ledger with the cloud's values of the settled fields. Applying the resolved plan then sends nothing
-// for those that it has kept, and restores the others.
+// Concede implements Drifter.
 func (c Comparison) Concede(resolved *plan.Plan, kept, restored []string) job.Ledger {
 	in := Input{Plan: resolved, Ledger: slices.Clone(c.Ledger)}
 	mine := &plan.Plan{Kind: plan.KindGroup, Group: c.myGroup()}

@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -103,9 +104,9 @@ func (b *builder) changePool(after []int) {
 func (e *poolEdit) describe() {
 	switch status := e.live.GetStatus(); {
 	case status == containerpb.NodePool_ERROR && len(e.Steps) == 0:
-		e.refuse("apply.pool-broken", "nodePool", "GKE reports the pool as unusable. Destroy it, mend the cause, and apply again. %s", PoolTrouble(e.live))
+		e.refuse("apply.pool-broken", "nodePool", "GKE reports the pool as unusable. Destroy it, mend the cause, and apply again. %s", fleet.PoolTrouble(e.live))
 	case status == containerpb.NodePool_ERROR, status == containerpb.NodePool_RUNNING_WITH_ERROR:
-		e.warn("apply.pool-broken", "nodePool", "GKE reports an error in the pool. %s", PoolTrouble(e.live))
+		e.warn("apply.pool-broken", "nodePool", "GKE reports an error in the pool. %s", fleet.PoolTrouble(e.live))
 	case e.UpgradeUnfinished && len(e.Steps) == 0:
 		e.warn("apply.upgrade-unfinished", "nodePool", "The pool's last upgrade has not finished, so its nodes may differ. Its page shows what can be done.")
 	}
@@ -124,14 +125,6 @@ func (e *poolEdit) pace() string {
 		return "beside the old ones (blue-green)"
 	}
 	return fmt.Sprintf("with up to %d extra and %d unavailable in each zone at a time", settings.GetMaxSurge(), settings.GetMaxUnavailable())
-}
-
-// PoolTrouble returns GKE's words for what is wrong with a pool, or "".
-func PoolTrouble(pool *containerpb.NodePool) string {
-	for _, condition := range pool.GetConditions() {
-		return condition.GetMessage()
-	}
-	return pool.GetStatusMessage() //nolint:staticcheck // GKE still fills it, at times alone
 }
 
 // refuseFixed refuses what only a new pool can have. Drover never deletes a pool to make it again: its pods would have
@@ -173,8 +166,12 @@ func (e *poolEdit) copyAs(name string) *plan.Fix {
 	return fix
 }
 
+func usualManagement() *containerpb.NodeManagement {
+	return &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true}
+}
+
 func (e *poolEdit) setManagement() {
-	usual := &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true}
+	usual := usualManagement()
 	if management := cmp.Or(e.want.Management, usual); !proto.Equal(cmp.Or(e.held.Management, usual), management) {
 		e.change(job.Step{Call: &job.Call{Verb: job.SetManagement,
 			Body: plan.Canonical(&containerpb.SetNodePoolManagementRequest{Management: management})}}, "management")

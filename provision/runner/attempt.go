@@ -24,9 +24,7 @@ func (w *work) begin(call job.Call) {
 // outcome open; how a finished operation failed is in its Err.
 func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) {
 	attempt := w.Attempt
-	if target := attempt.Call.Target; target.Collection == plan.Groups {
-		defer w.Fleet.Changed(target)
-	}
+	defer w.Fleet.Changed(attempt.Call.Target)
 	if attempt.Operation.IsZero() {
 		attempt.Tries++
 		if err := w.save(ctx); err != nil {

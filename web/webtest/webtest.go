@@ -170,7 +170,7 @@ func (s *Server) Post(path string, form url.Values) Response {
 // Plan returns the YAML of a group of two health-checked VMs, on one of the sandbox's images, whose rollouts do not
 // soak. Edits are pairs of a path and its new value.
 func Plan(name, image string, edits ...string) string {
-	stated, _ := plan.Parse(fmt.Appendf(nil, `
+	return edited(fmt.Appendf(nil, `
 version: 1
 kind: group
 name: %s
@@ -184,7 +184,22 @@ instance:
 group: {targetSize: 2}
 healthCheck: {type: HTTP, httpHealthCheck: {port: 80}}
 rollout: {soak: 0s}
-`, name, image))
+`, name, image), edits)
+}
+
+// VM returns the YAML of a single VM on one of the sandbox's images, with edits as for Plan.
+func VM(name, image string, edits ...string) string {
+	return Plan(name, image, append([]string{"kind", "vm", "group", "", "healthCheck", "", "rollout", ""}, edits...)...)
+}
+
+// Pool returns the YAML of a pool of two nodes in the cluster demo, with edits as for Plan.
+func Pool(name string, edits ...string) string {
+	return edited([]byte(`{version: 1, kind: nodepool, name: `+name+`, project: demo-project, location: us-central1-a, cluster: demo,
+nodePool: {initialNodeCount: 2, config: {machineType: n2-standard-2}}}`), edits)
+}
+
+func edited(document []byte, edits []string) string {
+	stated, _ := plan.Parse(document)
 	for i := 0; i < len(edits); i += 2 {
 		if err := stated.Set(edits[i], edits[i+1]); err != nil {
 			panic(err) // a slip in the test

@@ -1,0 +1,219 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"drover/handlers/api"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// liveCommands act on what is in the cloud, whoever made it.
+var liveCommands = []command{
+	{"adopt", "NAME", "Make a group, VM, node pool or template a plan, changing nothing in the cloud", adoptCommand},
+	{"release", "NAME", "Stop managing what a plan owns, deleting nothing but the plan", releaseCommand},
+	{"drift", "NAME", "Show how the cloud differs from a plan, or settle that", driftCommand},
+	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
+	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", vmsCommand(job.RecreateVMs)},
+	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", vmsCommand(job.DeleteVMs)},
+	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(plan.KindGroup, job.RollingRestart)},
+	{"replace", "NAME", "Replace a group's VMs in turn, through the gates", plainCommand(plan.KindGroup, job.RollingReplace)},
+	{"update-vms", "NAME", "Move the VMs on an older template to their group's own", plainCommand(plan.KindGroup, job.UpdateVMs)},
+	{"start-vm", "NAME", "Start a single VM", plainCommand(plan.KindVM, job.StartSingle)},
+	{"stop-vm", "NAME", "Stop a single VM", plainCommand(plan.KindVM, job.StopSingle)},
+	{"cancel-upgrade", "NAME", "Have GKE begin no more nodes of a pool's upgrade", plainCommand(plan.KindNodePool, job.CancelNodeUpgrade)},
+	{"rollback-upgrade", "NAME", "Undo a pool's upgrade that was cancelled or has failed", plainCommand(plan.KindNodePool, job.RollBackNodeUpgrade)},
+}
+
+// change previews a request at path/preview, and then posts it to path.
+func (c *changer) change(ctx context.Context, t *terminal, path string, request any) error {
+	preview, err := postJSON[api.Preview](ctx, c.client, path+"/preview", request)
+	if err != nil {
+		return err
+	}
+	return c.carryOut(ctx, t, "", []api.Preview{preview}, func() (api.Started, error) {
+		return postJSON[api.Started](ctx, c.client, path, request)
+	})
+}
+
+func (c *changer) act(ctx context.Context, t *terminal, kind plan.Kind, name string, request api.ActionRequest) error {
+	target, err := c.find(ctx, kind, name)
+	if err != nil {
+		return err
+	}
+	request.Consent = c.consent
+	return c.change(ctx, t, target.path()+"/actions", request)
+}
+
+// plainCommand is an action that takes no argument but the name.
+func plainCommand(kind plan.Kind, verb job.ActionVerb) func(*flags) action {
+	return func(f *flags) action {
+		changerOf := newChanger
+		if verb.Rolls() {
+			changerOf = newRoller
+		}
+		c := changerOf(f)
+		return func(ctx context.Context, t *terminal, names []string) error {
+			return c.act(ctx, t, kind, names[0], api.ActionRequest{Action: string(verb)})
+		}
+	}
+}
+
+func resizeCommand(f *flags) action {
+	c, request := newChanger(f), api.ActionRequest{Action: string(job.ResizeGroup)}
+	number := func(to **int, name, usage string) {
+		f.Func(name, usage, func(text string) error {
+			n, err := strconv.Atoi(text)
+			if *to = &n; err != nil {
+				return errors.New("it must be a whole number")
+			}
+			return nil
+		})
+	}
+	number(&request.Size, "size", "The `number` of VMs, for a group with no autoscaler")
+	number(&request.Min, "min", "The autoscaler's least `number` of VMs")
+	number(&request.Max, "max", "The autoscaler's greatest `number` of VMs")
+	return func(ctx context.Context, t *terminal, names []string) error {
+		if (request.Size == nil) == (request.Min == nil && request.Max == nil) {
+			return usageError("give --size, or for an autoscaled group --min or --max")
+		}
+		return c.act(ctx, t, plan.KindGroup, names[0], request)
+	}
+}
+
+func vmsCommand(verb job.ActionVerb) func(*flags) action {
+	return func(f *flags) action {
+		c, vms := newChanger(f), f.names("vm", "A VM's `name`. Repeat the flag for more")
+		return func(ctx context.Context, t *terminal, names []string) error {
+			if len(*vms) == 0 {
+				return usageError("name the VMs with --vm")
+			}
+			return c.act(ctx, t, plan.KindGroup, names[0], api.ActionRequest{Action: string(verb), VMs: *vms})
+		}
+	}
+}
+
+// adoptCommand prints the plan alone on standard output, so that it can be saved as a file.
+func adoptCommand(f *flags) action {
+	c, kind, request := newRoller(f), kindFlag(f), api.AdoptRequest{}
+	f.BoolVar(&request.DropUnknown, "drop-unknown", false, "Take the template's settings although some of its fields are unknown to Drover, and will be lost")
+	f.StringVar(&request.Template, "template", "", "Then roll out this existing instance template, given by its `link`")
+	return func(ctx context.Context, t *terminal, names []string) error {
+		target, err := c.find(ctx, *kind, names[0])
+		if err != nil {
+			return err
+		}
+		path := target.path()
+		request.Consent = c.consent
+		preview, err := postJSON[api.AdoptPreview](ctx, c.client, path+"/adopt/preview", request)
+		if err != nil {
+			return err
+		}
+		adopt := func() (api.Started, error) {
+			adopted, err := postJSON[api.Adopted](ctx, c.client, path+"/adopt", request)
+			return adopted.Started, err
+		}
+		if preview.Terraform != "" {
+			fmt.Fprintf(t.err, "Another tool may own this %s. If it is Terraform, add this so that it does not undo your changes:\n\n%s\n\n", target.kind.Noun(), preview.Terraform)
+		}
+		if request.Template != "" {
+			return c.carryOut(ctx, t, "", []api.Preview{preview.Preview}, adopt)
+		}
+		if printFindings(t.err, "", preview.Findings); countErrors(preview.Findings) > 0 {
+			return errReported
+		}
+		if !c.dryRun {
+			if _, err := adopt(); err != nil {
+				return err
+			}
+			fmt.Fprintf(t.err, "Adopted %s. Nothing was changed in Google Cloud.\n", preview.Name)
+		}
+		_, err = fmt.Fprint(t.out, preview.YAML)
+		return err
+	}
+}
+
+func releaseCommand(f *flags) action {
+	c, yes := newClient(f), f.Bool("yes", false, "Confirm that the plan and its revisions are deleted")
+	return func(ctx context.Context, t *terminal, names []string) error {
+		if !*yes {
+			return usageError("add --yes to delete the plan and its revisions")
+		}
+		target, err := c.plan(ctx, names[0])
+		if err != nil {
+			return err
+		}
+		if _, err := post[struct{}](ctx, c, "/plans/"+target.ID+"/release", nil); err != nil {
+			return err
+		}
+		fmt.Fprintf(t.out, "Drover no longer manages %s. Nothing was deleted in Google Cloud.\n", target.Name)
+		return nil
+	}
+}
+
+func driftCommand(f *flags) action {
+	c, kind := newRoller(f), kindFlag(f)
+	keep := f.names("keep", "Write the cloud's value of this `field` into the plan, or of every field with \"all\"")
+	restore := f.names("restore", "Send the plan's value of this `field` to the cloud, or of every field with \"all\"")
+	asJSON := f.Bool("json", false, "Print the drift as JSON")
+	return func(ctx context.Context, t *terminal, names []string) error {
+		target, err := c.find(ctx, *kind, names[0])
+		if err != nil {
+			return err
+		}
+		path := target.path()
+		drift, err := get[api.Drift](ctx, c.client, path+"/drift")
+		if err != nil {
+			return err
+		}
+		request := api.SettleRequest{Keep: fieldsNamed(*keep, *restore, drift), Restore: fieldsNamed(*restore, *keep, drift), Consent: c.consent}
+		if len(request.Keep)+len(request.Restore) == 0 {
+			return printDrift(t, drift, *asJSON)
+		}
+		if err := c.change(ctx, t, path+"/drift", request); err != nil || c.dryRun {
+			return err
+		}
+		printList(t.out, "The plan now has the cloud's value of", request.Keep)
+		return nil
+	}
+}
+
+// fieldsNamed lets "all" stand for every drifted field that the other flag does not name.
+func fieldsNamed(names, others []string, drift api.Drift) []string {
+	if !slices.Contains(names, "all") {
+		return names
+	}
+	var fields []string
+	for _, change := range drift.Fields {
+		if !slices.Contains(others, change.Field) {
+			fields = append(fields, change.Field)
+		}
+	}
+	return fields
+}
+
+// printDrift fails if there is any, so that a scheduled check can go by the exit code.
+func printDrift(t *terminal, drift api.Drift, asJSON bool) (err error) {
+	switch {
+	case asJSON:
+		err = t.printJSON(drift)
+	case len(drift.Fields) == 0:
+		fmt.Fprintln(t.out, "No drift.")
+	default:
+		table := newTable(t.out)
+		fmt.Fprintln(table, "FIELD\tIN THE PLAN\tIN THE CLOUD")
+		for _, change := range drift.Fields {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", change.Field, shortened(change.Old), shortened(change.New))
+		}
+		err = table.Flush()
+	}
+	if len(drift.Fields) > 0 {
+		return cmp.Or(err, errReported)
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"drover/handlers/api"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+// show prints what a path of the API holds: as JSON, or for people.
+func show[T any](ctx context.Context, c *client, t *terminal, path string, asJSON bool, describe func(T) error) error {
+	answer, err := get[T](ctx, c, path)
+	switch {
+	case err != nil:
+		return err
+	case asJSON:
+		return t.printJSON(answer)
+	default:
+		return describe(answer)
+	}
+}
+
+// kindStatus lists every single VM, node pool or template.
+func (c *client) kindStatus(ctx context.Context, t *terminal, kind plan.Kind, asJSON bool) error {
+	switch path := collections[kind]; kind {
+	case plan.KindVM:
+		return show(ctx, c, t, path, asJSON, printRows(t, kind, "STATUS\tADDRESS", func(vm api.SingleVM) (api.Live, string) {
+			return vm.Live, vm.Status + "\t" + cmp.Or(vm.InternalIP, "-")
+		}))
+	case plan.KindNodePool:
+		return show(ctx, c, t, path, asJSON, printRows(t, kind, "CLUSTER\tSTATUS\tVERSION", func(pool api.Pool) (api.Live, string) {
+			return pool.Live, pool.Cluster + "\t" + pool.Status + "\t" + pool.Version
+		}))
+	default:
+		return show(ctx, c, t, path, asJSON, printRows(t, kind, "USED BY", func(template api.Template) (api.Live, string) {
+			return template.Live, cmp.Or(shortNames(template.Groups), "-")
+		}))
+	}
+}
+
+// printRows returns what prints a table, with a kind's own columns after those that all have.
+func printRows[T any](t *terminal, kind plan.Kind, columns string, row func(T) (api.Live, string)) func([]T) error {
+	return func(items []T) error {
+		if len(items) == 0 {
+			fmt.Fprintf(t.out, "There are no %ss.\n", kind.Noun())
+			return nil
+		}
+		table, warned := newTable(t.out), map[string]bool{}
+		fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\tMACHINE\t"+columns)
+		for _, item := range items {
+			live, cells := row(item)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", live.Name, live.Project, live.Location, live.MachineType, cells)
+			if !warned[live.Project] {
+				warned[live.Project] = true
+				warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
+			}
+		}
+		return table.Flush()
+	}
+}
+
+func shortNames(links []string) string {
+	names := make([]string, len(links))
+	for i, link := range links {
+		names[i] = plan.ShortName(link)
+	}
+	return strings.Join(names, ", ")
+}
+
+// printHeading begins the status of a single VM, a node pool or a template, and ends with its jobs.
+func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, live api.Live, state string) error {
+	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%s. Read %s.\n", live.Name, live.Project, live.Location, state, live.MachineType, views.Ago(live.ReadAt, time.Now()))
+	warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
+	return c.printJobs(ctx, t.out, func(j api.Job) bool {
+		return live.PlanID != "" && j.PlanID == live.PlanID ||
+			j.Key == api.Key{Project: live.Project, Location: live.Location, Kind: string(kind), Cluster: live.Cluster, Name: live.Name}
+	})
+}
+
+func (c *client) printSingle(ctx context.Context, t *terminal, vm api.SingleVM) error {
+	if err := c.printHeading(ctx, t, plan.KindVM, vm.Live, vm.Status); err != nil {
+		return err
+	}
+	fmt.Fprintf(t.out, "Addresses: %s\n", cmp.Or(strings.TrimSpace(vm.InternalIP+" "+vm.ExternalIP), "none"))
+	table := newTable(t.out)
+	fmt.Fprintln(table, "\nDISK\tDEVICE\tSIZE\tDELETED WITH THE VM")
+	for _, disk := range vm.Disks {
+		fmt.Fprintf(table, "%s\t%s\t%d GB\t%t\n", cmp.Or(plan.ShortName(disk.Link), "(local SSD)"), disk.Device, disk.SizeGB, disk.AutoDelete)
+	}
+	return table.Flush()
+}
+
+func (c *client) printPool(ctx context.Context, t *terminal, pool api.PoolDetail) error {
+	if err := c.printHeading(ctx, t, plan.KindNodePool, pool.Live, pool.Status); err != nil {
+		return err
+	}
+	fmt.Fprintf(t.out, "Cluster %s, version %s, %s.\n", pool.Cluster, pool.Version, views.Count(pool.TargetSize, "node"))
+	if pool.Trouble != "" {
+		fmt.Fprintf(t.out, "GKE reports: %s\n", pool.Trouble)
+	}
+	printUpgrade(t.out, pool.Upgrade)
+	printProblems(t.out, pool.Problems)
+	return printVMs(t.out, pool.VMs)
+}
+
+func printUpgrade(w io.Writer, upgrade *api.Upgrade) {
+	switch {
+	case upgrade == nil:
+	case !upgrade.Done:
+		fmt.Fprintf(w, "Upgrading: %d of %d nodes done.\n", upgrade.NodesDone, upgrade.Nodes)
+	case upgrade.Error != "":
+		fmt.Fprintf(w, "The last upgrade stopped after %d of %d nodes: %s\n", upgrade.NodesDone, upgrade.Nodes, upgrade.Error)
+	}
+}
+
+func (c *client) printTemplate(ctx context.Context, t *terminal, template api.Template) error {
+	state := "not a plan's current template"
+	if template.Current {
+		state = "current"
+	}
+	if err := c.printHeading(ctx, t, plan.KindTemplate, template.Live, state); err != nil {
+		return err
+	}
+	fmt.Fprintf(t.out, "Template: %s\nUsed by: %s\n", template.Link, cmp.Or(shortNames(template.Groups), "no group"))
+	return nil
+}

@@ -1,0 +1,213 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"drover/handlers"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+// Live is what a single VM, a node pool and a template have in common.
+type Live struct {
+	Project string `json:"project"`
+	// Location is "global" for a global template.
+	Location string `json:"location"`
+	Cluster  string `json:"cluster,omitempty"`
+	Name     string `json:"name"`
+	Link     string `json:"link"`
+	// PlanID is empty for what Drover does not manage.
+	PlanID      string    `json:"planId,omitempty"`
+	MachineType string    `json:"machineType"`
+	ReadAt      time.Time `json:"readAt"`
+	// Stale says why this is an old picture.
+	Stale string `json:"stale,omitempty"`
+}
+
+// SingleVM is a VM outside any managed group. Its status is in Google's word.
+type SingleVM struct {
+	Live
+	Status     string `json:"status"`
+	InternalIP string `json:"internalIp,omitempty"`
+	ExternalIP string `json:"externalIp,omitempty"`
+	Disks      []Disk `json:"disks"`
+}
+
+// Disk is attached to a VM. A local SSD has no link.
+type Disk struct {
+	Device     string `json:"device"`
+	Link       string `json:"link,omitempty"`
+	SizeGB     int    `json:"sizeGb"`
+	Boot       bool   `json:"boot"`
+	AutoDelete bool   `json:"autoDelete"`
+}
+
+// Pool is a GKE node pool. Its status and its trouble are in GKE's words.
+type Pool struct {
+	Live
+	Status  string   `json:"status"`
+	Trouble string   `json:"trouble,omitempty"`
+	Version string   `json:"version"`
+	Groups  []string `json:"groups"`
+}
+
+// PoolDetail adds the VMs and the problems of a pool's groups.
+type PoolDetail struct {
+	Pool
+	TargetSize int       `json:"targetSize"`
+	Problems   []Problem `json:"problems"`
+	VMs        []VM      `json:"vms"`
+	// Upgrade is the latest that GKE remembers.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
+}
+
+// Upgrade is GKE's work on a pool's nodes.
+type Upgrade struct {
+	Done      bool   `json:"done"`
+	Error     string `json:"error,omitempty"`
+	Nodes     int    `json:"nodes"`
+	NodesDone int    `json:"nodesDone"`
+}
+
+// Template is an instance template.
+type Template struct {
+	Live
+	// Current is set on the one that a plan of kind template stands for now.
+	Current bool `json:"current"`
+	// Groups are the links of those that use it.
+	Groups    []string  `json:"groups"`
+	CreatedAt time.Time `json:"createdAt"`
+}
+
+// liveOf describes the subject of a picture. The fault, if any, is why the picture is old.
+func (a *API) liveOf(r *http.Request, picture fleet.Picture, machineType string, fault error) (Live, error) {
+	link, _ := picture.Subject()
+	live := Live{Project: link.Project, Location: views.PlaceOf(link), Cluster: link.Cluster, Name: link.Name, Link: link.String(),
+		MachineType: machineType, ReadAt: picture.ReadAtOf(link).UTC()}
+	if fault != nil {
+		live.Stale = fault.Error()
+	}
+	claimant, err := a.service.Claimant(r.Context(), handlers.Actor(r), link)
+	if claimant != nil {
+		live.PlanID = claimant.ID
+	}
+	return live, err
+}
+
+// listed fails rather than leave out a project or a zone that has not been read, which would look like an empty one.
+func listed[T, J any](a *API, r *http.Request, look func(context.Context, string) fleet.Seen[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
+	all := []J{}
+	for _, list := range handlers.Lists(r, a.service, look) {
+		if list.ReadAt.IsZero() {
+			return nil, unread(list.Project, list.Err)
+		}
+		if missed := list.Value.Unreachable; len(missed) > 0 {
+			return nil, unread(list.Project, &gcp.Error{Class: gcp.Unreachable, Message: "Google cannot read " + strings.Join(missed, ", ") + " for now"})
+		}
+		for _, item := range list.Value.Items {
+			converted, err := convert(r, item, list.Err)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, converted)
+		}
+	}
+	return all, nil
+}
+
+// one answers with what the address names.
+func one[T, J any](look func(context.Context, plan.Link) fleet.Seen[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
+	return answer(func(r *http.Request) (none J, err error) {
+		link := handlers.LinkOf(r)
+		seen := look(r.Context(), link)
+		if seen.ReadAt.IsZero() {
+			return none, unread(link.Project, seen.Err)
+		}
+		return convert(r, seen.Value, seen.Err)
+	})
+}
+
+func (a *API) listSingles(r *http.Request) ([]SingleVM, error) {
+	return listed(a, r, a.fleet.Singles, a.singleOf)
+}
+
+func (a *API) singleOf(r *http.Request, vm *fleet.Single, fault error) (SingleVM, error) {
+	live, err := a.liveOf(r, vm, vm.Shape().MachineType, fault)
+	single := SingleVM{Live: live, Status: vm.GetStatus(), InternalIP: vm.Machine().InternalIP, ExternalIP: vm.Machine().ExternalIP, Disks: []Disk{}}
+	for _, disk := range vm.GetDisks() {
+		single.Disks = append(single.Disks, Disk{Device: disk.GetDeviceName(), Link: plan.LinkOf(disk.GetSource()).String(),
+			SizeGB: int(disk.GetDiskSizeGb()), Boot: disk.GetBoot(), AutoDelete: disk.GetAutoDelete()})
+	}
+	return single, err
+}
+
+func (a *API) listPools(r *http.Request) ([]Pool, error) {
+	return listed(a, r, a.fleet.Pools, a.poolOf)
+}
+
+func (a *API) poolOf(r *http.Request, pool *fleet.Pool, fault error) (Pool, error) {
+	live, err := a.liveOf(r, pool, pool.GetConfig().GetMachineType(), fault)
+	return Pool{Live: live, Status: pool.GetStatus().String(), Trouble: fleet.PoolTrouble(pool.NodePool), Version: pool.GetVersion(),
+		Groups: each(pool.GroupLinks(), plan.Link.String)}, err
+}
+
+// poolDetailOf fails if a group has never been read, since the pool would seem to have fewer nodes.
+func (a *API) poolDetailOf(r *http.Request, pool *fleet.Pool, fault error) (detail PoolDetail, err error) {
+	detail.Problems, detail.VMs = []Problem{}, []VM{}
+	for _, seen := range pool.Groups {
+		switch {
+		case gcp.ClassOf(seen.Err) == gcp.NotFound:
+			continue
+		case seen.Group == nil || !seen.Group.Detailed():
+			return detail, unread(pool.Link.Project, seen.Err)
+		case fault == nil:
+			fault = seen.Err
+		}
+		detail.TargetSize += seen.Group.Counts().Target
+		detail.Problems, detail.VMs = append(detail.Problems, each(seen.Group.Trouble, problemOf)...), append(detail.VMs, each(seen.Group.VMs, vmOf)...)
+	}
+	if upgrade := pool.Upgrade(); upgrade != nil {
+		if detail.Upgrade = (&Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone}); upgrade.Err != nil {
+			detail.Upgrade.Error = upgrade.Err.Error()
+		}
+	}
+	detail.Pool, err = a.poolOf(r, pool, fault)
+	return detail, err
+}
+
+// templateConverter reads once what all of a request's templates are described by.
+func (a *API) templateConverter(r *http.Request) (func(*http.Request, *fleet.Template, error) (Template, error), error) {
+	overview := handlers.Visible(r, a.fleet.Overview(r.Context()))
+	users := overview.Users()
+	current, err := a.service.CurrentTemplates(r.Context(), handlers.Actor(r))
+	return func(r *http.Request, t *fleet.Template, fault error) (Template, error) {
+		if fault == nil && !overview.Knows(t.Link.Project) {
+			fault = &gcp.Error{Class: gcp.Unreachable, Message: "The project's groups cannot all be listed, so more may use the template"}
+		}
+		live, err := a.liveOf(r, t, t.Shape().MachineType, fault)
+		_, isCurrent := current[t.Link]
+		return Template{Live: live, Current: isCurrent, CreatedAt: t.CreatedAt().UTC(),
+			Groups: each(users[t.Link], func(g *fleet.Group) string { return g.Link.String() })}, err
+	}, err
+}
+
+func (a *API) listTemplates(r *http.Request) ([]Template, error) {
+	convert, err := a.templateConverter(r)
+	if err != nil {
+		return nil, err
+	}
+	return listed(a, r, a.fleet.Templates, convert)
+}
+
+func (a *API) templateOf(r *http.Request, t *fleet.Template, fault error) (Template, error) {
+	convert, err := a.templateConverter(r)
+	if err != nil {
+		return Template{}, err
+	}
+	return convert(r, t, fault)
+}

@@ -1,0 +1,142 @@
+package fleet
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/container/apiv1/containerpb"
+
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// Pool is a picture of a GKE node pool.
+type Pool struct {
+	*containerpb.NodePool
+	Link    plan.Link
+	Cluster *containerpb.Cluster
+	ReadAt  time.Time
+
+	// Operations are the pool's own, newest first. A list's pictures have none.
+	Operations []gcp.ClusterOperation
+	// Groups has an entry for each of GroupLinks, except in a list's pictures.
+	Groups []View
+}
+
+// Subject implements Picture.
+func (p *Pool) Subject() (plan.Link, job.Identity) { return p.Link, gcp.PoolIdentity(p.Cluster) }
+
+// ReadAtOf implements Picture.
+func (p *Pool) ReadAtOf(plan.Link) time.Time {
+	oldest := p.ReadAt
+	for _, view := range p.Groups {
+		if view.Group != nil && view.Group.ReadAt.Before(oldest) {
+			oldest = view.Group.ReadAt
+		}
+	}
+	return oldest
+}
+
+// GroupLinks lists the managed groups that hold the pool's nodes.
+func (p *Pool) GroupLinks() (links []plan.Link) {
+	for _, url := range p.GetInstanceGroupUrls() {
+		links = append(links, plan.LinkOf(url))
+	}
+	return links
+}
+
+// Sizes returns the target size of each of the groups that could be read. GKE keeps no count of its own.
+func (p *Pool) Sizes() (sizes []int32) {
+	for _, view := range p.Groups {
+		if view.Group != nil {
+			sizes = append(sizes, view.Group.Manager.GetTargetSize())
+		}
+	}
+	return sizes
+}
+
+// Upgrade returns the pool's latest upgrade of its nodes, or nil if GKE remembers none.
+func (p *Pool) Upgrade() *gcp.ClusterOperation { return gcp.LastUpgrade(p.Operations, p.Link) }
+
+// Automatic reports whether GKE makes and deletes the pool by itself.
+func (p *Pool) Automatic() bool {
+	return p.Cluster.GetAutopilot().GetEnabled() || p.GetAutoscaling().GetAutoprovisioned()
+}
+
+// PoolTrouble returns GKE's words for what is wrong with a pool, or "".
+func PoolTrouble(pool *containerpb.NodePool) string {
+	for _, condition := range pool.GetConditions() {
+		return condition.GetMessage()
+	}
+	return pool.GetStatusMessage() //nolint:staticcheck // GKE still fills it, at times alone
+}
+
+// Pools lists the node pools of all a project's clusters, by name.
+func (f *Fleet) Pools(ctx context.Context, project string) Seen[gcp.Aggregated[*Pool]] {
+	return f.poolLists.look(ctx, f, plan.Link{Project: project})
+}
+
+// LookPool returns a picture of a pool with its operations. Its groups are those that their own pages show.
+func (f *Fleet) LookPool(ctx context.Context, pool plan.Link) Seen[*Pool] {
+	seen := f.pools.look(ctx, f, pool)
+	if seen.Value != nil {
+		seen.Value = seen.Value.withGroups(func(group plan.Link) View { return f.Look(ctx, group) })
+	}
+	return seen
+}
+
+// ReadPool reads a pool and its groups afresh, for a decision.
+func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
+	p, spent, err := f.readPool(ctx, pool)
+	if f.charge(pool.Project, forJob, spent.calls); err != nil {
+		return nil, err
+	}
+	p = p.withGroups(func(link plan.Link) View {
+		group, err := f.Read(ctx, link, p.ReadAt)
+		return View{Group: group, Err: err}
+	})
+	for _, view := range p.Groups {
+		if view.Err != nil && gcp.ClassOf(view.Err) != gcp.NotFound {
+			return nil, view.Err
+		}
+	}
+	return p, nil
+}
+
+func (p *Pool) withGroups(look func(plan.Link) View) *Pool {
+	whole, links := *p, p.GroupLinks()
+	whole.Groups = make([]View, len(links))
+	var looks sync.WaitGroup
+	for i, link := range links {
+		looks.Go(func() { whole.Groups[i] = look(link) })
+	}
+	looks.Wait()
+	return &whole
+}
+
+func (f *Fleet) listPools(ctx context.Context, of plan.Link) (list gcp.Aggregated[*Pool], spent cost, err error) {
+	began := time.Now()
+	clusters, err := f.cloud.Clusters(ctx, of.Project)
+	for _, cluster := range clusters.Items {
+		for _, pool := range cluster.GetNodePools() {
+			key := plan.Key{Project: of.Project, Location: cluster.GetLocation(), Cluster: cluster.GetName(), Name: pool.GetName()}
+			list.Items = append(list.Items, &Pool{NodePool: pool, Link: key.Pool(), Cluster: cluster, ReadAt: began})
+		}
+	}
+	slices.SortFunc(list.Items, func(a, b *Pool) int { return byName(a.Link, b.Link) })
+	list.Unreachable = clusters.Unreachable
+	return list, cost{pages: 1}, err
+}
+
+func (f *Fleet) readPool(ctx context.Context, link plan.Link) (p *Pool, spent cost, err error) {
+	p = &Pool{Link: link, ReadAt: time.Now()}
+	if p.NodePool, p.Cluster, err = f.cloud.NodePool(ctx, link); err != nil {
+		return nil, cost{calls: 1}, err
+	}
+	all, err := f.cloud.ClusterOperations(ctx, link.ClusterLink())
+	p.Operations = slices.DeleteFunc(all, func(operation gcp.ClusterOperation) bool { return operation.Pool != link.Name })
+	return p, cost{calls: 2}, err
+}

@@ -1,0 +1,115 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+// Single is a picture of a VM that is looked at by itself, and not through a group.
+type Single struct {
+	*computepb.Instance
+	Link   plan.Link
+	ReadAt time.Time
+
+	// Volumes are its persistent disks, and Policy is its IAM policy. A list's pictures have neither.
+	Volumes map[plan.Link]*computepb.Disk
+	Policy  *computepb.Policy
+	// Missed is why one of those could not be read, or nil.
+	Missed error
+}
+
+// Subject implements Picture.
+func (s *Single) Subject() (plan.Link, job.Identity) { return s.Link, gcp.IdentityOf(s.Instance) }
+
+// ReadAtOf implements Picture.
+func (s *Single) ReadAtOf(plan.Link) time.Time { return s.ReadAt }
+
+// Group returns the managed group that made the VM, or the zero link.
+func (s *Single) Group() plan.Link {
+	group := groupOf(s.Instance)
+	if !group.IsZero() {
+		group.Project = s.Link.Project // Google writes the number there
+	}
+	return group
+}
+
+func groupOf(vm *computepb.Instance) plan.Link {
+	for _, item := range vm.GetMetadata().GetItems() {
+		if item.GetKey() == "created-by" && plan.LinkOf(item.GetValue()).Collection == plan.Groups {
+			return plan.LinkOf(item.GetValue())
+		}
+	}
+	return plan.Link{}
+}
+
+// Shape returns what kind of machine the VM is.
+func (s *Single) Shape() Shape {
+	return shapeOf(&computepb.InstanceTemplate{Properties: &computepb.InstanceProperties{
+		MachineType: s.MachineType, Scheduling: s.Scheduling, ConfidentialInstanceConfig: s.ConfidentialInstanceConfig}})
+}
+
+// Machine returns the addresses of the VM's first interface, and when it last started.
+func (s *Single) Machine() Machine { return machineOf(s.Instance) }
+
+// Singles lists a project's VMs that no managed group made, by name.
+func (f *Fleet) Singles(ctx context.Context, project string) Seen[gcp.Aggregated[*Single]] {
+	return f.singleLists.look(ctx, f, plan.Link{Project: project})
+}
+
+// LookSingle returns a picture of one VM with its disks and its IAM policy.
+func (f *Fleet) LookSingle(ctx context.Context, vm plan.Link) Seen[*Single] {
+	return f.singles.look(ctx, f, vm)
+}
+
+// ReadSingle reads a VM afresh, for a decision. It fails if any part cannot be read.
+func (f *Fleet) ReadSingle(ctx context.Context, vm plan.Link) (*Single, error) {
+	s, spent, err := f.readSingle(ctx, vm)
+	if f.charge(vm.Project, forJob, spent.calls); err != nil {
+		return nil, err
+	}
+	return s, s.Missed
+}
+
+// listSingles has to read the VMs of groups too, since Google cannot filter on metadata.
+func (f *Fleet) listSingles(ctx context.Context, of plan.Link) (list gcp.Aggregated[*Single], spent cost, err error) {
+	began := time.Now()
+	vms, total, err := f.cloud.InstancesWhere(ctx, of.Project, func(vm *computepb.Instance) bool { return groupOf(vm).IsZero() })
+	for _, vm := range vms.Items {
+		vm.Metadata = nil // it may hold long scripts
+		list.Items = append(list.Items, &Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink()), ReadAt: began})
+	}
+	slices.SortFunc(list.Items, func(a, b *Single) int { return byName(a.Link, b.Link) })
+	list.Unreachable = vms.Unreachable
+	return list, cost{pages: pages(total)}, err
+}
+
+func byName(a, b plan.Link) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Cluster, b.Cluster))
+}
+
+func (f *Fleet) readSingle(ctx context.Context, link plan.Link) (s *Single, spent cost, err error) {
+	s = &Single{Link: link, ReadAt: time.Now(), Volumes: map[plan.Link]*computepb.Disk{}}
+	if s.Instance, err = f.cloud.Instance(ctx, link); err != nil {
+		return nil, cost{calls: 1}, err
+	}
+	spent.calls = 2
+	s.Policy, s.Missed = f.cloud.Policy(ctx, link)
+	for _, attached := range s.GetDisks() {
+		if source := plan.LinkOf(attached.GetSource()); !source.IsZero() {
+			spent.calls++
+			disk, err := f.cloud.Disk(ctx, source)
+			if s.Missed = cmp.Or(s.Missed, err); err == nil {
+				s.Volumes[source] = disk
+			}
+		}
+	}
+	return s, spent, nil
+}

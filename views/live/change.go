@@ -1,0 +1,162 @@
+package live
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+// Change is a preview beside the one button that carries it out.
+type Change struct {
+	// Link is what it changes.
+	Link plan.Link
+	// URL is where the button posts: the preview's own address.
+	URL     string
+	Preview *job.Preview
+	// Refusal says why the last click did nothing.
+	Refusal string
+}
+
+// Action is what the page of an action shows. Its Preview is nil while a field is not a number.
+type Action struct {
+	Change
+	Verb job.ActionVerb
+	// Picture and Fields are for resizing a group.
+	Picture *fleet.Group
+	Fields  []views.Field
+}
+
+// SizeFields returns the inputs that resize a group, holding its present values.
+func SizeFields(g *fleet.Group) []views.Field {
+	field := func(name, label string, value int32) views.Field {
+		return views.Field{Name: name, Label: label, Value: strconv.Itoa(int(value)), Numeric: true, Short: true}
+	}
+	if policy := g.Autoscaler.GetAutoscalingPolicy(); policy != nil && policy.GetMode() != "OFF" {
+		return []views.Field{field("min", "Fewest VMs", policy.GetMinNumReplicas()), field("max", "Most VMs", policy.GetMaxNumReplicas())}
+	}
+	return []views.Field{field("size", "Number of VMs", g.Manager.GetTargetSize())}
+}
+
+var actionWords = map[job.ActionVerb]struct{ title, lede string }{
+	job.ResizeGroup:    {"Resize", "Nothing changes until you confirm."},
+	job.RecreateVMs:    {"Recreate VMs", "Each VM is deleted and made again under its name."},
+	job.DeleteVMs:      {"Delete VMs", "The group shrinks by the VMs that you chose."},
+	job.RollingRestart: {"Rolling restart", "Every VM is stopped and started in turn, through the gates of a rollout. It keeps its disks."},
+	job.RollingReplace: {"Rolling replace", "Every VM is made anew in turn from the same template, through the gates of a rollout."},
+	job.UpdateVMs:      {"Bring up to date", "The VMs on an older template move to the group's own, through the gates of a rollout."},
+
+	job.StartSingle:         {"Start", "Nothing changes until you confirm."},
+	job.StopSingle:          {"Stop", "It stays stopped until somebody, or its schedule, starts it."},
+	job.CancelNodeUpgrade:   {"Cancel the upgrade", "The nodes stay as they are, some upgraded and some not."},
+	job.RollBackNodeUpgrade: {"Roll back the upgrade", "The nodes that were upgraded go back to the settings from before."},
+}
+
+// destroys reports whether the action's button is red.
+func (a Action) destroys() bool {
+	return a.Verb == job.DeleteVMs || a.Verb == job.RecreateVMs || a.Verb == job.StopSingle || len(a.Preview.Loses()) > 0
+}
+
+// effect is the sentence beside the button.
+func (a Action) effect() string {
+	if len(a.Preview.Steps) == 0 {
+		return ""
+	}
+	return a.Preview.Steps[0].Reason
+}
+
+// Adoption is what the page of an adoption shows. Stated is nil if the resource cannot be adopted.
+type Adoption struct {
+	Change
+	Stated    *plan.Plan
+	Takes     job.Ledger
+	Unknown   []string
+	Terraform string
+	// Template is the one to roll out in the same click, or zero.
+	Template plan.Link
+}
+
+func (a Adoption) button() string {
+	if a.Template.IsZero() {
+		return "Adopt " + a.Link.Name
+	}
+	return "Adopt and roll out"
+}
+
+var resourceWords = map[plan.Collection]string{
+	plan.Groups: "Group", plan.Templates: "Template", plan.Autoscalers: "Autoscaler", plan.HealthChecks: "Health check",
+	plan.Instances: "VM", plan.Disks: "Disk", plan.NodePools: "Node pool", plan.InstanceGroups: "Instance group",
+	plan.ResourcePolicies: "Policy", plan.ServiceAccounts: "Account",
+}
+
+func resourceWord(line job.Resource) string {
+	if word, ok := resourceWords[line.Link.Collection]; ok {
+		return word
+	}
+	return string(line.Link.Collection)
+}
+
+func newestFirst(ledger job.Ledger) job.Ledger {
+	ledger = slices.Clone(ledger)
+	slices.Reverse(ledger)
+	return ledger
+}
+
+// usable keeps the templates that a group could be given: the global ones and those of its region.
+func usable(g *fleet.Group, templates []*computepb.InstanceTemplate) []*computepb.InstanceTemplate {
+	return slices.DeleteFunc(slices.Clone(templates), func(t *computepb.InstanceTemplate) bool {
+		link := plan.LinkOf(t.GetSelfLink())
+		return link == g.Newest().Template || link.Regional() && link.Location != plan.RegionOf(g.Link.Location)
+	})
+}
+
+func adoptURL(group, template plan.Link) string {
+	return views.LiveURL(group) + "/adopt?" + url.Values{"template": {template.String()}}.Encode()
+}
+
+// settleURL leads to the preview of one choice, keep or restore, for some fields.
+func settleURL(link plan.Link, choice string, drift ...plan.Change) string {
+	values := url.Values{}
+	for _, change := range drift {
+		values.Add(choice, change.Field)
+	}
+	return views.LiveURL(link) + "/settle?" + values.Encode()
+}
+
+// driftValue shortens the links that stand for whole resources.
+func driftValue(text string) string {
+	if !strings.HasPrefix(text, "projects/") {
+		return text
+	}
+	links := strings.Split(text, ", ")
+	for i := range links {
+		links[i] = plan.ShortName(links[i])
+	}
+	return strings.Join(links, ", ")
+}
+
+func settleEffect(kept, restored int) string {
+	var sentences []string
+	if kept > 0 {
+		sentences = append(sentences, "The plan gets a new revision with the cloud's value of "+views.Count(kept, "field")+".")
+	}
+	if restored > 0 {
+		sentences = append(sentences, "The cloud gets the plan's value of "+views.Count(restored, "field")+". Whatever made the change may make it again.")
+	}
+	return strings.Join(sentences, " ")
+}
+
+// compared says, for each collection, what has been found as the plan left it when there is no drift.
+var compared = map[plan.Collection]string{
+	plan.Groups:    "The group, its template, its autoscaler and its health check are as the plan left them.",
+	plan.Instances: "The VM, its disks and its IAM bindings are as the plan left them.",
+	plan.NodePools: "The pool has what the plan states, and no other labels, tags or taints than GKE's own.",
+	plan.Templates: "The plan's current template exists, and is the one that it made or adopted.",
+}

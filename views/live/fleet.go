@@ -1,0 +1,307 @@
+// Package live draws what is in the cloud: groups, single VMs, node pools and templates, and the pages that act on them.
+package live
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+// pageSize is how many rows a table shows at once.
+const pageSize = 50
+
+// Owner is who manages a group.
+type Owner string
+
+// The owners.
+const (
+	ByDrover Owner = "drover"
+	ByGKE    Owner = "gke"
+	ByOthers Owner = "others"
+)
+
+// Filter picks groups out of the fleet. It lives in the page's address.
+type Filter struct {
+	// Words must all occur in the name, project, location, machine type or template.
+	Words           string
+	State           fleet.State
+	Project, Region string
+	Owner           Owner
+	Page            int
+}
+
+// FilterOf reads what Filter.query wrote. A value that means nothing matches nothing.
+func FilterOf(query url.Values) Filter {
+	page, _ := strconv.Atoi(query.Get("page"))
+	return Filter{Words: strings.TrimSpace(query.Get("q")), State: fleet.State(query.Get("state")),
+		Project: query.Get("project"), Region: query.Get("region"), Owner: Owner(query.Get("owner")), Page: page}
+}
+
+func (f Filter) query() string {
+	return queryOf(f.Page, "q", f.Words, "state", string(f.State), "project", f.Project, "region", f.Region, "owner", string(f.Owner))
+}
+
+// queryOf writes the pairs that have a value, and any page past the first.
+func queryOf(page int, pairs ...string) string {
+	values := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			values.Set(pair[0], pair[1])
+		}
+	}
+	if page > 1 {
+		values.Set("page", strconv.Itoa(page))
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return "?" + values.Encode()
+}
+
+func (f Filter) withState(state fleet.State) string {
+	f.State, f.Page = state, 0
+	return "/" + f.query()
+}
+
+func (f Filter) withPage(page int) string {
+	f.Page = page
+	return "/" + f.query()
+}
+
+// Fleet is what the fleet page shows.
+type Fleet struct {
+	*fleet.Overview
+	Filter Filter
+	// Blind explains, by project, why it cannot be listed.
+	Blind map[string]views.Problem
+
+	owned map[plan.Link]bool
+	jobs  map[plan.Link]*job.Job
+	// tally counts by state the groups that pass every other filter.
+	tally map[fleet.State]int
+	rows  []*fleet.Group
+	paging
+}
+
+// NewFleet filters and pages the overview. The jobs are those that have not ended.
+func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []job.Job) *Fleet {
+	v := &Fleet{Overview: overview, Filter: filter, Blind: map[string]views.Problem{},
+		owned: map[plan.Link]bool{}, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
+	for _, saved := range plans {
+		if saved.Key.Kind == plan.KindGroup && saved.Owns {
+			v.owned[saved.Key.Group()] = true
+		}
+	}
+	for i, j := range jobs {
+		if j.Key.Kind == plan.KindGroup {
+			v.jobs[j.Key.Group()] = &jobs[i]
+		}
+	}
+	words := strings.Fields(strings.ToLower(filter.Words))
+	for _, g := range overview.Groups {
+		if v.passes(g, words) {
+			v.tally[g.State]++
+			if filter.State == "" || filter.State == g.State {
+				v.rows = append(v.rows, g)
+			}
+		}
+	}
+	v.rows, v.paging = pageOf(v.rows, filter.Page)
+	return v
+}
+
+func (v *Fleet) passes(g *fleet.Group, words []string) bool {
+	f := v.Filter
+	if f.Project != "" && f.Project != g.Link.Project || f.Region != "" && f.Region != plan.RegionOf(g.Link.Location) ||
+		f.Owner != "" && f.Owner != v.ownerOf(g) {
+		return false
+	}
+	if len(words) == 0 {
+		return true
+	}
+	text := strings.Join([]string{g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name}, " ")
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}
+
+func (v *Fleet) ownerOf(g *fleet.Group) Owner {
+	switch {
+	case v.owned[g.Link]:
+		return ByDrover
+	case g.GKE():
+		return ByGKE
+	default:
+		return ByOthers
+	}
+}
+
+// paging is a place in a list.
+type paging struct{ page, pages, first, last, total int }
+
+// pageOf cuts out one page. A page past the end is the last, since a live list can shrink under its reader.
+func pageOf[T any](rows []T, page int) ([]T, paging) {
+	p := paging{pages: max(1, (len(rows)+pageSize-1)/pageSize), total: len(rows)}
+	p.page = min(max(page, 1), p.pages)
+	p.first, p.last = (p.page-1)*pageSize+1, min(p.page*pageSize, len(rows))
+	return rows[p.first-1 : p.last], p
+}
+
+// seen reports whether any project has been listed, so that no groups means that there are none.
+func (v *Fleet) seen() bool {
+	return slices.ContainsFunc(v.Projects, func(s fleet.Sight) bool { return !s.ReadAt.IsZero() })
+}
+
+func (v *Fleet) sentence() string {
+	if !v.seen() {
+		return "Drover has not been able to list the groups yet."
+	}
+	vms, troubled := 0, 0
+	for _, g := range v.Groups {
+		vms += int(g.Manager.GetTargetSize())
+		if g.State == fleet.Troubled {
+			troubled++
+		}
+	}
+	size := views.Count(len(v.Groups), "group") + " with " + views.Count(vms, "VM") + ". "
+	switch {
+	case len(v.Groups) == 0:
+		return "Every managed instance group, whoever made it."
+	case troubled == 1:
+		return size + "One needs attention."
+	case troubled > 1:
+		return fmt.Sprintf("%s%d need attention.", size, troubled)
+	case len(v.Blind) > 0:
+		return size + "None needed attention when last seen."
+	default:
+		return size + "None needs attention."
+	}
+}
+
+// readAt is the age of the oldest list.
+func (v *Fleet) readAt() (oldest time.Time) {
+	for _, sight := range v.Projects {
+		if !sight.ReadAt.IsZero() && (oldest.IsZero() || sight.ReadAt.Before(oldest)) {
+			oldest = sight.ReadAt
+		}
+	}
+	return oldest
+}
+
+// missed reports whether the last list of a group's project left it out.
+func (v *Fleet) missed(g *fleet.Group) bool {
+	return slices.ContainsFunc(v.Projects, func(s fleet.Sight) bool {
+		return s.Project == g.Link.Project && len(s.Unreachable) > 0 && g.ReadAt.Before(s.ReadAt)
+	})
+}
+
+func (v *Fleet) regions() []views.Option {
+	regions := map[string]bool{v.Filter.Region: true}
+	for _, g := range v.Groups {
+		regions[plan.RegionOf(g.Link.Location)] = true
+	}
+	delete(regions, "")
+	return options("All regions", slices.Sorted(maps.Keys(regions)))
+}
+
+func options(all string, values []string) []views.Option {
+	list := []views.Option{{Label: all}}
+	for _, value := range values {
+		list = append(list, views.Option{Value: value, Label: value})
+	}
+	return list
+}
+
+var owners = []views.Option{
+	{Label: "Managed by anyone"}, {Value: string(ByDrover), Label: "Managed by Drover"},
+	{Value: string(ByGKE), Label: "Managed by GKE"}, {Value: string(ByOthers), Label: "Not managed here"},
+}
+
+func stateOf(state fleet.State) (views.Tone, string) {
+	switch state {
+	case fleet.Troubled:
+		return views.Bad, "In trouble"
+	case fleet.Changing:
+		return views.Busy, "Changing"
+	case fleet.Outdated:
+		return views.Paused, "Outdated"
+	default:
+		return views.OK, "Stable"
+	}
+}
+
+// doing says in a few words what is wrong with a group, or what it is busy with.
+func doing(g *fleet.Group) string {
+	switch g.State {
+	case fleet.Troubled:
+		return g.Trouble[0].Title
+	case fleet.Outdated:
+		return "VMs on an older template"
+	}
+	var parts []string
+	for _, action := range g.Actions() {
+		parts = append(parts, strconv.Itoa(action.VMs)+" "+action.Word)
+	}
+	return strings.Join(parts, ", ")
+}
+
+// standing counts the VMs that are up, and gives the parts of their bar. A project's list has no health, so without the
+// VMs, up means that the group is doing nothing to them.
+func standing(g *fleet.Group) (up int, shares []views.Share) {
+	counts := g.Counts()
+	if g.Detailed() {
+		return counts.Serving, views.SharesOf(views.Conditions(g))
+	}
+	up = max(0, counts.Idle-int(g.Manager.GetTargetStoppedSize()+g.Manager.GetTargetSuspendedSize()))
+	busy := views.Busy
+	if g.State == fleet.Troubled {
+		busy = views.Warn
+	}
+	shares = []views.Share{{Condition: views.Condition{Tone: views.OK}, VMs: up}, {Condition: views.Condition{Tone: busy}, VMs: counts.Busy}}
+	return up, slices.DeleteFunc(shares, func(s views.Share) bool { return s.VMs == 0 })
+}
+
+// traits are the few things about a group that change how it must be handled.
+func traits(g *fleet.Group) []string {
+	list := shapeTraits(g.Shape)
+	if !g.AutoscalerLink().IsZero() {
+		list = append(list, "autoscaled")
+	}
+	if g.Stateful() {
+		list = append(list, "stateful")
+	}
+	return list
+}
+
+func shapeTraits(shape fleet.Shape) (list []string) {
+	if shape.Spot {
+		list = append(list, "Spot")
+	}
+	if shape.Confidential != "" {
+		list = append(list, plan.TechnologyName(shape.Confidential))
+	}
+	return list
+}
+
+func rowID(g *fleet.Group) string {
+	return "group_" + g.Link.Project + "_" + g.Link.Location + "_" + g.Link.Name
+}
+
+func scopeNames(scopes []string) string {
+	names := make([]string, len(scopes))
+	for i, scope := range scopes {
+		names[i] = plan.ShortName(scope)
+	}
+	return strings.Join(names, ", ")
+}
+
+func orDash(text string) string { return cmp.Or(text, "–") }

@@ -1,0 +1,263 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+// Group is what a group's page shows.
+type Group struct {
+	*fleet.Group
+	Care
+	Filter  VMFilter
+	History fleet.History
+	Now     time.Time
+}
+
+// VMFilter picks rows out of the table of VMs. It lives in the page's address.
+type VMFilter struct {
+	// Words must all occur in the name, zone, addresses or template.
+	Words string
+	// Down keeps the VMs that are not serving.
+	Down bool
+	Page int
+}
+
+// VMFilterOf reads what VMFilter.query wrote.
+func VMFilterOf(query url.Values) VMFilter {
+	page, _ := strconv.Atoi(query.Get("page"))
+	return VMFilter{Words: strings.TrimSpace(query.Get("q")), Down: query.Get("show") == "down", Page: page}
+}
+
+func (f VMFilter) query() string {
+	show := ""
+	if f.Down {
+		show = "down"
+	}
+	return queryOf(f.Page, "q", f.Words, "show", show)
+}
+
+// changeable reports whether the reader is offered the actions on a group.
+func changeable(ctx context.Context, g *fleet.Group) bool {
+	return !g.GKE() && views.Operates(ctx, g.Link.Project)
+}
+
+func (v *Group) url(page string) string { return views.LiveURL(v.Link) + page }
+
+func (v *Group) vmsURL(filter VMFilter) string { return v.url(filter.query() + "#vms") }
+
+func (v *Group) vmsPage(page int) string {
+	return v.vmsURL(VMFilter{Words: v.Filter.Words, Down: v.Filter.Down, Page: page})
+}
+
+type vmRow struct {
+	fleet.VM
+	views.Condition
+}
+
+func (v *Group) vmRows() ([]vmRow, paging) {
+	var rows []vmRow
+	words := strings.Fields(strings.ToLower(v.Filter.Words))
+	for i, condition := range views.Conditions(v.Group) {
+		vm := v.VMs[i]
+		lacks := func(word string) bool {
+			return !slices.ContainsFunc([]string{vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name},
+				func(text string) bool { return strings.Contains(text, word) })
+		}
+		if (!v.Filter.Down || !vm.Serving()) && !slices.ContainsFunc(words, lacks) {
+			rows = append(rows, vmRow{vm, condition})
+		}
+	}
+	return pageOf(rows, v.Filter.Page)
+}
+
+func (v *Group) vmColumns() []string {
+	columns := []string{"Name", "State", "For", "Health", "Zone", "Addresses", "Template"}
+	if v.HealthCheckLink().IsZero() {
+		columns = slices.Delete(columns, 3, 4)
+	}
+	return columns
+}
+
+func (v *Group) lede() string {
+	kind := "Zonal"
+	if v.Link.Regional() {
+		kind = "Regional"
+	}
+	parts := []string{kind + " group in " + v.Link.Location, v.Link.Project}
+	if v.Shape.MachineType != "" {
+		parts = append(parts, v.Shape.MachineType)
+	}
+	return strings.Join(append(parts, traits(v.Group)...), " · ")
+}
+
+// announcement is the one sentence that a screen reader is told when it changes.
+func (v *Group) announcement() string {
+	_, word := stateOf(v.State)
+	if v.State == fleet.Troubled {
+		return word + ": " + v.Trouble[0].Title + "."
+	}
+	return word + "."
+}
+
+// inState says for how long a VM has been as it is. Drover may have started to look only part of the way through.
+func inState(vm fleet.VM, now time.Time) string {
+	d := now.Sub(vm.Since)
+	if d >= 10*time.Minute {
+		d = d.Truncate(time.Minute)
+	}
+	if vm.SinceExact {
+		return views.Duration(d)
+	}
+	return "≥ " + views.Duration(d)
+}
+
+var healthWords = map[string]string{"TIMEOUT": "No answer", "UNHEALTHY": "Wrong answer"}
+
+func healthWord(vm fleet.VM) string {
+	return cmp.Or(healthWords[vm.Health()], views.Word(vm.Health()), "–")
+}
+
+// kept is a disk or address that a VM keeps when it is recreated.
+type kept struct{ vm, what, name, fate string }
+
+func keptBy(vm fleet.VM) []kept {
+	byWhat := map[string]kept{}
+	note := func(what, name, rule string) {
+		fate := "Kept"
+		if rule == "ON_PERMANENT_INSTANCE_DELETION" {
+			fate = "Deleted with it"
+		}
+		byWhat[what] = kept{vm.Link.Name, what, name, fate}
+	}
+	address := func(ip *computepb.PreservedStatePreservedNetworkIp) string {
+		return cmp.Or(ip.GetIpAddress().GetLiteral(), plan.ShortName(ip.GetIpAddress().GetAddress()))
+	}
+	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
+		for device, disk := range state.GetDisks() {
+			note("Disk "+device, plan.ShortName(disk.GetSource()), disk.GetAutoDelete())
+		}
+		for nic, ip := range state.GetInternalIPs() {
+			note("Internal address of "+nic, address(ip), ip.GetAutoDelete())
+		}
+		for nic, ip := range state.GetExternalIPs() {
+			note("External address of "+nic, address(ip), ip.GetAutoDelete())
+		}
+	}
+	return slices.SortedFunc(maps.Values(byWhat), func(a, b kept) int { return strings.Compare(a.what, b.what) })
+}
+
+func keptByAll(rows []vmRow) (all []kept) {
+	for _, row := range rows {
+		all = append(all, keptBy(row.VM)...)
+	}
+	return all
+}
+
+func autoscalerState(a *computepb.Autoscaler) (views.Tone, string) {
+	switch mode := a.GetAutoscalingPolicy().GetMode(); {
+	case a.GetStatus() == "ERROR":
+		return views.Bad, "Not working"
+	case a.GetStatus() != "ACTIVE":
+		return views.Busy, views.Word(cmp.Or(a.GetStatus(), "PENDING"))
+	case mode == "OFF":
+		return views.Idle, "Off"
+	case mode == "ONLY_SCALE_OUT" || mode == "ONLY_UP":
+		return views.Paused, "Only scales out"
+	default:
+		return views.OK, "Active"
+	}
+}
+
+// signals lists what an autoscaler follows.
+func signals(policy *computepb.AutoscalingPolicy) []string {
+	var list []string
+	if target := policy.GetCpuUtilization().GetUtilizationTarget(); target > 0 {
+		list = append(list, fmt.Sprintf("CPU at %.0f%%", 100*target))
+	}
+	if target := policy.GetLoadBalancingUtilization().GetUtilizationTarget(); target > 0 {
+		list = append(list, fmt.Sprintf("Load balancing at %.0f%%", 100*target))
+	}
+	for _, metric := range policy.GetCustomMetricUtilizations() {
+		list = append(list, metric.GetMetric())
+	}
+	if n := len(policy.GetScalingSchedules()); n > 0 {
+		list = append(list, views.Count(n, "schedule"))
+	}
+	return list
+}
+
+func bootImage(template *computepb.InstanceTemplate) string {
+	for _, disk := range template.GetProperties().GetDisks() {
+		if disk.GetBoot() {
+			image := disk.GetInitializeParams().GetSourceImage()
+			return cmp.Or(plan.LinkOf(image).Name, image)
+		}
+	}
+	return ""
+}
+
+// zones spells out only the first of a region's zones: "us-east1-b, c, d".
+func (v *Group) zones() string {
+	return strings.ReplaceAll(strings.Join(v.Zones(), ", "), ", "+v.Link.Location+"-", ", ")
+}
+
+func networksOf(vm *computepb.InstanceProperties) string {
+	return joined(vm.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) string {
+		return plan.ShortName(cmp.Or(nic.GetSubnetwork(), nic.GetNetwork()))
+	})
+}
+
+func (v *Group) healing() string {
+	text := fmt.Sprintf("%d s initial delay", v.Manager.GetAutoHealingPolicies()[0].GetInitialDelaySec())
+	if port := plan.ProbePort(v.HealthCheck); port != 0 {
+		return fmt.Sprintf("%s on port %d, %s", v.HealthCheck.GetType(), port, text)
+	}
+	return text
+}
+
+func (v *Group) updates() string {
+	if v.Manager.GetUpdatePolicy().GetType() == "PROACTIVE" {
+		return "Proactive: Google moves VMs to a new template by itself"
+	}
+	return "Opportunistic: a new template reaches only new VMs"
+}
+
+const console = "https://console.cloud.google.com"
+
+func consoleURL(l plan.Link) string {
+	page := "/compute/instanceGroups/details/" + l.Location + "/" + l.Name
+	switch l.Collection {
+	case plan.Instances:
+		page = "/compute/instancesDetail/zones/" + l.Location + "/instances/" + l.Name
+	case plan.NodePools:
+		page = "/kubernetes/nodepool/" + l.Location + "/" + l.Cluster + "/" + l.Name
+	}
+	return console + page + "?project=" + url.QueryEscape(l.Project)
+}
+
+func logsURL(project, query string) string {
+	return console + "/logs/query;query=" + strings.ReplaceAll(url.QueryEscape(query), "+", "%20") + "?project=" + url.QueryEscape(project)
+}
+
+func groupLogsURL(g *fleet.Group) string {
+	return logsURL(g.Link.Project, fmt.Sprintf(`resource.labels.instance_group_manager_name=%q OR protoPayload.resourceName:%q`,
+		g.Link.Name, "/instances/"+g.Manager.GetBaseInstanceName()+"-"))
+}
+
+func vmLogsURL(vm plan.Link, id uint64) string {
+	return logsURL(vm.Project, fmt.Sprintf(`resource.type="gce_instance" resource.labels.instance_id="%d"`, id))
+}
