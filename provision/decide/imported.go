@@ -69,7 +69,7 @@ var assumed = regexp.MustCompile(`(` + strings.Join([]string{
 }, "|") + `)$`)
 
 // onUnlessStated matches the switches whose default is true.
-var onUnlessStated = regexp.MustCompile(`^instance\..*\.(automaticRestart|enableVtpm|enableIntegrityMonitoring)$|\.cpuCfsQuota$`)
+var onUnlessStated = regexp.MustCompile(`^(instance|vm)\..*\.(automaticRestart|enableVtpm|enableIntegrityMonitoring)$|\.cpuCfsQuota$`)
 
 // usersKey matches the paths that end in a key of the user's own, which has no default.
 var usersKey = regexp.MustCompile(`([lL]abels|metadata|Tags|sysctls|\.tags|statefulPolicy)[.\[]`)
