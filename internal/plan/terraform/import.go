@@ -17,8 +17,10 @@ import (
 const (
 	// MaxSize is the most bytes that a file to import may have.
 	MaxSize = 32 << 20
-	// MaxResources is the most resources that it may hold, and MaxDepth the deepest that it may nest.
-	MaxResources, MaxDepth = 5000, 100
+	// MaxResources is the most resources that it may hold.
+	MaxResources = 5000
+	// MaxDepth is the deepest that it may nest.
+	MaxDepth = 100
 )
 
 // Result is what a file came to.

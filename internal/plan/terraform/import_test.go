@@ -119,11 +119,11 @@ func TestFilesAsShellsSaveThemGiveTheSamePlans(t *testing.T) {
 }
 
 func summary(result *terraform.Result) string {
-	text := fmt.Sprint(result.Notes)
+	text := fmt.Append(nil, result.Notes)
 	for _, one := range result.Plans {
-		text += fmt.Sprint(one.Link, one.Notes, string(one.Plan.YAML()))
+		text = fmt.Append(text, one.Link, one.Notes, string(one.Plan.YAML()))
 	}
-	return text
+	return string(text)
 }
 
 func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
