@@ -54,10 +54,28 @@ func (s *Service) weigh(ctx context.Context, actor access.Actor, c *candidate) (
 		if p.preview, err = s.decideApply(ctx, c); err != nil {
 			return nil, err
 		}
-		findings = slices.Concat(stated.Locate(p.preview.Findings), s.check(stated, c.facts), c.notes)
+		setback, err := s.setback(ctx, c.revision)
+		if err != nil {
+			return nil, err
+		}
+		findings = slices.Concat(setback, stated.Locate(p.preview.Findings), s.check(stated, c.facts), c.notes)
 	}
 	p.describe(findings)
 	return p, nil
+}
+
+// setback warns of a stored revision whose last rollout was rolled back.
+func (s *Service) setback(ctx context.Context, revision *db.Revision) (plan.Findings, error) {
+	if revision.Number == 0 {
+		return nil, nil
+	}
+	const lately = 20
+	jobs, err := s.store.Jobs(ctx, db.JobFilter{PlanID: revision.PlanID, Limit: lately})
+	last := slices.IndexFunc(jobs, func(j job.Job) bool { return j.Kind == job.Apply && j.Revision == revision.Number })
+	if last < 0 || jobs[last].State != job.RolledBack {
+		return nil, err
+	}
+	return plan.Findings{{Rule: "apply.rolled-back", Severity: plan.Warning, Message: "This revision has been tried before. " + jobs[last].Outcome}}, nil
 }
 
 func (s *Service) decideApply(ctx context.Context, c *candidate) (*job.Preview, error) {

@@ -112,6 +112,8 @@ func TestBadImageReachesOneVMAndIsRolledBack(t *testing.T) {
 				w.want(fewest >= 5 && reached == 1, "%d VMs served, and the image reached %d", fewest, reached)
 				failure := j.Rollout().Failure
 				w.want(strings.Contains(j.Outcome, failure.VM.Name) && failure.Serial != "", "the failure is %+v", failure)
+				warning := w.preview(onImage(before, image)).Findings[0]
+				w.want(warning.Rule == "apply.rolled-back" && strings.Contains(warning.Message, why), "a second try is told %v", warning)
 				w.wantSettled(before)
 			})
 		})
