@@ -97,3 +97,25 @@ func TestWizardCreatesAndChangesANodePool(t *testing.T) {
 	f.See("What changes", "research")
 	f.apply(server)
 }
+
+func TestWizardCreatesAndChangesATemplate(t *testing.T) {
+	server := webtest.Start(t, webtest.Options{})
+	f := startWizard(t, server, false, "Template")
+	f.set("name", "node")
+	f.next("Machine")
+	f.machine(machine, "n2-standard-4")
+	for _, step := range []string{"Confidential computing", "Disks", "Network", "Identity and start-up", "Review"} {
+		f.next(step)
+	}
+	f.apply(server)
+
+	f.change("Machine")
+	f.machine(machine, "n2-standard-8")
+	f.next("Review")
+	f.See("What changes", "n2-standard-8")
+	f.apply(server)
+	f.Click("View the template")
+	f.See("Current", "n2-standard-8", "instanceTemplates/node-")
+	f.Click("Templates")
+	f.See("2 templates", "n2-standard-4")
+}

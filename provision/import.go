@@ -45,8 +45,8 @@ type Existing struct {
 	Warnings  plan.Findings
 	Terraform string
 
-	// asFound is the plan that adopting would store.
-	asFound *plan.Plan
+	// asFound is the plan that adopting would store, and wanted is the imported plan in its terms.
+	asFound, wanted *plan.Plan
 }
 
 // Assess checks the plans that a file came to, and finds those whose resources exist. It stores nothing.
@@ -118,8 +118,19 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 		}
 		return &Existing{Obstacle: strings.Join(reasons, " ")}, nil
 	}
-	return &Existing{Changes: decide.Differences(adoption.Stated, keyedAs(imported, adoption.Stated)), Warnings: adoption.Findings,
-		Terraform: adoption.Terraform, asFound: adoption.Stated}, nil
+	wanted := keyedAs(imported, adoption.Stated)
+	if wanted.Kind == plan.KindVM || wanted.Kind == plan.KindNodePool {
+		resolved, _ := plan.Resolve(wanted, nil)
+		o, err := s.observeWith(ctx, nil, resolved)
+		if err != nil {
+			return nil, err
+		}
+		var notes plan.Findings
+		wanted, notes = decide.InTermsOf(adoption.Stated, o.Input)
+		adoption.Findings = append(adoption.Findings, notes...)
+	}
+	return &Existing{Changes: decide.Differences(adoption.Stated, wanted), Warnings: adoption.Findings,
+		Terraform: adoption.Terraform, asFound: adoption.Stated, wanted: wanted}, nil
 }
 
 func describes(p *plan.Plan, link plan.Link) bool {
@@ -149,7 +160,7 @@ func (s *Service) AdoptImported(ctx context.Context, actor access.Actor, importe
 	}
 	var amended *plan.Plan
 	if amend && len(existing.Changes) > 0 {
-		if amended, err = decide.Amended(existing.asFound, keyedAs(imported, existing.asFound)); err != nil {
+		if amended, err = decide.Amended(existing.asFound, existing.wanted); err != nil {
 			return "", err
 		}
 		// An edit that would be refused is refused before anything is adopted.

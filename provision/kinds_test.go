@@ -106,6 +106,24 @@ func TestAnAdoptedPoolHasItsPresentSizeAndChangesOnlyInWhatIsEdited(t *testing.T
 	})
 }
 
+func TestAnImportedVMOrPoolThatExistsDiffersOnlyInWhatWasEdited(t *testing.T) {
+	for file, label := range map[string]string{"app": "instance.labels.new", "gpu": "nodePool.config.labels.new", "sandbox": "nodePool.config.labels.new", "win": "nodePool.config.labels.new"} {
+		t.Run(file, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				p := parsed(string(must(os.ReadFile("../internal/plan/testdata/scenarios/" + file + ".yaml"))))
+				w.ok(w.Forget(w.ctx, owner, w.apply(p).PlanID))
+				p = edited(p, label, "yes")
+				existing := must(w.Compare(w.ctx, owner, p, p.Key().Link()))
+				w.want(existing.Obstacle == "" && len(existing.Changes) == 1, "the import found %+v", existing)
+				id := must(w.AdoptImported(w.ctx, owner, p, p.Key().Link(), true))
+				preview := must(w.Preview(w.ctx, owner, Change{PlanID: id}))
+				calls := strings.Fields(strings.ReplaceAll(verbs(preview), string(job.Record), ""))
+				w.want(len(calls) == 1 && preview.Effect.Disruption == job.Refresh, "the edit takes %q for %v: %v", calls, preview.Changes, preview.Findings)
+			})
+		})
+	}
+}
+
 func TestWhatAGroupOrGKERunsCannotBeAdoptedOrStopped(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.AddNodePool("demo", "batch", 1))
@@ -322,14 +340,11 @@ func TestAnUpgradeThatAnotherToolBeganIsCancelledAndRolledBack(t *testing.T) {
 }
 
 func TestRollingBackAnUpgradeSurvivesEveryFault(t *testing.T) {
-	var before *plan.Plan
+	before := poolPlan("nodePool.initialNodeCount", "4")
 	breakEverywhere(t, trial{
 		start: func(w *world) *job.Job {
-			p, _ := w.cancelledUpgrade()
-			if before == nil { // the first run is alone
-				before = p
-			}
-			return must(w.Act(w.ctx, owner, p.Key().Pool(), Action{Verb: job.RollBackNodeUpgrade}, Consent{}))
+			w.cancelledUpgrade()
+			return must(w.Act(w.ctx, owner, before.Key().Pool(), Action{Verb: job.RollBackNodeUpgrade}, Consent{}))
 		},
 		ends: job.Succeeded,
 		verify: func(w *world) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
@@ -171,4 +172,55 @@ func TestFileAsPeopleSaveItIsTheSamePlan(t *testing.T) {
 		t.Errorf("got:\n%s", printed)
 	}
 	sh.run(t, "apply huge.yaml", exitFailed, "2 MiB")
+}
+
+func TestATemplatesPlanPrintsItsCurrentLink(t *testing.T) {
+	inFolder(t, "v1.yaml", webtest.VM("node", "app-v1", "kind", "template"), "v2.yaml", webtest.VM("node", "app-v2", "kind", "template"))
+	_, sh := connected(t)
+	linkOf := func(p *process) string {
+		_, rest, _ := strings.Cut(p.stdout.String(), "Template: ")
+		link, _, _ := strings.Cut(rest, "\n")
+		return link
+	}
+	first := linkOf(sh.run(t, "apply v1.yaml", exitOK, "Template: projects/demo-project/global/instanceTemplates/node-"))
+	second := linkOf(sh.run(t, "apply v2.yaml", exitOK, "Template: "))
+	if first == second {
+		t.Errorf("both revisions have the link %s", first)
+	}
+	sh.run(t, "apply v2.yaml", exitOK, "nothing to do", second)
+	sh.run(t, "status node", exitOK, "current", second, "no group")
+	sh.run(t, "drift node", exitOK, "No drift")
+	sh.run(t, "release --yes node", exitOK)
+	sh.run(t, "adopt "+path.Base(first), exitOK, "kind: template", "images/app-v1")
+	sh.run(t, "status --kind template", exitOK, path.Base(first), path.Base(second))
+}
+
+func TestAVMAndAPoolAreAdoptedAndSettledByName(t *testing.T) {
+	s, sh := connected(t)
+	s.Apply(webtest.VM("app", "app-v1"))
+	s.Apply(webtest.Pool("app"))
+	sh.run(t, "status app", exitFailed, "ambiguous", "vm/demo-project/us-central1-a/app", "nodepool/demo-project/us-central1-a/demo/app")
+	sh.run(t, "release --yes demo/app", exitOK)
+	sh.run(t, "release --yes app", exitOK)
+	sh.run(t, "adopt app", exitFailed, "ambiguous")
+	sh.run(t, "adopt app --kind nodepool", exitOK, "initialNodeCount: 2", "google_container_node_pool")
+	sh.run(t, "status demo/app", exitOK, "2 nodes", "gke-demo-app-")
+	sh.run(t, "rollback-upgrade app", exitFailed, "cancelled or has failed")
+
+	// A project without GKE still has VMs.
+	if err := s.Cloud.Inject(sandbox.ServiceDisabled("container")); err != nil {
+		t.Fatal(err)
+	}
+	s.Restart()
+	sh.run(t, "status absent", exitFailed, "no group, VM, node pool or template", "cannot be read")
+	sh.run(t, "adopt us-central1-a/app", exitOK, "kind: vm")
+	if err := s.Cloud.Do(http.MethodPost, "zones/us-central1-a/instances/app/setDeletionProtection?deletionProtection=true", ""); err != nil {
+		t.Fatal(err)
+	}
+	sh.run(t, "drift app --kind vm", exitFailed, "vm.deletionProtection")
+	sh.run(t, "drift app --kind vm --restore all", exitOK, "Turn off the deletion protection")
+	sh.run(t, "stop-vm app", exitOK, "Stop VM app")
+	sh.run(t, "status app --kind vm", exitOK, "TERMINATED", "10 GB")
+	sh.run(t, "start-vm app", exitOK, "Start VM app")
+	sh.run(t, "status app --kind vm --json", exitOK, `"RUNNING"`)
 }

@@ -64,6 +64,9 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	visitor := shell{"DROVER_URL": origin}
 	visitor.run(t, "status", exitOK, "storefront", "control-plane", "billing-api", "gke-")
 	visitor.run(t, "status gpu-training", exitOK, "ZONE_RESOURCE_POOL_EXHAUSTED")
+	visitor.run(t, "status --kind vm", exitOK, "bastion", "reports")
+	visitor.run(t, "status --kind nodepool", exitOK, "ci-runners", "default-pool")
+	visitor.run(t, "status render", exitOK, "instanceTemplates/render-")
 	visitor.run(t, "rollout storefront --dry-run", exitOK, "storefront-nightly-broken")
 	visitor.run(t, "rollout storefront --update-image --dry-run", exitOK, "storefront-v2")
 	before := visitor.run(t, "status storefront", exitOK, "6 of 6 VMs serving").stdout.String()

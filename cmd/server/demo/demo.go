@@ -1,5 +1,5 @@
 // Package demo is the world that Drover shows when it is given no project: a sandbox and a database in one folder, with
-// a few groups already there.
+// a few groups, VMs, templates and node pools already there.
 package demo
 
 import (
@@ -38,6 +38,12 @@ var (
 	storefront []byte
 	//go:embed control-plane.yaml
 	controlPlane []byte
+	//go:embed reports.yaml
+	reports []byte
+	//go:embed render.yaml
+	render []byte
+	//go:embed ci-runners.yaml
+	ciRunners []byte
 )
 
 const day = 24 * time.Hour
@@ -48,6 +54,11 @@ var others = []sandbox.GroupSpec{
 	{Name: "batch-workers", Location: "us-east1", Size: 12, MaxSize: 40, MachineType: "n2-standard-8", Spot: true, Age: 3 * day},
 	{Name: "billing-api", Location: "europe-west3", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
 }
+
+// bastion is a VM that Drover did not make.
+const bastion = `{"name": "bastion", "machineType": "zones/us-central1-a/machineTypes/e2-small", "tags": {"items": ["ssh"]},
+	"disks": [{"boot": true, "autoDelete": true, "initializeParams": {"sourceImage": "projects/debian-cloud/global/images/family/debian-12"}}],
+	"networkInterfaces": [{"accessConfigs": [{}]}]}`
 
 // World is an open demo.
 type World struct {
@@ -113,6 +124,9 @@ func (w *World) populate(ctx context.Context) (err error) {
 	if err := w.sandbox.AddNodePool("demo", "default-pool", 3); err != nil {
 		return err
 	}
+	if err := w.sandbox.Do(http.MethodPost, "zones/us-central1-a/instances", bastion); err != nil {
+		return err
+	}
 	server, err := web.New(ctx, web.Config{Store: w.Store, Cloud: w.Cloud, Projects: Projects, Open: true, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
@@ -127,7 +141,7 @@ func (w *World) populate(ctx context.Context) (err error) {
 	return w.addOurs(ctx, server.Service)
 }
 
-// addOurs makes Drover's own groups, and leaves a good image and a broken edit waiting for the storefront.
+// addOurs makes Drover's own plans, and leaves a good image and a broken edit waiting for the storefront.
 func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	if err := errors.Join(
 		w.sandbox.AddImage("storefront-v1", "storefront", sandbox.Sound),
@@ -136,9 +150,9 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 		return err
 	}
 	shop, _ := plan.Parse(storefront)
-	control, _ := plan.Parse(controlPlane)
 	var jobs []*job.Job
-	for _, stated := range []*plan.Plan{control, shop} {
+	for _, document := range [][]byte{controlPlane, storefront, reports, render, ciRunners} {
+		stated, _ := plan.Parse(document)
 		started, err := service.Apply(ctx, access.Owner, provision.Change{Plan: stated}, provision.Consent{})
 		if err != nil {
 			return err
