@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"drover/db"
 	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/plan"
@@ -99,13 +98,13 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 	} else if err != nil {
 		return nil, err
 	}
-	if owner, err := s.store.Owner(ctx, link); err == nil {
+	if owner, err := s.claimant(ctx, link); err != nil {
+		return nil, err
+	} else if owner != nil {
 		ledger, err := s.store.Ledger(ctx, owner.ID)
 		if line := ledger.Find(link); line != nil && line.Is(identity) || err != nil {
 			return &Existing{PlanID: owner.ID, Obstacle: "The plan " + owner.Key.Name + " manages it already."}, err
 		}
-	} else if !errors.Is(err, db.ErrNotFound) {
-		return nil, err
 	}
 	adoption, err := s.PreviewAdoption(ctx, actor, Adoption{Link: link})
 	if err != nil {
@@ -118,18 +117,14 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 		}
 		return &Existing{Obstacle: strings.Join(reasons, " ")}, nil
 	}
-	wanted := keyedAs(imported, adoption.Stated)
-	if wanted.Kind == plan.KindVM || wanted.Kind == plan.KindNodePool {
-		resolved, _ := plan.Resolve(wanted, nil)
-		o, err := s.observeWith(ctx, nil, resolved)
-		if err != nil {
-			return nil, err
-		}
-		var notes plan.Findings
-		wanted, notes = decide.InTermsOf(adoption.Stated, o.Input)
-		adoption.Findings = append(adoption.Findings, notes...)
+	stated := keyedAs(imported, adoption.Stated)
+	resolved, _ := plan.Resolve(stated, nil)
+	o, err := s.observeWith(ctx, nil, resolved)
+	if err != nil {
+		return nil, err
 	}
-	return &Existing{Changes: decide.Differences(adoption.Stated, wanted), Warnings: adoption.Findings,
+	wanted, notes := decide.InTermsOf(adoption.Stated, stated, o.Input)
+	return &Existing{Changes: decide.Differences(adoption.Stated, wanted), Warnings: slices.Concat(adoption.Findings, notes),
 		Terraform: adoption.Terraform, asFound: adoption.Stated, wanted: wanted}, nil
 }
 

@@ -131,11 +131,11 @@ func (c importer) compare(ctx context.Context, t *terminal, imported terraform.I
 		fmt.Fprintf(t.out, "%s exists, and the file would change it:\n", name)
 		printChanges(t.out, found.Changes)
 	}
+	printFindings(t.out, "", found.Warnings)
 	if !*c.adopt {
 		fmt.Fprintln(t.out, "To manage it with Drover, add --adopt.")
 		return nil
 	}
-	printFindings(t.out, "", found.Warnings)
 	adopted, err := post[api.Plan](ctx, c.client, "/import/adopt"+query+"&amend=true", imported.Plan.JSON())
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func built(stated *plan.Plan) *plan.Plan {
 	}
 	// In a pool, a switch that is left out is off, and only a whole section that is left out has defaults.
 	if pool := p.NodePool; pool.GetConfig() != nil {
-		pool.Management = cmp.Or(pool.Management, &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true})
+		pool.Management = cmp.Or(pool.Management, usualManagement())
 		pool.Config.ShieldedInstanceConfig = cmp.Or(pool.Config.ShieldedInstanceConfig, &containerpb.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
 	}
 	slices.SortFunc(p.Disks, byName[*computepb.Disk])
@@ -65,7 +65,7 @@ var assumed = regexp.MustCompile(`(` + strings.Join([]string{
 	`initializeParams\.diskType=(.*/)?pd-standard`, `\]\.name=(external-nat|External NAT|external-ipv6)`,
 	`\.networkTier=PREMIUM`, `\.stackType=IPV4_ONLY`, `\.totalEgressBandwidthTier=DEFAULT`,
 	`\.onHostMaintenance=MIGRATE`, `\.provisioningModel=STANDARD`, `\.keyRevocationActionType=NONE`,
-	`\.consumeReservationType=ANY_RESERVATION`, `upgradeSettings\.strategy=SURGE`,
+	`\.consumeReservationType=ANY_RESERVATION`, `upgradeSettings\.strategy=SURGE`, `config\.serviceAccount=default`,
 }, "|") + `)$`)
 
 // onUnlessStated matches the switches whose default is true.

@@ -3,6 +3,7 @@ package terraform
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func (s *shown) respell(r *resource) {
 	case plan.Groups:
 		respellLimits(first(values["update_policy"]), r.fields)
 	case plan.NodePools:
-		respellPool(values)
+		respellPool(r)
 	case plan.HealthChecks:
 		delete(values, "type")
 	case plan.InstanceGroups:
@@ -127,7 +128,8 @@ func respellLimits(policy, fields object) {
 	}
 }
 
-func respellPool(pool object) {
+func respellPool(r *resource) {
+	pool := r.values
 	scaling := first(pool["autoscaling"])
 	scaled := !blank(scaling["max_node_count"]) || !blank(scaling["total_max_node_count"])
 	if count := take(pool, "node_count"); count != nil && (!scaled || pool["initial_node_count"] == nil) {
@@ -139,5 +141,13 @@ func respellPool(pool object) {
 		if disk := first(node["boot_disk"]); textOf(disk[inner]) == textOf(node[outer]) {
 			delete(disk, inner)
 		}
+	}
+	if !r.exists {
+		return
+	}
+	maps.DeleteFunc(objectOf(node["resource_labels"]), func(key string, _ any) bool { return strings.HasPrefix(key, "goog-gke-") })
+	if kubelet := first(node["kubelet_config"]); kubelet["cpu_cfs_quota"] == false && blank(kubelet["cpu_manager_policy"]) {
+		delete(kubelet, "cpu_cfs_quota")
+		r.note("node_config[0].kubelet_config[0].cpu_cfs_quota", "Left out: a state shows false here even where it was never set. State it if CPU limits are not to be enforced.")
 	}
 }
