@@ -96,6 +96,13 @@ func TestWizardCreatesAndChangesANodePool(t *testing.T) {
 	f.next("Review")
 	f.See("What changes", "research")
 	f.apply(server)
+
+	f.change("Network")
+	f.set("nodePool.maxPodsConstraint.maxPodsPerNode", "32")
+	f.next("Review")
+	f.See("needs a new pool")
+	f.press("Make a copy named sandbox-2")
+	f.See("Create node pool sandbox-2")
 }
 
 func TestWizardCreatesAndChangesATemplate(t *testing.T) {

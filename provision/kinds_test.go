@@ -92,6 +92,16 @@ func TestAnAdoptedVMChangesOnlyInWhatIsEditedAndKeepsItsStaticAddress(t *testing
 	})
 }
 
+func TestAVMWhoseImageIsGoneCanStillBeAdoptedAndChanged(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.ok(w.Forget(w.ctx, owner, w.apply(vmPlan()).PlanID))
+		w.ok(w.cloud.DeleteImage("app-v1"))
+		time.Sleep(time.Hour)
+		stated := edited(w.adopt(vmPlan().Key().VM()), "instance.labels.env", "prod")
+		w.want(verbs(w.preview(stated)) == "setLabels", "the calls are %q: %v", verbs(w.preview(stated)), w.preview(stated).Findings)
+	})
+}
+
 func TestAnAdoptedPoolHasItsPresentSizeAndChangesOnlyInWhatIsEdited(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.AddNodePool("demo", "batch", 3))

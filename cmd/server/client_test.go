@@ -217,6 +217,7 @@ func TestAVMAndAPoolAreAdoptedAndSettledByName(t *testing.T) {
 	if err := s.Cloud.Do(http.MethodPost, "zones/us-central1-a/instances/app/setDeletionProtection?deletionProtection=true", ""); err != nil {
 		t.Fatal(err)
 	}
+	sh.run(t, "status app --kind vm", exitOK, "1 field drifted")
 	sh.run(t, "drift app --kind vm", exitFailed, "vm.deletionProtection")
 	sh.run(t, "drift app --kind vm --restore all", exitOK, "Turn off the deletion protection")
 	sh.run(t, "stop-vm app", exitOK, "Stop VM app")

@@ -73,10 +73,17 @@ func shortNames(links []string) string {
 	return strings.Join(names, ", ")
 }
 
-// printHeading begins the status of a single VM, a node pool or a template, and ends with its jobs.
+// printHeading begins the status of a single VM, a node pool or a template, with its drift and its jobs.
 func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, live api.Live, state string) error {
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%s. Read %s.\n", live.Name, live.Project, live.Location, state, live.MachineType, views.Ago(live.ReadAt, time.Now()))
 	warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
+	if live.PlanID != "" {
+		// There is none to be had during a job, nor for the template of a group.
+		drift, err := get[api.Drift](ctx, c, collections[kind]+"/"+fullPlace(live.Project, live.Location, live.Cluster, live.Name)+"/drift")
+		if err == nil {
+			fmt.Fprintf(t.out, "Managed by Drover, with %s drifted.\n", views.Count(len(drift.Fields), "field"))
+		}
+	}
 	return c.printJobs(ctx, t.out, func(j api.Job) bool {
 		return live.PlanID != "" && j.PlanID == live.PlanID ||
 			j.Key == api.Key{Project: live.Project, Location: live.Location, Kind: string(kind), Cluster: live.Cluster, Name: live.Name}

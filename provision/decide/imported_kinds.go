@@ -55,7 +55,7 @@ var filledByGKE = []string{
 	"autoscaling.locationPolicy",
 	"config.machineType", "config.imageType", "config.diskType", "config.diskSizeGb", "config.serviceAccount", "config.shieldedInstanceConfig",
 	"config.workloadMetadataConfig", "config.metadata.disable-legacy-endpoints", "config.kubeletConfig.maxParallelImagePulls",
-	"config.kubeletConfig.insecureKubeletReadonlyPortEnabled",
+	"config.kubeletConfig.insecureKubeletReadonlyPortEnabled", "config.loggingConfig",
 }
 
 func takeFilled(p, adopted *plan.Plan) {

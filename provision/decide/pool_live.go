@@ -56,6 +56,9 @@ func (live LivePool) Adopt() (*plan.Plan, plan.Findings) {
 	if p.NodePool = statedPool(live.NodePool, nil); p.NodePool.Management.AutoUpgrade {
 		p.NodePool.Version = "" // GKE moves it on
 	}
+	if upgrade := live.Upgrade(); upgrade != nil && upgrade.Err != nil {
+		notes = append(notes, warning("adopt.upgrade-unfinished", "nodePool", "The pool's last upgrade did not finish, so some nodes may lack what the plan states."))
+	}
 	size, sizes := live.GetInitialNodeCount(), live.Sizes()
 	if p.NodePool.Autoscaling == nil && len(sizes) > 0 {
 		if size = slices.Max(sizes); size != slices.Min(sizes) {

@@ -74,7 +74,7 @@ func (b *builder) ensure(link plan.Link, reason string, after ...int) int {
 // applyTemplate never deletes a template: other tools make VMs straight from its link.
 func (b *builder) applyTemplate() {
 	b.Title = "Change template " + b.Plan.Name
-	if b.ensureTemplate(); b.remade(b.Template()) {
+	if b.ensureTemplate(); b.remade(b.Template()) && len(b.Ledger.In(plan.Templates)) == 0 {
 		b.Title = "Create template " + b.Plan.Name
 	}
 }

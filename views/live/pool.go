@@ -95,6 +95,8 @@ func poolState(pool *fleet.Pool, own nodes) (views.Tone, string) {
 		return views.Busy, "Being deleted"
 	case status != containerpb.NodePool_RUNNING, slices.ContainsFunc(own, func(g *fleet.Group) bool { return !g.Stable() }):
 		return stateOf(fleet.Changing)
+	case pool.Upgrade() != nil && pool.Upgrade().Err != nil:
+		return views.Warn, "Partly upgraded"
 	default:
 		return stateOf(fleet.Steady)
 	}
@@ -129,6 +131,9 @@ func (v *Pool) nodeRows() ([]nodeRow, paging) {
 	var rows []nodeRow
 	for _, g := range v.nodes() {
 		for i, condition := range views.Conditions(g) {
+			if condition.Tone == views.OK {
+				condition.Word = "Running" // only Kubernetes knows whether it serves
+			}
 			rows = append(rows, nodeRow{vmRow{g.VMs[i], condition}, g.Link})
 		}
 	}
