@@ -112,7 +112,7 @@ func (all *glimpses[T]) due(p *project, g *glimpse[T]) bool {
 	case p.budget.delay(forViewer) > 0:
 		return false
 	case changed:
-		return now.Sub(g.ReadAt) >= time.Duration(g.pages-1)*all.pace
+		return now.Sub(g.ReadAt) >= time.Duration(g.pages-1)*all.pace/5
 	default:
 		return now.Sub(g.ReadAt) >= time.Duration(g.pages)*all.pace
 	}

@@ -134,7 +134,7 @@ func (c poolContrast) passOverDefaults() {
 func statedDiffers[M proto.Message](mine, theirs M, name string) bool {
 	list := fieldOf(mine, name).IsList()
 	return plan.States(mine, name) && slices.ContainsFunc(meaningful(only(mine, name), only(theirs, name)), func(change plan.Change) bool {
-		return change.Old != "" && !(change.Old == "false" && change.New == "") || list && strings.HasSuffix(change.Field, "]")
+		return change.Old != "" && (change.Old != "false" || change.New != "") || list && strings.HasSuffix(change.Field, "]")
 	})
 }
 
