@@ -59,4 +59,11 @@ func TestExportIsTextOnItsPageAndInItsFile(t *testing.T) {
 	if got := file.Header.Get("Content-Disposition"); got != "attachment; filename=web.tf" {
 		t.Errorf("the file is sent as %q", got)
 	}
+
+	const pending = "not the one in place"
+	s.Save(webtest.Plan("web", "app-v2"))
+	want(t, s.Get(at+"?download=true"), http.StatusOK, pending)
+	if first := s.Get(views.ExportURL(views.Pick{PlanID: applied.PlanID, Revision: 1})); strings.Contains(first.Body, pending) {
+		t.Error("the revision in place is said not to be")
+	}
 }

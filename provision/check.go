@@ -44,7 +44,7 @@ func (s *Service) facts(ctx context.Context, stated *plan.Plan, pins map[plan.Li
 	if !slices.Contains(s.projects, stated.Project) {
 		return &plan.Facts{Pins: pins}
 	}
-	return s.lookup.PinnedFacts(ctx, stated, pins)
+	return s.lookup.Facts(ctx, stated, pins)
 }
 
 // check adds what only this server knows to the plan's own findings.

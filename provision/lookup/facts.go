@@ -17,13 +17,9 @@ import (
 const maxAsked = 130
 
 // Facts gathers what is needed to resolve and check a stated plan, side by side. It never fails: a look-up that does
-// is recorded in the facts. The caller owns the result, and may set its Pins and Running.
-func (c *Cache) Facts(ctx context.Context, stated *plan.Plan) *plan.Facts {
-	return c.PinnedFacts(ctx, stated, nil)
-}
-
-// PinnedFacts is Facts for a plan whose image families stay on the given images, which are read too.
-func (c *Cache) PinnedFacts(ctx context.Context, stated *plan.Plan, pins map[plan.Link]plan.Link) *plan.Facts {
+// is recorded in the facts. Image families stay on the images that pins give them, which are read too. The caller owns
+// the result, and may set its Running.
+func (c *Cache) Facts(ctx context.Context, stated *plan.Plan, pins map[plan.Link]plan.Link) *plan.Facts {
 	facts := &plan.Facts{At: time.Now(), Pins: pins}
 	if !segment.MatchString(stated.Project) {
 		return facts

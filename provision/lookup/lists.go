@@ -67,21 +67,6 @@ func (c *Cache) accelerators(ctx context.Context, project, zone string) (listing
 	return inLocation(ctx, c, "accelerators", project, zone, keepOffers, c.cloud.Accelerators)
 }
 
-// MachineTypes lists the predefined machine types of a zone.
-func (c *Cache) MachineTypes(ctx context.Context, project, zone string) ([]*computepb.MachineType, error) {
-	return items(c.machineTypes(ctx, project, zone))
-}
-
-// DiskTypes lists the disk types of a zone.
-func (c *Cache) DiskTypes(ctx context.Context, project, zone string) ([]*computepb.DiskType, error) {
-	return items(c.diskTypes(ctx, project, zone))
-}
-
-// Accelerators lists the accelerator types of a zone.
-func (c *Cache) Accelerators(ctx context.Context, project, zone string) ([]*computepb.AcceleratorType, error) {
-	return items(c.accelerators(ctx, project, zone))
-}
-
 // Images lists one project's images, deprecated ones included.
 func (c *Cache) Images(ctx context.Context, project string) ([]*computepb.Image, error) {
 	return items(inProject(ctx, c, "images", project, keepProject, c.cloud.Images))

@@ -56,27 +56,27 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 }
 
 func (w *world) image(ctx context.Context) plan.Answer[string] {
-	answer := w.cache.Facts(ctx, w.plan).Images[w.plan.Images()[0]]
+	answer := w.cache.Facts(ctx, w.plan, nil).Images[w.plan.Images()[0]]
 	return plan.Answer[string]{Value: answer.Value.GetName(), Found: answer.Found, Missing: answer.Missing, Err: answer.Err}
 }
 
 func TestLookUpsRunSideBySideAndOnce(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		began := time.Now()
-		facts := w.cache.Facts(t.Context(), w.plan)
+		facts := w.cache.Facts(t.Context(), w.plan, nil)
 		// The zones come first, then what each sells, in two pages at most.
 		if took := time.Since(began); took > 3*latency || len(facts.Offers) != 4 || !facts.Firewalls[sandbox.Project].Found {
 			t.Errorf("took %v for %+v", took, facts)
 		}
 		cold := w.calls.Swap(0)
-		w.cache.Facts(t.Context(), w.plan)
+		w.cache.Facts(t.Context(), w.plan, nil)
 		if calls := w.calls.Load(); calls != 0 {
 			t.Errorf("a warm cache made %d calls", calls)
 		}
 		time.Sleep(2 * time.Hour)
 		var viewers sync.WaitGroup
 		for range 10 {
-			viewers.Go(func() { w.cache.Facts(t.Context(), w.plan) })
+			viewers.Go(func() { w.cache.Facts(t.Context(), w.plan, nil) })
 		}
 		viewers.Wait()
 		if calls := w.calls.Load(); calls != cold {
@@ -125,7 +125,7 @@ func TestAPlanWithNoProjectAsksNothing(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		for _, project := range []string{"", "../other", "My Project"} {
 			w.plan.Project = project
-			w.cache.Facts(t.Context(), w.plan)
+			w.cache.Facts(t.Context(), w.plan, nil)
 		}
 		if calls := w.calls.Load(); calls != 0 {
 			t.Errorf("made %d calls", calls)

@@ -81,7 +81,7 @@ func TestAFailedLookUpIsNotChecked(t *testing.T) {
 func TestADeletedPinSaysHowToMoveOn(t *testing.T) {
 	w, p := newWorld(t), example(t, web)
 	gone := plan.Link{Project: "debian-cloud", Collection: plan.Images, Name: "debian-12-v1"}
-	facts := w.cache.PinnedFacts(t.Context(), p, map[plan.Link]plan.Link{p.Images()[0]: gone})
+	facts := w.cache.Facts(t.Context(), p, map[plan.Link]plan.Link{p.Images()[0]: gone})
 	if got := ofRule(check.Check(p, facts), "image-exists"); len(got) != 1 || !strings.Contains(got[0].Message, "newest image") {
 		t.Errorf("got %v", got)
 	}

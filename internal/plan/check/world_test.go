@@ -39,7 +39,7 @@ func must(tb testing.TB, err error) {
 	}
 }
 
-func (w *world) facts(p *plan.Plan) *plan.Facts { return w.cache.Facts(w.tb.Context(), p) }
+func (w *world) facts(p *plan.Plan) *plan.Facts { return w.cache.Facts(w.tb.Context(), p, nil) }
 
 func (w *world) check(p *plan.Plan) plan.Findings { return check.Check(p, w.facts(p)) }
 

@@ -31,6 +31,8 @@ type File struct {
 	Text string
 	// Imports counts the resources that exist, and that the text has import blocks for.
 	Imports int
+	// Pending is set if another revision is in place.
+	Pending bool
 	// Notes list what the provider cannot express. The text opens with them too.
 	Notes []Note
 }
@@ -194,6 +196,10 @@ func (e *exporter) file() File {
 	file := hclwrite.NewEmptyFile()
 	out, imports := file.Body(), 0
 	comment(out, fmt.Sprintf("The %s %s, exported from Drover for version 7 of the provider hashicorp/google.", nouns[e.Kind], e.Name))
+	pending := e.Applied != nil && len(plan.Diff(e.Applied, e.Plan)) > 0
+	if pending {
+		comment(out, "This revision is not the one in place, so applying the file changes the cloud.")
+	}
 	if len(e.notes) > 0 {
 		comment(out, "")
 		comment(out, "Not carried over:")
@@ -213,7 +219,7 @@ func (e *exporter) file() File {
 			imports++
 		}
 	}
-	return File{Name: e.Name + ".tf", Text: string(file.Bytes()), Imports: imports, Notes: e.notes}
+	return File{Name: e.Name + ".tf", Text: string(file.Bytes()), Imports: imports, Pending: pending, Notes: e.notes}
 }
 
 var nouns = map[plan.Kind]string{plan.KindGroup: "group", plan.KindTemplate: "template", plan.KindVM: "VM", plan.KindNodePool: "node pool"}
