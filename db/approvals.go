@@ -47,7 +47,6 @@ type ApprovalItem struct {
 	Title    string   `json:"title"`
 	Revision int      `json:"revision,omitempty"`
 	Token    string   `json:"token"`
-	DataLoss bool     `json:"dataLoss,omitempty"`
 	Unproven bool     `json:"unproven,omitempty"`
 	// Fields and Steps name what changes and how, for the record.
 	Fields []string `json:"fields,omitempty"`

@@ -87,7 +87,7 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string)
 		if err != nil {
 			return err
 		}
-		if len(open) > 0 && planID != "" {
+		if len(open) > 0 {
 			return refuse(Conflict, "The job %s (%s) has not ended. Cancel or stop it first.", open[0].Title, open[0].ID)
 		}
 		ledger, err := tx.Ledger(ctx, planID)

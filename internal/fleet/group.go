@@ -237,10 +237,4 @@ func (g *Group) now() time.Time {
 }
 
 // CreatedAt returns when the group was made.
-func (g *Group) CreatedAt() time.Time { return timeOf(g.Manager.GetCreationTimestamp()) }
-
-// timeOf reads one of Google's timestamps. An absent one gives the zero time.
-func timeOf(text string) time.Time {
-	t, _ := time.Parse(time.RFC3339, text)
-	return t
-}
+func (g *Group) CreatedAt() time.Time { return gcp.Time(g.Manager.GetCreationTimestamp()) }

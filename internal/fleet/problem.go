@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -126,13 +127,13 @@ func (g *Group) failures(since time.Time) []failure {
 	}
 	if bulk := g.Manager.GetStatus().GetBulkInstanceOperation(); bulk.GetInProgress() {
 		for _, item := range bulk.GetLastProgressCheck().GetError().GetErrors() {
-			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), time: timeOf(bulk.GetLastProgressCheck().GetTimestamp())})
+			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), time: gcp.Time(bulk.GetLastProgressCheck().GetTimestamp())})
 		}
 	}
 
 	versions := g.Versions()
 	for _, item := range g.Errors {
-		at, details := timeOf(item.GetTimestamp()), item.GetInstanceActionDetails()
+		at, details := gcp.Time(item.GetTimestamp()), item.GetInstanceActionDetails()
 		link, template := plan.LinkOf(details.GetInstance()), plan.LinkOf(details.GetVersion().GetInstanceTemplate())
 		// Google's timestamps stop at the millisecond.
 		if at.Before(since.Truncate(time.Millisecond)) || g.now().Sub(at) > errorLife ||

@@ -211,7 +211,7 @@ func (r *reading) readIncidents(ctx context.Context, g *Group) (calls int) {
 			return calls
 		}
 		for _, operation := range operations {
-			link, at := plan.LinkOf(operation.GetTargetLink()), timeOf(operation.GetInsertTime())
+			link, at := plan.LinkOf(operation.GetTargetLink()), gcp.Time(operation.GetInsertTime())
 			if vm, ours := g.VM(link.Name); ours && r.began.Sub(at) < incidentLife && !at.Before(g.CreatedAt()) {
 				incidents = append(incidents, Incident{VM: vm.Link, Time: at, Preempted: operation.GetOperationType() == gcp.Preemption})
 			}

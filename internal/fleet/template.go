@@ -32,7 +32,7 @@ func (t *Template) ReadAtOf(plan.Link) time.Time { return t.ReadAt }
 func (t *Template) Shape() Shape { return shapeOf(t.InstanceTemplate) }
 
 // CreatedAt returns when the template was made.
-func (t *Template) CreatedAt() time.Time { return timeOf(t.GetCreationTimestamp()) }
+func (t *Template) CreatedAt() time.Time { return gcp.Time(t.GetCreationTimestamp()) }
 
 // GKE reports whether the template is a node pool's, going by GKE's name for it and its label on the nodes.
 func (t *Template) GKE() bool {

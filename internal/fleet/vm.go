@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -122,7 +123,7 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 }
 
 func machineOf(instance *computepb.Instance) Machine {
-	m := Machine{Known: true, StartedAt: timeOf(instance.GetLastStartTimestamp())}
+	m := Machine{Known: true, StartedAt: gcp.Time(instance.GetLastStartTimestamp())}
 	if nics := instance.GetNetworkInterfaces(); len(nics) > 0 {
 		m.InternalIP = nics[0].GetNetworkIP()
 		for _, access := range nics[0].GetAccessConfigs() {

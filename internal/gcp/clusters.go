@@ -54,7 +54,7 @@ func (c *Client) ClusterOperations(ctx context.Context, cluster plan.Link) ([]Cl
 		_, target, _ := strings.Cut(item.GetTargetLink(), "/clusters/")
 		if name, pool, _ := strings.Cut(target, "/nodePools/"); name == cluster.Name {
 			operations = append(operations, ClusterOperation{
-				Operation: clusterOperationAt(cluster, item), Type: item.GetOperationType(), Pool: pool, Started: instant(item.GetStartTime()),
+				Operation: clusterOperationAt(cluster, item), Type: item.GetOperationType(), Pool: pool, Started: Time(item.GetStartTime()),
 			})
 		}
 	}

@@ -60,7 +60,7 @@ func identified(resource Identified, err error) (proto.Message, job.Identity, er
 
 // IdentityOf returns the identity of a resource that has been read.
 func IdentityOf(resource Identified) job.Identity {
-	return job.Identity{ID: resource.GetId(), Created: instant(resource.GetCreationTimestamp())}
+	return job.Identity{ID: resource.GetId(), Created: Time(resource.GetCreationTimestamp())}
 }
 
 // PoolIdentity returns the identity of a cluster's pools. GKE gives a pool neither an id nor a time of creation, so it

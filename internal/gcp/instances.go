@@ -57,14 +57,14 @@ func (c *Client) Addresses(ctx context.Context, project, region string) ([]*comp
 	})
 }
 
-// policyVersion is the IAM policy format that has conditions. An older one would drop them when written back.
-const policyVersion int32 = 3
+// PolicyVersion is the IAM policy format that has conditions. An older one would drop them when written back.
+const PolicyVersion int32 = 3
 
 // Policy reads a VM's IAM policy.
 func (c *Client) Policy(ctx context.Context, l plan.Link) (*computepb.Policy, error) {
 	return read(ctx, func() (*computepb.Policy, error) {
 		return c.instances.GetIamPolicy(ctx, &computepb.GetIamPolicyInstanceRequest{
-			Project: l.Project, Zone: l.Location, Resource: l.Name, OptionsRequestedPolicyVersion: new(policyVersion)}, once)
+			Project: l.Project, Zone: l.Location, Resource: l.Name, OptionsRequestedPolicyVersion: new(PolicyVersion)}, once)
 	})
 }
 

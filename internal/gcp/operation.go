@@ -99,8 +99,8 @@ func clusterOperationAt(place plan.Link, reply *containerpb.Operation) Operation
 	return operation
 }
 
-// instant reads one of Google's timestamps. An absent one is the zero time.
-func instant(text string) time.Time {
+// Time reads one of Google's timestamps. An absent one is the zero time.
+func Time(text string) time.Time {
 	when, _ := time.Parse(time.RFC3339, text)
 	return when
 }

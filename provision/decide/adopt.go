@@ -211,7 +211,3 @@ func (live Live) Terraform() string {
 func ignoring(resource, changes string) string {
 	return fmt.Sprintf("# in the %s\nlifecycle {\n  ignore_changes = %s\n}", resource, changes)
 }
-
-func warning(rule, field, format string, args ...any) plan.Finding {
-	return plan.Finding{Rule: rule, Severity: plan.Warning, Field: field, Message: fmt.Sprintf(format, args...)}
-}

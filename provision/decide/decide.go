@@ -144,7 +144,11 @@ func (b *builder) refuse(rule, field, format string, args ...any) {
 }
 
 func (b *builder) warn(rule, field, format string, args ...any) {
-	b.Findings = append(b.Findings, plan.Finding{Rule: rule, Severity: plan.Warning, Field: field, Message: fmt.Sprintf(format, args...)})
+	b.Findings = append(b.Findings, warning(rule, field, format, args...))
+}
+
+func warning(rule, field, format string, args ...any) plan.Finding {
+	return plan.Finding{Rule: rule, Severity: plan.Warning, Field: field, Message: fmt.Sprintf(format, args...)}
 }
 
 var nouns = map[plan.Collection]string{

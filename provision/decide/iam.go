@@ -7,12 +7,10 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
-
-// policyVersion is the format of IAM policies that keeps their conditions.
-const policyVersion int32 = 3
 
 // grant is one member in one role.
 type grant struct{ role, member string }
@@ -39,7 +37,7 @@ func RolesOf(policy *computepb.Policy) map[string][]string {
 }
 
 func policyRequest(grants []grant) *computepb.ZoneSetPolicyRequest {
-	policy := &computepb.Policy{Version: new(policyVersion)}
+	policy := &computepb.Policy{Version: new(gcp.PolicyVersion)}
 	for _, g := range grants {
 		at := slices.IndexFunc(policy.Bindings, func(binding *computepb.Binding) bool { return binding.GetRole() == g.role })
 		if at < 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -62,14 +61,8 @@ func (in Input) describe(vms []fleet.VM, chosen func(holding) bool) (lines []str
 			}
 		}
 	}
-	const shown = 10
 	for _, device := range slices.Sorted(maps.Keys(names)) {
-		all := slices.Sorted(slices.Values(names[device]))
-		line := device + ": " + strings.Join(all[:min(len(all), shown)], ", ")
-		if len(all) > shown {
-			line += fmt.Sprintf(" and %d more", len(all)-shown)
-		}
-		lines = append(lines, line)
+		lines = append(lines, device+": "+listed(slices.Sorted(slices.Values(names[device]))))
 	}
 	return lines
 }

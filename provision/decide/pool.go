@@ -3,10 +3,7 @@ package decide
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -15,9 +12,6 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 )
-
-// RuleNewPool is the finding for a change that GKE cannot make to a pool. Its fix is the plan under a new name.
-const RuleNewPool = "apply.new-pool"
 
 func (in Input) poolBody() *containerpb.NodePool {
 	pool := proto.CloneOf(in.Plan.NodePool)
@@ -127,45 +121,6 @@ func (e *poolEdit) pace() string {
 	return fmt.Sprintf("with up to %d extra and %d unavailable in each zone at a time", settings.GetMaxSurge(), settings.GetMaxUnavailable())
 }
 
-// refuseFixed refuses what only a new pool can have. Drover never deletes a pool to make it again: its pods would have
-// nowhere to go.
-func (e *poolEdit) refuseFixed() bool {
-	var fixed []string
-	field := ""
-	note := func(section, name string, so bool) {
-		if !so {
-			fixed, field = append(fixed, name), cmp.Or(field, section+name)
-		}
-	}
-	for _, name := range minus(changedFields(e.held, e.want), poolOwnCall) {
-		note("nodePool.", name, updatable(name) || alreadySo(name, e.live, e.held, e.want))
-	}
-	for _, name := range changedFields(e.held.Config, e.want.Config) {
-		note("nodePool.config.", name, updatable(name) || alreadySo(name, e.live.GetConfig(), e.held.Config, e.want.Config))
-	}
-	for _, name := range networkFixed {
-		note("nodePool.networkConfig.", name, proto.Equal(only(e.held.GetNetworkConfig(), name), only(e.want.GetNetworkConfig(), name)))
-	}
-	if len(fixed) == 0 {
-		return false
-	}
-	copyName := nextName(e.Plan.Name, maxPoolName)
-	e.Findings = append(e.Findings, plan.Finding{Rule: RuleNewPool, Severity: plan.Error, Field: field,
-		Message: fmt.Sprintf("GKE cannot change a pool's %s, so this needs a new pool. Drover does not delete the old one first: "+
-			"apply a copy of the plan under a new name, such as %s, and destroy %s once its pods have moved.", words(fixed), copyName, e.Plan.Name),
-		Fix: e.copyAs(copyName)})
-	return true
-}
-
-// copyAs turns the plan into that of a second pool. That gets an account of its own, since the first goes with its pool.
-func (e *poolEdit) copyAs(name string) *plan.Fix {
-	fix := &plan.Fix{Label: "Make a copy named " + name, Edits: []plan.Edit{{Path: "name", Value: name}}}
-	if e.owns(e.account()) {
-		fix.Edits = append(fix.Edits, plan.Edit{Path: "serviceAccount.accountId", Value: nextName(e.Plan.ServiceAccount.AccountID, 30)})
-	}
-	return fix
-}
-
 func usualManagement() *containerpb.NodeManagement {
 	return &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true}
 }
@@ -264,69 +219,4 @@ func wrap(name string, value []byte) []byte {
 		return object{}.json()
 	}
 	return object{name: value}.json()
-}
-
-// fitPool keeps what GKE and others have added to the labels, tags and taints that an update replaces whole.
-func fitPool(call *job.Call, pool *containerpb.NodePool) bool {
-	if call.Verb != job.Update || call.Was == nil {
-		return true
-	}
-	was, is := sides[containerpb.UpdateNodePoolRequest](call)
-	node := pool.GetConfig()
-	// GKE puts its own labels and taints back, so a request leaves out those that the plan does not state.
-	merge := func(live, was, is map[string]string) map[string]string {
-		merged := mergeMap(live, was, is)
-		maps.DeleteFunc(merged, func(key, _ string) bool { return gkeOwns(key) && is[key] == "" })
-		return merged
-	}
-	switch {
-	case is.Labels != nil:
-		is.Labels.Labels = merge(node.GetLabels(), was.GetLabels().GetLabels(), is.Labels.Labels)
-	case is.ResourceLabels != nil:
-		is.ResourceLabels.Labels = merge(node.GetResourceLabels(), was.GetResourceLabels().GetLabels(), is.ResourceLabels.Labels)
-	case is.Tags != nil:
-		is.Tags.Tags = mergeSet(node.GetTags(), was.GetTags().GetTags(), is.Tags.Tags)
-	case is.Taints != nil:
-		stated := taintsOf(is.Taints.Taints)
-		merged := mergeSet(taintsOf(node.GetTaints()), taintsOf(was.GetTaints().GetTaints()), stated)
-		merged = slices.DeleteFunc(merged, func(t taint) bool { return gkeOwns(t.key) && !slices.Contains(stated, t) })
-		is.Taints.Taints = nil
-		for _, t := range merged {
-			is.Taints.Taints = append(is.Taints.Taints, &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect})
-		}
-	}
-	call.Body = plan.Canonical(is)
-	return true
-}
-
-type taint struct {
-	key, value string
-	effect     containerpb.NodeTaint_Effect
-}
-
-func taintsOf(taints []*containerpb.NodeTaint) (all []taint) {
-	for _, t := range taints {
-		all = append(all, taint{t.GetKey(), t.GetValue(), t.GetEffect()})
-	}
-	return all
-}
-
-// gkeOwns reports whether GKE sets a label or a taint by itself.
-func gkeOwns(key string) bool {
-	return strings.HasPrefix(key, "goog-") || strings.HasPrefix(key, "sandbox.gke.io/") || key == "nvidia.com/gpu"
-}
-
-// maxPoolName is GKE's limit.
-const maxPoolName = 40
-
-// nextName returns the name that follows another: batch, batch-2, batch-3.
-func nextName(name string, most int) string {
-	stem, n := name, 1
-	if at := strings.LastIndex(name, "-"); at > 0 {
-		if number, err := strconv.Atoi(name[at+1:]); err == nil {
-			stem, n = name[:at], number
-		}
-	}
-	suffix := "-" + strconv.Itoa(n+1)
-	return strings.TrimRight(stem[:min(len(stem), most-len(suffix))], "-") + suffix
 }

@@ -206,7 +206,7 @@ func (m *machine) watchVM(vm fleet.VM) {
 // watchErrors heeds only the new version's errors: the old one's may be the very reason for the rollout.
 func (m *machine) watchErrors() {
 	for _, entry := range m.Group.Errors {
-		if !errorTime(entry).After(m.ErrorsAfter) || !m.blamesNew(entry) {
+		if !gcp.Time(entry.GetTimestamp()).After(m.ErrorsAfter) || !m.blamesNew(entry) {
 			continue
 		}
 		fault := entry.GetError()
@@ -229,16 +229,11 @@ func (m *machine) blamesNew(entry *computepb.InstanceManagedByIgmError) bool {
 	return found && vm.Intended() == m.To
 }
 
-func errorTime(entry *computepb.InstanceManagedByIgmError) time.Time {
-	when, _ := time.Parse(time.RFC3339, entry.GetTimestamp())
-	return when
-}
-
 // newestError is never much before now, since a list of errors that could not be read looks empty.
 func newestError(group *fleet.Group, now time.Time) time.Time {
 	newest := now.Add(-10 * time.Second)
 	for _, entry := range group.Errors {
-		if when := errorTime(entry); when.After(newest) {
+		if when := gcp.Time(entry.GetTimestamp()); when.After(newest) {
 			newest = when
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/google/uuid"
+	"github.com/googleapis/gax-go/v2"
 
 	"drover/internal/access"
 	"drover/internal/fleet"
@@ -88,7 +89,7 @@ func (t *Test) stage(ctx context.Context) error {
 	j, err := t.apply(ctx, p, job.Succeeded, nil)
 	if err == nil {
 		t.Say("Watching for a minute that no VM moves.")
-		err = rest(ctx, time.Minute)
+		err = gax.Sleep(ctx, time.Minute)
 	}
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (t *Test) stage(ctx context.Context) error {
 func (t *Test) send(ctx context.Context, verb job.Verb, body, requestID string) (gcp.Operation, error) {
 	operation, err := t.Cloud.Send(ctx, job.Call{Verb: verb, Target: t.group(), Body: []byte(body)}, requestID)
 	for err == nil && !operation.Done {
-		if err = rest(ctx, time.Second); err == nil {
+		if err = gax.Sleep(ctx, time.Second); err == nil {
 			operation, err = t.Cloud.Wait(ctx, operation.Link)
 		}
 	}

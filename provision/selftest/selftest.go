@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"github.com/googleapis/gax-go/v2"
 
 	"drover/db"
 	"drover/internal/access"
@@ -107,18 +108,9 @@ func (t *Test) follow(ctx context.Context, j *job.Job, look func(*job.Job) error
 		if err != nil || !now.State.Active() {
 			return now, err
 		}
-		if err := rest(ctx, time.Second); err != nil {
+		if err := gax.Sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func rest(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pause):
-		return nil
 	}
 }
 
