@@ -14,6 +14,7 @@ includedPermissions:
   - compute.instances.getSerialPortOutput
   - compute.instances.getIamPolicy
   - compute.disks.get
+  - compute.resourcePolicies.get
   - compute.addresses.list
   - compute.autoscalers.get
   - compute.autoscalers.list
@@ -112,7 +113,6 @@ includedPermissions:
   - compute.instanceGroups.create
   - compute.instanceGroups.get
   - compute.resourcePolicies.create
-  - compute.resourcePolicies.get
   - compute.resourcePolicies.update
   - compute.resourcePolicies.delete
   - compute.resourcePolicies.use

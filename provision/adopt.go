@@ -31,7 +31,7 @@ type AdoptionPreview struct {
 	// Stated is the plan that it becomes, and Takes what that plan owns. Both are nil if it cannot be adopted.
 	Stated *plan.Plan
 	Takes  job.Ledger
-	// Unknown names the fields of the template that Drover does not know.
+	// Unknown names the fields of the template or the VM that Drover does not know.
 	Unknown []string
 	// Terraform is what to add to its Terraform, if it has any.
 	Terraform string
@@ -131,7 +131,7 @@ func (s *Service) prepareAdoption(ctx context.Context, actor access.Actor, reque
 	}
 	if len(a.Unknown) > 0 && stated.Instance != nil {
 		notes = append(notes, plan.Finding{Rule: "adopt.fields-dropped", Severity: plan.Warning, Field: a.Unknown[0],
-			Message: "The next template will lack what Drover does not know: " + strings.Join(a.Unknown, ", ") + "."})
+			Message: "The next " + decide.Successor(stated.Kind) + " will lack what Drover does not know: " + strings.Join(a.Unknown, ", ") + "."})
 	}
 	if h.plan != nil {
 		notes = append(notes, plan.Finding{Rule: "adopt.plan-exists", Severity: plan.Warning, Field: "name", Message: "A saved plan has this name and place. The " +

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,22 +126,33 @@ func TestWhatIsSharedIsNamedAndNotOwned(t *testing.T) {
 	})
 }
 
-// ahead is a Google whose templates have a field that the client library lacks.
-type ahead struct{ next http.RoundTripper }
+// ahead is a Google whose templates and VMs have a field that the client library lacks.
+type ahead struct {
+	next http.RoundTripper
+	// returned is set once a request has held the field.
+	returned atomic.Bool
+}
 
-func (a ahead) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := a.next.RoundTrip(request)
-	if err != nil || !strings.Contains(request.URL.Path, "/instanceTemplates/") {
-		return response, err
+func (a *ahead) RoundTrip(request *http.Request) (*http.Response, error) {
+	field, neighbour := []byte(`"protectionTier":"STANDARD",`), []byte(`"onHostMaintenance"`)
+	if request.Method == http.MethodPut {
+		body := must(io.ReadAll(request.Body))
+		a.returned.Store(bytes.Contains(body, field))
+		body = bytes.Replace(body, field, nil, 1)
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
-	body := bytes.Replace(must(io.ReadAll(response.Body)), []byte(`"onHostMaintenance"`), []byte(`"protectionTier":"STANDARD","onHostMaintenance"`), 1)
+	response, err := a.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	body := bytes.Replace(must(io.ReadAll(response.Body)), neighbour, append(field, neighbour...), 1)
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return response, nil
 }
 
 func TestATemplateWithAnUnknownFieldIsNotQuietlyTaken(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.wire.next = ahead{w.wire.next}
+		w.wire.next = &ahead{next: w.wire.next}
 		w.foreign(sandbox.GroupSpec{Size: 1})
 		named := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: webGroup}))
 		w.want(slices.Equal(named.Unknown, []string{"instance.scheduling.protectionTier"}), "unknown: %v", named.Unknown)

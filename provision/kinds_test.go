@@ -102,6 +102,20 @@ func TestAVMWhoseImageIsGoneCanStillBeAdoptedAndChanged(t *testing.T) {
 	})
 }
 
+func TestAVMsUnknownFieldIsNamedAtAdoptionAndOutlastsAnUpdate(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.ok(w.Forget(w.ctx, owner, w.apply(vmPlan()).PlanID))
+		google := &ahead{next: w.wire.next}
+		w.wire.next = google
+		link := vmPlan().Key().VM()
+		preview := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: link}))
+		w.want(slices.Equal(preview.Unknown, []string{"instance.scheduling.protectionTier"}) && hasRule(preview.Findings, "adopt.fields-dropped"),
+			"unknown: %v, findings: %v", preview.Unknown, preview.Findings)
+		w.apply(edited(w.adopt(link), "instance.canIpForward", "true"))
+		w.want(w.vm().GetCanIpForward() && google.returned.Load(), "the update went without the field")
+	})
+}
+
 func TestAnAdoptedPoolHasItsPresentSizeAndChangesOnlyInWhatIsEdited(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.AddNodePool("demo", "batch", 3))
@@ -163,6 +177,9 @@ func outsideChanges() map[string]outsideChange {
 	}
 	// Deleting a disk takes the plan's leave, so one that is to be detached is in a section of its own.
 	spare := vmPlan("disks[0]", "{name: shared, sizeGb: 10}")
+	const snapshots, hours = "resourcePolicies[0].snapshotSchedulePolicy.", "resourcePolicies[1].instanceSchedulePolicy"
+	scheduled := vmPlan("resourcePolicies[0]", dailySnapshots, "instance.disks[1].initializeParams.resourcePolicies", "[daily]",
+		"resourcePolicies[1]", `{name: hours, instanceSchedulePolicy: {timeZone: UTC, vmStopSchedule: {schedule: "0 19 * * *"}}}`, "instance.resourcePolicies", "[hours]")
 	return map[string]outsideChange{
 		"label added":      same(vmPlan(), "instance.labels.env", "prod"),
 		"label removed":    same(vmPlan("instance.labels.env", "prod"), "instance.labels.env", ""),
@@ -183,6 +200,9 @@ func outsideChanges() map[string]outsideChange {
 		"disk autoDelete":  same(vmPlan(), "instance.disks[1].autoDelete", "false"),
 		"disk attached":    {spare, []string{"instance.disks[2]", "{source: shared}"}, "instance.disks.shared"},
 		"disk detached":    same(edited(spare, "instance.disks[2]", "{source: shared}"), "instance.disks[2]", ""),
+		"snapshot cycle":   same(scheduled, snapshots+"schedule", `{hourlySchedule: {hoursInCycle: 6, startTime: "02:00"}}`),
+		"retention":        same(scheduled, snapshots+"retentionPolicy", "{maxRetentionDays: 3}"),
+		"office hours":     {scheduled, []string{hours + ".vmStartSchedule.schedule", "0 7 * * *"}, hours},
 
 		"pool resized":    same(poolPlan(), "nodePool.initialNodeCount", "0"),
 		"pool autoscaled": same(poolPlan(), "nodePool.autoscaling", "{maxNodeCount: 4}"),

@@ -86,7 +86,7 @@ func (s *Service) keyFor(ctx context.Context, picture fleet.Picture) plan.Key {
 // discovery is something to adopt, with what was learnt in reading around it.
 type discovery struct {
 	decide.Adoptable
-	// unknown names the fields of a template that Drover does not know.
+	// unknown names the fields of a template or a VM that Drover does not know.
 	unknown []string
 	notes   plan.Findings
 }
@@ -110,7 +110,8 @@ func (s *Service) find(ctx context.Context, picture fleet.Picture, key plan.Key,
 	}
 }
 
-// findVM learns which of a VM's addresses are static, and which of its disks other plans own.
+// findVM learns which of a VM's fields Drover does not know, which of its addresses are static, and which of its disks
+// other plans own.
 func (s *Service) findVM(ctx context.Context, vm *fleet.Single, planID string) (found discovery, err error) {
 	live := decide.LiveVM{Single: vm, Barred: map[plan.Link]string{}}
 	for disk := range vm.Volumes {
@@ -119,6 +120,9 @@ func (s *Service) findVM(ctx context.Context, vm *fleet.Single, planID string) (
 		} else if owner != nil && owner.ID != planID {
 			live.Barred[disk] = "the plan " + owner.Key.Name + " owns it"
 		}
+	}
+	if found.unknown, err = s.cloud.UnknownOfVM(ctx, vm.Link); err != nil {
+		return found, err
 	}
 	addresses, err := s.cloud.Addresses(ctx, vm.Link.Project, plan.RegionOf(vm.Link.Location))
 	if gcp.ClassOf(err) == gcp.Permission {

@@ -19,9 +19,11 @@ type Single struct {
 	Link   plan.Link
 	ReadAt time.Time
 
-	// Volumes are its persistent disks, and Policy is its IAM policy. A list's pictures have neither.
-	Volumes map[plan.Link]*computepb.Disk
-	Policy  *computepb.Policy
+	// Volumes are its persistent disks, Schedules the resource policies on it and on them, and Policy is its IAM policy.
+	// A list's pictures have none of these.
+	Volumes   map[plan.Link]*computepb.Disk
+	Schedules map[plan.Link]*computepb.ResourcePolicy
+	Policy    *computepb.Policy
 	// Missed is why one of those could not be read, or nil.
 	Missed error
 }
@@ -64,7 +66,7 @@ func (f *Fleet) Singles(ctx context.Context, project string) Seen[gcp.Aggregated
 	return f.singleLists.look(ctx, f, plan.Link{Project: project})
 }
 
-// LookSingle returns a picture of one VM with its disks and its IAM policy.
+// LookSingle returns a picture of one VM with its disks, schedules and IAM policy.
 func (f *Fleet) LookSingle(ctx context.Context, vm plan.Link) Seen[*Single] {
 	return f.singles.look(ctx, f, vm)
 }
@@ -96,19 +98,28 @@ func byName(a, b plan.Link) int {
 }
 
 func (f *Fleet) readSingle(ctx context.Context, link plan.Link) (s *Single, spent cost, err error) {
-	s = &Single{Link: link, ReadAt: time.Now(), Volumes: map[plan.Link]*computepb.Disk{}}
+	s = &Single{Link: link, ReadAt: time.Now(), Volumes: map[plan.Link]*computepb.Disk{}, Schedules: map[plan.Link]*computepb.ResourcePolicy{}}
 	if s.Instance, err = f.cloud.Instance(ctx, link); err != nil {
 		return nil, cost{calls: 1}, err
 	}
 	spent.calls = 2
 	s.Policy, s.Missed = f.cloud.Policy(ctx, link)
+	policies := slices.Clone(s.GetResourcePolicies())
 	for _, attached := range s.GetDisks() {
 		if source := plan.LinkOf(attached.GetSource()); !source.IsZero() {
 			spent.calls++
 			disk, err := f.cloud.Disk(ctx, source)
 			if s.Missed = cmp.Or(s.Missed, err); err == nil {
-				s.Volumes[source] = disk
+				s.Volumes[source], policies = disk, append(policies, disk.GetResourcePolicies()...)
 			}
+		}
+	}
+	slices.Sort(policies)
+	for _, policy := range slices.Compact(policies) {
+		spent.calls++
+		schedule, err := f.cloud.ResourcePolicy(ctx, plan.LinkOf(policy))
+		if s.Missed = cmp.Or(s.Missed, err); err == nil {
+			s.Schedules[plan.LinkOf(policy)] = schedule
 		}
 	}
 	return s, spent, nil

@@ -15,18 +15,36 @@ import (
 	"drover/internal/plan"
 )
 
-// WholeTemplate reads a template, and names the fields of its properties that Google's client has dropped because it
-// does not know them. The API is ahead of the client.
-func (c *Client) WholeTemplate(ctx context.Context, l plan.Link) (template *computepb.InstanceTemplate, unknown []string, err error) {
+// The API is ahead of Google's client, which drops the fields that it does not know.
+
+// Verbatim returns a context for a read, and a function that then gives its answer as Google sent it.
+func Verbatim(ctx context.Context) (context.Context, func() json.RawMessage) {
 	var reply atomic.Pointer[[]byte]
-	if template, err = c.Template(context.WithValue(ctx, replyKey{}, &reply), l); err != nil {
+	reply.Store(new([]byte))
+	return context.WithValue(ctx, replyKey{}, &reply), func() json.RawMessage { return *reply.Load() }
+}
+
+// WholeTemplate reads a template, and names the fields of its properties that the client has dropped.
+func (c *Client) WholeTemplate(ctx context.Context, l plan.Link) (template *computepb.InstanceTemplate, unknown []string, err error) {
+	ctx, reply := Verbatim(ctx)
+	if template, err = c.Template(ctx, l); err != nil {
 		return nil, nil, err
 	}
 	var sent struct{ Properties json.RawMessage }
-	if err := json.Unmarshal(*reply.Load(), &sent); err != nil {
+	if err := json.Unmarshal(reply(), &sent); err != nil {
 		return nil, nil, classify(err)
 	}
 	return template, dropped("instance", sent.Properties, plan.Canonical(template.GetProperties())), nil
+}
+
+// UnknownOfVM names the fields of a VM that the client drops.
+func (c *Client) UnknownOfVM(ctx context.Context, l plan.Link) ([]string, error) {
+	ctx, reply := Verbatim(ctx)
+	vm, err := c.Instance(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	return dropped("instance", reply(), plan.Canonical(vm)), nil
 }
 
 // dropped lists the paths that have a value in one JSON document and not in the other.

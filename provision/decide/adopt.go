@@ -147,15 +147,19 @@ func (live Live) takeTemplate(p *plan.Plan) plan.Findings {
 	return nil
 }
 
+// Successor names what is made anew from a plan's VM settings.
+func Successor(kind plan.Kind) string {
+	if kind == plan.KindVM {
+		return "VM"
+	}
+	return "template"
+}
+
 // Additions warns of what an adopted plan derives for the next template or VM, and the live one lacks.
 func Additions(kind plan.Kind, derived []plan.Derivation) (notes plan.Findings) {
-	next := "template"
-	if kind == plan.KindVM {
-		next = "VM"
-	}
 	for _, d := range derived {
 		if strings.HasPrefix(d.Field, "instance.") {
-			notes = append(notes, warning("adopt.derived", d.Field, "The next %s will say %s here, which this one does not. %s", next, d.Value, d.Reason))
+			notes = append(notes, warning("adopt.derived", d.Field, "The next %s will say %s here, which this one does not. %s", Successor(kind), d.Value, d.Reason))
 		}
 	}
 	return notes

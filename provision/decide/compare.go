@@ -70,6 +70,8 @@ func placed(message proto.Message) *plan.Plan {
 		return &plan.Plan{VM: &computepb.Instance{NetworkInterfaces: []*computepb.NetworkInterface{m}}}
 	case *computepb.Disk:
 		return &plan.Plan{Disks: []*computepb.Disk{m}}
+	case *computepb.ResourcePolicy:
+		return &plan.Plan{ResourcePolicies: []*computepb.ResourcePolicy{m}}
 	case *computepb.InstanceGroup:
 		return &plan.Plan{InstanceGroup: m}
 	case *containerpb.NodeConfig:

@@ -2,11 +2,13 @@ package decide
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/job"
@@ -15,13 +17,14 @@ import (
 
 // Fit returns a call as it is to be sent to a target that has just been read, and whether it is needed at all. This is
 // where a call gets its fingerprint, and where what others have added to a value that Google replaces whole is kept.
-func Fit(call job.Call, target proto.Message) (fitted job.Call, needed bool) {
+// verbatim is Google's answer to the read, which may have fields that the target's type lacks.
+func Fit(call job.Call, target proto.Message, verbatim json.RawMessage) (fitted job.Call, needed bool) {
 	if call.Verb == job.Record {
 		return call, false
 	}
 	switch target := target.(type) {
 	case *computepb.Instance:
-		needed = fitVM(&call, target)
+		needed = fitVM(&call, target, verbatim)
 	case *computepb.Policy:
 		needed = fitPolicy(&call, target)
 	case *computepb.Disk:
@@ -69,7 +72,7 @@ func Stopped(vm *computepb.Instance) bool {
 	return vm.GetStatus() == "TERMINATED" || vm.GetStatus() == "STOPPED"
 }
 
-func fitVM(call *job.Call, vm *computepb.Instance) bool {
+func fitVM(call *job.Call, vm *computepb.Instance, verbatim json.RawMessage) bool {
 	attached := attachmentOf(vm, call.Disk)
 	switch call.Verb {
 	case job.StartVM:
@@ -97,9 +100,9 @@ func fitVM(call *job.Call, vm *computepb.Instance) bool {
 	case job.SetScheduling:
 		was, is := sides[computepb.Scheduling](call)
 		call.Body = plan.Canonical(patched(cmp.Or(vm.GetScheduling(), &computepb.Scheduling{}), records(was, is)))
-	case job.Update:
+	case job.Update: // which replaces the whole VM
 		was, is := sides[computepb.Instance](call)
-		call.Body = plan.Canonical(patched(vm, records(was, is)))
+		call.Body, _ = jsonpatch.MergePatch(verbatim, records(was, is)) // both are objects
 	case job.AddAccessConfig, job.DeleteAccessConfig, job.UpdateNetworkInterface:
 		return fitInterface(call, vm)
 	}

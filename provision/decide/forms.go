@@ -21,6 +21,10 @@ var outputOnly = map[protoreflect.Name][]string{
 	"HealthCheck":          {"id"},
 	"AttachedDisk":         {"index", "licenses", "shieldedInstanceInitialState"},
 	"NetworkInterface":     {"name", "ipv6AccessType"},
+
+	"ResourcePolicyHourlyCycle":          {"duration"},
+	"ResourcePolicyDailyCycle":           {"duration"},
+	"ResourcePolicyWeeklyCycleDayOfWeek": {"duration"},
 }
 
 // defaults are the values that Google gives to what is left out, by message and field. Empty text and false are
@@ -52,6 +56,9 @@ var defaults = map[protoreflect.Name]map[string]string{
 	"SSLHealthCheck":     probeDefaults("443"),
 	"GRPCHealthCheck":    probeDefaults(""),
 	"GRPCTLSHealthCheck": probeDefaults(""),
+
+	"ResourcePolicyInstanceSchedulePolicy":                {"timeZone": "UTC"},
+	"ResourcePolicySnapshotSchedulePolicyRetentionPolicy": {"onSourceDiskDelete": "KEEP_AUTO_SNAPSHOTS"},
 }
 
 func probeDefaults(port string) map[string]string {

@@ -19,8 +19,8 @@ type vmContrast struct {
 	live *fleet.Single
 }
 
-// VMDrift compares all that can change on a VM that exists: its settings, interfaces, disks and IAM bindings. Whether it
-// runs is not drift, and nor is an ephemeral address.
+// VMDrift compares all that can change on a VM that exists: its settings, interfaces, disks, schedules and IAM bindings.
+// Whether it runs is not drift, and nor is an ephemeral address.
 func VMDrift(in Input, live *fleet.Single) *Deviations {
 	c := vmContrast{live: live, contrast: contrast[*computepb.Instance]{Deviations: &Deviations{in: in}, link: live.Link,
 		mine: in.heldVM(), theirs: statedVM(live.Instance), root: "vm", section: func(p *plan.Plan) *computepb.Instance { return p.VM }}}
@@ -38,6 +38,7 @@ func VMDrift(in Input, live *fleet.Single) *Deviations {
 	c.noteInterfaces()
 	c.noteDisks()
 	c.noteAttachments()
+	c.noteSchedules()
 	c.noteIAM()
 	return c.Deviations
 }
@@ -225,6 +226,31 @@ func (c vmContrast) noteDetached(slot int, link plan.Link) {
 	one.concede = func(in *Input, kept bool) {
 		if concede(in, kept); kept && described {
 			in.disown(link)
+		}
+	}
+}
+
+// scheduleParts are the paths within a resource policy that are kept or restored as a whole.
+var scheduleParts = []string{
+	"description", "snapshotSchedulePolicy.schedule", "snapshotSchedulePolicy.retentionPolicy", "snapshotSchedulePolicy.snapshotProperties",
+	"instanceSchedulePolicy",
+}
+
+// noteSchedules compares the settings of the plan's own schedules, as far as the VM or a disk of it has them.
+func (c vmContrast) noteSchedules() {
+	for i, own := range c.in.Plan.ResourcePolicies {
+		link := c.in.policyLink(own)
+		line, live := c.in.Ledger.Find(link), c.live.Schedules[link]
+		if line == nil || live == nil || !line.Is(gcp.IdentityOf(live)) {
+			continue
+		}
+		schedule := contrast[*computepb.ResourcePolicy]{Deviations: c.Deviations, link: link, mine: applied(line, &computepb.ResourcePolicy{}), theirs: statedForm(live),
+			root: "resourcePolicies[0]", section: func(p *plan.Plan) *computepb.ResourcePolicy { return p.ResourcePolicies[0] }}
+		changes := meaningful(plainForm(schedule.mine), plainForm(schedule.theirs))
+		for _, part := range scheduleParts {
+			if slices.ContainsFunc(changes, func(change plan.Change) bool { return strings.HasPrefix(change.Field, schedule.root+"."+part) }) {
+				schedule.note(part, plan.Item("resourcePolicies", i)+"."+part)
+			}
 		}
 	}
 }

@@ -79,7 +79,8 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	if err != nil {
 		return call, false, err
 	}
-	current, found, err := w.Cloud.Read(ctx, call.Target)
+	reading, reply := gcp.Verbatim(ctx)
+	current, found, err := w.Cloud.Read(reading, call.Target)
 	if line := ledger.Find(call.Target); err == nil && line != nil && !line.Is(found) {
 		err = &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that this plan owns", decide.Name(line.Link))}
 	}
@@ -89,7 +90,7 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	if err != nil {
 		return call, false, err
 	}
-	call, needed = decide.Fit(call, current)
+	call, needed = decide.Fit(call, current, reply())
 	return call, needed, nil
 }
 
