@@ -18,7 +18,7 @@ import (
 const Prefix = "/static/"
 
 // Drover's own stylesheets are served as one file, and so are its scripts. They are joined in the order of their
-// names, which puts app.css and app.js first.
+// names, and app.css and app.js must come first.
 const (
 	Stylesheet = "drover.css"
 	Script     = "drover.js"
