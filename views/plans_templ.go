@@ -920,7 +920,7 @@ func EditorPage(e Editor) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = Findings(e.Findings).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = TypedFindings(e.Findings, "text").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -403,7 +403,7 @@ func (r *Review) editor() templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = views.Findings(r.YAMLFindings).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TypedFindings(r.YAMLFindings, YAMLName).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
