@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/sandbox"
 	"drover/views/wizard/formtest"
+	"drover/web"
 	"drover/web/webtest"
 )
 
@@ -149,6 +151,16 @@ func TestYAMLAtTheReview(t *testing.T) {
 	b.send("yaml", extra).want(refused, "changed elsewhere").states("rollout.soak", "2m").send().want(ok).states("rollout.soak", "")
 }
 
+func TestAFindingInTheYAMLLeadsToItsLineInTheEditor(t *testing.T) {
+	t.Parallel()
+	b := begin(t, start(t), "web").visit("review")
+	b = b.send("yaml", strings.Replace(b.Values.Get("yaml"), "machineType", "machineTyp", 1)).want(refused, "Line 7")
+	link := regexp.MustCompile(`href="#([^"]+)" data-line="7"`).FindStringSubmatch(b.Body)
+	if link == nil || !slices.Contains(b.IDs, link[1]) {
+		t.Errorf("the link %q leads to nothing on the page", link)
+	}
+}
+
 func TestEditingKeepsThePlansKeyAndShowsTheChange(t *testing.T) {
 	t.Parallel()
 	server := start(t)
@@ -203,6 +215,36 @@ func TestADuplicateHasNamesOfItsOwn(t *testing.T) {
 	duplicate("").at("/basics").states("name", "api-a-copy", "location", "us-central1-a")
 	duplicate("us-central1-c").states("name", "api-c", "group.baseInstanceName", "api-c", "location", "us-central1-c")
 	duplicate("us-central1").want(http.StatusBadRequest, "is not a zone")
+}
+
+func TestADuplicateOfAVMSharesNoDiskOrScheduleWithIt(t *testing.T) {
+	t.Parallel()
+	const boot = "instance.disks[0].initializeParams"
+	server := start(t)
+	id := server.Save(webtest.VM("ledger", "app-v1",
+		"resourcePolicies[0]", `{"name": "daily", "snapshotSchedulePolicy": {"schedule": {"dailySchedule": {"daysInCycle": 1, "startTime": "04:00"}}}}`,
+		boot+".resourcePolicies[0]", "projects/demo-project/regions/us-central1/resourcePolicies/daily",
+		boot+".diskName", "ledger-root"))
+	open(t, server, server.Post("/plans/"+id+"/duplicate", nil)).
+		states(boot+".diskName", "ledger-root-copy", "resourcePolicies[0].name", "daily-copy", boot+".resourcePolicies[0]", "daily-copy")
+}
+
+func TestOnlyAPlanThatMayBeCopiedIsOfferedAsAStart(t *testing.T) {
+	t.Parallel()
+	provider := webtest.StartProvider(t)
+	server := webtest.Start(t, webtest.Options{Configure: func(config *web.Config) {
+		provider.Configure(config)
+		config.Projects = append(config.Projects, "other-project")
+	}})
+	id := server.Save(webtest.Plan("api", "app-v1"))
+	server.Grant("ann@example.com", "other-project", access.Operator)
+	for role, want := range map[access.Role]bool{access.Viewer: false, access.Operator: true} {
+		server.Grant("ann@example.com", sandbox.Project, role)
+		b := open(t, server, server.SignIn("ann@example.com").Get("/new")).want(ok)
+		if offered := strings.Contains(b.Body, "/plans/"+id+"/duplicate"); offered != want {
+			t.Errorf("a copy is offered to the project's %s: %v, want %v", role, offered, want)
+		}
+	}
 }
 
 func TestAddressesThatNameNothing(t *testing.T) {

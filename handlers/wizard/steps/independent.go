@@ -151,6 +151,9 @@ func RenameOwn(p *plan.Plan, rename func(string) string) (err error) {
 		if own := p.OwnDisk(attached.GetSource()); own >= 0 {
 			err = errors.Join(err, p.Set(plan.Item(disksPath, i)+".source", rename(p.Disks[own].GetName())))
 		}
+		if name := attached.GetInitializeParams().GetDiskName(); name != "" {
+			err = errors.Join(err, p.Set(plan.Item(disksPath, i)+".initializeParams.diskName", rename(name)))
+		}
 	}
 	for _, disk := range p.Disks {
 		disk.Name = new(rename(disk.GetName()))

@@ -69,8 +69,11 @@ func policyAdder(label, suffix, section, settings string, lists policyLists) *fo
 func (e *Env) policy(index int, path string) *form.Group {
 	name := code(path+".name", "Name", "")
 	name.As.Write = func(p *plan.Plan, path, name string) error {
-		if name == "" {
+		switch taken := slices.Index(each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName), name); {
+		case name == "":
 			return errors.New("give the schedule a name")
+		case taken >= 0 && taken != index:
+			return fmt.Errorf("another policy is called %s", name)
 		}
 		return errors.Join(replacePolicy(p, p.Get(path), name), p.Set(path, name))
 	}
@@ -88,10 +91,12 @@ func (e *Env) policy(index int, path string) *form.Group {
 	return result
 }
 
-// mention returns the path of name in a list, or "".
+// mention returns the path at which a list holds one of the plan's own policies, by its name or a link, or "".
 func mention(p *plan.Plan, list, name string) string {
+	own := plan.Link{Project: p.Project, Location: p.Region(), Collection: plan.ResourcePolicies, Name: name}
 	for i := range p.Len(list) {
-		if p.Get(plan.Item(list, i)) == name {
+		text := p.Get(plan.Item(list, i))
+		if text == name || plan.LinkOf(text) == own || plan.LinkOf("projects/"+p.Project+"/"+text) == own {
 			return plan.Item(list, i)
 		}
 	}

@@ -1,6 +1,7 @@
 package steps_test
 
 import (
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -123,6 +124,22 @@ func TestAnAnswerWritesWhatItMeans(t *testing.T) {
 	}
 }
 
+func TestAScheduleIsKnownByItsLinkToo(t *testing.T) {
+	t.Parallel()
+	const (
+		own, theirs = "disks[0].resourcePolicies[0]", "disks[1].resourcePolicies[0]"
+		elsewhere   = "projects/other/regions/us-central1/resourcePolicies/weekly"
+	)
+	p := load(t, "testdata/vm.yaml")
+	if err := errors.Join(p.Set(own, "regions/us-central1/resourcePolicies/weekly"), p.Set(theirs, elsewhere)); err != nil {
+		t.Fatal(err)
+	}
+	p = post(t, p, "schedules", filled(t, p, "schedules", map[string]string{"resourcePolicies[0].name": "mondays"})).Plan
+	if p.Get(own) != "mondays" || p.Get(theirs) != elsewhere {
+		t.Errorf("the disks have the schedules %s and %s, want only the first renamed", p.Get(own), p.Get(theirs))
+	}
+}
+
 func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ file, step, name, typed, why string }{
@@ -134,6 +151,7 @@ func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
 		{"group", "machine", "instance.scheduling.maxRunDuration", "4", "with their unit"},
 		{"group", "machine", "instance.machineType:memory", "7.1", "0.25 GB"},
 		{"group", "disks", "instance.disks[3].deviceName", "log.v1", "Another disk"},
+		{"vm", "schedules", "resourcePolicies[1].name", "weekly", "Another policy"},
 		{"vm", "identity", "iam", "roles/viewer", "at least one member"},
 		{"nodepool", "kubernetes", "nodePool.config.taints", "a=b:Never", "key=value:NoSchedule"},
 	} {
