@@ -31,8 +31,6 @@ type Option struct {
 	Value string
 	Label string
 	Hint  string
-	// WhyNot makes the option unavailable, and is shown with it.
-	WhyNot string
 }
 
 var idReplacer = strings.NewReplacer(".", "-", "[", "-", "]", "", `"`, "", " ", "-")
@@ -81,13 +79,6 @@ func (f Field) control() templ.Attributes {
 	}
 	maps.Copy(attrs, f.described())
 	return attrs
-}
-
-func (o Option) text() string {
-	if o.WhyNot != "" {
-		return o.Label + " (" + o.WhyNot + ")"
-	}
-	return o.Label
 }
 
 // SeverityTone returns the tone in which a finding is shown.
