@@ -179,10 +179,3 @@ func (a *agenda) Pop() any {
 	*a = (*a)[:len(*a)-1]
 	return last
 }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

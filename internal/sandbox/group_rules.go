@@ -252,7 +252,7 @@ func (c *Cloud) settleStatefulPolicy(spec *pb.InstanceGroupManager) error {
 		p := c.template(version)
 		for device, rule := range kept.GetDisks() {
 			fillText(&rule.AutoDelete, never)
-			if !slices.ContainsFunc(p.Disks, func(d *pb.AttachedDisk) bool { return d.GetDeviceName() == device && d.GetType() != scratch }) {
+			if !slices.ContainsFunc(p.Disks, func(d *pb.AttachedDisk) bool { return d.GetDeviceName() == device && !isScratch(d) }) {
 				return invalid(field+".disks", device, "The instance template has no persistent disk with this device name.")
 			}
 		}

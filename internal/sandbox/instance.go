@@ -143,7 +143,6 @@ func (c *Cloud) deleteInstance(_ *call, v *vm) (change, error) {
 }
 
 func (c *Cloud) stopInstance(r *call, v *vm) (change, error) {
-	isScratch := func(d *pb.AttachedDisk) bool { return d.GetType() == scratch }
 	if slices.ContainsFunc(c.properties(v).Disks, isScratch) && !r.Query.Has("discardLocalSsd") {
 		return nil, badRequest("badRequest", "VM has a Local SSD attached but an undefined value for `discardLocalSsd`.")
 	}
@@ -180,7 +179,7 @@ func disruptionOf(from, to description) disruption {
 	a, b := proto.CloneOf(from.properties), proto.CloneOf(to.properties)
 	fixed := func(d description) string {
 		p := d.properties
-		scratchDisks := slices.DeleteFunc(slices.Clone(p.Disks), func(d *pb.AttachedDisk) bool { return d.GetType() != scratch })
+		scratchDisks := slices.DeleteFunc(slices.Clone(p.Disks), func(d *pb.AttachedDisk) bool { return !isScratch(d) })
 		return fmt.Sprint(d.own.GetHostname(), confidentialType(p), len(p.NetworkInterfaces), len(scratchDisks), pathOf(p.Disks[0].GetSource()))
 	}
 	if fixed(from) != fixed(to) {

@@ -75,14 +75,6 @@ func (c *Cloud) step(g *group) {
 	c.schedule(g, next)
 }
 
-// sooner reads the zero time as never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
 // nextMove returns the zero time if the member stays as it is.
 func (c *Cloud) nextMove(g *group, m *member) time.Time {
 	v := c.VMs[m.Path]

@@ -72,29 +72,6 @@ func (cat *catalog) subnet(region, name string) *pb.Subnetwork {
 	return out
 }
 
-func (c *Cloud) listUsableSubnetworks(r *call) (any, error) {
-	p, err := c.newPager(r)
-	if err != nil {
-		return nil, err
-	}
-	out := &pb.UsableSubnetworksAggregatedList{Kind: new("compute#usableSubnetworksAggregatedList")}
-	for _, region := range slices.Sorted(slices.Values(c.catalog.regions)) {
-		for _, name := range networkNames {
-			if !p.take(subnetPath(region, name)) {
-				continue
-			}
-			s := c.catalog.subnet(region, name)
-			usable := &pb.UsableSubnetwork{Subnetwork: s.SelfLink, Network: s.Network, IpCidrRange: s.IpCidrRange, Purpose: s.Purpose, StackType: s.StackType}
-			for _, extra := range s.SecondaryIpRanges {
-				usable.SecondaryIpRanges = append(usable.SecondaryIpRanges, &pb.UsableSubnetworkSecondaryRange{RangeName: extra.RangeName, IpCidrRange: extra.IpCidrRange})
-			}
-			out.Items = append(out.Items, usable)
-		}
-	}
-	out.NextPageToken = optional(p.nextToken())
-	return out, nil
-}
-
 // admitsProbes reports whether Google's health checkers can reach a network.
 func (c *Cloud) admitsProbes(network string) bool {
 	return network == "default" && !c.has(NoHealthCheckFirewall())

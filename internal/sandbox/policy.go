@@ -125,12 +125,3 @@ func (c *Cloud) checkDiskPolicies(place string, links []string) error {
 	}
 	return nil
 }
-
-func count(conditions ...bool) (n int) {
-	for _, holds := range conditions {
-		if holds {
-			n++
-		}
-	}
-	return n
-}

@@ -23,6 +23,8 @@ func isSpot(p *pb.InstanceProperties) bool {
 	return p.GetScheduling().GetPreemptible() || p.GetScheduling().GetProvisioningModel() == "SPOT"
 }
 
+func isScratch(d *pb.AttachedDisk) bool { return d.GetType() == scratch }
+
 // confidentialType returns "" for an ordinary VM.
 func confidentialType(p *pb.InstanceProperties) string {
 	config := p.GetConfidentialInstanceConfig()
@@ -73,7 +75,7 @@ func (c *Cloud) settleMachine(at string, p *pb.InstanceProperties) error {
 }
 
 func (c *Cloud) settleDisks(at string, p *pb.InstanceProperties) error {
-	if len(p.Disks) == 0 || !p.Disks[0].GetBoot() || p.Disks[0].GetType() == scratch {
+	if len(p.Disks) == 0 || !p.Disks[0].GetBoot() || isScratch(p.Disks[0]) {
 		return invalid(at+".disks", "", "The first disk must be a boot disk.")
 	}
 	devices := map[string]bool{}
@@ -90,7 +92,7 @@ func (c *Cloud) settleDisks(at string, p *pb.InstanceProperties) error {
 			return invalid(field+".boot", true, "Only the first disk can be a boot disk.")
 		case d.Source != nil && d.InitializeParams != nil:
 			return invalid(field, d.GetSource(), "Cannot specify both 'source' and 'initializeParams'.")
-		case d.Source == nil && d.InitializeParams == nil && d.GetType() != scratch:
+		case d.Source == nil && d.InitializeParams == nil && !isScratch(d):
 			return invalid(field, "", "Either 'source' or 'initializeParams' must be specified.")
 		}
 		devices[d.GetDeviceName()] = true
@@ -116,7 +118,7 @@ func (c *Cloud) settleInterfaces(at, scope string, p *pb.InstanceProperties) err
 		if err := c.settleNetwork(field, nic, scope); err != nil {
 			return err
 		}
-		nic.Kind, nic.Name = new("compute#networkInterface"), new(fmt.Sprintf("nic%d", i))
+		nic.Kind, nic.Name = new("compute#networkInterface"), new(nicName(i))
 		for _, access := range nic.AccessConfigs {
 			access.Kind = new("compute#accessConfig")
 			fillText(&access.Name, "external-nat")

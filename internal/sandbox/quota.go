@@ -113,7 +113,7 @@ func (cat *catalog) machineDemand(p *pb.InstanceProperties) demand {
 		d["IN_USE_ADDRESSES"] += float64(len(nic.AccessConfigs))
 	}
 	for _, attached := range p.Disks {
-		if attached.GetType() == scratch {
+		if isScratch(attached) {
 			d["LOCAL_SSD_TOTAL_GB"] += float64(diskTypes["local-ssd"].usualGB)
 		}
 	}

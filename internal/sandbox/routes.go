@@ -44,7 +44,6 @@ func (c *Cloud) readerTable() map[string]reader {
 		"GET ":                          c.getProject,
 		waitRoute:                       c.get,
 		"GET images/*/family":           c.getImageFromFamily,
-		"GET subnetworks/listUsable":    c.listUsableSubnetworks,
 		"GET instances/*/serialPort":    c.getSerialPortOutput,
 		"GET instances/*/getIamPolicy":  c.getIAMPolicy,
 		"POST instances/*/setIamPolicy": c.setIAMPolicy,
@@ -151,7 +150,7 @@ func (c *Cloud) dispatch(r *call) (any, error) {
 	if r.Service != "" {
 		return c.serve(r)
 	}
-	if err := c.checkAddress(r); err != nil {
+	if err := c.checkPath(r); err != nil {
 		return nil, err
 	}
 	if err := c.callFault(r); err != nil {
@@ -178,8 +177,8 @@ func (c *Cloud) dispatch(r *call) (any, error) {
 	return nil, noRoute(r.Route)
 }
 
-// checkAddress refuses a project, place or collection that does not exist.
-func (c *Cloud) checkAddress(r *call) error {
+// checkPath refuses a project, place or collection that does not exist.
+func (c *Cloud) checkPath(r *call) error {
 	publishesImages := r.Collection == "images" && slices.ContainsFunc(c.Images, func(i *image) bool { return i.Project == r.Project })
 	if r.Project != Project && !publishesImages {
 		return notFound("projects/" + r.Project)

@@ -73,7 +73,7 @@ func (c *Cloud) perform(r *call) error {
 	if mutate == nil {
 		return noRoute(r.Route)
 	}
-	if err := c.checkAddress(r); err != nil {
+	if err := c.checkPath(r); err != nil {
 		return err
 	}
 	r.NewID = c.newID()

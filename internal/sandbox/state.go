@@ -2,19 +2,15 @@ package sandbox
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"io/fs"
 	"os"
-	"slices"
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/natefinch/atomic"
-	"google.golang.org/protobuf/proto"
 )
 
 const stateFormat = 1
@@ -139,60 +135,4 @@ func (s *state) newSuffix() string {
 		suffix[i], n = alphabet[n%uint64(len(alphabet))], n/uint64(len(alphabet))
 	}
 	return string(suffix)
-}
-
-// idOf gives a resource that always exists its id.
-func idOf(name string) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(name))
-	return h.Sum64() >> 1
-}
-
-func fingerprint(parts ...any) *string {
-	h := fnv.New64a()
-	_, _ = fmt.Fprintln(h, parts...)
-	return new(base64.StdEncoding.EncodeToString(h.Sum(nil)))
-}
-
-// digest is the fingerprint of a whole message.
-func digest(m proto.Message) *string {
-	data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(m) // what was decoded can be encoded
-	return fingerprint(string(data))
-}
-
-// Google's timestamps are in Pacific time.
-var pacific = time.FixedZone("", -8*60*60)
-
-func stamp(t time.Time) *string {
-	return new(t.In(pacific).Format("2006-01-02T15:04:05.000-07:00"))
-}
-
-// fill sets an absent field to Google's default.
-func fill[T any](field **T, value T) {
-	if *field == nil {
-		*field = &value
-	}
-}
-
-// fillText is [fill] for fields where Google reads "" as absent.
-func fillText(field **string, value string) {
-	if *field == nil || **field == "" {
-		*field = &value
-	}
-}
-
-func optional(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
-}
-
-func sortedKeys[V any](m map[string]V) []string {
-	keys := make([]string, 0, len(m))
-	for key := range m {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
 }

@@ -78,13 +78,3 @@ func (c *Cloud) forgetUnusedShapes() {
 	}
 	maps.DeleteFunc(c.Shapes, func(key string, _ *shape) bool { return !used[key] })
 }
-
-// firstKey returns the least key whose value matches, or "".
-func firstKey[V any](m map[string]V, matches func(V) bool) (first string) {
-	for key, value := range m {
-		if (first == "" || key < first) && matches(value) {
-			first = key
-		}
-	}
-	return first
-}

@@ -184,7 +184,7 @@ func (c *Cloud) soldOut(zoneName string, p *pb.InstanceProperties) bool {
 // layOutDisks decides which disk each device gets. The fresh ones have yet to be added.
 func (c *Cloud) layOutDisks(v *vm) (attachments []attachment, fresh []*disk, err error) {
 	for i, wanted := range c.properties(v).Disks {
-		if wanted.GetType() == scratch {
+		if isScratch(wanted) {
 			continue
 		}
 		a := attachment{Device: wanted.GetDeviceName(), Disk: v.disk(wanted.GetDeviceName()), AutoDelete: wanted.GetAutoDelete()}
