@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"unicode/utf8"
 
 	"drover/internal/access"
@@ -117,5 +116,5 @@ func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan, as
 	if err != nil {
 		return "", err
 	}
-	return "/drafts/" + url.PathEscape(draft.ID), nil
+	return views.DraftURL(draft.ID), nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
-	"net/url"
 
 	"drover/internal/access"
 	"drover/internal/plan"
@@ -35,7 +34,7 @@ func (p *Pages) exportDraft(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	review := views.Link{Text: "Draft of " + cmp.Or(draft.Plan.Name, "a plan"), URL: "/drafts/" + url.PathEscape(draft.ID) + "/review"}
+	review := views.Link{Text: "Draft of " + cmp.Or(draft.Plan.Name, "a plan"), URL: views.DraftURL(draft.ID) + "/review"}
 	return p.export(w, r, provision.Change{Plan: draft.Plan}, review)
 }
 

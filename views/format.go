@@ -51,6 +51,12 @@ func Ago(t, now time.Time) string {
 // Timestamp writes an exact time, in UTC so that everyone on a call reads the same one.
 func Timestamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
 
+// Instant reads one of Google's timestamps. An absent one is the zero time.
+func Instant(timestamp string) time.Time {
+	t, _ := time.Parse(time.RFC3339, timestamp)
+	return t
+}
+
 // Count writes a number with a noun whose plural ends in "s": "1 VM", "6 VMs".
 func Count(n int, noun string) string {
 	if n == 1 {
@@ -61,6 +67,9 @@ func Count(n int, noun string) string {
 
 // PlanURL returns the address of a saved plan's page.
 func PlanURL(id string) string { return "/plans/" + url.PathEscape(id) }
+
+// DraftURL returns the address of a draft, which opens at the step where it was left.
+func DraftURL(id string) string { return "/drafts/" + url.PathEscape(id) }
 
 // JobURL returns the address of a job's page.
 func JobURL(id string) string { return "/jobs/" + url.PathEscape(id) }

@@ -99,8 +99,8 @@ var commandLooks = map[job.Command]commandLook{
 	job.Cancel:   {"Cancel", "x", "Start no more steps. What exists stays", "Cancelling."},
 }
 
-// commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the page's edge, so that no
-// button moves under the pointer.
+// commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the
+// page's edge, so that no button moves under the pointer.
 func commandsFor(ctx context.Context, j *job.Job) []job.Command {
 	if !Operates(ctx, j.Key.Project) {
 		return nil
@@ -188,7 +188,8 @@ func failureTitle(f *job.Failure) string {
 	return f.VM.Name + " failed its gate"
 }
 
-func levelTone(level job.Level) Tone {
+// LevelTone returns the tone in which an event is shown.
+func LevelTone(level job.Level) Tone {
 	switch level {
 	case job.Error:
 		return Bad

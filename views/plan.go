@@ -3,7 +3,6 @@ package views
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,5 +178,3 @@ var collectionWords = map[plan.Collection]string{
 }
 
 func collectionWord(c plan.Collection) string { return cmp.Or(collectionWords[c], string(c)) }
-
-func draftURL(d db.Draft) string { return "/drafts/" + url.PathEscape(d.ID) }

@@ -11,6 +11,7 @@ import (
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
+	"drover/views"
 	view "drover/views/wizard"
 	"drover/views/wizard/form"
 )
@@ -40,7 +41,7 @@ func (z *Wizard) answer(w http.ResponseWriter, r *http.Request) error {
 	all := steps.Build(z.env(r, draft))
 	current := stepIndex(all, r.PathValue("step"))
 	if current < 0 {
-		return handlers.Redirect(w, r, view.DraftURL(draft.ID))
+		return handlers.Redirect(w, r, views.DraftURL(draft.ID))
 	}
 	reading, err := all[current].Form.Read(draft.Plan, r.PostForm)
 	if err != nil {
@@ -82,7 +83,7 @@ func (z *Wizard) drawStep(w http.ResponseWriter, r *http.Request, draft *db.Draf
 	current := stepIndex(s.steps, r.PathValue("step"))
 	if current < 0 {
 		// Which steps there are depends on the answers, so an old address may name one that has gone.
-		return handlers.Redirect(w, r, view.DraftURL(draft.ID))
+		return handlers.Redirect(w, r, views.DraftURL(draft.ID))
 	}
 	if current > 0 && !slices.Contains(s.env.Projects, draft.Plan.Project) {
 		// The later steps ask Google about the project, which must be one of this server's.

@@ -18,9 +18,6 @@ import (
 	"drover/views"
 )
 
-// pageSize is how many rows a table shows at once.
-const pageSize = 50
-
 // Owner is who manages a group.
 type Owner string
 
@@ -50,23 +47,6 @@ func FilterOf(query url.Values) Filter {
 
 func (f Filter) query() string {
 	return queryOf(f.Page, "q", f.Words, "state", string(f.State), "project", f.Project, "region", f.Region, "owner", string(f.Owner))
-}
-
-// queryOf writes the pairs that have a value, and any page past the first.
-func queryOf(page int, pairs ...string) string {
-	values := url.Values{}
-	for pair := range slices.Chunk(pairs, 2) {
-		if pair[1] != "" {
-			values.Set(pair[0], pair[1])
-		}
-	}
-	if page > 1 {
-		values.Set("page", strconv.Itoa(page))
-	}
-	if len(values) == 0 {
-		return ""
-	}
-	return "?" + values.Encode()
 }
 
 func (f Filter) withState(state fleet.State) string {
@@ -108,9 +88,8 @@ func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []j
 			v.jobs[j.Key.Group()] = &jobs[i]
 		}
 	}
-	words := strings.Fields(strings.ToLower(filter.Words))
 	for _, g := range overview.Groups {
-		if v.passes(g, words) {
+		if v.passes(g) {
 			v.tally[g.State]++
 			if filter.State == "" || filter.State == g.State {
 				v.rows = append(v.rows, g)
@@ -121,17 +100,13 @@ func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []j
 	return v
 }
 
-func (v *Fleet) passes(g *fleet.Group, words []string) bool {
+func (v *Fleet) passes(g *fleet.Group) bool {
 	f := v.Filter
 	if f.Project != "" && f.Project != g.Link.Project || f.Region != "" && f.Region != plan.RegionOf(g.Link.Location) ||
 		f.Owner != "" && f.Owner != v.ownerOf(g) {
 		return false
 	}
-	if len(words) == 0 {
-		return true
-	}
-	text := strings.Join([]string{g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name}, " ")
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	return f.Words == "" || found(f.Words, g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name)
 }
 
 func (v *Fleet) ownerOf(g *fleet.Group) Owner {
@@ -143,17 +118,6 @@ func (v *Fleet) ownerOf(g *fleet.Group) Owner {
 	default:
 		return ByOthers
 	}
-}
-
-// paging is a place in a list.
-type paging struct{ page, pages, first, last, total int }
-
-// pageOf cuts out one page. A page past the end is the last, since a live list can shrink under its reader.
-func pageOf[T any](rows []T, page int) ([]T, paging) {
-	p := paging{pages: max(1, (len(rows)+pageSize-1)/pageSize), total: len(rows)}
-	p.page = min(max(page, 1), p.pages)
-	p.first, p.last = (p.page-1)*pageSize+1, min(p.page*pageSize, len(rows))
-	return rows[p.first-1 : p.last], p
 }
 
 // seen reports whether any project has been listed, so that no groups means that there are none.
@@ -190,9 +154,7 @@ func (v *Fleet) sentence() string {
 // readAt is the age of the oldest list.
 func (v *Fleet) readAt() (oldest time.Time) {
 	for _, sight := range v.Projects {
-		if !sight.ReadAt.IsZero() && (oldest.IsZero() || sight.ReadAt.Before(oldest)) {
-			oldest = sight.ReadAt
-		}
+		oldest = older(oldest, sight.ReadAt)
 	}
 	return oldest
 }

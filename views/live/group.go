@@ -70,14 +70,10 @@ type vmRow struct {
 
 func (v *Group) vmRows() ([]vmRow, paging) {
 	var rows []vmRow
-	words := strings.Fields(strings.ToLower(v.Filter.Words))
 	for i, condition := range views.Conditions(v.Group) {
 		vm := v.VMs[i]
-		lacks := func(word string) bool {
-			return !slices.ContainsFunc([]string{vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name},
-				func(text string) bool { return strings.Contains(text, word) })
-		}
-		if (!v.Filter.Down || !vm.Serving()) && !slices.ContainsFunc(words, lacks) {
+		if (!v.Filter.Down || !vm.Serving()) &&
+			found(v.Filter.Words, vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name) {
 			rows = append(rows, vmRow{vm, condition})
 		}
 	}
@@ -198,16 +194,6 @@ func signals(policy *computepb.AutoscalingPolicy) []string {
 		list = append(list, views.Count(n, "schedule"))
 	}
 	return list
-}
-
-func bootImage(template *computepb.InstanceTemplate) string {
-	for _, disk := range template.GetProperties().GetDisks() {
-		if disk.GetBoot() {
-			image := disk.GetInitializeParams().GetSourceImage()
-			return cmp.Or(plan.LinkOf(image).Name, image)
-		}
-	}
-	return ""
 }
 
 // zones spells out only the first of a region's zones: "us-east1-b, c, d".

@@ -8,7 +8,6 @@ import (
 
 	"drover/db"
 	"drover/internal/fleet"
-	"drover/internal/job"
 	"drover/views"
 )
 
@@ -82,13 +81,11 @@ type moment struct {
 	url        string
 }
 
-var levelTones = map[job.Level]views.Tone{job.Info: views.Idle, job.Warning: views.Warn, job.Error: views.Bad}
-
 // timeline merges what Drover saw, the jobs that it ran and what Google recorded, newest first.
 func (v *Group) timeline() []moment {
 	moments := v.jobMoments()
 	for _, event := range v.History.Events {
-		moments = append(moments, moment{time: event.Time, tone: levelTones[event.Level], text: event.Message})
+		moments = append(moments, moment{time: event.Time, tone: views.LevelTone(event.Level), text: event.Message})
 	}
 	moments = append(moments, repeats(v.googleErrors())...)
 	moments = append(moments, repeats(v.incidents())...)
@@ -98,12 +95,11 @@ func (v *Group) timeline() []moment {
 
 func (v *Group) googleErrors() (moments []moment) {
 	for _, item := range v.Errors {
-		at, _ := time.Parse(time.RFC3339, item.GetTimestamp())
 		text := "Google listed the error " + item.GetError().GetCode()
 		if action := item.GetInstanceActionDetails().GetAction(); action != "" {
 			text += " while " + strings.ToLower(views.Word(action)) + " a VM"
 		}
-		moments = append(moments, moment{time: at, tone: views.Warn, text: text + "."})
+		moments = append(moments, moment{time: views.Instant(item.GetTimestamp()), tone: views.Warn, text: text + "."})
 	}
 	return moments
 }

@@ -2,7 +2,6 @@ package live
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/a-h/templ"
@@ -63,10 +62,9 @@ var lists = map[plan.Collection]listWords{
 func NewList(collection plan.Collection, filter Filter, sights []Sight, rows []Row) *List {
 	v := &List{listWords: lists[collection], collection: collection, sights: sights, all: len(rows),
 		filter: Filter{Words: filter.Words, Project: filter.Project, Page: filter.Page}}
-	words := strings.Fields(strings.ToLower(filter.Words))
 	rows = slices.DeleteFunc(rows, func(row Row) bool {
-		text := strings.Join([]string{row.Link.Name, row.Link.Project, row.Link.Location, row.Link.Cluster, row.words}, " ")
-		return filter.Project != "" && filter.Project != row.Link.Project || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+		return filter.Project != "" && filter.Project != row.Link.Project ||
+			!found(filter.Words, row.Link.Name, row.Link.Project, row.Link.Location, row.Link.Cluster, row.words)
 	})
 	v.Rows, v.paging = pageOf(rows, filter.Page)
 	return v
@@ -90,9 +88,7 @@ func (v *List) whole() bool {
 // readAt is the age of the oldest list.
 func (v *List) readAt() (oldest time.Time) {
 	for _, sight := range v.sights {
-		if !sight.ReadAt.IsZero() && (oldest.IsZero() || sight.ReadAt.Before(oldest)) {
-			oldest = sight.ReadAt
-		}
+		oldest = older(oldest, sight.ReadAt)
 	}
 	return oldest
 }

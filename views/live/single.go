@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -55,16 +54,11 @@ func (v *Single) announcement() string {
 	return word + "."
 }
 
-func instant(timestamp string) time.Time {
-	t, _ := time.Parse(time.RFC3339, timestamp) // an absent one is the zero time
-	return t
-}
-
 func (v *Single) timeline() []moment {
 	return newestMoments(append(v.jobMoments(),
-		moment{time: instant(v.GetLastStartTimestamp()), tone: views.OK, text: "The VM last started."},
-		moment{time: instant(v.GetLastStopTimestamp()), tone: views.Idle, text: "The VM last stopped."},
-		moment{time: instant(v.GetCreationTimestamp()), tone: views.Idle, text: "The VM was created."}))
+		moment{time: views.Instant(v.GetLastStartTimestamp()), tone: views.OK, text: "The VM last started."},
+		moment{time: views.Instant(v.GetLastStopTimestamp()), tone: views.Idle, text: "The VM last stopped."},
+		moment{time: views.Instant(v.GetCreationTimestamp()), tone: views.Idle, text: "The VM was created."}))
 }
 
 // diskRow is one of a VM's disks.

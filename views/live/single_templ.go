@@ -72,7 +72,7 @@ func singleCells(vm *fleet.Single) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = views.When(instant(vm.GetCreationTimestamp())).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.When(views.Instant(vm.GetCreationTimestamp())).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -30,7 +30,7 @@ type Template struct {
 // TemplateRow returns a template's line in the list. Current says that it is the newest of a plan of kind template.
 func TemplateRow(t *fleet.Template, users []*fleet.Group, usersKnown, current bool) Row {
 	row := Row{Link: t.Link, cells: templateCells(t, users, usersKnown),
-		words: t.Shape().MachineType + " " + bootImage(t.InstanceTemplate) + " " + joined(users, func(g *fleet.Group) string { return g.Link.Name })}
+		words: t.Shape().MachineType + " " + views.BootImage(t.InstanceTemplate) + " " + joined(users, func(g *fleet.Group) string { return g.Link.Name })}
 	if current {
 		row.tag = "Current"
 	} else if t.GKE() {

@@ -34,11 +34,8 @@ const (
 	Rebase = "rebase"
 )
 
-// DraftURL returns the address of a draft.
-func DraftURL(id string) string { return "/drafts/" + url.PathEscape(id) }
-
 // StepURL returns the address of one of a draft's steps.
-func StepURL(id, slug string) string { return DraftURL(id) + "/" + url.PathEscape(slug) }
+func StepURL(id, slug string) string { return views.DraftURL(id) + "/" + url.PathEscape(slug) }
 
 // Tab is a step in the list of steps.
 type Tab struct {
@@ -111,32 +108,21 @@ type Start struct {
 	Drafts          []db.Draft
 }
 
-// Noun says what a kind of plan makes.
-func Noun(kind plan.Kind) string {
-	switch kind {
-	case plan.KindVM:
-		return "VM"
-	case plan.KindNodePool:
-		return "node pool"
-	}
-	return string(kind)
-}
-
-func draftName(p *plan.Plan) string { return cmp.Or(p.Name, "Unnamed "+Noun(p.Kind)) }
+func draftName(p *plan.Plan) string { return cmp.Or(p.Name, "Unnamed "+p.Kind.Noun()) }
 
 func (p *Page) title() string {
 	switch {
 	case p.Editing:
 		return "Edit " + p.Plan.Name
 	case p.Plan.Name == "":
-		return "New " + Noun(p.Plan.Kind)
+		return "New " + p.Plan.Kind.Noun()
 	}
-	return "New " + Noun(p.Plan.Kind) + " " + p.Plan.Name
+	return "New " + p.Plan.Kind.Noun() + " " + p.Plan.Name
 }
 
 func (p *Page) head() views.Head {
 	return views.Head{Title: p.Tabs[p.Current].Title, Section: views.PlansSection, Invalid: p.Refused,
-		Parents: []views.Link{{Text: p.title(), URL: DraftURL(p.DraftID)}}}
+		Parents: []views.Link{{Text: p.title(), URL: views.DraftURL(p.DraftID)}}}
 }
 
 func (p *Page) url() string {

@@ -567,7 +567,7 @@ func (p *Page) decision(r *Review) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if r.Preview != nil {
-			templ_7745c5c3_Err = views.ExportLink(DraftURL(p.DraftID)+"/terraform", "quiet wide").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.ExportLink(views.DraftURL(p.DraftID)+"/terraform", "quiet wide").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -340,7 +340,7 @@ func (p *Page) frame(lead string, aside templ.Component) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.PostButton(DraftURL(p.DraftID)+"/delete", "quiet").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.PostButton(views.DraftURL(p.DraftID)+"/delete", "quiet").Render(templ.WithChildren(ctx, templ_7745c5c3_Var16), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

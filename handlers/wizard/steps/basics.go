@@ -11,10 +11,7 @@ import (
 func (e *Env) basics() []form.Item {
 	kind := e.kind()
 	name := code("name", "Name", "Lower-case letters, digits and hyphens. It is the name in Google Cloud too.")
-	project := &form.Field{Path: "project", Label: "Project", Control: form.Select}
-	for _, id := range e.Projects {
-		project.Choices = append(project.Choices, option(id, id))
-	}
+	project := &form.Field{Path: "project", Label: "Project", Control: form.Select, Choices: options(nil, e.Projects)}
 	place := e.place()
 	if e.Saved {
 		for _, field := range []*form.Field{kind, name, project, place} {

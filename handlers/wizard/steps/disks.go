@@ -12,9 +12,7 @@ import (
 	"drover/views/wizard/form"
 )
 
-const (
-	disksPath = "instance.disks"
-)
+const disksPath = "instance.disks"
 
 func (e *Env) disks() []form.Item {
 	if e.Plan.Len(disksPath) == 0 {
@@ -50,7 +48,7 @@ func (e *Env) disk(index int, path string) *form.Group {
 	var (
 		params    = path + ".initializeParams"
 		kept      = keptDiskPath(index, disk.GetDeviceName())
-		device    = e.deviceName(index, path)
+		device    = deviceName(index, path)
 		stateful  = form.When(isGroup(e.Plan), statefulDisk(index, path, kept))
 		deletion  = deleteWithVM(path)
 		connector = oneOf(path+".interface", "Interface", "", option("NVME", "NVMe"), option("SCSI", "SCSI"))
@@ -134,7 +132,7 @@ func diskDetails(disk string, more ...form.Item) form.Item {
 }
 
 // deviceName renames the disk in the stateful policy too, which knows disks by this name.
-func (e *Env) deviceName(index int, disk string) *form.Field {
+func deviceName(index int, disk string) *form.Field {
 	field := code(disk+".deviceName", "Device name", "")
 	field.As.Write = func(p *plan.Plan, path, name string) error {
 		from, to := keptDiskPath(index, p.Get(path)), keptDiskPath(index, name)

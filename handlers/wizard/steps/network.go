@@ -53,8 +53,8 @@ func (e *Env) nic(index int, path string) *form.Group {
 	internal, external := keptAddressPaths(index)
 	nic := card(path, "Interface "+nicName(index),
 		row(
-			&form.Field{Path: path + ".network", Label: "Network", Control: form.Select, Lookup: e.networks, As: e.ownName()},
-			&form.Field{Path: path + ".subnetwork", Label: "Subnet", Control: form.Select, Lookup: e.subnets, As: e.ownName(),
+			&form.Field{Path: path + ".network", Label: "Network", Control: form.Select, Lookup: e.networks, As: ownName},
+			&form.Field{Path: path + ".subnetwork", Label: "Subnet", Control: form.Select, Lookup: e.subnets, As: ownName,
 				Example: "projects/HOST/regions/REGION/subnetworks/NAME"},
 		),
 		form.When(index == 0, form.Note("For a Shared VPC, leave the network automatic and give the host project's subnet by its link.")),
@@ -93,15 +93,13 @@ func (e *Env) aliasRanges(nic int, path string) form.Item {
 }
 
 // ownName shows a link to a network or subnet by its name where the name alone would mean the same.
-func (e *Env) ownName() form.Codec {
-	return form.Codec{Read: func(p *plan.Plan, path string) string {
-		link := plan.LinkOf(p.Get(path))
-		if !link.IsZero() && link.Project == p.Project && (link.Location == "" || link.Location == plan.RegionOf(p.Location)) {
-			return link.Name
-		}
-		return p.Get(path)
-	}}
-}
+var ownName = form.Codec{Read: func(p *plan.Plan, path string) string {
+	link := plan.LinkOf(p.Get(path))
+	if !link.IsZero() && link.Project == p.Project && (link.Location == "" || link.Location == plan.RegionOf(p.Location)) {
+		return link.Name
+	}
+	return p.Get(path)
+}}
 
 // externalAddress stands for a list of access configs, of which Google allows one.
 func externalAddress(path, label string) *form.Field {

@@ -96,10 +96,7 @@ var zoneList = form.Codec{
 
 func (e *Env) rollout() form.Item {
 	hook := func(path, label, hint string) form.Item {
-		field := &form.Field{Path: path, Label: label, Hint: hint, Control: form.Select, Choices: []form.Choice{{Label: "None"}}}
-		for _, name := range e.Hooks {
-			field.Choices = append(field.Choices, option(name, name))
-		}
+		field := &form.Field{Path: path, Label: label, Hint: hint, Control: form.Select, Choices: options([]form.Choice{{Label: "None"}}, e.Hooks)}
 		if len(e.Hooks) == 0 {
 			field.Hint += " This server's owner has defined no hooks."
 		}

@@ -1,0 +1,58 @@
+package live
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// pageSize is how many rows a table shows at once.
+const pageSize = 50
+
+// paging is a place in a list.
+type paging struct{ page, pages, first, last, total int }
+
+// pageOf cuts out one page. A page past the end is the last, since a live list can shrink under its reader.
+func pageOf[T any](rows []T, page int) ([]T, paging) {
+	p := paging{pages: max(1, (len(rows)+pageSize-1)/pageSize), total: len(rows)}
+	p.page = min(max(page, 1), p.pages)
+	p.first, p.last = (p.page-1)*pageSize+1, min(p.page*pageSize, len(rows))
+	return rows[p.first-1 : p.last], p
+}
+
+// queryOf writes the pairs that have a value, and any page past the first.
+func queryOf(page int, pairs ...string) string {
+	values := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			values.Set(pair[0], pair[1])
+		}
+	}
+	if page > 1 {
+		values.Set("page", strconv.Itoa(page))
+	}
+	if len(values) == 0 {
+		return ""
+	}
+	return "?" + values.Encode()
+}
+
+// found reports whether each word of a search occurs in one of a row's texts, which are in lower case.
+func found(search string, texts ...string) bool {
+	for word := range strings.FieldsSeq(strings.ToLower(search)) {
+		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, word) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// older returns the earlier of two readings. The zero time stands for none.
+func older(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
