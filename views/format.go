@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 	"time"
+
+	"drover/internal/plan"
 )
 
 const day = 24 * time.Hour
@@ -40,9 +42,9 @@ func Ago(t, now time.Time) string {
 	case d < time.Hour:
 		return fmt.Sprintf("%d min ago", d/time.Minute)
 	case d < day:
-		return Count(int(d/time.Hour), "hour") + " ago"
+		return plan.Count(int(d/time.Hour), "hour") + " ago"
 	case d < 7*day:
-		return Count(int(d/day), "day") + " ago"
+		return plan.Count(int(d/day), "day") + " ago"
 	default:
 		return t.UTC().Format("2 Jan 2006")
 	}
@@ -50,20 +52,6 @@ func Ago(t, now time.Time) string {
 
 // Timestamp writes an exact time, in UTC so that everyone on a call reads the same one.
 func Timestamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
-
-// Instant reads one of Google's timestamps. An absent one is the zero time.
-func Instant(timestamp string) time.Time {
-	t, _ := time.Parse(time.RFC3339, timestamp)
-	return t
-}
-
-// Count writes a number with a noun whose plural ends in "s": "1 VM", "6 VMs".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
 
 // PlanURL returns the address of a saved plan's page.
 func PlanURL(id string) string { return "/plans/" + url.PathEscape(id) }

@@ -155,7 +155,7 @@ type stageView struct {
 func (v JobView) stages(r *job.Rollout) []stageView {
 	stages := make([]stageView, len(r.Stages))
 	for i, stage := range r.Stages {
-		s := stageView{tone: Idle, title: Count(stage.VMs, "VM"), word: "Waiting", soaked: -1}
+		s := stageView{tone: Idle, title: plan.Count(stage.VMs, "VM"), word: "Waiting", soaked: -1}
 		until := stage.PassedAt
 		switch {
 		case !stage.PassedAt.IsZero():

@@ -244,7 +244,7 @@ func currentTemplate(v PlanView) templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if v.Behind > 0 && v.Live == nil {
-			templ_7745c5c3_Err = Offer(Info, "Groups use an older template", Count(v.Behind, "group")+" can be moved to the current one.", Link{"Roll out to those groups", LiveURL(v.Template)}).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Offer(Info, "Groups use an older template", plan.Count(v.Behind, "group")+" can be moved to the current one.", Link{"Roll out to those groups", LiveURL(v.Template)}).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -820,7 +820,7 @@ func resources(title string, ledger job.Ledger) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Card(title, Caption(Count(len(ledger), "resource"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Card(title, Caption(plan.Count(len(ledger), "resource"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var28), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1344,7 +1344,7 @@ func RevisionPage(h History, revision *db.Revision) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Card(fmt.Sprint("Since revision ", revision.Number-1), Caption(Count(len(changes), "field"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var57), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Card(fmt.Sprint("Since revision ", revision.Number-1), Caption(plan.Count(len(changes), "field"))).Render(templ.WithChildren(ctx, templ_7745c5c3_Var57), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1440,7 +1440,7 @@ func DestroyPage(p db.Plan, preview *job.Preview, refusal string, confirm plan.F
 				return templ_7745c5c3_Err
 			}
 			if !p.Owns && !preview.Findings.HasErrors() && len(preview.Steps) == 0 {
-				templ_7745c5c3_Err = Heading("Delete the plan "+p.Key.Name, "It owns nothing in Google Cloud. Its "+Count(p.Revision, "revision")+" will be gone for good.", nil).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Heading("Delete the plan "+p.Key.Name, "It owns nothing in Google Cloud. Its "+plan.Count(p.Revision, "revision")+" will be gone for good.", nil).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

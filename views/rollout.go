@@ -142,13 +142,13 @@ func promise(p *job.Preview) string {
 	case len(p.Steps) == 0:
 		return "Nothing to do."
 	case p.Impact == nil || len(p.Impact.Stages) == 0:
-		return Count(len(p.Steps), "step") + ". You can follow each as it runs."
+		return plan.Count(len(p.Steps), "step") + ". You can follow each as it runs."
 	default:
 		first, worst := p.Impact.Stages[0], ""
 		if p.Impact.Fewest() < first.Fewest {
 			worst = fmt.Sprintf(" If a later step fails, at least %d keep serving.", p.Impact.Fewest())
 		}
-		return fmt.Sprintf("It starts with %s. If that fails, %d of %d keep serving, and %s%s", Count(first.VMs, "VM"), first.Fewest, p.Impact.Size,
+		return fmt.Sprintf("It starts with %s. If that fails, %d of %d keep serving, and %s%s", plan.Count(first.VMs, "VM"), first.Fewest, p.Impact.Size,
 			afterFailure(p.Impact.OnFailure), worst)
 	}
 }

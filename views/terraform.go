@@ -118,5 +118,5 @@ func (v Import) lede() string {
 	if len(v.Items) == 0 {
 		return "Nothing was stored."
 	}
-	return "The file comes to " + Count(len(v.Items), "plan") + ". Nothing is stored until you choose, and no choice changes anything in Google Cloud."
+	return "The file comes to " + plan.Count(len(v.Items), "plan") + ". Nothing is stored until you choose, and no choice changes anything in Google Cloud."
 }

@@ -9,7 +9,6 @@ import (
 	"drover/handlers/api"
 	"drover/internal/plan"
 	"drover/internal/plan/check"
-	"drover/views"
 )
 
 func leftOut() string { return "Left out: " + strings.Join(check.NeedCloud(), ", ") + "." }
@@ -53,7 +52,7 @@ func checkCommand(f *flags) action {
 		for _, result := range results {
 			printFindings(t.out, result.File, result.Findings)
 			errs := countErrors(result.Findings)
-			fmt.Fprintf(t.out, "%s: %s, %s\n", result.File, views.Count(errs, "error"), views.Count(len(result.Findings)-errs, "warning"))
+			fmt.Fprintf(t.out, "%s: %s, %s\n", result.File, plan.Count(errs, "error"), plan.Count(len(result.Findings)-errs, "warning"))
 		}
 		return failed
 	}

@@ -41,7 +41,7 @@ func statusCommand(f *flags) action {
 
 func (c *client) printGroup(ctx context.Context, t *terminal, group api.GroupDetail) error {
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%d of %s serving, %d running, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
-		group.State, group.Serving, views.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
+		group.State, group.Serving, plan.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
 	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(plan.KindGroup), Name: group.Name}
 	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
 		return err

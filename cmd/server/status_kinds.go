@@ -81,7 +81,7 @@ func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, 
 		// There is none to be had during a job, nor for the template of a group.
 		drift, err := get[api.Drift](ctx, c, collections[kind]+"/"+fullPlace(live.Project, live.Location, live.Cluster, live.Name)+"/drift")
 		if err == nil {
-			fmt.Fprintf(t.out, "Managed by Drover, with %s drifted.\n", views.Count(len(drift.Fields), "field"))
+			fmt.Fprintf(t.out, "Managed by Drover, with %s drifted.\n", plan.Count(len(drift.Fields), "field"))
 		}
 	}
 	return c.printJobs(ctx, t.out, func(j api.Job) bool {
@@ -107,7 +107,7 @@ func (c *client) printPool(ctx context.Context, t *terminal, pool api.PoolDetail
 	if err := c.printHeading(ctx, t, plan.KindNodePool, pool.Live, pool.Status); err != nil {
 		return err
 	}
-	fmt.Fprintf(t.out, "Cluster %s, version %s, %s.\n", pool.Cluster, pool.Version, views.Count(pool.TargetSize, "node"))
+	fmt.Fprintf(t.out, "Cluster %s, version %s, %s.\n", pool.Cluster, pool.Version, plan.Count(pool.TargetSize, "node"))
 	if pool.Trouble != "" {
 		fmt.Fprintf(t.out, "GKE reports: %s\n", pool.Trouble)
 	}

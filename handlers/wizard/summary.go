@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"drover/internal/plan"
-	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -24,7 +23,7 @@ func summary(stated, resolved *plan.Plan, facts *plan.Facts) []form.Answer {
 	add("Location", true, stated.Location)
 	add("Machine", true, machine.Name)
 	if machine.VCPUs > 0 {
-		add("Shape", false, fmt.Sprintf("%s, %.5g GB", views.Count(machine.VCPUs, "vCPU"), float64(machine.MemoryMB)/1024))
+		add("Shape", false, fmt.Sprintf("%s, %.5g GB", plan.Count(machine.VCPUs, "vCPU"), float64(machine.MemoryMB)/1024))
 	}
 	if gpus := vm.GetGuestAccelerators(); len(gpus) > 0 {
 		add("GPUs", false, fmt.Sprintf("%d × %s", gpus[0].GetAcceleratorCount(), plan.ShortName(gpus[0].GetAcceleratorType())))

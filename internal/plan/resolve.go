@@ -4,10 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/plan/catalog"
 )
@@ -173,114 +171,6 @@ func (r *resolver) deriveInterface(path string, nic *computepb.NetworkInterface,
 	}
 }
 
-// Probes returns the types of the protocol blocks that a health check holds.
-func Probes(check *computepb.HealthCheck) []string {
-	var types []string
-	for _, block := range []struct {
-		name    string
-		present bool
-	}{
-		{"HTTP", check.GetHttpHealthCheck() != nil}, {"HTTPS", check.GetHttpsHealthCheck() != nil},
-		{"HTTP2", check.GetHttp2HealthCheck() != nil}, {"TCP", check.GetTcpHealthCheck() != nil},
-		{"SSL", check.GetSslHealthCheck() != nil}, {"GRPC", check.GetGrpcHealthCheck() != nil},
-		{"GRPC_WITH_TLS", check.GetGrpcTlsHealthCheck() != nil},
-	} {
-		if block.present {
-			types = append(types, block.name)
-		}
-	}
-	return types
-}
-
-// MustStayPut says why a regional group may not move VMs between zones, or returns "" if it may.
-func (p *Plan) MustStayPut() string {
-	switch shape := p.Group.GetDistributionPolicy().GetTargetShape(); {
-	case p.Stateful():
-		return "A stateful group cannot move VMs between zones."
-	case shape != "" && shape != "EVEN":
-		return "A group with the shape " + shape + " does not move VMs between zones."
-	case p.TimeLimited():
-		return "A group of VMs with a time limit cannot move them between zones."
-	case p.Group.GetInstanceFlexibilityPolicy().GetInstanceSelections() != nil:
-		return "A group with several machine types cannot move VMs between zones."
-	default:
-		return ""
-	}
-}
-
-func (r *resolver) deriveGroup() {
-	group := ensure(&r.Group)
-	if r.Name != "" {
-		derive(r, "group.baseInstanceName", &group.BaseInstanceName, shorten(r.Name, 58), "VMs are named after their group.")
-	}
-	if r.Autoscaling != nil {
-		least := r.Autoscaling.GetMinNumReplicas()
-		if r.Autoscaling.MinNumReplicas == nil {
-			least = min(1, r.Autoscaling.GetMaxNumReplicas())
-		}
-		derive(r, "group.targetSize", &group.TargetSize, least, "The group starts at the autoscaler's minimum.")
-	}
-	const path = "group.updatePolicy."
-	if r.Stateful() {
-		derive(r, path+"replacementMethod", &ensure(&group.UpdatePolicy).ReplacementMethod, "RECREATE", "A stateful VM keeps its name.")
-	}
-	if policy := group.UpdatePolicy; policy.GetReplacementMethod() == "RECREATE" && policy.GetMaxSurge().GetPercent() == 0 {
-		if surge := ensure(&policy.MaxSurge); surge.Percent == nil {
-			derive(r, path+"maxSurge.fixed", &surge.Fixed, 0, "A VM that keeps its name cannot run beside its replacement.")
-		}
-	}
-	if reason := r.MustStayPut(); reason != "" && r.Regional() {
-		derive(r, path+"instanceRedistributionType", &ensure(&group.UpdatePolicy).InstanceRedistributionType, "NONE", reason)
-	}
-	if r.HealthCheck != nil {
-		if probes := Probes(r.HealthCheck); len(probes) == 1 {
-			derive(r, "healthCheck.type", &r.HealthCheck.Type, probes[0], "The check has settings for this protocol.")
-		}
-		if len(group.AutoHealingPolicies) == 0 {
-			group.AutoHealingPolicies = []*computepb.InstanceGroupManagerAutoHealingPolicy{{}}
-		}
-		derive(r, "group.autoHealingPolicies[0].healthCheck", &group.AutoHealingPolicies[0].HealthCheck,
-			r.HealthCheckLink().String(), "This is the health check that the plan creates.")
-	}
-	for i, policy := range group.AutoHealingPolicies {
-		if policy.GetHealthCheck() != "" {
-			derive(r, Item("group.autoHealingPolicies", i)+".initialDelaySec", &policy.InitialDelaySec, 300,
-				"A new VM gets five minutes to boot before a failed check replaces it.")
-		}
-	}
-}
-
-// DefaultRollout returns the rollout of a stateless group that states none.
-func DefaultRollout() Rollout {
-	return Rollout{
-		Mode: ModeGated, Steps: []Amount{{Value: 1}, {Value: 25, Percent: true}, {Value: 100, Percent: true}},
-		Soak: new(time.Minute), Deadline: new(15 * time.Minute), OnFailure: FailureRollback,
-	}
-}
-
-func (r *resolver) deriveRollout() {
-	rollout, usual := &r.Rollout, DefaultRollout()
-	if rollout.OnFailure == "" && r.Stateful() {
-		rollout.OnFailure = FailurePause
-		r.note("rollout.onFailure", string(FailurePause), "The new version may have changed the data that a stateful VM keeps.")
-	}
-	if rollout.OnFailure == "" {
-		rollout.OnFailure = usual.OnFailure
-	}
-	if rollout.Mode == "" {
-		rollout.Mode = usual.Mode
-	}
-	if rollout.Steps == nil {
-		rollout.Steps = usual.Steps
-	}
-	if rollout.Soak == nil {
-		rollout.Soak = usual.Soak
-	}
-	if rollout.Deadline == nil {
-		rollout.Deadline = usual.Deadline
-	}
-}
-
 func (r *resolver) deriveInstanceGroup() {
 	group := r.InstanceGroup
 	if group == nil {
@@ -292,45 +182,4 @@ func (r *resolver) deriveInstanceGroup() {
 	}
 	rewrite(group.Network, r.linkTo("", Networks))
 	rewrite(group.Subnetwork, r.linkTo(r.Region(), Subnetworks))
-}
-
-const windowsTaint = "node.kubernetes.io/os"
-
-func (r *resolver) derivePool() {
-	const path = "nodePool.config."
-	pool := ensure(&r.NodePool)
-	node := ensure(&pool.Config)
-	node.MachineType, node.DiskType = bareName(node.MachineType), bareName(node.DiskType)
-	rewriteAll(pool.Locations, bareName)
-	for _, gpu := range node.Accelerators {
-		gpu.AcceleratorType = bareName(gpu.AcceleratorType)
-	}
-	if scaling := pool.Autoscaling; scaling.GetMaxNodeCount()+scaling.GetTotalMaxNodeCount() > 0 && !States(scaling, "enabled") {
-		scaling.Enabled = true
-		r.note("nodePool.autoscaling.enabled", "true", "The pool has autoscaling limits.")
-	}
-	m := r.facts.Machine(node.MachineType)
-	if suits := m.DiskType(""); node.DiskType == "" && node.GetBootDisk().GetDiskType() == "" && suits != "" && suits != catalog.PDBalanced {
-		node.DiskType = suits
-		r.note(path+"diskType", suits, m.Title()+" takes this type of disk.")
-	}
-	if node.ServiceAccount == "" && r.ServiceAccount != nil {
-		node.ServiceAccount = r.AccountEmail()
-		r.note(path+"serviceAccount", node.ServiceAccount, "This is the account that the plan creates.")
-	}
-	if len(node.OauthScopes) == 0 {
-		reason := rolesDecide
-		node.OauthScopes = []string{"cloud-platform"}
-		if node.ServiceAccount == "" || node.ServiceAccount == "default" {
-			reason = "Nodes need these to pull images and to send logs and metrics."
-			node.OauthScopes = []string{"devstorage.read_only", "logging.write", "monitoring", "monitoring.write"}
-		}
-		r.note(path+"oauthScopes", strings.Join(node.OauthScopes, ", "), reason)
-	}
-	rewriteAll(node.OauthScopes, expandScope)
-	tainted := slices.ContainsFunc(node.Taints, func(taint *containerpb.NodeTaint) bool { return taint.GetKey() == windowsTaint })
-	if strings.HasPrefix(strings.ToUpper(node.ImageType), "WINDOWS") && !tainted {
-		r.note(Item(path+"taints", len(node.Taints)), windowsTaint+"=windows:NoSchedule", "Linux pods must stay off Windows nodes.")
-		node.Taints = append(node.Taints, &containerpb.NodeTaint{Key: windowsTaint, Value: "windows", Effect: containerpb.NodeTaint_NO_SCHEDULE})
-	}
 }

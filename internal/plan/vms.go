@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"strconv"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -35,6 +36,11 @@ func Confidential(vm *computepb.InstanceProperties) string {
 // IsLocalSSD reports whether either of a disk's two types says that it is a local SSD.
 func IsLocalSSD(disk *computepb.AttachedDisk) bool {
 	return disk.GetType() == "SCRATCH" || ShortName(disk.GetInitializeParams().GetDiskType()) == catalog.LocalSSD
+}
+
+// DeviceName returns the name under which a VM knows the disk at an index: the stated one, or else Google's.
+func DeviceName(stated string, index int) string {
+	return cmp.Or(stated, "persistent-disk-"+strconv.Itoa(index))
 }
 
 // TimeLimited reports whether the plan's VMs end by themselves.

@@ -18,11 +18,24 @@ func clip(text string) string {
 }
 
 // Either lists alternatives: "a, b or c".
-func Either(words []string) string {
+func Either(words []string) string { return series(words, " or ") }
+
+// Each lists things that go together: "a, b and c".
+func Each(words []string) string { return series(words, " and ") }
+
+func series(words []string, beforeLast string) string {
 	if len(words) < 2 {
 		return strings.Join(words, "")
 	}
-	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+	return strings.Join(words[:len(words)-1], ", ") + beforeLast + words[len(words)-1]
+}
+
+// Count writes a number with a noun whose plural ends in "s": "1 VM", "6 VMs".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
 }
 
 // Closest returns the candidate that typed is most likely a slip for, or "".

@@ -67,9 +67,9 @@ func (b *builder) setSize(action Action) {
 	case *size < 0 || *size > b.mostVMs():
 		b.refuse("action.size", "size", "This group can have from 0 to %d VMs.", b.mostVMs())
 	case *size != now:
-		effect := fmt.Sprintf("It has %d now, so Google makes %s.", now, count(*size-now, "more VM"))
+		effect := fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM"))
 		if *size < now {
-			effect = fmt.Sprintf("It has %d now, so Google picks %s to delete.", now, count(now-*size, "VM"))
+			effect = fmt.Sprintf("It has %d now, so Google picks %s to delete.", now, plan.Count(now-*size, "VM"))
 		}
 		b.Title = fmt.Sprintf("Resize %s to %d", Name(link), *size)
 		b.noteDrift(link)
@@ -90,11 +90,11 @@ func (b *builder) setBounds(action Action) {
 	case most > b.mostVMs():
 		b.refuse("action.size", "max", "This group can have at most %d VMs.", b.mostVMs())
 	case least != wasLeast || most != wasMost:
-		effect, fewer := fmt.Sprintf("The group has %s, which is within them.", count(now, "VM")), 0
+		effect, fewer := fmt.Sprintf("The group has %s, which is within them.", plan.Count(now, "VM")), 0
 		if now < least {
-			effect = fmt.Sprintf("The group has %d, so the autoscaler makes %s.", now, count(least-now, "more VM"))
+			effect = fmt.Sprintf("The group has %d, so the autoscaler makes %s.", now, plan.Count(least-now, "more VM"))
 		} else if now > most {
-			effect, fewer = fmt.Sprintf("The group has %d, so the autoscaler deletes %s.", now, count(now-most, "VM")), now-most
+			effect, fewer = fmt.Sprintf("The group has %d, so the autoscaler deletes %s.", now, plan.Count(now-most, "VM")), now-most
 		}
 		body := &computepb.Autoscaler{Name: &link.Name,
 			AutoscalingPolicy: &computepb.AutoscalingPolicy{MinNumReplicas: new(int32(least)), MaxNumReplicas: new(int32(most))}}
@@ -153,7 +153,7 @@ func (b *builder) actOnVMs(action Action) {
 			counts.Serving--
 		}
 	}
-	what := count(len(vms), "VM") + " of " + Name(link)
+	what := plan.Count(len(vms), "VM") + " of " + Name(link)
 	if len(vms) == 1 {
 		what = "VM " + names[0]
 	}
@@ -172,7 +172,7 @@ func (b *builder) actOnVMs(action Action) {
 		step.Loses = b.describe(vms, func(held holding) bool { return held.perishes && !held.stateful })
 		b.Keeps = b.describe(vms, func(held holding) bool { return held.stateful })
 		step.Reason = fmt.Sprintf("Google deletes %s at once, with no gate, and makes each again under its name with a new boot disk. %d of %s keep serving meanwhile.",
-			listed(names), counts.Serving, count(counts.Target, "VM"))
+			listed(names), counts.Serving, plan.Count(counts.Target, "VM"))
 		if slices.ContainsFunc(vms, func(vm fleet.VM) bool { return !slices.Contains(b.Group.Versions(), vm.Intended()) }) {
 			b.warn("action.new-template", "vms", "A recreated VM gets the group's present template, %s, which not all of these run now.", b.Group.Newest().Template.Name)
 		}

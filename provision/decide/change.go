@@ -123,7 +123,7 @@ func (c *change) resize(size int32) {
 	next.TargetSize = &size
 	c.then(job.Step{
 		Title:  fmt.Sprintf("Resize %s to %d", Name(c.link), size),
-		Reason: fmt.Sprintf("It has %s now.", count(int(c.live.GetTargetSize()), "VM")),
+		Reason: fmt.Sprintf("It has %s now.", plan.Count(int(c.live.GetTargetSize()), "VM")),
 		Loses:  c.LostByShrinking(int(c.live.GetTargetSize() - size)),
 		Call:   &job.Call{Verb: job.Resize, Target: c.link, Size: size, Records: records(c.was, next)},
 	})
@@ -265,7 +265,7 @@ func (in Input) current() *computepb.InstanceProperties {
 
 func deviceNames(properties *computepb.InstanceProperties) (names []string) {
 	for i, disk := range properties.GetDisks() {
-		names = append(names, rollout.DeviceName(disk, i))
+		names = append(names, plan.DeviceName(disk.GetDeviceName(), i))
 	}
 	return names
 }

@@ -1,11 +1,9 @@
 package decide
 
 import (
-	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
@@ -107,14 +105,6 @@ func alreadySo[M proto.Message](name string, live, older, newer M) bool {
 	return !slices.ContainsFunc(meaningful(live, after), func(change plan.Change) bool {
 		return change.Old != "" || change.New != "false" && change.New != "0"
 	})
-}
-
-// words lists fields for a sentence.
-func words(names []string) string {
-	if len(names) < 2 {
-		return cmp.Or(names...)
-	}
-	return strings.Join(names[:len(names)-1], ", ") + " and " + names[len(names)-1]
 }
 
 // marshal encodes plain data.

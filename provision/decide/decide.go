@@ -159,10 +159,3 @@ var nouns = map[plan.Collection]string{
 
 // Name says what a resource is and what it is called: "group web".
 func Name(link plan.Link) string { return nouns[link.Collection] + " " + link.Name }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -138,7 +138,7 @@ func (in Input) renewal(disk ownDisk) string {
 	})
 	switch size := disk.body.GetSizeGb(); {
 	case len(fixed) > 0:
-		return "Google cannot change a disk's " + words(fixed) + "."
+		return "Google cannot change a disk's " + plan.Each(fixed) + "."
 	case size != 0 && size != held.GetSizeGb() && size < live.GetSizeGb():
 		return fmt.Sprintf("A disk cannot shrink, and this one has %d GB.", live.GetSizeGb())
 	default:

@@ -40,7 +40,7 @@ func (e *edit[M]) advance(step job.Step, next M) {
 
 // change adds a step that brings some fields in line with the plan. It is named after them unless it has a title.
 func (e *edit[M]) change(step job.Step, names ...string) {
-	step.Title = cmp.Or(step.Title, "Set the "+words(names)+" of "+Name(e.link))
+	step.Title = cmp.Or(step.Title, "Set the "+plan.Each(names)+" of "+Name(e.link))
 	step.Reason = cmp.Or(step.Reason, liveReason)
 	next := proto.CloneOf(e.held)
 	copyFields(next, e.want, names...)
@@ -59,7 +59,7 @@ func (e *edit[M]) differs(name string) bool { return len(e.changed(name)) > 0 }
 // recordRest writes into the ledger the differences that take no call.
 func (e *edit[M]) recordRest() {
 	if rest := changedFields(e.held, e.want); len(rest) > 0 {
-		e.change(job.Step{Title: "Record the " + words(rest) + " of " + Name(e.link), Reason: "The cloud needs no change for this.",
+		e.change(job.Step{Title: "Record the " + plan.Each(rest) + " of " + Name(e.link), Reason: "The cloud needs no change for this.",
 			Call: &job.Call{Verb: job.Record}}, rest...)
 	}
 }

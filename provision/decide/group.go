@@ -29,7 +29,7 @@ func (b *builder) createGroup(link plan.Link, template, check int) {
 	b.Title = "Create " + Name(link)
 	body := b.groupBody()
 	body.TargetSize = cmp.Or(body.TargetSize, new(b.Plan.Autoscaling.GetMinNumReplicas()))
-	last := b.create(link, body, fmt.Sprintf("It makes %s from the template.", count(int(body.GetTargetSize()), "VM")), template, check)
+	last := b.create(link, body, fmt.Sprintf("It makes %s from the template.", plan.Count(int(body.GetTargetSize()), "VM")), template, check)
 	if b.Plan.Autoscaling != nil {
 		last = cmp.Or(b.ensure(b.autoscaler(), autoscalerReason, last), last)
 	}

@@ -49,7 +49,7 @@ func (c *change) refuseNetworkChange(have, want []*computepb.NetworkInterface) {
 		return
 	}
 	if len(have) != len(want) {
-		c.refuse("apply.network-fixed", field, "%s, and this one has %s. %s", fixed, count(len(have), "interface"), newGroupRemedy)
+		c.refuse("apply.network-fixed", field, "%s, and this one has %s. %s", fixed, plan.Count(len(have), "interface"), newGroupRemedy)
 		return
 	}
 	for i := range have {

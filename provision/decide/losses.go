@@ -10,7 +10,6 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/plan"
-	"drover/provision/rollout"
 )
 
 // deletedWithVM is the rule of a stateful disk or address that does not outlive its VM. The default, NEVER, does.
@@ -29,7 +28,7 @@ type holding struct {
 func (in Input) holdings(vm fleet.VM) []holding {
 	byDevice := map[string]holding{}
 	for i, disk := range in.Templates[plan.LinkOf(vm.GetVersion().GetInstanceTemplate())].GetDisks() {
-		if device := "Disk " + rollout.DeviceName(disk, i); !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
+		if device := "Disk " + plan.DeviceName(disk.GetDeviceName(), i); !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
 			byDevice[device] = holding{device: device, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
 		}
 	}

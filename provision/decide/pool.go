@@ -105,7 +105,7 @@ func (e *poolEdit) describe() {
 		e.warn("apply.upgrade-unfinished", "nodePool", "The pool's last upgrade has not finished, so its nodes may differ. Its page shows what can be done.")
 	}
 	if len(e.renews) > 0 {
-		e.Effect = &job.Effect{Disruption: job.Replace, Summary: "GKE makes every node anew for the " + words(e.renews) + ", " + e.pace() +
+		e.Effect = &job.Effect{Disruption: job.Replace, Summary: "GKE makes every node anew for the " + plan.Each(e.renews) + ", " + e.pace() +
 			". Pods are evicted, and what a node keeps on its own disks is lost."}
 	} else if len(e.Steps) > 0 {
 		e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change is live: GKE makes no node anew for it."}
@@ -151,7 +151,7 @@ func (e *poolEdit) setSize() {
 		return
 	}
 	size := e.want.InitialNodeCount
-	e.change(job.Step{Title: fmt.Sprintf("Resize %s to %s in each zone", Name(e.link), count(int(size), "node")),
+	e.change(job.Step{Title: fmt.Sprintf("Resize %s to %s in each zone", Name(e.link), plan.Count(int(size), "node")),
 		Reason: "GKE drains the nodes that it removes.",
 		Call:   &job.Call{Verb: job.SetSize, Body: object{"nodeCount": marshal(size)}.json()}}, "initialNodeCount")
 }
@@ -197,7 +197,7 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 		}
 		sent = append(sent, name)
 	}
-	step := job.Step{Title: "Set the " + words(sent) + " of " + Name(e.link), Reason: liveReason, Call: &job.Call{Verb: job.Update, Body: is.json()}}
+	step := job.Step{Title: "Set the " + plan.Each(sent) + " of " + Name(e.link), Reason: liveReason, Call: &job.Call{Verb: job.Update, Body: is.json()}}
 	if len(was) > 0 {
 		step.Call.Was = was.json()
 	}

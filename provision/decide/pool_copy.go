@@ -39,7 +39,7 @@ func (e *poolEdit) refuseFixed() bool {
 	copyName := nextName(e.Plan.Name, maxPoolName)
 	e.Findings = append(e.Findings, plan.Finding{Rule: RuleNewPool, Severity: plan.Error, Field: field,
 		Message: fmt.Sprintf("GKE cannot change a pool's %s, so this needs a new pool. Drover does not delete the old one first: "+
-			"apply a copy of the plan under a new name, such as %s, and destroy %s once its pods have moved.", words(fixed), copyName, e.Plan.Name),
+			"apply a copy of the plan under a new name, such as %s, and destroy %s once its pods have moved.", plan.Each(fixed), copyName, e.Plan.Name),
 		Fix: e.copyAs(copyName)})
 	return true
 }

@@ -181,7 +181,7 @@ func (b *builder) changeInstanceGroup(link plan.Link) {
 		return name == "namedPorts" || alreadySo(name, live, e.held, e.want)
 	})
 	if len(fixed) > 0 {
-		e.then(deletion(link, "Google cannot change an instance group's "+words(fixed)+"."))
+		e.then(deletion(link, "Google cannot change an instance group's "+plan.Each(fixed)+"."))
 		b.insert(link, e.want, "It takes the place of the old one.", e.last)
 		return
 	}

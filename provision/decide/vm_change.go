@@ -74,7 +74,7 @@ func scratchOf(vm *computepb.Instance) []*computepb.AttachedDisk {
 // scratchData names what a VM loses when it stops.
 func scratchData(vm *computepb.Instance) []string {
 	if n := len(scratchOf(vm)); n > 0 && !Stopped(vm) {
-		return []string{fmt.Sprintf("The data on %s of VM %s", count(n, "local SSD"), vm.GetName())}
+		return []string{fmt.Sprintf("The data on %s of VM %s", plan.Count(n, "local SSD"), vm.GetName())}
 	}
 	return nil
 }
@@ -82,7 +82,7 @@ func scratchData(vm *computepb.Instance) []string {
 // replace deletes the VM and makes another. Its disks are first made to outlive it, so none goes but by a step that
 // names it.
 func (e *vmEdit) replace(fixed []string) {
-	why := "Google cannot change a VM's " + words(fixed) + "."
+	why := "Google cannot change a VM's " + plan.Each(fixed) + "."
 	e.Title = "Replace " + Name(e.link)
 	e.Effect = &job.Effect{Disruption: job.Replace, Summary: "This change needs a new VM. " + why +
 		" The VM is deleted and made again under its name, with new ephemeral addresses. It keeps every disk that is not named for deletion."}
@@ -149,13 +149,13 @@ func (e *vmEdit) changeStopped() {
 	run := cmp.Or(e.live.GetLastStartTimestamp(), e.live.GetCreationTimestamp())
 	stop, restart := 0, Stopped(e.live) && notes.Interrupted == run
 	if len(all) > 0 && !Stopped(e.live) {
-		step := StopStep(e.live, "Google changes the "+words(all)+" only while the VM is stopped.")
+		step := StopStep(e.live, "Google changes the "+plan.Each(all)+" only while the VM is stopped.")
 		if restart = !slices.Contains([]string{"STOPPING", "PENDING_STOP", "SUSPENDING", "SUSPENDED"}, e.live.GetStatus()); restart {
 			step.Call.Records = marshal(vmNotes{Interrupted: run})
 		}
 		e.then(step)
 		stop = e.last
-		e.Effect = &job.Effect{Disruption: job.Restart, Summary: "This change needs a stop and start, for the " + words(all) +
+		e.Effect = &job.Effect{Disruption: job.Restart, Summary: "This change needs a stop and start, for the " + plan.Each(all) +
 			". The VM keeps its persistent disks, and may get another ephemeral external address."}
 	} else if len(all) > 0 && !restart {
 		e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change needs the VM stopped, which it is. It stays stopped."}

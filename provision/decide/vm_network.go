@@ -70,7 +70,7 @@ func (e *vmEdit) changeInterface(i int, step job.Step, to *computepb.NetworkInte
 func (e *vmEdit) moveInterfaces() {
 	for i, want := range e.want.NetworkInterfaces {
 		if moved := e.nicDue(i, nicPlace...); len(moved) > 0 {
-			e.changeInterface(i, job.Step{Title: "Set the " + words(moved) + " of " + nicName(i), Reason: offReason,
+			e.changeInterface(i, job.Step{Title: "Set the " + plan.Each(moved) + " of " + nicName(i), Reason: offReason,
 				Call: &job.Call{Verb: job.UpdateNetworkInterface}}, want, nicPlace...)
 		}
 	}
@@ -94,7 +94,7 @@ func (e *vmEdit) changeInterfaces(adding bool) {
 			patch("Add alias ranges", want, "aliasIpRanges")
 		}
 		if stack := e.nicDue(i, nicStack...); adding && len(stack) > 0 {
-			patch("Set the "+words(stack), want, stack...)
+			patch("Set the "+plan.Each(stack), want, stack...)
 		}
 		switch due := len(e.nicDue(i, "accessConfigs")) > 0; {
 		case due && !adding && len(held.AccessConfigs) > 0:

@@ -9,6 +9,7 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/job"
+	"drover/internal/plan"
 )
 
 var pastTense = map[job.Disruption]string{job.Refresh: "refreshed in place", job.Restart: "restarted", job.Replace: "replaced"}
@@ -155,7 +156,7 @@ func (d *designer) fates() (survives, lost []string) {
 	}
 	properties := d.Templates[d.r.From.Template]
 	for i, disk := range properties.GetDisks() {
-		name := DeviceName(disk, i)
+		name := plan.DeviceName(disk.GetDeviceName(), i)
 		switch kept := slices.Contains(disks, name) || disk.GetSource() != ""; {
 		case disk.GetBoot():
 			sort(kept, "Boot disks")
@@ -170,12 +171,4 @@ func (d *designer) fates() (survives, lost []string) {
 		sort(external, "External addresses")
 	}
 	return survives, lost
-}
-
-// DeviceName returns the name by which a stateful policy knows the disk at an index of a template.
-func DeviceName(disk *computepb.AttachedDisk, index int) string {
-	if name := disk.GetDeviceName(); name != "" {
-		return name
-	}
-	return fmt.Sprintf("persistent-disk-%d", index)
 }

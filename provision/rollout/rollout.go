@@ -185,9 +185,4 @@ func (m *machine) fail(vm plan.Link, format string, args ...any) {
 
 func span(d time.Duration) string { return plan.FormatDuration(d.Round(time.Second)) }
 
-func vms(n int) string {
-	if n == 1 {
-		return "1 VM"
-	}
-	return fmt.Sprintf("%d VMs", n)
-}
+func vms(n int) string { return plan.Count(n, "VM") }

@@ -443,7 +443,7 @@ func notices(link plan.Link, readAt time.Time, c Care) templ.Component {
 		}
 		if c.Plan != nil && len(c.liveJobs()) == 0 {
 			if c.Drifted > 0 {
-				templ_7745c5c3_Err = driftOffer(link, fmt.Sprintf("It differs from its plan in %s.", views.Count(c.Drifted, "field"))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = driftOffer(link, fmt.Sprintf("It differs from its plan in %s.", plan.Count(c.Drifted, "field"))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -145,10 +145,10 @@ func driftValue(text string) string {
 func settleEffect(kept, restored int) string {
 	var sentences []string
 	if kept > 0 {
-		sentences = append(sentences, "The plan gets a new revision with the cloud's value of "+views.Count(kept, "field")+".")
+		sentences = append(sentences, "The plan gets a new revision with the cloud's value of "+plan.Count(kept, "field")+".")
 	}
 	if restored > 0 {
-		sentences = append(sentences, "The cloud gets the plan's value of "+views.Count(restored, "field")+". Whatever made the change may make it again.")
+		sentences = append(sentences, "The cloud gets the plan's value of "+plan.Count(restored, "field")+". Whatever made the change may make it again.")
 	}
 	return strings.Join(sentences, " ")
 }

@@ -136,7 +136,7 @@ func (v *Fleet) sentence() string {
 			troubled++
 		}
 	}
-	size := views.Count(len(v.Groups), "group") + " with " + views.Count(vms, "VM") + ". "
+	size := plan.Count(len(v.Groups), "group") + " with " + plan.Count(vms, "VM") + ". "
 	switch {
 	case len(v.Groups) == 0:
 		return "Every managed instance group, whoever made it."

@@ -191,7 +191,7 @@ func signals(policy *computepb.AutoscalingPolicy) []string {
 		list = append(list, metric.GetMetric())
 	}
 	if n := len(policy.GetScalingSchedules()); n > 0 {
-		list = append(list, views.Count(n, "schedule"))
+		list = append(list, plan.Count(n, "schedule"))
 	}
 	return list
 }

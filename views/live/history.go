@@ -8,6 +8,7 @@ import (
 
 	"drover/db"
 	"drover/internal/fleet"
+	"drover/internal/gcp"
 	"drover/views"
 )
 
@@ -99,7 +100,7 @@ func (v *Group) googleErrors() (moments []moment) {
 		if action := item.GetInstanceActionDetails().GetAction(); action != "" {
 			text += " while " + strings.ToLower(views.Word(action)) + " a VM"
 		}
-		moments = append(moments, moment{time: views.Instant(item.GetTimestamp()), tone: views.Warn, text: text + "."})
+		moments = append(moments, moment{time: gcp.Time(item.GetTimestamp()), tone: views.Warn, text: text + "."})
 	}
 	return moments
 }

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/fleet"
+	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/views"
 )
@@ -56,9 +57,9 @@ func (v *Single) announcement() string {
 
 func (v *Single) timeline() []moment {
 	return newestMoments(append(v.jobMoments(),
-		moment{time: views.Instant(v.GetLastStartTimestamp()), tone: views.OK, text: "The VM last started."},
-		moment{time: views.Instant(v.GetLastStopTimestamp()), tone: views.Idle, text: "The VM last stopped."},
-		moment{time: views.Instant(v.GetCreationTimestamp()), tone: views.Idle, text: "The VM was created."}))
+		moment{time: gcp.Time(v.GetLastStartTimestamp()), tone: views.OK, text: "The VM last started."},
+		moment{time: gcp.Time(v.GetLastStopTimestamp()), tone: views.Idle, text: "The VM last stopped."},
+		moment{time: gcp.Time(v.GetCreationTimestamp()), tone: views.Idle, text: "The VM was created."}))
 }
 
 // diskRow is one of a VM's disks.

@@ -170,7 +170,7 @@ func (r *Review) costDifference() string {
 
 func vmCount(bill cost.Bill) string {
 	if bill.Least == bill.Most {
-		return views.Count(bill.Most, "VM")
+		return plan.Count(bill.Most, "VM")
 	}
-	return strconv.Itoa(bill.Least) + " to " + views.Count(bill.Most, "VM")
+	return strconv.Itoa(bill.Least) + " to " + plan.Count(bill.Most, "VM")
 }

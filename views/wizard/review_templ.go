@@ -159,7 +159,7 @@ func (p *Page) Review(r *Review) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.Notice(views.Bad, views.Count(len(errors), "problem")+" to fix").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.Notice(views.Bad, plan.Count(len(errors), "problem")+" to fix").Render(templ.WithChildren(ctx, templ_7745c5c3_Var8), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -191,7 +191,7 @@ func (p *Page) Review(r *Review) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.Notice(views.Warn, views.Count(len(warnings), "warning")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.Notice(views.Warn, plan.Count(len(warnings), "warning")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -531,7 +531,7 @@ func (p *Page) decision(r *Review) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if errors := p.problems(plan.Error); len(errors) > 0 {
-			templ_7745c5c3_Err = views.State(views.Bad, views.Count(len(errors), "problem")+" to fix first").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.State(views.Bad, plan.Count(len(errors), "problem")+" to fix first").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

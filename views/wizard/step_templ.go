@@ -119,7 +119,7 @@ func (p *Page) Step(lead string, step *form.Group) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.Notice(views.Bad, views.Count(len(errors), "problem")+" to fix").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.Notice(views.Bad, plan.Count(len(errors), "problem")+" to fix").Render(templ.WithChildren(ctx, templ_7745c5c3_Var3), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -159,7 +159,7 @@ func (p *Page) Step(lead string, step *form.Group) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.Notice(views.Bad, views.Count(len(errors), "problem")+" on other steps").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.Notice(views.Bad, plan.Count(len(errors), "problem")+" on other steps").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -930,9 +930,9 @@ func (p *Page) total() templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var41 string
-			templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(views.Count(len(p.Bill.Unknown()), "item"))
+			templ_7745c5c3_Var41, templ_7745c5c3_Err = templ.JoinStringErrs(plan.Count(len(p.Bill.Unknown()), "item"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/wizard/step.templ`, Line: 173, Col: 71}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/wizard/step.templ`, Line: 173, Col: 70}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var41))
 			if templ_7745c5c3_Err != nil {

@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -146,11 +145,8 @@ func deviceName(index int, disk string) *form.Field {
 }
 
 func keptDiskPath(index int, device string) string {
-	return plan.Member(preservedPath+".disks", cmp.Or(device, defaultDeviceName(index)))
+	return plan.Member(preservedPath+".disks", plan.DeviceName(device, index))
 }
-
-// defaultDeviceName is what Google calls a disk that has no device name.
-func defaultDeviceName(index int) string { return fmt.Sprintf("persistent-disk-%d", index) }
 
 // statefulDisk writes down the device name that the policy relies on, so that it survives the removal of another disk.
 func statefulDisk(index int, disk, kept string) *form.Field {
@@ -160,7 +156,7 @@ func statefulDisk(index int, disk, kept string) *form.Field {
 		if rule == "" {
 			return unset(p, path)
 		}
-		return errors.Join(keepRule.Write(p, path, rule), setDefault(p, disk+".deviceName", defaultDeviceName(index)))
+		return errors.Join(keepRule.Write(p, path, rule), setDefault(p, disk+".deviceName", plan.DeviceName("", index)))
 	}
 	return field
 }

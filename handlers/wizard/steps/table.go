@@ -15,7 +15,6 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 	"drover/internal/plan/cost"
-	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -203,7 +202,7 @@ func turnTo(sheet *form.Sheet, view tableView, rows []*machineRow) []*machineRow
 	from, to := (view.page-1)*rowsPerPage, min(view.page*rowsPerPage, len(rows))
 	sheet.Caption = fmt.Sprintf("%d to %d of %d machine types.", from+1, to, len(rows))
 	if pages == 1 {
-		sheet.Caption = "Found " + views.Count(len(rows), "machine type") + "."
+		sheet.Caption = "Found " + plan.Count(len(rows), "machine type") + "."
 	}
 	return rows[from:to:to]
 }

@@ -222,58 +222,6 @@ func (c *checker) placeExists() {
 	}
 }
 
-// link checks one link of the resolved plan. Where a template takes a bare name, that passes.
-func (c *checker) link(field, text string, collection plan.Collection, location string) {
-	link, err := plan.ParseLink(text)
-	switch {
-	case !strings.Contains(text, "/") || !c.located() || c.Project == "":
-	case err != nil || link.Collection != collection || strings.Contains(strings.TrimPrefix(link.Name, "family/"), "/") || strings.ContainsAny(link.Name, " ?#%"):
-		c.at(field, "%s is neither a name nor a link to one of the %s.", plan.Quote(text), collection)
-	case location != "" && link.Location != location:
-		c.at(field, "This is in %s, and must be in %s.", cmp.Or(link.Location, "no location"), location).use(link.Name)
-	}
-}
-
-func (c *checker) links() {
-	vm := c.Instance
-	c.link(machineField, vm.GetMachineType(), plan.MachineTypes, c.Location)
-	for i, gpu := range vm.GetGuestAccelerators() {
-		c.link(plan.Item(gpusField, i)+".acceleratorType", gpu.GetAcceleratorType(), plan.AcceleratorTypes, c.Location)
-	}
-	for i, policy := range vm.GetResourcePolicies() {
-		c.link(plan.Item("instance.resourcePolicies", i), policy, plan.ResourcePolicies, c.Region())
-	}
-	for path, nic := range c.nics() {
-		c.link(path+".network", nic.GetNetwork(), plan.Networks, "")
-		c.link(path+".subnetwork", nic.GetSubnetwork(), plan.Subnetworks, "")
-		c.link(path+".networkAttachment", nic.GetNetworkAttachment(), plan.NetworkAttachments, c.Region())
-	}
-	for _, a := range c.attached {
-		c.link(a.path+".source", a.GetSource(), plan.Disks, "")
-	}
-	for _, d := range c.made {
-		home := c.DiskLink(d.Disk).Location
-		if len(d.GetReplicaZones()) > 0 {
-			home = ""
-		}
-		c.link(d.typeField, d.GetType(), plan.DiskTypes, home)
-		c.link(d.path+".sourceImage", d.GetSourceImage(), plan.Images, "")
-		c.link(d.path+".sourceSnapshot", d.GetSourceSnapshot(), plan.Snapshots, "")
-		for i, policy := range d.GetResourcePolicies() {
-			c.link(plan.Item(d.path+".resourcePolicies", i), policy, plan.ResourcePolicies, c.Region())
-		}
-	}
-	c.link("group.instanceTemplate", c.Group.GetInstanceTemplate(), plan.Templates, "")
-	for i, policy := range c.stated.Group.GetAutoHealingPolicies() {
-		if policy.HealthCheck != nil {
-			c.link(plan.Item(healingField, i)+".healthCheck", c.Group.AutoHealingPolicies[i].GetHealthCheck(), plan.HealthChecks, "")
-		}
-	}
-	for i, pool := range c.Group.GetTargetPools() {
-		c.link(plan.Item("group.targetPools", i), pool, plan.TargetPools, c.Region())
-	}
-}
-
 func (c *checker) descriptions() {
 	for _, d := range [][2]string{
 		{"description", c.Description}, {"instance.description", c.Instance.GetDescription()},

@@ -241,6 +241,17 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 	}
 }
 
+func TestAMalformedTagReachesNoCommand(t *testing.T) {
+	w := newWorld(t)
+	for tag, want := range map[string]bool{"front": true, "front; date": false} {
+		findings := w.check(example(t, web, nic+".subnetwork=storage", "instance.tags.items[0]="+tag))
+		quoted := slices.ContainsFunc(findings, func(f plan.Finding) bool { return strings.Contains(f.Message, "--target-tags "+tag) })
+		if quoted != want || findings.HasErrors() == want {
+			t.Errorf("with the tag %q, the findings are %v", tag, findings)
+		}
+	}
+}
+
 func TestEveryRuleIsTried(t *testing.T) {
 	w := newWorld(t)
 	tried := map[string]bool{"quota": true, "not-checked": true} // by tests of their own

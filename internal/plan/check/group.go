@@ -180,7 +180,7 @@ func (c *checker) statefulState() {
 	}
 	devices := map[string]*computepb.AttachedDisk{}
 	for i, disk := range vm.GetDisks() {
-		devices[deviceOf(disk.GetDeviceName(), i)] = disk
+		devices[plan.DeviceName(disk.GetDeviceName(), i)] = disk
 	}
 	for _, name := range sortedKeys(kept.GetDisks()) {
 		switch field, disk := plan.Member(statefulField+".disks", name), devices[name]; {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -148,7 +149,10 @@ func (c *checker) healthFirewall() {
 	network, _ := c.NetworkOf(nic)
 	network = cmp.Or(plan.LinkOf(c.subnetOf(nic).GetNetwork()), network)
 	rules, port := c.facts.Firewalls[network.Project], plan.ProbePort(check)
-	if port != 0 && rules.Found && dnsLabel.MatchString(network.Name) && !plan.AdmitsProbes(rules.Value, network, vm, port) {
+	// These go into a command. Other rules refuse the ones that a shell could take for more than a name.
+	names := append([]string{network.Name}, vm.GetTags().GetItems()...)
+	wellFormed := !slices.ContainsFunc(names, func(name string) bool { return !dnsLabel.MatchString(name) })
+	if port != 0 && rules.Found && wellFormed && !plan.AdmitsProbes(rules.Value, network, vm, port) {
 		c.at(field, "No VPC firewall rule lets Google's health checkers reach port %d. Unless a firewall policy does, every VM will look "+
 			"unhealthy. To add one: %s", port, plan.ProbeRuleCommand(network, vm, port))
 	}

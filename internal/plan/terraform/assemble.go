@@ -165,10 +165,6 @@ type assembly struct {
 	carried map[*resource]bool
 }
 
-var kinds = map[plan.Collection]plan.Kind{
-	plan.Groups: plan.KindGroup, plan.Templates: plan.KindTemplate, plan.Instances: plan.KindVM, plan.NodePools: plan.KindNodePool,
-}
-
 func (a *assembly) plan(root *resource) (Imported, error) {
 	imported, fields := Imported{Link: root.link}, object{}
 	for _, r := range root.needs() {
@@ -223,7 +219,7 @@ func (i *Imported) identify(fields object, root *resource) {
 	if !root.named {
 		i.Link = plan.Link{}
 	}
-	fields["kind"], fields["name"], fields["project"] = kinds[root.link.Collection], name, root.link.Project
+	fields["kind"], fields["name"], fields["project"] = plan.KindOf(root.link.Collection), name, root.link.Project
 	if root.is(plan.Templates) {
 		i.place(fields, textOf(fields["location"]))
 	} else {

@@ -195,7 +195,7 @@ func (e *exporter) noteRemains() {
 func (e *exporter) file() File {
 	file := hclwrite.NewEmptyFile()
 	out, imports := file.Body(), 0
-	comment(out, fmt.Sprintf("The %s %s, exported from Drover for version 7 of the provider hashicorp/google.", nouns[e.Kind], e.Name))
+	comment(out, fmt.Sprintf("The %s %s, exported from Drover for version 7 of the provider hashicorp/google.", e.Kind.Noun(), e.Name))
 	pending := e.Applied != nil && len(plan.Diff(e.Applied, e.Plan)) > 0
 	if pending {
 		comment(out, "This revision is not the one in place, so applying the file changes the cloud.")
@@ -221,8 +221,6 @@ func (e *exporter) file() File {
 	}
 	return File{Name: e.Name + ".tf", Text: string(file.Bytes()), Imports: imports, Pending: pending, Notes: e.notes}
 }
-
-var nouns = map[plan.Kind]string{plan.KindGroup: "group", plan.KindTemplate: "template", plan.KindVM: "VM", plan.KindNodePool: "node pool"}
 
 func (w *written) print(out *hclwrite.Body) {
 	w.fill(out, 1)

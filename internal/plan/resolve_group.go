@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+)
+
+// Probes returns the types of the protocol blocks that a health check holds.
+func Probes(check *computepb.HealthCheck) []string {
+	var types []string
+	for _, block := range []struct {
+		name    string
+		present bool
+	}{
+		{"HTTP", check.GetHttpHealthCheck() != nil}, {"HTTPS", check.GetHttpsHealthCheck() != nil},
+		{"HTTP2", check.GetHttp2HealthCheck() != nil}, {"TCP", check.GetTcpHealthCheck() != nil},
+		{"SSL", check.GetSslHealthCheck() != nil}, {"GRPC", check.GetGrpcHealthCheck() != nil},
+		{"GRPC_WITH_TLS", check.GetGrpcTlsHealthCheck() != nil},
+	} {
+		if block.present {
+			types = append(types, block.name)
+		}
+	}
+	return types
+}
+
+// MustStayPut says why a regional group may not move VMs between zones, or returns "" if it may.
+func (p *Plan) MustStayPut() string {
+	switch shape := p.Group.GetDistributionPolicy().GetTargetShape(); {
+	case p.Stateful():
+		return "A stateful group cannot move VMs between zones."
+	case shape != "" && shape != "EVEN":
+		return "A group with the shape " + shape + " does not move VMs between zones."
+	case p.TimeLimited():
+		return "A group of VMs with a time limit cannot move them between zones."
+	case p.Group.GetInstanceFlexibilityPolicy().GetInstanceSelections() != nil:
+		return "A group with several machine types cannot move VMs between zones."
+	default:
+		return ""
+	}
+}
+
+func (r *resolver) deriveGroup() {
+	group := ensure(&r.Group)
+	if r.Name != "" {
+		derive(r, "group.baseInstanceName", &group.BaseInstanceName, shorten(r.Name, 58), "VMs are named after their group.")
+	}
+	if r.Autoscaling != nil {
+		least := r.Autoscaling.GetMinNumReplicas()
+		if r.Autoscaling.MinNumReplicas == nil {
+			least = min(1, r.Autoscaling.GetMaxNumReplicas())
+		}
+		derive(r, "group.targetSize", &group.TargetSize, least, "The group starts at the autoscaler's minimum.")
+	}
+	const path = "group.updatePolicy."
+	if r.Stateful() {
+		derive(r, path+"replacementMethod", &ensure(&group.UpdatePolicy).ReplacementMethod, "RECREATE", "A stateful VM keeps its name.")
+	}
+	if policy := group.UpdatePolicy; policy.GetReplacementMethod() == "RECREATE" && policy.GetMaxSurge().GetPercent() == 0 {
+		if surge := ensure(&policy.MaxSurge); surge.Percent == nil {
+			derive(r, path+"maxSurge.fixed", &surge.Fixed, 0, "A VM that keeps its name cannot run beside its replacement.")
+		}
+	}
+	if reason := r.MustStayPut(); reason != "" && r.Regional() {
+		derive(r, path+"instanceRedistributionType", &ensure(&group.UpdatePolicy).InstanceRedistributionType, "NONE", reason)
+	}
+	if r.HealthCheck != nil {
+		if probes := Probes(r.HealthCheck); len(probes) == 1 {
+			derive(r, "healthCheck.type", &r.HealthCheck.Type, probes[0], "The check has settings for this protocol.")
+		}
+		if len(group.AutoHealingPolicies) == 0 {
+			group.AutoHealingPolicies = []*computepb.InstanceGroupManagerAutoHealingPolicy{{}}
+		}
+		derive(r, "group.autoHealingPolicies[0].healthCheck", &group.AutoHealingPolicies[0].HealthCheck,
+			r.HealthCheckLink().String(), "This is the health check that the plan creates.")
+	}
+	for i, policy := range group.AutoHealingPolicies {
+		if policy.GetHealthCheck() != "" {
+			derive(r, Item("group.autoHealingPolicies", i)+".initialDelaySec", &policy.InitialDelaySec, 300,
+				"A new VM gets five minutes to boot before a failed check replaces it.")
+		}
+	}
+}
+
+// DefaultRollout returns the rollout of a stateless group that states none.
+func DefaultRollout() Rollout {
+	return Rollout{
+		Mode: ModeGated, Steps: []Amount{{Value: 1}, {Value: 25, Percent: true}, {Value: 100, Percent: true}},
+		Soak: new(time.Minute), Deadline: new(15 * time.Minute), OnFailure: FailureRollback,
+	}
+}
+
+func (r *resolver) deriveRollout() {
+	rollout, usual := &r.Rollout, DefaultRollout()
+	if rollout.OnFailure == "" && r.Stateful() {
+		rollout.OnFailure = FailurePause
+		r.note("rollout.onFailure", string(FailurePause), "The new version may have changed the data that a stateful VM keeps.")
+	}
+	if rollout.OnFailure == "" {
+		rollout.OnFailure = usual.OnFailure
+	}
+	if rollout.Mode == "" {
+		rollout.Mode = usual.Mode
+	}
+	if rollout.Steps == nil {
+		rollout.Steps = usual.Steps
+	}
+	if rollout.Soak == nil {
+		rollout.Soak = usual.Soak
+	}
+	if rollout.Deadline == nil {
+		rollout.Deadline = usual.Deadline
+	}
+}
