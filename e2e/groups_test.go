@@ -78,6 +78,12 @@ func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T
 	p.Inspect("group-busy")
 }
 
+// restart first leaves the page, whose stream would fail to reconnect while the server is down.
+func restart(server *webtest.Server, p *browser.Page) {
+	p.Visit("/plans")
+	server.Restart()
+}
+
 func TestTheFleetPageIsHonestWhenEmptyOrBlind(t *testing.T) {
 	server, p := withGroups(t, sandbox.Options{})
 	p.Visit("/")
@@ -85,7 +91,7 @@ func TestTheFleetPageIsHonestWhenEmptyOrBlind(t *testing.T) {
 	p.Inspect("fleet-empty")
 
 	succeed(t, server.Cloud.Inject(sandbox.MissingPermission("compute.instanceGroupManagers.list")))
-	server.Restart()
+	restart(server, p)
 	p.Visit("/")
 	if p.See("A permission is missing", "roles/compute.viewer"); p.Shows("No groups yet") {
 		t.Error("a fleet that cannot be read looks empty")

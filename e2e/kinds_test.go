@@ -35,7 +35,7 @@ func TestTheListsAreHonestWhenEmptyOrBlind(t *testing.T) {
 
 	succeed(t, server.Cloud.Inject(sandbox.APIDisabled()))
 	succeed(t, server.Cloud.Inject(sandbox.ServiceDisabled("container")))
-	server.Restart()
+	restart(server, p)
 	for path, empty := range lists {
 		p.Visit(path)
 		if p.See("One of Google's APIs is off", "has not seen"); p.Shows(empty) {
