@@ -258,7 +258,8 @@ func TestAddressesThatNameNothing(t *testing.T) {
 }
 
 // BenchmarkStep times a whole request over loopback with warm look-ups: reading the draft, checking it, trying each
-// option that is drawn, and rendering.
+// option that is drawn, and rendering. Run it with -benchtime 50x: the review reads Google afresh, so a longer run
+// times the wait for the project's budget of calls.
 func BenchmarkStep(b *testing.B) {
 	server := start(b)
 	draft := begin(b, server, "control-plane")
