@@ -25,6 +25,8 @@ func (c *Cloud) insertAutoscaler(r *call) (change, error) {
 		return nil, inUse("instance_group_manager", target, g.Autoscaler)
 	case isStateful(g.Spec):
 		return nil, invalid("resource.target", a.GetTarget(), "Stateful managed instance groups cannot be autoscaled.")
+	case !repairs(g):
+		return nil, invalid("resource.target", a.GetTarget(), "Managed instance groups with repairs turned off cannot be autoscaled.")
 	}
 	return certain(func() {
 		a.Kind, a.Id, a.SelfLink, a.CreationTimestamp = new("compute#autoscaler"), new(r.NewID), link(r.path()), stamp(c.Now)

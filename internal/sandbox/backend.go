@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
 )
@@ -15,7 +16,7 @@ func (c *Cloud) insertBackend(r *call) (change, error) {
 	return certain(func() {
 		b.Kind, b.Id, b.SelfLink, b.CreationTimestamp = new("compute#backendService"), new(r.NewID), link(r.path()), stamp(c.Now)
 		_, b.Region = placeLinks(r.Scope)
-		c.Backends[r.path()] = b
+		c.storeBackend(r.path(), b)
 	}), c.settleBackend(b)
 }
 
@@ -28,7 +29,20 @@ func (c *Cloud) changeBackend(r *call, old *pb.BackendService) (change, error) {
 		return nil, staleFingerprint()
 	}
 	b.Kind, b.Id, b.Name, b.SelfLink, b.CreationTimestamp, b.Region = old.Kind, old.Id, old.Name, old.SelfLink, old.CreationTimestamp, old.Region
-	return certain(func() { c.Backends[r.path()] = b }), c.settleBackend(b)
+	return certain(func() { c.storeBackend(r.path(), b) }), c.settleBackend(b)
+}
+
+// storeBackend begins a silence for each group that is new to the service, and for all if its check is.
+func (c *Cloud) storeBackend(at string, b *pb.BackendService) {
+	old, silence := c.Backends[at], map[string]time.Time{}
+	for _, backend := range b.Backends {
+		group := pathOf(backend.GetGroup())
+		silence[group] = c.endOfSilence()
+		if balances(old, group) && slices.Equal(old.HealthChecks, b.HealthChecks) {
+			silence[group] = c.BackendSilence[at][group]
+		}
+	}
+	c.Backends[at], c.BackendSilence[at] = b, silence
 }
 
 func (c *Cloud) settleBackend(b *pb.BackendService) error {
@@ -59,11 +73,14 @@ func (c *Cloud) settleBackend(b *pb.BackendService) error {
 }
 
 func (c *Cloud) deleteBackend(r *call, _ *pb.BackendService) (change, error) {
-	return certain(func() { delete(c.Backends, r.path()) }), nil
+	return certain(func() {
+		delete(c.Backends, r.path())
+		delete(c.BackendSilence, r.path())
+	}), nil
 }
 
 func balances(b *pb.BackendService, instanceGroup string) bool {
-	return slices.ContainsFunc(b.Backends, func(backend *pb.Backend) bool { return pathOf(backend.GetGroup()) == instanceGroup })
+	return slices.ContainsFunc(b.GetBackends(), func(backend *pb.Backend) bool { return pathOf(backend.GetGroup()) == instanceGroup })
 }
 
 // balancer returns a backend service that uses an instance group, or "".
@@ -84,19 +101,15 @@ func (c *Cloud) getBackendHealth(r *call) (any, error) {
 		return nil, invalid("resource.group", reference.GetGroup(), "The group is not a backend of this service.")
 	}
 	out, set := &pb.BackendServiceGroupHealth{Kind: new("compute#backendServiceGroupHealth")}, c.instanceGroup(target)
-	port := int32(80)
-	for _, named := range set.Spec.NamedPorts {
-		if named.GetName() == b.GetPortName() {
-			port = cmp.Or(named.GetPort(), port)
-		}
+	if c.Now.Before(c.BackendSilence[r.path()][target]) {
+		return out, nil
 	}
+	port := cmp.Or(namedPort(set.Spec.NamedPorts, b.GetPortName()), httpPort)
+	probed := probedPort(c.HealthChecks[pathOf(b.HealthChecks[0])], set.Spec.NamedPorts, port)
 	for _, member := range set.VMs {
-		v, state := c.VMs[member], "UNHEALTHY"
-		if c.probe(v) == healthy {
-			state = healthy
-		}
+		v := c.VMs[member]
 		out.HealthStatus = append(out.HealthStatus, &pb.HealthStatus{
-			Instance: link(member), IpAddress: &v.NICs[0].Internal, Port: &port, HealthState: &state,
+			Instance: link(member), IpAddress: &v.NICs[0].Internal, Port: &port, HealthState: new(c.balancerHealth(v, probed)),
 		})
 	}
 	return out, nil

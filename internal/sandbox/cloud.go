@@ -42,6 +42,9 @@ type Options struct {
 	OpDelay time.Duration
 	// BootDelay is how long a new VM takes to serve. It is RUNNING at half time.
 	BootDelay time.Duration
+	// CheckSilence is how long a health check says nothing once a group or a
+	// backend service begins to use it; 0 means one BootDelay.
+	CheckSilence time.Duration
 	// Groups stable groups of VMs VMs each exist from the start, unless
 	// StateFile already holds a state.
 	Groups, VMs int
@@ -73,7 +76,7 @@ type Cloud struct {
 
 // New returns a cloud in the state that opts describe.
 func New(opts Options) (*Cloud, error) {
-	if opts.OpDelay < 0 || opts.BootDelay < 0 || opts.Groups < 0 || opts.VMs < 0 || opts.PageSize < 0 {
+	if opts.OpDelay < 0 || opts.BootDelay < 0 || opts.CheckSilence < 0 || opts.Groups < 0 || opts.VMs < 0 || opts.PageSize < 0 {
 		return nil, errors.New("sandbox delays and sizes cannot be negative")
 	}
 	if opts.Clock == nil {

@@ -70,6 +70,9 @@ func (c *Cloud) Lift(f Fault) error {
 			return fmt.Errorf("the sandbox has no fault %v", f)
 		}
 		c.Faults = slices.DeleteFunc(c.Faults, func(other Fault) bool { return other == f })
+		if f == StuckOperations() {
+			c.releaseOperations()
+		}
 		return nil
 	})
 }

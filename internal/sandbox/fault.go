@@ -63,6 +63,10 @@ func DiskHeld(disk string) Fault { return Fault{Kind: "disk held", Subject: disk
 // NoHealthCheckFirewall removes the rule that admits Google's health checkers to the network "default".
 func NoHealthCheckFirewall() Fault { return Fault{Kind: "no firewall rule"} }
 
+// StuckOperations keeps the Compute Engine operations that start from now on RUNNING, with no effect.
+// Once it is lifted they run in their order, and take the usual delay.
+func StuckOperations() Fault { return Fault{Kind: "stuck operations"} }
+
 func (c *Cloud) has(f Fault) bool { return slices.Contains(c.Faults, f) }
 
 func (c *Cloud) unreachable(scope string) bool { return c.has(Unreachable(path.Base(scope))) }
@@ -177,7 +181,7 @@ func (c *Cloud) takePlannedFailure(target string) error {
 	code := c.NextFailures[i].Code
 	c.NextFailures = slices.Delete(c.NextFailures, i, i+1)
 	status := map[string]int{
-		"INTERNAL_ERROR": http.StatusServiceUnavailable, "ZONE_RESOURCE_POOL_EXHAUSTED": http.StatusServiceUnavailable,
+		"INTERNAL_ERROR": http.StatusServiceUnavailable, zoneExhausted: http.StatusServiceUnavailable,
 		"QUOTA_EXCEEDED": http.StatusForbidden, "PERMISSIONS_ERROR": http.StatusForbidden, "RESOURCE_NOT_FOUND": http.StatusNotFound,
 		"RESOURCE_ALREADY_EXISTS": http.StatusConflict, "CONDITION_NOT_MET": http.StatusPreconditionFailed,
 	}[code]

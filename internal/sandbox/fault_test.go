@@ -136,3 +136,19 @@ func TestOperationCanEndDoneWithAnError(t *testing.T) {
 	equal(t, "template", w.status(templates+"/v1"), http.StatusNotFound)
 	w.template("v1", "app-v1")
 }
+
+func TestStuckOperationsRunWhenLifted(t *testing.T) {
+	w := newWorld(t).prepare()
+	w.group(zonal, 1)
+	w.check(w.Inject(sandbox.StuckOperations()))
+	wait := within(ask[pb.Operation](w, http.MethodPost, zonal+"/resize?size=2", "").GetSelfLink()) + "/wait"
+	w.pass(24 * time.Hour)
+	began := w.clock.now
+	equal(t, "status", ask[pb.Operation](w, http.MethodPost, wait, "").GetStatus(), pb.Operation_RUNNING)
+	equal(t, "time waited", w.clock.now.Sub(began), 2*time.Minute)
+	equal(t, "VMs", len(w.vms(zonal)), 1)
+
+	w.check(w.Lift(sandbox.StuckOperations()))
+	equal(t, "status", ask[pb.Operation](w, http.MethodPost, wait, "").GetStatus(), pb.Operation_DONE)
+	equal(t, "VMs", len(w.vms(zonal)), 2)
+}

@@ -11,29 +11,22 @@ import (
 
 // A group is a managed instance group.
 type group struct {
-	Path       string
-	Spec       *pb.InstanceGroupManager // with versions, and without what is calculated
-	Members    []*member
-	Errors     []attemptError `json:",omitempty"` // oldest first
-	Configured time.Time      // when the all-instances configuration last changed
-	Autoscaler string         `json:",omitempty"`
-	Load       *int32         `json:",omitempty"` // in VMs
-	Deleting   bool           `json:",omitempty"`
-	Mourners   []string       `json:",omitempty"` // operations that end when the group is gone
+	Path        string
+	Spec        *pb.InstanceGroupManager // with versions, and without what is calculated
+	Members     []*member
+	Errors      []attemptError `json:",omitempty"` // oldest first
+	Configured  time.Time      // when the all-instances configuration last changed
+	Autoscaler  string         `json:",omitempty"`
+	Load        *int32         `json:",omitempty"` // in VMs
+	Deleting    bool           `json:",omitempty"`
+	Mourners    []string       `json:",omitempty"` // operations that end when the group is gone
+	SilentUntil time.Time      `json:",omitzero"`  // when its health check begins to report
 
 	wake time.Time
 	seen Snapshot // what observers were last told
 }
 
 func (g *group) size() int { return int(g.Spec.GetTargetSize()) }
-
-// healing returns nil without autohealing.
-func (g *group) healing() *pb.InstanceGroupManagerAutoHealingPolicy {
-	if len(g.Spec.AutoHealingPolicies) == 0 {
-		return nil
-	}
-	return g.Spec.AutoHealingPolicies[0]
-}
 
 func (g *group) member(vmPath string) *member {
 	if i := slices.IndexFunc(g.Members, func(m *member) bool { return m.Path == vmPath }); i >= 0 {
@@ -78,6 +71,7 @@ func (c *Cloud) insertGroup(r *call) (change, error) {
 	return certain(func() {
 		spec.Id, spec.CreationTimestamp, g.Configured = new(r.NewID), stamp(c.Now), c.Now
 		c.Groups[g.Path] = g
+		c.startCheck(g)
 		c.charge(r.Scope, groupDemand(r.Scope))
 		c.step(g)
 	}), cmp.Or(c.settleGroup(r.Scope, spec), c.afford(r.Scope, groupDemand(r.Scope)))
@@ -143,6 +137,8 @@ func (c *Cloud) replaceSpec(g *group, spec *pb.InstanceGroupManager) (change, er
 		return nil, invalid("resource.distributionPolicy.zones", sorted(spec), "The zones of a managed instance group cannot be changed.")
 	case g.Autoscaler != "" && isStateful(spec):
 		return nil, invalid("resource.statefulPolicy", "", "An autoscaled managed instance group cannot be stateful.")
+	case g.Autoscaler != "" && spec.InstanceLifecyclePolicy.GetDefaultActionOnFailure() == doNothing:
+		return nil, invalid(lifecycleField+".defaultActionOnFailure", doNothing, "Repairs cannot be turned off in an autoscaled managed instance group.")
 	case spec.GetTargetSize() != g.Spec.GetTargetSize() && c.scaling(g) != nil:
 		return nil, autoscaled()
 	}
@@ -156,7 +152,11 @@ func (c *Cloud) replaceSpec(g *group, spec *pb.InstanceGroupManager) (change, er
 		if !proto.Equal(g.Spec.AllInstancesConfig, spec.AllInstancesConfig) {
 			g.Configured = c.Now
 		}
+		oldCheck := g.healing().GetHealthCheck()
 		g.Spec = spec
+		if g.healing().GetHealthCheck() != oldCheck {
+			c.startCheck(g)
+		}
 	}), nil
 }
 

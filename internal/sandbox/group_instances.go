@@ -6,28 +6,35 @@ import (
 
 const maxInstancesPerRequest = 1000
 
-// chosen resolves the VMs that a request names. With lenient, those that cannot be acted on are skipped.
-func chosen(g *group, links []string, lenient bool) ([]*member, error) {
+// chosen resolves the VMs that a request names, all of which must be open to an action.
+func chosen(g *group, links []string) ([]*member, error) {
+	members, refusals, err := sortOut(g, links)
+	if len(refusals) > 0 {
+		return nil, refusals[0]
+	}
+	return members, err
+}
+
+// sortOut resolves the VMs that a request names, and gives a refusal for each that cannot be acted on.
+func sortOut(g *group, links []string) (members []*member, refusals []error, err error) {
 	if len(links) == 0 {
-		return nil, required("resource.instances")
+		return nil, nil, required("resource.instances")
 	}
 	if len(links) > maxInstancesPerRequest {
-		return nil, invalid("resource.instances", len(links), "At most %d instances can be specified.", maxInstancesPerRequest)
+		return nil, nil, invalid("resource.instances", len(links), "At most %d instances can be specified.", maxInstancesPerRequest)
 	}
-	var members []*member
 	seen := map[*member]bool{}
 	for _, instance := range links {
 		switch m := g.member(pathOf(instance)); {
-		case m != nil && m.Action != deleting && !seen[m]:
-			members, seen[m] = append(members, m), true
-		case lenient || seen[m]:
 		case m == nil:
-			return nil, invalid("resource.instances", instance, "The instance is not a member of the managed instance group '%s'.", g.Spec.GetName())
-		default:
-			return nil, invalid("resource.instances", instance, "The instance is already being deleted.")
+			refusals = append(refusals, invalid("resource.instances", instance, "The instance is not a member of the managed instance group '%s'.", g.Spec.GetName()))
+		case m.Action == deleting:
+			refusals = append(refusals, invalid("resource.instances", instance, "The instance is already being deleted."))
+		case !seen[m]:
+			members, seen[m] = append(members, m), true
 		}
 	}
-	return members, nil
+	return members, refusals, nil
 }
 
 // applyUpdates takes every named VM at once, whatever the update policy says.
@@ -40,7 +47,7 @@ func (c *Cloud) applyUpdates(r *call, g *group) (change, error) {
 	members := s.live
 	if !request.GetAllInstances() {
 		var err error
-		if members, err = chosen(g, request.Instances, false); err != nil {
+		if members, err = chosen(g, request.Instances); err != nil {
 			return nil, err
 		}
 	} else if len(request.Instances) > 0 {
@@ -70,7 +77,7 @@ func (c *Cloud) recreateInstances(r *call, g *group) (change, error) {
 	if err := decode(r.Body, request); err != nil {
 		return nil, err
 	}
-	members, err := chosen(g, request.Instances, false)
+	members, err := chosen(g, request.Instances)
 	return certain(func() {
 		s := c.survey(g)
 		for _, m := range members {
@@ -84,8 +91,14 @@ func (c *Cloud) deleteInstances(r *call, g *group) (change, error) {
 	if err := decode(r.Body, request); err != nil {
 		return nil, err
 	}
-	members, err := chosen(g, request.Instances, request.GetSkipInstancesOnValidationError())
+	members, skipped, err := sortOut(g, request.Instances)
+	if len(skipped) > 0 && !request.GetSkipInstancesOnValidationError() {
+		return nil, skipped[0]
+	}
 	return certain(func() {
+		for _, reason := range skipped {
+			r.warnings = append(r.warnings, reason.Error())
+		}
 		for _, m := range members {
 			c.begin(m, deleting)
 		}

@@ -68,7 +68,7 @@ func (c *Cloud) settleGroup(scope string, spec *pb.InstanceGroupManager) error {
 		return err
 	}
 	return cmp.Or(checkSize(scope, spec, spec.GetTargetSize()), checkPorts(spec.NamedPorts), c.settleHealing(spec),
-		settleUpdatePolicy(scope, spec), checkCombinations(spec), c.settleStatefulPolicy(spec))
+		settleUpdatePolicy(scope, spec), checkCombinations(spec), checkRepairs(spec), c.settleStatefulPolicy(spec))
 }
 
 func checkSize(scope string, spec *pb.InstanceGroupManager, size int32) error {

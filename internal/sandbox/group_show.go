@@ -100,7 +100,7 @@ func (c *Cloud) showMember(g *group, m *member) *pb.ManagedInstance {
 		out.Id, out.InstanceStatus = &v.ID, new(v.status(c.Now))
 	}
 	if healing := g.healing(); healing != nil && v != nil {
-		out.InstanceHealth = []*pb.ManagedInstanceInstanceHealth{{HealthCheck: healing.HealthCheck, DetailedHealthState: new(c.probe(v))}}
+		out.InstanceHealth = []*pb.ManagedInstanceInstanceHealth{{HealthCheck: healing.HealthCheck, DetailedHealthState: new(c.health(g, v))}}
 	}
 	if m.Failure != nil {
 		out.LastAttempt = &pb.ManagedInstanceLastAttempt{Errors: &pb.ManagedInstanceLastAttemptErrors{Errors: m.Failure.entries()}}

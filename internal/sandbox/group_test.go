@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"path"
@@ -15,7 +16,7 @@ import (
 func TestOperationEndsBeforeTheVMsExist(t *testing.T) {
 	w := newWorld(t).prepare()
 	w.must(http.MethodPost, path.Dir(zonal), groupJSON(2, healing))
-	for _, want := range []string{"CREATING/:2", "CREATING/STAGING/UNKNOWN:2", "VERIFYING/RUNNING/TIMEOUT:2", "VERIFYING/RUNNING/TIMEOUT:2"} {
+	for _, want := range []string{"CREATING/:2", "CREATING/STAGING/UNKNOWN:2", "VERIFYING/RUNNING/UNKNOWN:2", "VERIFYING/RUNNING/UNKNOWN:2"} {
 		equal(t, "states", w.census(zonal, byState), want)
 		equal(t, "stable", get[pb.InstanceGroupManager](w, zonal).Status.GetIsStable(), false)
 		w.pass(bootDelay / 4)
@@ -61,6 +62,20 @@ func TestDeleteInstancesLowersTheTargetSize(t *testing.T) {
 	w.pass(bootDelay)
 	equal(t, "states", w.census(zonal, byState), "NONE/RUNNING:1")
 	w.refuses(http.MethodPost, zonal+"/deleteInstances", instancesJSON(doomed), "not a member")
+}
+
+func TestSkippedVMsBecomeWarnings(t *testing.T) {
+	w := newWorld(t).prepare()
+	w.group(zonal, 2)
+	body := fmt.Sprintf(`{"instances": [%q, "%s/instances/stranger"]`, w.vms(zonal)[0].GetInstance(), zone)
+	w.refuses(http.MethodPost, zonal+"/deleteInstances", body+"}", "not a member")
+
+	op := ask[pb.Operation](w, http.MethodPost, zonal+"/deleteInstances", body+`, "skipInstancesOnValidationError": true}`)
+	op = ask[pb.Operation](w, http.MethodPost, within(op.GetSelfLink())+"/wait", "")
+	equal(t, "error", op.Error, nil)
+	equal(t, "warnings", len(op.Warnings), 1)
+	contains(t, "warning", op.Warnings[0].GetMessage(), "stranger")
+	equal(t, "size", get[pb.InstanceGroupManager](w, zonal).GetTargetSize(), 1)
 }
 
 func TestWhatIsInUseCannotBeDeleted(t *testing.T) {

@@ -28,7 +28,14 @@ func (c *Cloud) changeHealthCheck(r *call, old *pb.HealthCheck) (change, error) 
 		return nil, err
 	}
 	h.Kind, h.Id, h.Name, h.SelfLink, h.CreationTimestamp, h.Region = old.Kind, old.Id, old.Name, old.SelfLink, old.CreationTimestamp, old.Region
-	return certain(func() { c.HealthChecks[r.path()] = h }), settleHealthCheck(h)
+	return certain(func() {
+		c.HealthChecks[r.path()] = h
+		for _, key := range sortedKeys(c.Groups) {
+			if g := c.Groups[key]; c.healingCheck(g) == h {
+				c.step(g)
+			}
+		}
+	}), settleHealthCheck(h)
 }
 
 func settleHealthCheck(h *pb.HealthCheck) error {
@@ -50,7 +57,9 @@ func settleHealthCheck(h *pb.HealthCheck) error {
 	var stated []string
 	protocol := func(name string, port **int32, usual int32, proxyHeader, requestPath **string) {
 		stated = append(stated, name)
-		fill(port, usual)
+		if needsPortNumber(portSettingsOf(h)) {
+			fill(port, usual)
+		}
 		fillText(proxyHeader, "NONE")
 		if requestPath != nil {
 			fillText(requestPath, "/")

@@ -121,6 +121,8 @@ type call struct {
 	Query      url.Values
 	Body       []byte
 	NewID      uint64 // for the resource that the call inserts
+
+	warnings []string // left by the change, for its operation
 }
 
 func (r *call) path() string { return join(r.Scope, r.Collection, r.Name) }

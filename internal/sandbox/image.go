@@ -20,9 +20,32 @@ const (
 	Broken Behaviour = "broken"
 	// Flaky images serve for four seconds after each boot, then fail.
 	Flaky Behaviour = "flaky"
+	// Port80 images are sound, and answer on port 80 alone.
+	Port80 Behaviour = "port 80"
+	// Port8080 images are sound, and answer on port 8080 alone.
+	Port8080 Behaviour = "port 8080"
 
 	flakyLifetime = 4 * time.Second
 )
+
+// onlyPort returns 0 for an application that is not tied to one port.
+func (b Behaviour) onlyPort() int32 {
+	switch b {
+	case Port80:
+		return 80
+	case Port8080:
+		return 8080
+	default:
+		return 0
+	}
+}
+
+func (b Behaviour) listensOn(port int32) bool {
+	if only := b.onlyPort(); only != 0 {
+		return port == only
+	}
+	return port != 0 && port != deadPort
+}
 
 var worldBegan = time.Date(2026, time.December, 1, 17, 0, 0, 0, time.UTC)
 
@@ -52,6 +75,8 @@ func (cat *catalog) startingImages() (images []*image) {
 		customImage("app-v2", Sound, modernFeatures...),
 		customImage("app-broken", Broken, modernFeatures...),
 		customImage("app-flaky", Flaky, modernFeatures...),
+		customImage("app-80", Port80, modernFeatures...),
+		customImage("app-8080", Port8080, modernFeatures...),
 		customImage("legacy-bios", Sound),
 	}) {
 		i.Created = worldBegan

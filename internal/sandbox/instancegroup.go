@@ -93,6 +93,7 @@ func (c *Cloud) setNamedPorts(r *call) (change, error) {
 		set.Spec.NamedPorts = request.NamedPorts
 		if g := c.Groups[managerOf(r.path())]; g != nil {
 			g.Spec.NamedPorts = request.NamedPorts
+			c.step(g) // its check may probe a named port
 		}
 	}), checkPorts(request.NamedPorts)
 }

@@ -164,7 +164,11 @@ func (c *Cloud) decodeNew(r *call, into resource) error {
 	if err := decode(r.Body, into); err != nil {
 		return err
 	}
-	name := into.GetName()
+	return c.nameNew(r, into.GetName())
+}
+
+// nameNew checks the name of a resource to insert, and makes it the call's target.
+func (c *Cloud) nameNew(r *call, name string) error {
 	if name == "" {
 		return required("resource.name")
 	}

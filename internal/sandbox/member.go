@@ -33,6 +33,10 @@ type member struct {
 	Kept    belongings `json:",omitzero"` // while there is no VM
 	Failure *apiError  `json:",omitempty"`
 	Tries   int        `json:",omitempty"`
+
+	Repair   repairCause `json:",omitempty"` // set while the action is a repair
+	Failing  time.Time   `json:",omitzero"`  // since when it fails the group's check
+	Unproven bool        `json:",omitempty"` // it has yet to pass a check that the group switched to
 }
 
 func (m *member) zone() string { return path.Base(scopeOf(m.Path)) }
@@ -51,7 +55,9 @@ func (c *Cloud) step(g *group) {
 		}
 		g.Members = slices.DeleteFunc(g.Members, func(m *member) bool { return m.Action == deleting && m.Due.IsZero() })
 		c.observe(g)
-		if !c.reconcile(g) && !moved {
+		healed := c.autoheal(g)
+		c.observe(g)
+		if !c.reconcile(g) && !moved && !healed {
 			break
 		}
 		c.observe(g)
@@ -59,20 +65,32 @@ func (c *Cloud) step(g *group) {
 	if g.Deleting && len(g.Members) == 0 {
 		c.bury(g)
 	}
-	var next time.Time
 	for _, m := range g.Members {
-		next = sooner(next, c.nextMove(g, m))
 		if v := c.VMs[m.Path]; v != nil {
 			c.reserveAddresses(g, v)
-			// The updater and observers must notice a change of health, repaired or not.
-			for _, at := range []time.Time{v.Ready, v.Sickened} {
-				if at.After(c.Now) {
-					next = sooner(next, at)
-				}
+		}
+	}
+	c.schedule(g, c.nextStep(g))
+}
+
+// nextStep returns the zero time if nothing will happen in the group by itself.
+func (c *Cloud) nextStep(g *group) (next time.Time) {
+	expect := func(moments ...time.Time) {
+		for _, at := range moments {
+			if at.After(c.Now) {
+				next = sooner(next, at)
 			}
 		}
 	}
-	c.schedule(g, next)
+	expect(g.SilentUntil)
+	for _, m := range g.Members {
+		next = sooner(next, c.nextMove(g, m))
+		// The updater and observers must notice a change of health, repaired or not.
+		if v := c.VMs[m.Path]; v != nil {
+			expect(v.Ready, v.Sickened, c.healAt(g, m))
+		}
+	}
+	return next
 }
 
 // nextMove returns the zero time if the member stays as it is.
@@ -93,30 +111,7 @@ func (c *Cloud) nextMove(g *group, m *member) time.Time {
 	case m.Action == verifying && c.passes(g, v):
 		return c.Now
 	}
-	return c.healAt(g, m, v)
-}
-
-func repairs(g *group) bool {
-	return g.Spec.InstanceLifecyclePolicy.GetDefaultActionOnFailure() != "DO_NOTHING"
-}
-
-// passes reports whether the group finds nothing wrong with a VM.
-func (c *Cloud) passes(g *group, v *vm) bool {
-	return v != nil && v.Halting.IsZero() && (g.healing() == nil || c.probe(v) == healthy)
-}
-
-// healAt says when autohealing gives up on a VM. The initial delay protects only one that has yet to pass.
-func (c *Cloud) healAt(g *group, m *member, v *vm) time.Time {
-	onFailedCheck := g.Spec.InstanceLifecyclePolicy.GetOnFailedHealthCheck()
-	if c.passes(g, v) || onFailedCheck == "DO_NOTHING" || onFailedCheck != "REPAIR" && !repairs(g) {
-		return time.Time{}
-	}
-	check := c.HealthChecks[pathOf(g.healing().GetHealthCheck())]
-	at := later(v.Ready, v.Sickened).Add(time.Duration(check.GetCheckIntervalSec()*check.GetUnhealthyThreshold()) * time.Second)
-	if m.Action == verifying {
-		at = later(at, v.Running.Add(time.Duration(g.healing().GetInitialDelaySec())*time.Second))
-	}
-	return at
+	return time.Time{}
 }
 
 // move does what [Cloud.nextMove] found due.
@@ -131,27 +126,15 @@ func (c *Cloud) move(g *group, m *member) {
 			m.Failure, m.Tries = nil, 0
 		}
 	case v == nil || !v.Halting.IsZero():
-		if m.Action = none; repairs(g) {
-			c.repair(g, m)
+		m.Action, m.Repair = none, ""
+		if repairs(g) {
+			c.repair(g, m, stoppedRunning)
 		}
-	case m.Action != none && m.Action != verifying:
+	case m.Action != verifying:
 		m.Action = verifying
-	case c.passes(g, v):
-		m.Action = none
 	default:
-		c.recordSystemEvent("compute.instances.repair.recreateInstance", v,
-			fmt.Sprintf("Instance Group Manager '%s' initiated recreateInstance on instance '%s'. Reason: Instance eligible for autohealing: instance unhealthy.",
-				qualified(g.Path), qualified(v.Path)))
-		c.repair(g, m)
+		m.Action, m.Repair = none, ""
 	}
-}
-
-func (c *Cloud) repair(g *group, m *member) {
-	if g.Spec.InstanceLifecyclePolicy.GetForceUpdateOnRepair() == "YES" {
-		s := c.survey(g)
-		s.assign(c, m, s.destination(c, m))
-	}
-	c.begin(m, recreating)
 }
 
 // begin starts an action, in place of any that is under way.
@@ -164,6 +147,7 @@ func (c *Cloud) begin(m *member, action string) {
 		c.halt(v, c.quarter())
 	}
 	m.Action, m.Due, m.Failure, m.Tries = action, c.Now.Add(c.quarter()), nil, 0
+	m.Repair = ""
 }
 
 // work is the part of an action that changes the VM.

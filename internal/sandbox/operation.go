@@ -33,6 +33,7 @@ type operation struct {
 	Due       time.Time
 	Ended     time.Time `json:",omitzero"`
 	Failure   *apiError `json:",omitempty"`
+	Warnings  []string  `json:",omitempty"`
 }
 
 var validUUID = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
@@ -57,12 +58,28 @@ func (c *Cloud) startOperation(r *call) (any, error) {
 		targetID = target.GetId()
 	}
 	op := c.newOperation(operationType(r), r.path(), targetID)
-	op.Call, op.RequestID, op.Due = r, requestID, c.Now.Add(c.opts.OpDelay)
-	c.Queue = append(c.Queue, op.Path)
+	op.Call, op.RequestID = r, requestID
+	c.enqueue(op)
 	if requestID != "" {
 		c.Requests[requestID] = op.Path
 	}
 	return showOperation(op), c.save()
+}
+
+func (c *Cloud) enqueue(op *operation) {
+	if c.has(StuckOperations()) {
+		c.Stuck = append(c.Stuck, op.Path)
+		return
+	}
+	op.Due = c.Now.Add(c.opts.OpDelay)
+	c.Queue = append(c.Queue, op.Path)
+}
+
+func (c *Cloud) releaseOperations() {
+	for _, op := range c.Stuck {
+		c.enqueue(c.Operations[op])
+	}
+	c.Stuck = nil
 }
 
 // method names a call as Google's reference does.
@@ -115,6 +132,7 @@ func (c *Cloud) runNextOperation() {
 		var commit change
 		if commit, err = c.mutations[op.Call.Route](op.Call); err == nil {
 			err = commit()
+			op.Warnings = op.Call.warnings
 		}
 	}
 	// Deleting a group is the one operation that waits for VMs.
@@ -147,7 +165,8 @@ func (c *Cloud) forgetOldOperations() {
 
 // busy reports whether an operation on the resource has yet to take effect.
 func (c *Cloud) busy(resource string) bool {
-	return slices.ContainsFunc(c.Queue, func(op string) bool { return c.Operations[op].Target == resource })
+	targets := func(op string) bool { return c.Operations[op].Target == resource }
+	return slices.ContainsFunc(c.Queue, targets) || slices.ContainsFunc(c.Stuck, targets)
 }
 
 // await returns when the operation is DONE, after [maxWait], or when ctx ends.
@@ -176,6 +195,8 @@ func (c *Cloud) nextProgress(opPath string) time.Time {
 	switch {
 	case op == nil || !op.Ended.IsZero():
 		return time.Time{}
+	case slices.Contains(c.Stuck, opPath):
+		return c.Now.Add(time.Second) // nothing foretells when the fault is lifted
 	case op.Due.After(c.Now):
 		return op.Due
 	}
@@ -197,6 +218,9 @@ func showOperation(op *operation) proto.Message {
 	}
 	if !op.Ended.IsZero() {
 		out.Status, out.Progress, out.EndTime = new(pb.Operation_DONE), new(int32(100)), stamp(op.Ended)
+	}
+	for _, message := range op.Warnings {
+		out.Warnings = append(out.Warnings, &pb.Warnings{Code: new("NOT_CRITICAL_ERROR"), Message: &message})
 	}
 	if e := op.Failure; e != nil {
 		out.Error = &pb.Error{Errors: e.entries()}

@@ -52,6 +52,7 @@ func (c *Cloud) readerTable() map[string]reader {
 		"GET instanceGroupManagers/*/listErrors":            c.listErrors,
 		"POST instanceGroups/*/listInstances":               c.listGroupInstances,
 		"POST backendServices/*/getHealth":                  c.getBackendHealth,
+		"POST targetPools/*/getHealth":                      c.getTargetPoolHealth,
 	}
 }
 
@@ -97,6 +98,11 @@ func (c *Cloud) mutationTable() map[string]mutation {
 		"PATCH backendServices/*":  existing(c, c.Backends, c.changeBackend),
 		"DELETE backendServices/*": existing(c, c.Backends, c.deleteBackend),
 
+		"POST targetPools":          c.insertTargetPool,
+		"DELETE targetPools/*":      existing(c, c.TargetPools, c.deleteTargetPool),
+		"POST httpHealthChecks":     c.insertLegacyCheck,
+		"DELETE httpHealthChecks/*": existing(c, c.LegacyChecks, c.deleteLegacyCheck),
+
 		"POST disks":                          c.insertDisk,
 		"PATCH disks/*":                       existing(c, c.Disks, c.updateDisk),
 		"POST disks/*/resize":                 existing(c, c.Disks, c.resizeDisk),
@@ -124,6 +130,8 @@ func (c *Cloud) kindTable() map[string]kind {
 		"instanceTemplates":     storedKind("instanceTemplate", inGlobal|inRegion, c.Templates, asIs[*pb.InstanceTemplate]),
 		"healthChecks":          storedKind("healthCheck", inGlobal|inRegion, c.HealthChecks, asIs[*pb.HealthCheck]),
 		"backendServices":       storedKind("backendService", inGlobal|inRegion, c.Backends, asIs[*pb.BackendService]),
+		"targetPools":           storedKind("targetPool", inRegion, c.TargetPools, c.showTargetPool),
+		"httpHealthChecks":      storedKind("httpHealthCheck", inGlobal, c.LegacyChecks, showLegacyCheck),
 		"resourcePolicies":      storedKind("resourcePolicy", inRegion, c.Policies, asIs[*pb.ResourcePolicy]),
 		"addresses":             storedKind("address", inRegion, c.Addresses, c.showAddress),
 		"autoscalers":           storedKind("autoscaler", inZone|inRegion, c.Autoscalers, c.showAutoscaler),

@@ -32,11 +32,13 @@ type GroupSpec struct {
 }
 
 // AddGroup makes a group with its template, and any health check and autoscaler, all of the group's name.
+// The check is past its silence.
 func (c *Cloud) AddGroup(spec GroupSpec) error {
 	return c.atOnce(func() error { return c.addGroup(spec) })
 }
 
 // AddBackendService puts a group behind a global backend service, which has a health check of its own name.
+// The check probes port 80, and is past its silence.
 func (c *Cloud) AddBackendService(name, groupName string) error {
 	return c.control(func() error {
 		g, err := named(c.Groups, "group", groupName)
@@ -46,10 +48,36 @@ func (c *Cloud) AddBackendService(name, groupName string) error {
 		if err := c.insert(global, "healthChecks", httpCheck(name)); err != nil {
 			return err
 		}
+		defer delete(c.BackendSilence, join(global, "backendServices", name))
 		return c.insert(global, "backendServices", &pb.BackendService{
 			Name: &name, HealthChecks: []string{"global/healthChecks/" + name},
 			Backends: []*pb.Backend{{Group: link(g.instanceGroupPath())}},
 		})
+	})
+}
+
+// AddTargetPool puts a group's VMs in a new target pool of its region.
+// If checked, the pool has a legacy health check of its own name, which probes port 80.
+func (c *Cloud) AddTargetPool(name, groupName string, checked bool) error {
+	return c.control(func() error {
+		g, err := named(c.Groups, "group", groupName)
+		if err != nil {
+			return err
+		}
+		scope, pool := "regions/"+regionOf(scopeOf(g.Path)), &pb.TargetPool{Name: &name}
+		if checked {
+			if err := c.insertJSON(global, "httpHealthChecks", fmt.Appendf(nil, `{"name": %q}`, name)); err != nil {
+				return err
+			}
+			pool.HealthChecks = []string{"global/httpHealthChecks/" + name}
+		}
+		if err := c.insert(scope, "targetPools", pool); err != nil {
+			return err
+		}
+		if made := c.TargetPools[join(scope, "targetPools", name)]; !g.joins(made) {
+			g.Spec.TargetPools = append(g.Spec.TargetPools, made.GetSelfLink())
+		}
+		return nil
 	})
 }
 
@@ -89,6 +117,10 @@ func (c *Cloud) insert(scope, collection string, resource proto.Message) error {
 	if err != nil {
 		return err
 	}
+	return c.insertJSON(scope, collection, body)
+}
+
+func (c *Cloud) insertJSON(scope, collection string, body []byte) error {
 	return c.perform(&call{Route: "POST " + collection, Project: Project, Scope: scope, Collection: collection, Body: body})
 }
 
@@ -120,11 +152,17 @@ func (c *Cloud) addGroup(s GroupSpec) error {
 		if err := c.insert(global, "instanceTemplates", s.template(scope)); err != nil {
 			return err
 		}
-		if err := c.insert(scope, "instanceGroupManagers", s.manager(scope)); err != nil || s.MaxSize == 0 {
+		if err := c.insert(scope, "instanceGroupManagers", s.manager(scope)); err != nil {
 			return err
 		}
+		g := c.Groups[join(scope, "instanceGroupManagers", s.Name)]
+		g.SilentUntil = time.Time{}
+		c.step(g)
+		if s.MaxSize == 0 {
+			return nil
+		}
 		return c.insert(scope, "autoscalers", &pb.Autoscaler{
-			Name: &s.Name, Target: link(join(scope, "instanceGroupManagers", s.Name)),
+			Name: &s.Name, Target: link(g.Path),
 			AutoscalingPolicy: &pb.AutoscalingPolicy{MinNumReplicas: new(int32(s.Size)), MaxNumReplicas: new(int32(s.MaxSize))},
 		})
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -27,6 +28,8 @@ type state struct {
 	HealthChecks map[string]*pb.HealthCheck
 	Autoscalers  map[string]*pb.Autoscaler
 	Backends     map[string]*pb.BackendService
+	TargetPools  map[string]*pb.TargetPool
+	LegacyChecks map[string]*legacyCheck
 	Policies     map[string]*pb.ResourcePolicy
 	Addresses    map[string]*pb.Address
 	Groups       map[string]*group
@@ -39,8 +42,12 @@ type state struct {
 	Pools        map[string]*pool
 	Images       []*image // oldest first
 
+	// BackendSilence says until when a backend service reports nothing of an instance group.
+	BackendSilence map[string]map[string]time.Time
+
 	Operations map[string]*operation
 	Queue      []string          // operations yet to take effect, in order
+	Stuck      []string          // operations that wait for [StuckOperations] to be lifted, in order
 	Finished   []string          // operations that are DONE, oldest first
 	Requests   map[string]string // requestId to operation
 
@@ -56,28 +63,31 @@ type state struct {
 
 func newState(cat *catalog) state {
 	return state{
-		Format:       stateFormat,
-		Templates:    map[string]*pb.InstanceTemplate{},
-		HealthChecks: map[string]*pb.HealthCheck{},
-		Autoscalers:  map[string]*pb.Autoscaler{},
-		Backends:     map[string]*pb.BackendService{},
-		Policies:     map[string]*pb.ResourcePolicy{},
-		Addresses:    map[string]*pb.Address{},
-		Groups:       map[string]*group{},
-		Disks:        map[string]*disk{},
-		Unmanaged:    map[string]*instanceGroup{},
-		VMs:          map[string]*vm{},
-		Shapes:       map[string]*shape{},
-		Snapshots:    map[string]*snapshot{},
-		Accounts:     map[string]*account{},
-		Pools:        map[string]*pool{},
-		Images:       cat.startingImages(),
-		Operations:   map[string]*operation{},
-		Requests:     map[string]string{},
-		Usage:        map[string]float64{},
-		Limits:       map[string]float64{},
-		Leases:       map[string]int{},
-		Faults:       []Fault{StockOut("us-central1-f", "a2")},
+		Format:         stateFormat,
+		Templates:      map[string]*pb.InstanceTemplate{},
+		HealthChecks:   map[string]*pb.HealthCheck{},
+		Autoscalers:    map[string]*pb.Autoscaler{},
+		Backends:       map[string]*pb.BackendService{},
+		TargetPools:    map[string]*pb.TargetPool{},
+		LegacyChecks:   map[string]*legacyCheck{},
+		BackendSilence: map[string]map[string]time.Time{},
+		Policies:       map[string]*pb.ResourcePolicy{},
+		Addresses:      map[string]*pb.Address{},
+		Groups:         map[string]*group{},
+		Disks:          map[string]*disk{},
+		Unmanaged:      map[string]*instanceGroup{},
+		VMs:            map[string]*vm{},
+		Shapes:         map[string]*shape{},
+		Snapshots:      map[string]*snapshot{},
+		Accounts:       map[string]*account{},
+		Pools:          map[string]*pool{},
+		Images:         cat.startingImages(),
+		Operations:     map[string]*operation{},
+		Requests:       map[string]string{},
+		Usage:          map[string]float64{},
+		Limits:         map[string]float64{},
+		Leases:         map[string]int{},
+		Faults:         []Fault{StockOut("us-central1-f", "a2")},
 	}
 }
 
@@ -99,10 +109,20 @@ func (c *Cloud) load() (found bool, err error) {
 	if c.Format != stateFormat {
 		return false, fmt.Errorf("%s is not a sandbox state file of format %d", c.opts.StateFile, stateFormat)
 	}
+	c.migrate()
 	for _, g := range c.Groups {
 		c.schedule(g, c.Now)
 	}
 	return true, nil
+}
+
+// migrate supplies what a state saved by an earlier release lacks.
+func (c *Cloud) migrate() {
+	for _, i := range c.catalog.startingImages() {
+		if _, err := c.findImage(i.path()); err != nil && i.Behaviour.onlyPort() != 0 {
+			c.Images = slices.Insert(c.Images, 0, i)
+		}
+	}
 }
 
 func (c *Cloud) save() error {

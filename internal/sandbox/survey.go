@@ -78,8 +78,10 @@ func (c *Cloud) rank(s *survey) {
 }
 
 // available is the updater's view, which without a health check is blind to the application.
+// A VM that was available stays so while a new check is silent.
 func (c *Cloud) available(g *group, m *member) bool {
-	return m.Action == none && c.passes(g, c.VMs[m.Path])
+	v := c.VMs[m.Path]
+	return m.Action == none && (c.passes(g, v) || c.silent(g) && v != nil && v.status(c.Now) == running)
 }
 
 // stale reports whether a member lacks the all-instances configuration.

@@ -79,6 +79,8 @@ func count(conditions ...bool) (n int) {
 	return n
 }
 
+func percentUp(n, percent int) int { return (n*percent + 99) / 100 }
+
 func later(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b

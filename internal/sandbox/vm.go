@@ -65,7 +65,6 @@ func (b belongings) disk(device string) string {
 const (
 	running    = "RUNNING"
 	terminated = "TERMINATED"
-	healthy    = "HEALTHY"
 )
 
 func (v *vm) zone() string { return path.Base(scopeOf(v.Path)) }
@@ -88,19 +87,6 @@ func (v *vm) serves(now time.Time) bool {
 }
 
 func (c *Cloud) properties(v *vm) *pb.InstanceProperties { return c.Shapes[v.Shape].Properties }
-
-// probe is what a health check makes of a VM, which may not exist.
-func (c *Cloud) probe(v *vm) string {
-	switch {
-	case v == nil || v.status(c.Now) != running:
-		return "UNKNOWN"
-	case c.Now.Before(v.Ready) || !c.admitsProbes(networkOf(c.properties(v).NetworkInterfaces[0])):
-		return "TIMEOUT"
-	case v.serves(c.Now):
-		return healthy
-	}
-	return "UNHEALTHY"
-}
 
 // boot starts a VM, which is RUNNING after staging and ready half a boot delay later.
 func (c *Cloud) boot(v *vm, staging time.Duration) {
@@ -158,6 +144,8 @@ func (c *Cloud) launch(v *vm, staging time.Duration) error {
 	return nil
 }
 
+const zoneExhausted = "ZONE_RESOURCE_POOL_EXHAUSTED"
+
 // findRoom checks that quota and the zone can take v, and whatever else it needs.
 func (c *Cloud) findRoom(v *vm, besides demand) error {
 	p := c.properties(v)
@@ -167,7 +155,7 @@ func (c *Cloud) findRoom(v *vm, besides demand) error {
 		return err
 	}
 	if c.soldOut(v.zone(), p) {
-		return refusal(http.StatusServiceUnavailable, "backendError", "ZONE_RESOURCE_POOL_EXHAUSTED",
+		return refusal(http.StatusServiceUnavailable, "backendError", zoneExhausted,
 			"The zone '%s' does not have enough resources available to fulfill the request.  Try a different zone, or try again later.",
 			qualified("zones/"+v.zone()))
 	}

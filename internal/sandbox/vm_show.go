@@ -147,7 +147,7 @@ func (c *Cloud) console(v *vm) string {
 	if v.Behaviour == Broken {
 		say(v.Ready, "app[731]: fatal: open /etc/app/config.yaml: no such file or directory")
 	} else {
-		say(v.Ready, "app[731]: listening on :80")
+		say(v.Ready, fmt.Sprintf("app[731]: listening on :%d", cmp.Or(v.Behaviour.onlyPort(), httpPort)))
 		say(v.Sickened, "kernel: Out of memory: Killed process 731 (app)")
 	}
 	say(v.Sickened, "systemd[1]: app.service: Failed with result 'exit-code'.")
