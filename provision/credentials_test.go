@@ -123,11 +123,11 @@ func (s *identityServer) admit(request *http.Request) (status int, body string) 
 	}
 	switch impersonating := strings.HasSuffix(request.URL.Path, runnerAccount+":generateAccessToken"); {
 	case time.Now().After(held.expires):
-		return http.StatusUnauthorized, `{"error": {"code": 401, "message": "Invalid Credentials"}}`
+		return http.StatusUnauthorized, `{"error": {"code": 401, "message": "Invalid Credentials", "status": "UNAUTHENTICATED"}}`
 	case impersonating && s.mayAct:
 		return http.StatusOK, fmt.Sprintf(`{"accessToken": %q, "expireTime": %q}`, s.issue(runnerAccount), time.Now().Add(tokenLife).Format(time.RFC3339))
 	case impersonating, held.account != runnerAccount && strings.Contains(request.URL.Path, sandbox.Project):
-		return http.StatusForbidden, `{"error": {"code": 403, "message": "Permission denied"}}`
+		return http.StatusForbidden, `{"error": {"code": 403, "message": "Permission denied", "status": "PERMISSION_DENIED"}}`
 	case request.Method == http.MethodPatch:
 		s.reasons[request.Header.Get("X-Goog-Request-Reason")] = true
 	}

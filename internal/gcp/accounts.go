@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"context"
+	"net/http"
 
 	iam "google.golang.org/api/iam/v1"
 
@@ -16,6 +17,14 @@ func (c *Client) accountID(ctx context.Context, l plan.Link) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return idOfAccount(account)
+}
+
+// idOfAccount fails for an account without an id, for the reason that checkNamed gives.
+func idOfAccount(account *iam.ServiceAccount) (uint64, error) {
+	if account.UniqueId == "" {
+		return 0, foreignAnswer(http.StatusOK, nil)
+	}
 	return fold(account.UniqueId), nil
 }
 
@@ -26,7 +35,7 @@ func (c *Client) sendAccount(ctx context.Context, call job.Call) (Operation, err
 	case job.Insert:
 		var made *iam.ServiceAccount
 		if made, err = accounts.Create("projects/"+l.Project, &iam.CreateServiceAccountRequest{}).Context(ctx).Do(); err == nil {
-			done.TargetID = fold(made.UniqueId)
+			done.TargetID, err = idOfAccount(made)
 		}
 	case job.Patch:
 		_, err = accounts.Patch(l.String(), &iam.PatchServiceAccountRequest{}).Context(ctx).Do()

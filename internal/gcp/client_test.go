@@ -137,7 +137,7 @@ func TestDefaultCredentialsAreLookedForUntilTheyWork(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "credentials.json")
 	t.Setenv("GCE_METADATA_HOST", tokens.Listener.Addr().String())
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
-	google := &canned{answer: func(int) (int, string) { return 200, `{"access_token":"granted"}` }}
+	google := &canned{answer: func(int) (int, string) { return 200, `{"access_token":"granted","name":"web"}` }}
 	client, err := New(t.Context(), Options{Transport: google})
 	if err != nil {
 		t.Fatal(err)

@@ -104,5 +104,8 @@ func (c *Client) sendPool(ctx context.Context, call job.Call) (Operation, error)
 	default:
 		err = unsupported(string(call.Verb), l)
 	}
+	if err == nil {
+		err = checkNamed(started)
+	}
 	return clusterOperationAt(l, started), classify(err)
 }

@@ -20,7 +20,7 @@ type Class string
 
 // The classes. One fault has one class, whether it arrived on the call or inside the operation.
 const (
-	Unreachable Class = "unreachable" // no answer, or a 5xx: a change may or may not have been made
+	Unreachable Class = "unreachable" // no answer from Google, or a 5xx: a change may or may not have been made
 	RateLimited Class = "rate-limited"
 	NotReady    Class = "not-ready"
 	NotFound    Class = "not-found"
@@ -136,6 +136,9 @@ func classify(err error) error {
 		return answerError(answer)
 	}
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
+		if !isOAuthError(refused.Body) {
+			return foreignAnswer(refused.Response.StatusCode, err)
+		}
 		return &Error{Class: Credentials, Status: refused.Response.StatusCode, Reason: refused.ErrorCode,
 			Message: cmp.Or(refused.ErrorDescription, "Google refused the credentials: "+strings.TrimSpace(string(refused.Body))), cause: err}
 	}
@@ -145,6 +148,9 @@ func classify(err error) error {
 var busyCluster = regexp.MustCompile(`(?i)incompatible operation|operation \S+ is currently|wait and try again`)
 
 func answerError(answer *googleapi.Error) *Error {
+	if !isGoogleError(answer) {
+		return foreignAnswer(answer.Code, answer)
+	}
 	// An ErrorInfo detail is more exact than the reason beside it, so it goes first.
 	var given []string
 	for _, detail := range answer.Details {

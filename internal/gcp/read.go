@@ -20,6 +20,9 @@ var readPauses = []time.Duration{200 * time.Millisecond, 800 * time.Millisecond}
 func read[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	for try := 0; ; try++ {
 		value, err := abandonable(ctx, call)
+		if err == nil {
+			err = checkNamed(value)
+		}
 		err = classify(err)
 		if !ClassOf(err).Passing() || try == len(readPauses) || gax.Sleep(ctx, readPauses[try]) != nil {
 			return value, err

@@ -36,6 +36,9 @@ func (c *Client) Send(ctx context.Context, call job.Call, requestID string) (Ope
 	if err != nil {
 		return Operation{}, classify(err)
 	}
+	if err := checkNamed(started.Proto()); err != nil {
+		return Operation{}, err
+	}
 	return operationAt(call.Target, started.Proto()), nil
 }
 

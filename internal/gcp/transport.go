@@ -23,7 +23,8 @@ func WithReason(ctx context.Context, reason string) context.Context {
 	return context.WithValue(ctx, reasonKey{}, reason)
 }
 
-// fromContext gives a request the body and the reason that its context carries.
+// fromContext gives a request the body and the reason that its context carries, and turns away a success that is
+// not Google's.
 type fromContext struct{ next http.RoundTripper }
 
 func (t fromContext) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -36,10 +37,14 @@ func (t fromContext) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	response, err := t.next.RoundTrip(request)
-	if err == nil {
-		err = keepReply(request, response)
-	}
 	if err != nil {
+		return nil, err
+	}
+	if err := checkSuccess(response); err != nil {
+		_ = response.Body.Close() // the answer is of no use
+		return nil, err
+	}
+	if err := keepReply(request, response); err != nil {
 		return nil, err
 	}
 	return response, nil
