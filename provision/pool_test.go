@@ -152,6 +152,71 @@ func TestAPoolThatGKEFailedToFillIsOwnedAndCanBeDestroyed(t *testing.T) {
 	})
 }
 
+// forgetOperations has GKE forget what it has done so far, which the sandbox does when it next starts an operation.
+func (w *world) forgetOperations() {
+	w.t.Helper()
+	time.Sleep(2 * time.Hour)
+	w.editPool(http.MethodPost, ":setManagement", `{"management": {"autoRepair": true, "autoUpgrade": true}}`)
+	operations := must(w.outside.ClusterOperations(w.ctx, poolPlan().Key().Pool().ClusterLink()))
+	w.want(len(operations) == 1, "GKE still knows %d operations", len(operations))
+}
+
+// remakePool deletes the pool and makes its like, as another tool would.
+func (w *world) remakePool() {
+	w.t.Helper()
+	w.editPool(http.MethodDelete, "", "")
+	w.call(http.MethodPost, "/v1/"+poolPlan().Key().Pool().ClusterLink().String()+"/nodePools",
+		`{"nodePool": {"name": "batch", "initialNodeCount": 2, "config": {"machineType": "n2-standard-2"}}}`)
+	time.Sleep(5 * time.Minute)
+}
+
+// poolPageShowsAPlan reports whether the pool's page takes it for a plan's own.
+func (w *world) poolPageShowsAPlan() bool {
+	picture := w.fleet.LookPool(w.ctx, poolPlan().Key().Pool()).Value
+	return must(w.Managed(w.ctx, owner, picture)).Plan != nil
+}
+
+func TestAPoolThatSomebodyElseMadeAgainIsLeftAlone(t *testing.T) {
+	for name, since := range map[string]func(*world){"just now": func(*world) {}, "longer ago than GKE remembers": (*world).forgetOperations} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				planID := w.apply(poolPlan()).PlanID
+				w.remakePool()
+				since(w)
+				sent := len(w.wire.changes())
+
+				w.want(!w.poolPageShowsAPlan(), "its page shows the plan")
+				_, err := w.Drift(w.ctx, owner, poolPlan().Key().Pool())
+				w.wantRefusal(err, NotFound, "does not manage")
+				p := w.preview(poolPlan("nodePool.initialNodeCount", "1"))
+				w.want(len(p.Steps) == 0 && p.Findings.HasErrors(), "an edit would send %q", verbs(p))
+				w.ends(must(w.Destroy(w.ctx, owner, planID, Consent{})), job.Succeeded)
+				w.want(len(w.wire.changes()) == sent && w.nodes() == 2 && len(w.owned()) == 0, "Drover sent %v and owns %v", w.wire.changes()[sent:], w.owned())
+			})
+		})
+	}
+}
+
+func TestAPoolStaysThePlansWhateverOthersChangeInIt(t *testing.T) {
+	for name, body := range map[string]string{
+		"an upgrade":   `{"machineType": "n2-standard-4"}`,
+		"another zone": `{"locations": ["us-central1-b"]}`,
+		"a zone more":  `{"locations": ["us-central1-a", "us-central1-b"]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				planID := w.apply(poolPlan()).PlanID
+				w.editPool(http.MethodPut, "", body)
+				w.want(w.poolPageShowsAPlan(), "its page shows no plan")
+				w.forgetOperations()
+				w.want(w.poolPageShowsAPlan(), "its page shows no plan once GKE has forgotten its creation")
+				w.ends(must(w.Destroy(w.ctx, owner, planID, Consent{})), job.Succeeded)
+				w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
+			})
+		})
+	}
+}
+
 // cancelledUpgrade leaves a pool of four nodes with an upgrade that was cancelled after its first.
 func (w *world) cancelledUpgrade() (before, after *plan.Plan) {
 	before = poolPlan("nodePool.initialNodeCount", "4")

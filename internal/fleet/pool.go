@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/gcp"
@@ -27,7 +28,23 @@ type Pool struct {
 }
 
 // Subject implements Picture.
-func (p *Pool) Subject() (plan.Link, job.Identity) { return p.Link, gcp.PoolIdentity(p.Cluster) }
+func (p *Pool) Subject() (plan.Link, job.Identity) {
+	return p.Link, gcp.PoolIdentity(p.NodePool, p.Cluster, p.Operations, p.managers())
+}
+
+// managers returns the pool's groups that exist, or none if any could not be read: that one may be the oldest.
+func (p *Pool) managers() (managers []*computepb.InstanceGroupManager) {
+	for _, view := range p.Groups {
+		if gcp.ClassOf(view.Err) == gcp.NotFound {
+			continue
+		}
+		if view.Group == nil {
+			return nil
+		}
+		managers = append(managers, view.Group.Manager)
+	}
+	return managers
+}
 
 // ReadAtOf implements Picture.
 func (p *Pool) ReadAtOf(plan.Link) time.Time {

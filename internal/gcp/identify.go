@@ -4,7 +4,6 @@ import (
 	"context"
 	"hash/fnv"
 
-	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/job"
@@ -31,8 +30,7 @@ func (c *Client) Read(ctx context.Context, l plan.Link) (proto.Message, job.Iden
 	case plan.ResourcePolicies:
 		return identified(c.ResourcePolicy(ctx, l))
 	case plan.NodePools:
-		pool, cluster, err := c.NodePool(ctx, l)
-		return pool, PoolIdentity(cluster), err
+		return c.identifiedPool(ctx, l)
 	case plan.ServiceAccounts:
 		id, err := c.accountID(ctx, l)
 		return nil, job.Identity{ID: id}, err
@@ -61,12 +59,6 @@ func identified(resource Identified, err error) (proto.Message, job.Identity, er
 // IdentityOf returns the identity of a resource that has been read.
 func IdentityOf(resource Identified) job.Identity {
 	return job.Identity{ID: resource.GetId(), Created: Time(resource.GetCreationTimestamp())}
-}
-
-// PoolIdentity returns the identity of a cluster's pools. GKE gives a pool neither an id nor a time of creation, so it
-// can be told only from a namesake in another cluster of the same name.
-func PoolIdentity(cluster *containerpb.Cluster) job.Identity {
-	return job.Identity{ID: fold(cluster.GetId())}
 }
 
 // fold fits the long ids of GKE and IAM into the ledger's.

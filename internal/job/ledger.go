@@ -24,15 +24,19 @@ type Resource struct {
 	GoogleID uint64
 	Origin   Origin
 	// Applied is the body as Drover last applied it, without what Google fills in.
-	Applied   json.RawMessage
+	Applied json.RawMessage
+	// UpdatedAt is when Drover last made, changed or adopted the resource. It is zero while an adoption is not yet stored.
 	UpdatedAt time.Time
 }
 
 // Identity is what tells apart the resources that have held one name.
 type Identity struct {
+	// ID is, for a node pool, that of its cluster.
 	ID uint64
-	// Created is zero for node pools and service accounts, of which Google does not tell.
+	// Created is zero where Google does not tell: for a service account, and for a node pool once GKE has forgotten
+	// making it. Groups may then be set instead.
 	Created time.Time
+	Groups  *PoolGroups
 }
 
 // An insert that got no answer made the resource only if that was created this close to the call.
@@ -44,7 +48,12 @@ const (
 // Is reports whether what the cloud holds under the resource's name is this resource.
 func (r *Resource) Is(found Identity) bool {
 	if r.GoogleID != 0 {
-		return r.GoogleID == found.ID
+		// The plan's pool existed at UpdatedAt, so one that was made later is another.
+		remade := r.Link.Collection == plan.NodePools && !r.UpdatedAt.IsZero() && r.poolMadeAfter(r.UpdatedAt, found)
+		return r.GoogleID == found.ID && !remade
+	}
+	if found.Groups != nil {
+		return !r.poolMadeAfter(r.UpdatedAt.Add(insertSpan), found)
 	}
 	if found.Created.IsZero() { // such a name is read just before the insert, and was free
 		return true
