@@ -19,6 +19,8 @@ func sandboxCommand(f *flags) action {
 	f.IntVar(&options.Groups, "groups", 0, "Start with this `number` of stable groups")
 	f.IntVar(&options.VMs, "vms", 3, "The `number` of VMs in each of those groups")
 	f.StringVar(&options.StateFile, "state", "", "Keep the cloud's state in this `file`, and start from it")
+	f.Var(repeated{"," + spaces, func(name string) error { return chooseReading(&options.Readings, name) }}, "reading",
+		"Play another reading of Google's documents (a `name`): sheds-serving, canary-stalls, retry-takes-template or last-zone-first; repeat for several")
 	return func(ctx context.Context, t *terminal, _ []string) error {
 		if options.OpDelay < 0 || options.BootDelay < 0 || options.Groups < 0 || options.VMs < 0 {
 			return usageError("delays and sizes cannot be negative")
@@ -35,6 +37,22 @@ func sandboxCommand(f *flags) action {
 		fmt.Fprintf(t.out, "The sandbox is running. To use it:\n  drover --project %s --google-endpoint %s\n", sandbox.Project, urlOf(listener))
 		return errors.Join(web.Serve(ctx, listener, cloud), cloud.Close())
 	}
+}
+
+func chooseReading(readings *sandbox.Readings, name string) error {
+	switch name {
+	case "sheds-serving":
+		readings.ShedsServing = true
+	case "canary-stalls":
+		readings.CanaryStalls = true
+	case "retry-takes-template":
+		readings.RetryTakesTemplate = true
+	case "last-zone-first":
+		readings.LastZoneFirst = true
+	default:
+		return errors.New("choose sheds-serving, canary-stalls, retry-takes-template or last-zone-first")
+	}
+	return nil
 }
 
 func listenOn(address string) (net.Listener, error) {

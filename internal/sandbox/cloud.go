@@ -45,6 +45,8 @@ type Options struct {
 	// CheckSilence is how long a health check says nothing once a group or a
 	// backend service begins to use it; 0 means one BootDelay.
 	CheckSilence time.Duration
+	// Readings choose among behaviours that Google's documents leave open.
+	Readings Readings
 	// Groups stable groups of VMs VMs each exist from the start, unless
 	// StateFile already holds a state.
 	Groups, VMs int

@@ -14,6 +14,7 @@ type group struct {
 	Path        string
 	Spec        *pb.InstanceGroupManager // with versions, and without what is calculated
 	Members     []*member
+	Shares      map[string]int // how many members each zone should have
 	Errors      []attemptError `json:",omitempty"` // oldest first
 	Configured  time.Time      // when the all-instances configuration last changed
 	Autoscaler  string         `json:",omitempty"`
@@ -61,7 +62,7 @@ func (c *Cloud) insertGroup(r *call) (change, error) {
 	if err := c.decodeNew(r, spec); err != nil {
 		return nil, err
 	}
-	g := &group{Path: r.path(), Spec: spec}
+	g := &group{Path: r.path(), Spec: spec, Shares: map[string]int{}}
 	if c.Unmanaged[g.instanceGroupPath()] != nil {
 		return nil, alreadyExists(g.instanceGroupPath())
 	}
@@ -135,6 +136,9 @@ func (c *Cloud) replaceSpec(g *group, spec *pb.InstanceGroupManager) (change, er
 	switch {
 	case !slices.Equal(sorted(g.Spec), sorted(spec)):
 		return nil, invalid("resource.distributionPolicy.zones", sorted(spec), "The zones of a managed instance group cannot be changed.")
+	case redistributes(spec) && g.Spec.UpdatePolicy.GetInstanceRedistributionType() != proactive && g.uneven(g.liveByZone()):
+		return nil, invalid(policyField+".instanceRedistributionType", proactive,
+			"Proactive instance redistribution cannot be turned on while instances are distributed unevenly across zones. Rebalance the group first.")
 	case g.Autoscaler != "" && isStateful(spec):
 		return nil, invalid("resource.statefulPolicy", "", "An autoscaled managed instance group cannot be stateful.")
 	case g.Autoscaler != "" && spec.InstanceLifecyclePolicy.GetDefaultActionOnFailure() == doNothing:

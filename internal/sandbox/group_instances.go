@@ -101,6 +101,7 @@ func (c *Cloud) deleteInstances(r *call, g *group) (change, error) {
 		}
 		for _, m := range members {
 			c.begin(m, deleting)
+			g.vacate(m)
 		}
 		g.Spec.TargetSize = new(int32(max(0, g.size()-len(members))))
 	}), err

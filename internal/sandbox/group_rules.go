@@ -152,7 +152,7 @@ func (c *Cloud) settleZones(scope string, spec *pb.InstanceGroupManager) error {
 		stated = append(stated, &pb.DistributionPolicyZoneConfiguration{Zone: link("zones/" + z)})
 	}
 	if scopeType(scope) == inRegion {
-		shape := cmp.Or(spec.GetDistributionPolicy().GetTargetShape(), even)
+		shape := targetShape(spec)
 		spec.DistributionPolicy = &pb.DistributionPolicy{Zones: stated, TargetShape: &shape}
 	}
 	return nil
@@ -228,12 +228,12 @@ func settleUpdatePolicy(scope string, spec *pb.InstanceGroupManager) error {
 
 // checkCombinations refuses settings that are each valid alone.
 func checkCombinations(spec *pb.InstanceGroupManager) error {
-	p, shape := spec.UpdatePolicy, cmp.Or(spec.GetDistributionPolicy().GetTargetShape(), even)
-	redistributes := p.GetInstanceRedistributionType() == proactive
+	p, shape := spec.UpdatePolicy, targetShape(spec)
+	moves := p.GetInstanceRedistributionType() == proactive
 	switch {
-	case redistributes && isStateful(spec):
+	case moves && isStateful(spec):
 		return invalid(policyField+".instanceRedistributionType", proactive, "Stateful regional groups need instance redistribution NONE.")
-	case redistributes && (shape == "BALANCED" || shape == "ANY_SINGLE_ZONE"):
+	case moves && (shape == "BALANCED" || shape == "ANY_SINGLE_ZONE"):
 		return invalid(policyField+".instanceRedistributionType", proactive, "Target shape %s needs instance redistribution NONE.", shape)
 	case isStateful(spec) && p.GetType() == proactive && p.GetReplacementMethod() != keepingNames:
 		return invalid(policyField+".replacementMethod", p.GetReplacementMethod(), "Proactive updates of a stateful group need RECREATE.")

@@ -26,7 +26,11 @@ func (c *Cloud) showGroup(g *group) *pb.InstanceGroupManager {
 		version.TargetSize = cmp.Or(version.TargetSize, &pb.FixedOrPercent{})
 		version.TargetSize.Calculated = new(int32(s.targets[i].want))
 	}
-	surge, unavailable := g.budget()
+	surge, unavailable := 0, 0
+	for _, zone := range g.zones() {
+		b := g.budget(zone)
+		surge, unavailable = surge+b.surge, unavailable+b.unavailable
+	}
 	out.UpdatePolicy.MaxSurge.Calculated, out.UpdatePolicy.MaxUnavailable.Calculated = new(int32(surge)), new(int32(unavailable))
 
 	doing, reached, configured := map[string]int32{}, len(s.targets) == 1 || len(s.surplus) == 0, true

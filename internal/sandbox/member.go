@@ -119,12 +119,7 @@ func (c *Cloud) move(g *group, m *member) {
 	v := c.VMs[m.Path]
 	switch {
 	case !m.Due.IsZero():
-		m.Due = time.Time{}
-		if err := c.work(g, m); err != nil {
-			c.retryLater(g, m, asAPIError(err))
-		} else {
-			m.Failure, m.Tries = nil, 0
-		}
+		c.attempt(g, m)
 	case v == nil || !v.Halting.IsZero():
 		m.Action, m.Repair = none, ""
 		if repairs(g) {
@@ -134,6 +129,23 @@ func (c *Cloud) move(g *group, m *member) {
 		m.Action = verifying
 	default:
 		m.Action, m.Repair = none, ""
+	}
+}
+
+// attempt tries an action's work, and arranges the next try if it fails.
+func (c *Cloud) attempt(g *group, m *member) {
+	if c.opts.Readings.RetryTakesTemplate && m.Failure != nil && m.Action != deleting && c.VMs[m.Path] == nil {
+		c.takeCurrentVersion(g, m)
+	}
+	m.Due = time.Time{}
+	err := c.work(g, m)
+	if err == nil {
+		m.Failure, m.Tries = nil, 0
+		return
+	}
+	c.retryLater(g, m, asAPIError(err))
+	if m.Repair != "" && m.Failure.Code == zoneExhausted && changesZoneOnRepair(g.Spec) {
+		c.relocate(g, m)
 	}
 }
 

@@ -1,10 +1,6 @@
 package sandbox
 
-import (
-	"cmp"
-
-	pb "cloud.google.com/go/compute/apiv1/computepb"
-)
+import pb "cloud.google.com/go/compute/apiv1/computepb"
 
 const (
 	doNothing      = "DO_NOTHING"
@@ -46,7 +42,7 @@ func changesZoneOnRepair(spec *pb.InstanceGroupManager) bool {
 // and "Repair a VM in an alternate zone" rule out.
 func checkRepairs(spec *pb.InstanceGroupManager) error {
 	const zoneField = lifecycleField + ".onRepair.allowChangingZone"
-	policy, shape := spec.InstanceLifecyclePolicy, cmp.Or(spec.GetDistributionPolicy().GetTargetShape(), even)
+	policy, shape := spec.InstanceLifecyclePolicy, targetShape(spec)
 	switch {
 	case policy.GetDefaultActionOnFailure() == doNothing && spec.GetTargetStoppedSize()+spec.GetTargetSuspendedSize() > 0:
 		return invalid(lifecycleField+".defaultActionOnFailure", doNothing, "Repairs cannot be turned off in a group with stopped or suspended instances.")

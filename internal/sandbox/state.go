@@ -118,6 +118,11 @@ func (c *Cloud) load() (found bool, err error) {
 
 // migrate supplies what a state saved by an earlier release lacks.
 func (c *Cloud) migrate() {
+	for _, g := range c.Groups {
+		if g.Shares == nil {
+			g.inferShares()
+		}
+	}
 	for _, i := range c.catalog.startingImages() {
 		if _, err := c.findImage(i.path()); err != nil && i.Behaviour.onlyPort() != 0 {
 			c.Images = slices.Insert(c.Images, 0, i)

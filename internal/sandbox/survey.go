@@ -12,46 +12,100 @@ import (
 
 // A survey compares a group's members with its versions at one moment.
 type survey struct {
-	group     *group
-	config    string // identifies the all-instances configuration
-	targets   []*target
-	live      []*member // those not being deleted, the first to give up first
-	surplus   []*member // those that no version has room for, in the same order
-	available int
+	group   *group
+	config  string // identifies the all-instances configuration
+	targets []*target
+	live    []*member // those not being deleted, the first to give up first
+	surplus []*member // those that their version or their zone has no room for, in the same order
+	kept    []*member // the others
+	zones   map[string]*headcount
 }
+
+// A headcount counts the members in one zone.
+type headcount struct{ all, live, available int }
 
 // A target is a version, with how many members it should have and has.
 type target struct {
 	template, name string
 	want, have     int
+	vacant         int // how many it lacks once the surplus is gone
 }
 
 func (c *Cloud) survey(g *group) *survey {
-	s := &survey{group: g}
+	s := &survey{group: g, zones: map[string]*headcount{}}
+	for _, zone := range g.zones() {
+		s.zones[zone] = &headcount{}
+	}
 	if config := g.Spec.GetAllInstancesConfig().GetProperties(); proto.Size(config) > 0 {
 		s.config = *digest(config)
 	}
 	rest := g.size()
 	for _, version := range g.Spec.Versions {
 		amount := version.TargetSize
-		want := min(g.size(), int(amount.GetFixed())+(g.size()*int(amount.GetPercent())+99)/100)
+		want := min(g.size(), int(amount.GetFixed())+percentUp(g.size(), int(amount.GetPercent())))
 		s.targets = append(s.targets, &target{template: pathOf(version.GetInstanceTemplate()), name: version.GetName(), want: want})
 		rest -= want
 	}
 	s.targets[slices.IndexFunc(g.Spec.Versions, func(v *pb.InstanceGroupManagerVersion) bool { return v.TargetSize == nil })].want = rest
 
 	c.rank(s)
-	for _, m := range slices.Backward(s.live) {
-		t := s.targetOf(c, m)
-		if t != nil {
+	c.findSurplus(s)
+	return s
+}
+
+// findSurplus decides which members the group would be rid of. Zones above their share
+// supply them first, so that a substitute stands in for a member of its own zone.
+func (c *Cloud) findSurplus(s *survey) {
+	extra, surplus := map[string]int{}, map[*member]bool{}
+	for zone := range s.zones {
+		extra[zone] = s.extra(zone)
+	}
+	for _, t := range s.targets {
+		t.vacant = t.want
+	}
+	for _, m := range s.live {
+		if t := s.targetOf(c, m); t != nil {
 			t.have++
-		}
-		if t == nil || t.have > t.want {
-			s.surplus = append(s.surplus, m)
+			t.vacant--
+		} else {
+			surplus[m] = true
+			extra[m.zone()]--
 		}
 	}
-	slices.Reverse(s.surplus)
-	return s
+	pick := func(qualifies func(zoneOver, versionOver bool) bool) {
+		for _, m := range s.live {
+			if t := s.targetOf(c, m); !surplus[m] && qualifies(extra[m.zone()] > 0, t.vacant < 0) {
+				surplus[m] = true
+				extra[m.zone()]--
+				t.vacant++
+			}
+		}
+	}
+	pick(func(zoneOver, versionOver bool) bool { return zoneOver && versionOver })
+	pick(func(zoneOver, _ bool) bool { return zoneOver })
+	pick(func(_, versionOver bool) bool { return versionOver })
+	for _, m := range s.live {
+		if surplus[m] {
+			s.surplus = append(s.surplus, m)
+		} else {
+			s.kept = append(s.kept, m)
+		}
+	}
+}
+
+// extra is how many live members a zone has beyond its share. It is negative if some are missing.
+func (s *survey) extra(zone string) int { return s.zones[zone].live - s.group.Shares[zone] }
+
+// room is how many members the updater may add to a zone. Those being deleted count against the surge.
+func (s *survey) room(zone string) int {
+	return s.group.Shares[zone] + s.group.budget(zone).surge - s.zones[zone].all
+}
+
+// claimVacancy returns the version with the most vacancies, which then has one fewer.
+func (s *survey) claimVacancy() *target {
+	t := slices.MaxFunc(s.targets, func(a, b *target) int { return a.vacant - b.vacant })
+	t.vacant--
+	return t
 }
 
 // rank orders the live members by how little they would be missed: those with an old
@@ -62,13 +116,14 @@ func (c *Cloud) rank(s *survey) {
 		fresh, up, height int
 	}
 	var members []ranked
-	heights := map[string]int{}
 	for _, m := range slices.Backward(s.group.Members) {
+		zone := s.zones[m.zone()]
+		zone.all++
 		if m.Action != deleting {
-			zone, up := m.zone(), count(c.available(s.group, m))
-			heights[zone]++
-			s.available += up
-			members = append(members, ranked{m, count(!s.stale(c, m)), up + count(c.VMs[m.Path] != nil), heights[zone]})
+			up := count(c.available(s.group, m))
+			zone.live++
+			zone.available += up
+			members = append(members, ranked{m, count(!s.stale(c, m)), up + count(c.VMs[m.Path] != nil), zone.live})
 		}
 	}
 	slices.SortStableFunc(members, func(a, b ranked) int { return cmp.Or(a.fresh-b.fresh, a.up-b.up, b.height-a.height) })
@@ -149,19 +204,4 @@ func (s *survey) shape(c *Cloud, t *target) string {
 	}
 	c.Shapes[key] = &shape{Template: t.template, Config: s.config, Properties: p}
 	return key
-}
-
-// budget resolves the update policy. Percentages are rounded in each zone: surge up, unavailability down.
-func (g *group) budget() (surge, unavailable int) {
-	p, zones := g.Spec.UpdatePolicy, len(zonesOf(scopeOf(g.Path), g.Spec))
-	surge, unavailable = int(p.MaxSurge.GetFixed()), int(p.MaxUnavailable.GetFixed())
-	for i := range zones {
-		share := (g.size() + i) / zones
-		surge += (share*int(p.MaxSurge.GetPercent()) + 99) / 100
-		unavailable += share * int(p.MaxUnavailable.GetPercent()) / 100
-	}
-	if surge+unavailable == 0 {
-		unavailable = 1
-	}
-	return surge, unavailable
 }

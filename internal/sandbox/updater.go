@@ -69,152 +69,112 @@ func (c *Cloud) update(s *survey, m *member, t *target, how disruption) {
 	}
 }
 
-// reconcile starts what brings a group nearer to its size and versions, and reports whether it started anything.
-func (c *Cloud) reconcile(g *group) bool {
-	c.autoscale(g)
-	s := c.survey(g)
-	surge, _ := g.budget()
-	rolling := g.Spec.UpdatePolicy.GetType() == proactive && !g.Deleting
-	if !rolling {
-		surge = 0
+// A budget is how far the updater may take a zone above and below its share.
+type budget struct{ surge, unavailable int }
+
+// budget resolves the update policy for one zone. A fixed number is divided
+// among the zones, and a percentage is rounded: surge up, unavailability down.
+func (g *group) budget(zone string) budget {
+	p, zones, share := g.Spec.UpdatePolicy, g.zones(), g.Shares[zone]
+	part := func(amount *pb.FixedOrPercent) int {
+		fixed := int(amount.GetFixed())
+		return fixed/len(zones) + count(slices.Index(zones, zone) < fixed%len(zones))
 	}
-	switch {
-	case len(s.live) > g.size()+surge:
-		c.shrink(s, len(s.live)-g.size()-surge)
-		return true
-	case rolling && c.roll(s):
-		return true
+	b := budget{
+		surge:       part(p.MaxSurge) + percentUp(share, int(p.MaxSurge.GetPercent())),
+		unavailable: part(p.MaxUnavailable) + share*int(p.MaxUnavailable.GetPercent())/100,
 	}
-	missing := g.size() - len(s.live)
-	if rolling { // members being deleted count against the surge
-		missing = min(missing, g.size()+surge-len(g.Members))
+	if b.surge+b.unavailable == 0 {
+		b.unavailable = 1
 	}
-	c.grow(s, missing)
-	return missing > 0
+	return b
 }
 
-// shrink prefers members that no version has room for, which is how a resize updates a group opportunistically.
-func (c *Cloud) shrink(s *survey, by int) {
-	for _, m := range s.surplus[:by] {
-		c.begin(m, deleting)
-	}
-}
-
-// grow adds members to the versions and zones that have the fewest.
-func (c *Cloud) grow(s *survey, by int) {
-	if by <= 0 {
-		return
-	}
-	g, staying, all := s.group, map[string]int{}, map[string]int{}
-	for _, m := range s.live {
-		staying[m.zone()]++
-		all[m.zone()]++
-	}
-	if g.Spec.UpdatePolicy.GetType() == proactive && len(s.live) >= g.size() {
-		for _, m := range s.surplus {
-			staying[m.zone()]--
-		}
-	}
-	taken := map[string]bool{}
-	for _, m := range g.Members {
-		taken[m.Path] = true
-	}
-	for range by {
-		t := s.neediest()
-		zone := slices.MinFunc(c.openZones(s, t), func(a, b string) int { return cmp.Or(all[a]-all[b], staying[a]-staying[b]) })
-		staying[zone]++
-		all[zone]++
-		m := &member{Action: creating, Due: c.Now.Add(c.quarter())}
-		for m.Path == "" || taken[m.Path] || c.VMs[m.Path] != nil {
-			m.Path = join("zones", zone, "instances", g.Spec.GetBaseInstanceName()+"-"+c.newSuffix())
-		}
-		taken[m.Path] = true
-		s.assign(c, m, t)
-		g.Members = append(g.Members, m)
-	}
-}
-
-// openZones are those where a new member may go. Only the shape EVEN insists on a zone that is sold out.
-func (c *Cloud) openZones(s *survey, t *target) []string {
-	spec := s.group.Spec
-	zones, shape := zonesOf(scopeOf(s.group.Path), spec), cmp.Or(spec.GetDistributionPolicy().GetTargetShape(), even)
-	if shape == even {
-		return zones
-	}
-	open := slices.DeleteFunc(slices.Clone(zones), func(z string) bool { return c.soldOut(z, c.Templates[t.template].Properties) })
-	if len(open) == 0 {
-		open = zones
-	}
-	switch {
-	case shape != "ANY_SINGLE_ZONE":
-		return open
-	case len(s.live) > 0:
-		return []string{s.live[0].zone()}
-	}
-	return open[:1]
-}
-
-// roll is one pass of a proactive update. It takes a member that is up only
-// while the rest keep the group within maxUnavailable.
+// roll is one pass of a proactive update. Each zone spends its own budget.
 func (c *Cloud) roll(s *survey) (started bool) {
-	g, policy := s.group, s.group.Spec.UpdatePolicy
-	surge, unavailable := g.budget()
-	least, most := actionRange(policy.GetMinimalAction(), policy.GetMostDisruptiveAllowedAction())
-	take := func(m *member, allowance int) bool {
-		up := count(c.available(g, m))
-		if (up > 0 || m.Action == refreshing) && s.available-up < g.size()-allowance {
-			return false
-		}
-		s.available -= up
-		started = true
+	zones, substitutes := s.group.zones(), map[string][]*target{}
+	for _, zone := range zones {
+		var acted bool
+		substitutes[zone], acted = c.rollZone(s, zone)
+		started = started || acted
+	}
+	if started {
 		return true
 	}
-	extra, substitutes := len(s.live)-g.size(), 0
-	for _, m := range c.outdated(s) {
-		t := s.destination(c, m)
+	for _, zone := range zones {
+		wanted := substitutes[zone]
+		for _, t := range wanted[:min(len(wanted), max(s.room(zone), 0))] {
+			c.addMember(s, zone, t)
+			started = true
+		}
+	}
+	return started
+}
+
+// rollZone deletes or updates the outdated members that a zone can spare.
+// It returns a version for each member that must wait for a substitute.
+func (c *Cloud) rollZone(s *survey, zone string) (substitutes []*target, started bool) {
+	policy, unavailable := s.group.Spec.UpdatePolicy, s.group.budget(zone).unavailable
+	least, most := actionRange(policy.GetMinimalAction(), policy.GetMostDisruptiveAllowedAction())
+	members, surplus := c.outdated(s, zone)
+	for i, m := range members {
+		if i < s.extra(zone) { // its substitute has been made
+			if c.spare(s, m, unavailable) {
+				c.begin(m, deleting)
+				started = true
+			}
+			continue
+		}
+		t := s.targetOf(c, m)
+		if i < surplus {
+			t = s.claimVacancy()
+		}
 		how := least
 		if how < replace {
 			how = max(how, c.needed(s, m, t))
 		}
 		substitute := policy.GetReplacementMethod() != keepingNames && (how == replace || how == restart && unavailable == 0)
 		switch {
-		case how > most && extra <= 0: // the update is not made
-		case substitute || extra > 0:
-			if take(m, unavailable) {
-				s.release(c, m)
-				c.begin(m, deleting)
-				extra--
-			} else if substitute {
-				if substitutes++; s.stale(c, m) {
-					s.release(c, m) // so that its substitute goes to its version
-				}
-			}
-		case how == relabel:
+		case how > most: // the update is not made
+		case substitute && c.spare(s, m, unavailable):
+			c.begin(m, deleting)
+			started = true
+		case substitute:
+			substitutes = append(substitutes, t)
+		case how == relabel || c.spare(s, m, max(unavailable, 1)):
 			c.update(s, m, t, how)
 			started = true
-		case take(m, max(unavailable, 1)):
-			c.update(s, m, t, how)
 		}
 	}
-	if started {
-		return true
-	}
-	// Surge: substitutes come first, as far as the budget allows.
-	room := min(substitutes-max(extra, 0), g.size()+surge-len(g.Members))
-	if extra < 0 || room <= 0 {
+	return substitutes, started
+}
+
+// spare counts a member as taken, unless that would leave its zone more than allowance short
+// of its share. A member that is down already costs nothing.
+func (c *Cloud) spare(s *survey, m *member, allowance int) bool {
+	zone, up := s.zones[m.zone()], count(c.available(s.group, m))
+	if (up > 0 || m.Action == refreshing) && zone.available-up < s.group.Shares[m.zone()]-allowance {
 		return false
 	}
-	c.grow(s, room)
+	zone.available -= up
 	return true
 }
 
-// outdated returns the surplus, then the members that lack the all-instances configuration.
-func (c *Cloud) outdated(s *survey) []*member {
-	members := slices.Clone(s.surplus)
-	for _, m := range s.live {
-		if s.stale(c, m) && !slices.Contains(s.surplus, m) {
+// outdated returns a zone's surplus members, those that are down first, and then its
+// members that lack the all-instances configuration. It also says how many are surplus.
+func (c *Cloud) outdated(s *survey, zone string) (members []*member, surplus int) {
+	for _, m := range s.surplus {
+		if m.zone() == zone {
 			members = append(members, m)
 		}
 	}
-	return members
+	up := func(m *member) int { return count(c.available(s.group, m)) }
+	slices.SortStableFunc(members, func(a, b *member) int { return up(a) - up(b) })
+	surplus = len(members)
+	for _, m := range s.kept {
+		if m.zone() == zone && s.stale(c, m) {
+			members = append(members, m)
+		}
+	}
+	return members, surplus
 }

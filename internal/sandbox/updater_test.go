@@ -30,6 +30,31 @@ func (w *world) patch(group, first, second string) {
 	w.must(http.MethodPatch, group, "{"+first+","+second+"}")
 }
 
+// holdEachZone fails the test if a zone ever strays further than this from the size that it has now.
+func (w *world) holdEachZone(surge, unavailable int) {
+	tally := func(s sandbox.Snapshot) (vms, serving map[string]int) {
+		vms, serving = map[string]int{}, map[string]int{}
+		for _, vm := range s.VMs {
+			vms[vm.Zone]++
+			if vm.Serving {
+				serving[vm.Zone]++
+			}
+		}
+		return vms, serving
+	}
+	first, err := w.Snapshot("web")
+	w.check(err)
+	shares, _ := tally(first)
+	w.Observe(func(s sandbox.Snapshot) {
+		vms, serving := tally(s)
+		for zone, share := range shares {
+			if vms[zone] > share+surge || serving[zone] < share-unavailable {
+				w.t.Fatalf("%s has %d VMs, %d of them serving, for a share of %d", zone, vms[zone], serving[zone], share)
+			}
+		}
+	})
+}
+
 func TestUpdaterKeepsWithinItsBudget(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		boot := rapid.SampledFrom([]time.Duration{0, bootDelay}).Draw(t, "boot")
@@ -47,6 +72,7 @@ func TestUpdaterKeepsWithinItsBudget(t *testing.T) {
 		}
 		w.group(group, size, healing)
 		spread, seen := w.census(group, byZone), w.watch()
+		w.holdEachZone(surge/zones, unavailable/zones)
 
 		detours := rapid.IntRange(0, 4).Draw(t, "detours")
 		for range detours {
@@ -62,9 +88,7 @@ func TestUpdaterKeepsWithinItsBudget(t *testing.T) {
 
 		equal(t, "templates", w.census(group, byTemplate), fmt.Sprintf("v2:%d", size))
 		equal(t, "states", w.census(group, byState), fmt.Sprintf("NONE/RUNNING/HEALTHY:%d", size))
-		if size%zones == 0 && detours == 0 { // only redistribution, which the sandbox lacks, evens out an interrupted update
-			equal(t, "zones", w.census(group, byZone), spread)
-		}
+		equal(t, "zones", w.census(group, byZone), spread)
 		status := get[pb.InstanceGroupManager](w, group).Status
 		equal(t, "settled", status.GetIsStable() && status.VersionTarget.GetIsReached() && status.AllInstancesConfig.GetEffective(), true)
 		if seen.leastServing < size-unavailable || seen.mostVMs > size+surge {
