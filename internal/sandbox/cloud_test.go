@@ -175,6 +175,28 @@ func TestRestartContinuesWhereItStopped(t *testing.T) {
 	equal(t, "seeded again", revived.status(zone+"/instanceGroupManagers/group-0001"), http.StatusNotFound)
 }
 
+// Release 4966eb7 saved the file while a group of three had a surge VM on its way in each zone.
+func TestStateOfAnEarlierReleaseOpens(t *testing.T) {
+	saved, err := os.ReadFile("testdata/surging-4966eb7.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(t.TempDir(), "state.json")
+	if err := os.WriteFile(file, saved, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	w := newWorld(t, longSilence, func(o *sandbox.Options) { o.StateFile = file })
+	equal(t, "as saved", w.census(regional, byState), "CREATING/:3 NONE/RUNNING/HEALTHY:3")
+	seen := w.watch()
+	w.pass(time.Minute)
+	equal(t, "templates", w.census(regional, byTemplate), "v2:3")
+	equal(t, "least serving", seen.leastServing, 3)
+	health := ask[pb.BackendServiceGroupHealth](w, http.MethodPost, front+"/getHealth", `{"group": "`+region+`/instanceGroups/web"}`)
+	equal(t, "VMs that the balancer reports", len(health.HealthStatus), 3)
+	equal(t, "newer image", w.status("global/images/app-8080"), http.StatusOK)
+	w.check(w.AddTargetPool("pool", "web", true))
+}
+
 func TestForeignStateFileIsRefusedAndKept(t *testing.T) {
 	for _, text := range []string{"SQLite format 3", `{"name": "web"}`} {
 		file := filepath.Join(t.TempDir(), "state.json")
