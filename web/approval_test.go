@@ -69,7 +69,7 @@ func (p pair) audit(query string) (lines []string, entries []api.AuditEntry) {
 }
 
 func TestApprovalStartsTheChangeOnceAndIsAuditedAndAnnounced(t *testing.T) {
-	t.Parallel() // notices leave once a second
+	t.Parallel()
 	p := newPair(t)
 	heard := make(chan string, 10)
 	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -116,6 +116,7 @@ func TestApprovalStartsTheChangeOnceAndIsAuditedAndAnnounced(t *testing.T) {
 }
 
 func TestRequestLapsesWithItsRevisionOrItsPreview(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	p.Save(webtest.Plan("web", "app-v2"))
 	newest := `[{"planId": "` + p.planID + `"}]`
@@ -132,6 +133,7 @@ func TestRequestLapsesWithItsRevisionOrItsPreview(t *testing.T) {
 }
 
 func TestEveryKindOfChangeWaitsForApproval(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	p.approve(p.ask(p.asker, webGroup+"/actions", resize), job.Succeeded)
 	p.approve(p.ask(p.asker, webGroup+"/actions", `{"action": "replace"}`), job.Succeeded)
@@ -149,6 +151,7 @@ func TestEveryKindOfChangeWaitsForApproval(t *testing.T) {
 }
 
 func TestDestroyingWaitsForApproval(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	request := p.ask(p.asker, "/api/v1/plans/"+p.planID+"/destroy", "")
 	want(t, p.second.Post(request+"/reject", `{"reason": "It still serves."}`), http.StatusOK, `"state":"rejected"`, "It still serves.")
@@ -160,6 +163,7 @@ func TestDestroyingWaitsForApproval(t *testing.T) {
 }
 
 func TestPausingAndRollingBackNeverWait(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	to := func(revision string) string { return `[{"planId": "` + p.planID + `", "revision": ` + revision + `}]` }
 	p.approve(p.ask(p.asker, "/api/v1/apply", webtest.Plan("web", "app-v2")), job.Succeeded)
@@ -176,6 +180,7 @@ func TestPausingAndRollingBackNeverWait(t *testing.T) {
 }
 
 func TestAdminBypassesApprovalOnlyWithAReason(t *testing.T) {
+	t.Parallel()
 	p := newPair(t)
 	chief := member(p.Server, "chief", sandbox.Project, access.Admin)
 	token := p.Bearer(decoded[api.Token](t, chief.Post("/api/v1/tokens", `{"name": "deploy", "project": "demo-project", "role": "operator"}`)).Secret)

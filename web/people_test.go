@@ -44,6 +44,7 @@ func copyOf(t *testing.T, s *webtest.Server, v *webtest.Visitor) *webtest.Visito
 }
 
 func TestSessionOutlivesARestartAndEndsAtSignOut(t *testing.T) {
+	t.Parallel()
 	s, _ := startTeam(t)
 	s.Grant("Example.com", sandbox.Project, access.Viewer)
 	person := s.SignIn("Someone@Example.com")
@@ -55,7 +56,7 @@ func TestSessionOutlivesARestartAndEndsAtSignOut(t *testing.T) {
 }
 
 func TestRemovingAPersonEndsTheirSessionsStreamsAndTokens(t *testing.T) {
-	t.Parallel() // a stream's reader is looked at again only after some seconds
+	t.Parallel()
 	s, _ := startTeam(t)
 	leaver := member(s, "leaver", sandbox.Project, access.Admin)
 	token := s.Bearer(decoded[api.Token](t, leaver.Post("/api/v1/tokens", `{"name": "theirs", "project": "demo-project", "role": "admin"}`)).Secret)
@@ -74,6 +75,7 @@ func TestRemovingAPersonEndsTheirSessionsStreamsAndTokens(t *testing.T) {
 }
 
 func TestCallbackWorksOnceAndOnlyInItsOwnBrowser(t *testing.T) {
+	t.Parallel()
 	s, _ := startTeam(t)
 	s.Grant("someone@example.com", sandbox.Project, access.Viewer)
 	person, other := s.Stranger(), s.Stranger()
@@ -96,6 +98,7 @@ func TestCallbackWorksOnceAndOnlyInItsOwnBrowser(t *testing.T) {
 }
 
 func TestOwnerGetsInWhileTheProviderIsDown(t *testing.T) {
+	t.Parallel()
 	provider := webtest.StartProvider(t)
 	s := webtest.Start(t, webtest.Options{Configure: func(config *web.Config) {
 		provider.Configure(config)
@@ -108,6 +111,7 @@ func TestOwnerGetsInWhileTheProviderIsDown(t *testing.T) {
 }
 
 func TestViewersDownloadCannotOverwriteASecret(t *testing.T) {
+	t.Parallel()
 	s, _ := startTeam(t)
 	id := s.Save(withSecret("app-v1", ""))
 	download := member(s, "viewer", sandbox.Project, access.Viewer).Get("/plans/" + id + "/download")
@@ -116,6 +120,7 @@ func TestViewersDownloadCannotOverwriteASecret(t *testing.T) {
 }
 
 func TestPlansAttachOnlyListedServiceAccounts(t *testing.T) {
+	t.Parallel()
 	s, _ := startTeam(t)
 	owner := s.Bearer(webtest.Token)
 	attaching := func(email string, edits ...string) string {
@@ -146,6 +151,7 @@ func TestPlansAttachOnlyListedServiceAccounts(t *testing.T) {
 }
 
 func TestPlanCannotReachIntoAProjectWithoutARole(t *testing.T) {
+	t.Parallel()
 	s, _ := startTeam(t)
 	person := member(s, "operator", sandbox.Project, access.Operator)
 	image := webtest.Plan("web", "app-v1", "instance.disks[0].initializeParams.sourceImage", "projects/other-project/global/images/theirs")
@@ -159,6 +165,7 @@ func TestPlanCannotReachIntoAProjectWithoutARole(t *testing.T) {
 }
 
 func TestReadOnlyServerPreviewsAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	var config *web.Config
 	s := webtest.Start(t, webtest.Options{Configure: func(c *web.Config) { config = c }})
 	done := s.Apply(webtest.Plan("web", "app-v1"))

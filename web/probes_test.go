@@ -13,6 +13,7 @@ import (
 )
 
 func TestReadinessFollowsTheDatabaseAndHealthDoesNot(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	if code := ask(s, http.MethodGet, "http://any.example/readyz", nil).Code; code != http.StatusOK {
 		t.Errorf("/readyz: %d", code)
@@ -27,6 +28,7 @@ func TestReadinessFollowsTheDatabaseAndHealthDoesNot(t *testing.T) {
 }
 
 func TestStoppingLetsARequestFinish(t *testing.T) {
+	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -64,6 +66,7 @@ func (l *closeSignal) Close() error {
 }
 
 func TestMetricsCountByRouteAndState(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	done := s.Apply(webtest.Plan("web", "app-v1"))
 	for _, path := range []string{"/jobs/" + done.ID, "/api/v1/jobs/unknown", "/api/v1/groups", "/an-address-that-anyone-can-make-up"} {

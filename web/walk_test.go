@@ -173,6 +173,7 @@ type walker struct {
 }
 
 func TestEveryRouteKeepsItsRule(t *testing.T) {
+	t.Parallel()
 	s := newSite(t)
 	routes := s.routes(t)
 	operates := []rule{signedIn, viewer, operator, anyOperator}
@@ -216,10 +217,16 @@ func (s site) walkRefused(t *testing.T, routes []string, walkers []walker) {
 	}
 }
 
+// routesPerServer keeps the walk within a server's burst of calls to Google. Past that, every read waits for the budget.
+const routesPerServer = 4
+
 // walkAllowed sends every request that a rule allows, and notes where the secret shows.
 func (s site) walkAllowed(t *testing.T, routes []string, walkers []walker) {
 	var secretsShown []string
-	for _, route := range routes {
+	for i, route := range routes {
+		if i%routesPerServer == 0 {
+			s.Restart()
+		}
 		for _, w := range walkers {
 			if !slices.Contains(w.passes, rules[route].rule) {
 				continue

@@ -66,6 +66,7 @@ func eachRoute(t *testing.T, s *webtest.Server, visit func(method, path string))
 }
 
 func TestEveryRouteTurnsAwayAStranger(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	eachRoute(t, s, func(method, path string) {
 		if slices.Contains([]string{"/sign-in", "/sign-in/start", "/sign-in/callback", "/sign-out", "/static/x"}, path) {
@@ -91,6 +92,7 @@ func TestEveryRouteTurnsAwayAStranger(t *testing.T) {
 }
 
 func TestEveryChangeFromAnotherSiteIsRefused(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	eachRoute(t, s, func(method, path string) {
 		if method == http.MethodGet {
@@ -105,6 +107,7 @@ func TestEveryChangeFromAnotherSiteIsRefused(t *testing.T) {
 }
 
 func TestNoRouteFailsOnThingsThatDoNotExist(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	eachRoute(t, s, func(method, path string) {
 		if strings.HasSuffix(path, "/stream") { // a stream may wait for what does not exist yet
@@ -118,6 +121,7 @@ func TestNoRouteFailsOnThingsThatDoNotExist(t *testing.T) {
 }
 
 func TestOnlyKnownHostsAreAnswered(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{Configure: func(c *web.Config) {
 		c.BaseURL, c.Hosts = &url.URL{Scheme: "https", Host: "drover.example:8443"}, []string{"drover.internal"}
 	}})
@@ -140,6 +144,7 @@ func TestOnlyKnownHostsAreAnswered(t *testing.T) {
 }
 
 func TestSessionComesFromTheTokenAndEndsWithIt(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	for _, wrong := range []string{"", "wrong", webtest.Token + "x"} {
 		if answer := signIn(s, wrong, "/"); answer.Code != http.StatusUnprocessableEntity || answer.Header().Get("Set-Cookie") != "" {
@@ -167,6 +172,7 @@ func TestSessionComesFromTheTokenAndEndsWithIt(t *testing.T) {
 }
 
 func TestSignInLeadsOnlyToThisServer(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	for next, want := range map[string]string{
 		"/jobs?page=2": "/jobs?page=2", "": "/", "https://other.example": "/", "//other.example": "/",
@@ -179,6 +185,7 @@ func TestSignInLeadsOnlyToThisServer(t *testing.T) {
 }
 
 func TestAnswersForbidInlineCodeAndOnlyStaticFilesAreCached(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, guarded)
 	page := ask(s, http.MethodGet, "/sign-in", nil)
 	policy := page.Header().Get("Content-Security-Policy")
@@ -200,6 +207,7 @@ func TestAnswersForbidInlineCodeAndOnlyStaticFilesAreCached(t *testing.T) {
 }
 
 func TestBodiesPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	huge := "text=" + strings.Repeat("a", 8<<20)
 	for _, path := range []string{"/api/v1/check", "/api/v1/rollouts", "/plans/import", "/sign-in"} {
@@ -214,8 +222,9 @@ func TestBodiesPastTheLimitAreRefused(t *testing.T) {
 }
 
 func TestStoppingEndsOpenStreamsCleanly(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
-	response, err := http.DefaultClient.Do(s.Request(http.MethodGet, "/jobs/stream", ""))
+	response, err := s.Stranger().Client.Do(s.Request(http.MethodGet, "/jobs/stream", ""))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func (s *Server) Stranger() *Visitor {
 	jar, err := cookiejar.New(nil)
 	s.must(err)
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Visitor{Client: &http.Client{Jar: jar, CheckRedirect: stay}, Header: http.Header{}, server: s}
+	return &Visitor{Client: &http.Client{Transport: s.transport, Jar: jar, CheckRedirect: stay}, Header: http.Header{}, server: s}
 }
 
 // Bearer returns a visitor who sends a token.

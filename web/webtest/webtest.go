@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -51,12 +50,14 @@ type Server struct {
 	t      testing.TB
 	config web.Config
 	stop   func()
+	// transport is the server's own, since closing the default one's idle connections can break a parallel test's request.
+	transport *http.Transport
 }
 
 // Start starts a server, and stops it when the test ends.
 func Start(t testing.TB, options Options) *Server {
 	t.Helper()
-	s := &Server{t: t}
+	s := &Server{t: t, transport: &http.Transport{}}
 	var err error
 	s.Cloud, err = sandbox.New(options.Sandbox)
 	s.must(err)
@@ -69,8 +70,7 @@ func Start(t testing.TB, options Options) *Server {
 	}
 	s.Client, err = gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: transport})
 	s.must(err)
-	s.Store, err = db.Open(t.Context(), filepath.Join(t.TempDir(), "drover.db"))
-	s.must(err)
+	s.Store = s.openStore()
 	t.Cleanup(func() { s.must(errors.Join(s.Store.Close(), s.Cloud.Close())) })
 
 	s.config = web.Config{
@@ -99,6 +99,7 @@ func (s *Server) start(address string) {
 	ended := make(chan error, 1)
 	go func(server *web.Server) { ended <- server.Run(ctx, listener) }(s.Server)
 	s.stop = sync.OnceFunc(func() {
+		s.transport.CloseIdleConnections()
 		http.DefaultClient.CloseIdleConnections()
 		cancel()
 		if err := <-ended; err != nil {
@@ -145,7 +146,7 @@ func (s *Server) Request(method, path, body string) *http.Request {
 // Do sends a request and reads all of its answer.
 func (s *Server) Do(request *http.Request) Response {
 	s.t.Helper()
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: s.transport}).Do(request)
 	s.must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
