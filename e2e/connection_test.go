@@ -9,6 +9,7 @@ import (
 )
 
 func TestConnectionPageNamesWhatIsMissing(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	page := browser.Open(t, s.URL)
 	inject := func(fault sandbox.Fault) {
@@ -20,7 +21,7 @@ func TestConnectionPageNamesWhatIsMissing(t *testing.T) {
 	page.Visit("/plans")
 	page.Click("Connection")
 	page.See("Ready", "All granted")
-	page.Inspect("connection-ready")
+	page.InspectVariant("connection-ready")
 
 	inject(sandbox.MissingPermission("compute.healthChecks.create"))
 	inject(sandbox.MissingPermission("iam.serviceAccounts.actAs"))
@@ -34,5 +35,5 @@ func TestConnectionPageNamesWhatIsMissing(t *testing.T) {
 	inject(sandbox.APIDisabled())
 	page.Click("Test again")
 	page.See("Not connected", "gcloud services enable compute.googleapis.com")
-	page.Inspect("connection-off")
+	page.InspectVariant("connection-off")
 }

@@ -35,6 +35,7 @@ func succeed(t *testing.T, err error) {
 }
 
 func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T) {
+	t.Parallel()
 	_, p := withGroups(t, sandbox.Options{Groups: 60, VMs: 2, BootDelay: time.Minute}, shop,
 		sandbox.GroupSpec{Name: "training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g"},
 		sandbox.GroupSpec{Name: "indexer", Size: 3, Autohealing: true, Network: "storage", Age: 10 * time.Minute},
@@ -55,27 +56,27 @@ func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T
 	}
 	p.Fill("owner", "gke")
 	p.See("No group matches")
-	p.Inspect("fleet-no-match")
+	p.InspectVariant("fleet-no-match")
 
 	p.Visit("/?owner=gke")
 	p.Click("gke-demo")
 	if p.See("read-only here"); p.Shows("Resize") || p.Shows("Adopt") {
 		t.Error("a group of GKE's is offered changes")
 	}
-	p.Inspect("group-gke")
+	p.InspectVariant("group-gke")
 
 	p.Visit("/groups/demo-project/us-central1-f/training")
 	p.See("ZONE_RESOURCE_POOL_EXHAUSTED", "another zone that offers a2-highgpu-1g", "2 failing")
 	p.Inspect("group-stock-out")
 	p.Visit("/groups/demo-project/us-central1-a/indexer")
 	p.See("--source-ranges 35.191.0.0/16,130.211.0.0/22")
-	p.Inspect("group-firewall")
+	p.InspectVariant("group-firewall")
 	p.ClickOn(".diagnosis .hint a")
 	p.See("Serial console")
 	p.Inspect("vm")
 	p.Visit("/groups/demo-project/us-east1/batch")
 	p.See("12 to 40 VMs", "Changing")
-	p.Inspect("group-busy")
+	p.InspectVariant("group-busy")
 }
 
 // restart first leaves the page, whose stream would fail to reconnect while the server is down.
@@ -85,10 +86,11 @@ func restart(server *webtest.Server, p *browser.Page) {
 }
 
 func TestTheFleetPageIsHonestWhenEmptyOrBlind(t *testing.T) {
+	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{})
 	p.Visit("/")
 	p.See("No groups yet")
-	p.Inspect("fleet-empty")
+	p.InspectVariant("fleet-empty")
 
 	succeed(t, server.Cloud.Inject(sandbox.MissingPermission("compute.instanceGroupManagers.list")))
 	restart(server, p)
@@ -96,34 +98,36 @@ func TestTheFleetPageIsHonestWhenEmptyOrBlind(t *testing.T) {
 	if p.See("A permission is missing", "roles/compute.viewer"); p.Shows("No groups yet") {
 		t.Error("a fleet that cannot be read looks empty")
 	}
-	p.Inspect("fleet-unread")
+	p.InspectVariant("fleet-unread")
 }
 
 func TestAGroupsPageFollowsTheCloudAndKeepsWhatIsTicked(t *testing.T) {
+	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{}, shop)
 	p.Visit(shopPage)
 	p.See("6 serving")
-	p.Inspect("group")
+	p.InspectVariant("group")
 	p.ClickOn(`[name="vm"]`)
 	p.Click("More")
 	ticked := browser.Eval[string](p, `document.querySelector('[name="vm"]:checked').value`)
 	succeed(t, server.Cloud.Do(http.MethodPost, shopPath+"/resize?size=9", ""))
 	p.See("9 serving", "The target size went from 6 to 9.", "Rolling restart")
-	p.Inspect("group-ticked")
+	p.InspectVariant("group-ticked")
 
 	p.Click("Recreate")
 	p.See("8 of 9 VMs keep serving")
-	p.Inspect("recreate")
+	p.InspectVariant("recreate")
 	p.Click("Recreate VM " + ticked)
 	server.Await(path.Base(p.Path()), job.Succeeded)
 
 	p.Visit(shopPage)
 	succeed(t, server.Cloud.Inject(sandbox.RateLimited()))
 	p.See("Google Cloud asks Drover to slow down", "as Drover last saw it", ticked)
-	p.Inspect("group-blind")
+	p.InspectVariant("group-blind")
 }
 
 func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
+	t.Parallel()
 	stateful := shop
 	stateful.Size, stateful.Stateful = 3, true
 	server, p := withGroups(t, sandbox.Options{}, stateful, sandbox.GroupSpec{Name: "next", Stateful: true, Image: "app-v2"})
@@ -131,7 +135,7 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	p.Inspect("templates")
 	p.Click("Preview")
 	p.See("Adopt and roll out")
-	p.Inspect("adopt-and-roll-out")
+	p.InspectVariant("adopt-and-roll-out")
 
 	p.Visit(shopPage)
 	p.Click("Adopt")
@@ -141,7 +145,7 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	p.See("revision 1", "Stateful disks and addresses")
 
 	p.Click("Resize")
-	p.Inspect("resize-empty")
+	p.InspectVariant("resize-empty")
 	p.Allow("status of 422")
 	p.Fill("size", "many")
 	p.See("must be a whole number")
@@ -152,18 +156,19 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	server.Await(path.Base(p.Path()), job.Succeeded)
 
 	succeed(t, server.Cloud.Do(http.MethodPatch, shopPath, `{"instanceLifecyclePolicy": {"forceUpdateOnRepair": "YES"}}`))
+	restart(server, p) // drift shows only once the adopted health check has been read again, which may take a minute
 	p.Visit(shopPage)
 	p.See("It differs from its plan in 2 fields.")
-	p.Inspect("group-drifted")
+	p.InspectVariant("group-drifted")
 	p.Click("Review the drift")
 	p.Inspect("drift")
 	p.ClickOn(`[aria-label="Keep theirs: group.targetSize"]`)
-	p.Inspect("keep")
+	p.InspectVariant("keep")
 	p.Click("Keep the changes")
 	p.See("revision 2", "in 1 field.")
 	p.Click("Review the drift")
 	p.Click("Restore mine")
-	p.Inspect("restore")
+	p.InspectVariant("restore")
 	p.Click("Restore group shop")
 	server.Await(path.Base(p.Path()), job.Succeeded)
 	p.Visit(shopPage + "/drift")
@@ -171,7 +176,7 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 
 	p.Visit(shopPage + "/restart")
 	p.See("Rolling restart of group shop")
-	p.Inspect("restart")
+	p.InspectVariant("restart")
 	p.Visit(shopPage + "/release")
 	p.Inspect("release")
 	p.Click("Stop managing shop")
@@ -179,15 +184,16 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 
 	succeed(t, server.Cloud.Do(http.MethodDelete, shopPath, ""))
 	p.See("This group is gone")
-	p.Inspect("group-gone")
+	p.InspectVariant("group-gone")
 }
 
 func TestALargeGroupGetsBarsAndPages(t *testing.T) {
+	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{BootDelay: time.Minute}, sandbox.GroupSpec{Name: "shop", Location: "us-central1", Size: 240})
 	succeed(t, server.Cloud.Do(http.MethodPost, shopPath+"/resize?size=270", ""))
 	p.Visit(shopPage)
 	p.See("80 serving, 10 creating", "1 to 50 of 270 VMs")
-	p.Inspect("group-large")
+	p.InspectVariant("group-large")
 	p.Click("Not serving")
 	p.Wait(`document.querySelectorAll("#vms tbody tr").length === 30`)
 	if !strings.Contains(p.Path(), "show=down") {

@@ -24,6 +24,7 @@ func meddle(t *testing.T, server *webtest.Server, method, path, body string) {
 }
 
 func TestTheListsAreHonestWhenEmptyOrBlind(t *testing.T) {
+	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{})
 	lists := map[string]string{"/vms": "No VMs yet", "/pools": "No node pools yet", "/templates": "No templates yet"}
 	for path, empty := range lists {
@@ -31,7 +32,7 @@ func TestTheListsAreHonestWhenEmptyOrBlind(t *testing.T) {
 		p.See(empty)
 	}
 	p.Visit("/vms")
-	p.Inspect("vms-empty")
+	p.InspectVariant("vms-empty")
 
 	succeed(t, server.Cloud.Inject(sandbox.APIDisabled()))
 	succeed(t, server.Cloud.Inject(sandbox.ServiceDisabled("container")))
@@ -43,10 +44,11 @@ func TestTheListsAreHonestWhenEmptyOrBlind(t *testing.T) {
 		}
 	}
 	p.Visit("/pools")
-	p.Inspect("pools-unread")
+	p.InspectVariant("pools-unread")
 }
 
 func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
+	t.Parallel()
 	const path = "zones/us-central1-a/instances/bastion"
 	server, p := withGroups(t, sandbox.Options{}, shop)
 	made := server.Apply(webtest.VM("bastion", "app-v1", "instance.networkInterfaces[0].accessConfigs", "[{}]", "instance.labels.team", "ops",
@@ -62,7 +64,7 @@ func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
 
 	p.Click("Adopt")
 	p.See("Nothing changes in Google Cloud", "ignore_changes", "diskName: bastion-home")
-	p.Inspect("single-adopt")
+	p.InspectVariant("single-adopt")
 	p.Click("Adopt bastion")
 	p.See("revision 1")
 	p.Click("Edit")
@@ -70,11 +72,11 @@ func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
 	p.Visit("/vms/demo-project/us-central1-a/bastion")
 	p.Click("Stop")
 	p.See("keeps its persistent disks")
-	p.Inspect("single-stop")
+	p.InspectVariant("single-stop")
 	p.Click("Stop VM bastion")
 	p.Click("View the VM")
 	p.See("Stopped", "No console")
-	p.Inspect("single-stopped")
+	p.InspectVariant("single-stopped")
 	p.Click("Start")
 	p.Click("View the VM")
 	p.See("Running")
@@ -83,7 +85,7 @@ func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
 		`{"policy": {"bindings": [{"role": "roles/compute.osAdminLogin", "members": ["user:stranger@example.com"]}]}}`)
 	p.Click("Review the drift")
 	p.See("user:stranger@example.com")
-	p.Inspect("single-drift")
+	p.InspectVariant("single-drift")
 	p.Click("Restore mine")
 	p.See("Revokes roles/compute.osAdminLogin from user:stranger@example.com")
 	p.Click("Restore VM bastion")
@@ -91,10 +93,11 @@ func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
 
 	succeed(t, server.Cloud.Do(http.MethodDelete, path, ""))
 	p.See("This VM is gone", "Apply its plan again")
-	p.Inspect("single-gone")
+	p.InspectVariant("single-gone")
 }
 
 func TestATemplatesNewRevisionIsOfferedToTheGroupsOnTheOld(t *testing.T) {
+	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{}, shop)
 	id := server.Apply(webtest.VM("node", "app-v1", "kind", "template")).PlanID
 	old, err := server.Service.Lineage(t.Context(), access.Owner, id)
@@ -106,10 +109,10 @@ func TestATemplatesNewRevisionIsOfferedToTheGroupsOnTheOld(t *testing.T) {
 
 	p.Visit("/templates")
 	p.See("3 templates", "Current", "No group", "api", "jobs", "shop")
-	p.Inspect("templates")
+	p.InspectVariant("templates")
 	p.Visit("/plans/" + id)
 	p.See("Current link", "2 groups can be moved")
-	p.Inspect("plan-template")
+	p.InspectVariant("plan-template")
 	p.Click("Roll out to those groups")
 	p.See("Groups on an older template", "Adopt and roll out")
 	p.Inspect("template")
@@ -125,7 +128,7 @@ func TestATemplatesNewRevisionIsOfferedToTheGroupsOnTheOld(t *testing.T) {
 	p.Click("Stop managing node-")
 	p.See("In use", "only watches this template")
 	p.Click("Adopt")
-	p.Inspect("template-adopt")
+	p.InspectVariant("template-adopt")
 }
 
 // stillClock moves only when a test says so.
@@ -139,6 +142,7 @@ func (c *stillClock) Now() time.Time { return c.began.Add(time.Duration(c.passed
 func (c *stillClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
 func TestAPoolShowsItsNodesAndAnUpgradeIsCancelledAndRolledBack(t *testing.T) {
+	t.Parallel()
 	clock := &stillClock{began: time.Now()}
 	pass := func(d time.Duration) { clock.passed.Add(int64(d)) }
 	server, p := withGroups(t, sandbox.Options{BootDelay: time.Minute, Clock: clock})
@@ -147,10 +151,10 @@ func TestAPoolShowsItsNodesAndAnUpgradeIsCancelledAndRolledBack(t *testing.T) {
 	server.Restart()
 	p.Visit("/pools")
 	p.See("2 node pools", "6 of 6")
-	p.Inspect("pools")
+	p.InspectVariant("pools")
 	p.Click("batch")
 	p.See("gke-demo-regional-batch-", "us-central1-c", "Stable")
-	p.Inspect("pool")
+	p.InspectVariant("pool")
 
 	meddle(t, server, http.MethodPut, "/v1/projects/demo-project/locations/us-central1/clusters/demo-regional/nodePools/batch", `{"machineType": "n2-standard-4"}`)
 	pass(3 * time.Minute)
@@ -162,9 +166,9 @@ func TestAPoolShowsItsNodesAndAnUpgradeIsCancelledAndRolledBack(t *testing.T) {
 	pass(time.Hour)
 	p.Click("View the node pool")
 	p.See("Partly upgraded", "The last upgrade did not finish")
-	p.Inspect("pool-cancelled")
+	p.InspectVariant("pool-cancelled")
 	p.Click("Roll it back")
-	p.Inspect("pool-roll-back")
+	p.InspectVariant("pool-roll-back")
 	p.Click("Roll back the upgrade of node pool batch")
 	for !browser.Eval[bool](p, `document.body.innerText.includes("View the node pool")`) {
 		pass(time.Minute)
@@ -177,5 +181,5 @@ func TestAPoolShowsItsNodesAndAnUpgradeIsCancelledAndRolledBack(t *testing.T) {
 	pass(2 * time.Minute)
 	p.Visit("/pools/demo-project/us-central1-a/demo/spare")
 	p.See("In trouble", "ZONE_RESOURCE_POOL_EXHAUSTED")
-	p.Inspect("pool-stuck")
+	p.InspectVariant("pool-stuck")
 }

@@ -13,14 +13,15 @@ import (
 )
 
 func TestPlanFromImportToDeletion(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, watchable)
 	page := browser.Open(t, s.URL)
 	page.Visit("/jobs")
-	page.Inspect("jobs-empty")
+	page.InspectVariant("jobs-empty")
 	page.Visit("/plans")
-	page.Inspect("plans-empty")
+	page.InspectVariant("plans-empty")
 	page.Click("Import")
-	page.Inspect("import")
+	page.InspectVariant("import")
 
 	document := webtest.Plan("database", "app-v1",
 		"instance.disks[1]", `{"deviceName": "state", "initializeParams": {"diskType": "pd-ssd", "diskSizeGb": "50"}}`,
@@ -44,15 +45,15 @@ func TestPlanFromImportToDeletion(t *testing.T) {
 	}
 	page.Upload("#field-file", file)
 	page.Click("Save and review")
-	page.Inspect("create-preview")
+	page.InspectVariant("create-preview")
 	page.Click("Create group database")
 	page.See("View the group", "2 of 2 serving")
-	page.Inspect("create-done")
+	page.InspectVariant("create-done")
 
 	page.Click("Open the plan")
 	page.Click("Roll out another template")
 	page.See("In place")
-	page.Inspect("templates")
+	page.InspectVariant("templates")
 	page.Click("database")
 	page.Click("Revision 1")
 	page.Inspect("revision")
@@ -75,6 +76,7 @@ func TestPlanFromImportToDeletion(t *testing.T) {
 }
 
 func TestFailedJobSaysWhatExistsAndIsRetried(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, watchable)
 	page := browser.Open(t, s.URL)
 	s.Apply(webtest.Plan("web", "app-v1"))
@@ -85,7 +87,7 @@ func TestFailedJobSaysWhatExistsAndIsRetried(t *testing.T) {
 	page.Visit("/jobs")
 	page.Click("Create group gpu")
 	page.See("Stuck", "No capacity in us-central1-f", "ZONE_RESOURCE_POOL_EXHAUSTED")
-	page.Inspect("job-stuck")
+	page.InspectVariant("job-stuck")
 
 	if err := s.Cloud.Inject(denied); err != nil {
 		t.Fatal(err)
@@ -108,6 +110,7 @@ func TestFailedJobSaysWhatExistsAndIsRetried(t *testing.T) {
 }
 
 func TestSetUpFaultNamesItsRemedy(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	page := browser.Open(t, s.URL)
 	page.Allow("status of 502")

@@ -22,6 +22,7 @@ func addImage(t *testing.T, s *webtest.Server, name, family string) {
 }
 
 func TestOneClickRollsBackABrokenImageAndFinishesAGoodOne(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, watchable)
 	page := browser.Open(t, s.URL)
 	settings := []string{"location", "us-central1", "group.targetSize", "6", "rollout.soak", "1s", "rollout.deadline", "4s"}
@@ -42,7 +43,7 @@ func TestOneClickRollsBackABrokenImageAndFinishesAGoodOne(t *testing.T) {
 	page.See("Moving VMs")
 	page.Wait(`document.querySelector(".heading .badge").innerText.trim() === "Rolled back"`)
 	page.See("failed its gate", "fatal:", "Never started", "6 of 6 serving")
-	page.Inspect("rollout-rolled-back")
+	page.InspectVariant("rollout-rolled-back")
 
 	page.Click("Open the plan")
 	page.Click("Preview the update")
@@ -50,15 +51,16 @@ func TestOneClickRollsBackABrokenImageAndFinishesAGoodOne(t *testing.T) {
 	page.Click("Roll out group shop")
 	page.See("View the group", "Every VM is on", "6 of 6 serving")
 	page.Wait(`!tester.shows("Freeze view")`)
-	page.Inspect("rollout-done")
+	page.InspectVariant("rollout-done")
 
 	page.Click("Open the plan")
-	page.Inspect("plan-with-history")
+	page.InspectVariant("plan-with-history")
 	page.Click("Roll back to this revision")
 	page.See("shop revision 1", "shop-v2")
 }
 
 func TestRolloutIsSteeredFromItsPageAndItsLogSurvivesARestart(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, watchable)
 	page := browser.Open(t, s.URL)
 	page.Allow("net::ERR_") // while the server is down
@@ -73,7 +75,7 @@ func TestRolloutIsSteeredFromItsPageAndItsLogSurvivesARestart(t *testing.T) {
 	page.Inspect("rollout-soaking")
 	page.Click("Pause")
 	page.See("Resume")
-	page.Inspect("rollout-paused")
+	page.InspectVariant("rollout-paused")
 	page.Click("Resume")
 	page.See("Soaking,")
 
@@ -87,10 +89,11 @@ func TestRolloutIsSteeredFromItsPageAndItsLogSurvivesARestart(t *testing.T) {
 }
 
 func TestSeveralGroupsRollInTheChosenOrder(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{})
 	page := browser.Open(t, s.URL)
 	page.Visit("/rollouts/new")
-	page.Inspect("rollout-no-plans")
+	page.InspectVariant("rollout-no-plans")
 	for _, name := range []string{"control-plane", "workers"} {
 		s.Apply(webtest.Plan(name, "app-v1"))
 		s.Save(webtest.Plan(name, "app-v2", "instance.machineType", "e2-medium", "rollout.soak", "2s"))
@@ -98,14 +101,14 @@ func TestSeveralGroupsRollInTheChosenOrder(t *testing.T) {
 
 	page.Visit("/plans")
 	page.Click("Roll out in order")
-	page.Inspect("rollout-first-pick")
+	page.InspectVariant("rollout-first-pick")
 	page.Fill("First plan", "workers (us-central1-a)")
 	page.Click("Add to the preview")
 	page.Click("Then roll out another")
 	page.Click("Add to the preview")
 	page.Click("Move earlier: control-plane")
 	page.See("1. Roll out group control-plane", "2. Roll out group workers")
-	page.Inspect("rollout-ordered")
+	page.InspectVariant("rollout-ordered")
 
 	page.Click("Roll out 2 plans in order")
 	page.See("Roll out group control-plane")

@@ -8,11 +8,12 @@ import (
 )
 
 func TestSignInByFormAndByLink(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{Configure: webtest.SignInRequired})
 	page := browser.Open(t, s.URL)
 
 	page.Visit("/jobs")
-	page.Inspect("sign-in")
+	page.InspectVariant("sign-in")
 	page.Fill("Token", "a guess")
 	page.Click("Sign in")
 	page.See("That is not this server's token")

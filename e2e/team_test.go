@@ -20,6 +20,7 @@ func signInAs(page *browser.Page, email string) {
 }
 
 func TestOnlyATrueAnswerOfTheProviderSignsIn(t *testing.T) {
+	t.Parallel()
 	provider := webtest.StartProvider(t)
 	s := webtest.Start(t, webtest.Options{Configure: provider.Configure})
 	s.Grant("example.com", sandbox.Project, access.Viewer)
@@ -28,7 +29,7 @@ func TestOnlyATrueAnswerOfTheProviderSignsIn(t *testing.T) {
 	page.Allow("status of 502")
 
 	page.Visit("/jobs")
-	page.Inspect("sign-in-provider")
+	page.InspectVariant("sign-in-provider")
 	const untrusted = "that it can trust"
 	for _, refused := range []struct {
 		wrong  string
@@ -48,7 +49,7 @@ func TestOnlyATrueAnswerOfTheProviderSignsIn(t *testing.T) {
 		signInAs(page, "someone@example.com")
 		page.See("You were not signed in", refused.says)
 		if refused.wrong == "domain" {
-			page.Inspect("sign-in-provider-refused")
+			page.InspectVariant("sign-in-provider-refused")
 		}
 		if page.Visit("/jobs"); !page.Shows("Continue with") {
 			t.Fatalf("a wrong %s signed somebody in", refused.wrong)
@@ -69,6 +70,7 @@ func TestOnlyATrueAnswerOfTheProviderSignsIn(t *testing.T) {
 }
 
 func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
+	t.Parallel()
 	provider := webtest.StartProvider(t)
 	s := webtest.Start(t, webtest.Options{Configure: provider.Configure})
 	planID := s.Save(webtest.Plan("web", "app-v1"))
@@ -78,10 +80,10 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 
 	page.Visit("/sign-in#token=" + webtest.Token)
 	page.Click("Admin")
-	page.Inspect("admin-people-empty")
+	page.InspectVariant("admin-people-empty")
 	page.Fill("Email address or domain", "not an address")
 	page.Click("Give the role")
-	page.Inspect("admin-people-refused")
+	page.InspectVariant("admin-people-refused")
 	page.Fill("Email address or domain", "example.com")
 	page.Click("Operator")
 	page.Click("Give the role")
@@ -114,7 +116,7 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 	signInAs(page, "first@example.com")
 	page.Click("Create group")
 	page.See("Waiting for a second person")
-	page.Inspect("approval-own")
+	page.InspectVariant("approval-own")
 	page.Click("Sign out")
 
 	signInAs(page, "second@example.com")

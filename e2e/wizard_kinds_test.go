@@ -7,6 +7,7 @@ import (
 )
 
 func TestWizardCreatesAndChangesAVM(t *testing.T) {
+	t.Parallel()
 	const (
 		description = "Managed by the compute-vm Terraform module."
 		snapshots   = "resourcePolicies[0].snapshotSchedulePolicy"
@@ -15,7 +16,7 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 	f := startWizard(t, server, false, "Single VM")
 	f.set("name", "app", "vm.deletionProtection", ticked, "vm.hostname", "app.example.internal",
 		"instance.description", description, "vm.displayDevice.enableDisplay", ticked)
-	f.Inspect("wizard-vm-basics")
+	f.InspectVariant("wizard-vm-basics")
 	f.next("Machine")
 	f.machine(machine, "n2-standard-4")
 	f.next("Confidential computing")
@@ -27,7 +28,7 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 	f.press("Add an independent disk")
 	f.set("disks[1].name", "app-shared", "instance.disks[2].deviceName", "shared", "disks[1].type", "pd-balanced", "disks[1].sizeGb", "200",
 		"disks[1].replicaZones", "us-central1-a, us-central1-b", "disks[1].labels", "env=prod\ndisk_name=shared\ndisk_type=pd-balanced")
-	f.Inspect("wizard-vm-disks")
+	f.InspectVariant("wizard-vm-disks")
 	f.next("Network")
 	f.set(firstNIC+".subnetwork", "default", firstNIC+".accessConfigs", "PROJECT_TIER")
 	f.press("Add an alias range")
@@ -38,9 +39,9 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 		"instance.serviceAccounts[0].scopes", "cloud-platform https://www.googleapis.com/auth/userinfo.email",
 		"iam", "roles/compute.osLogin group:ops@example.com", "instance.labels", "env=prod")
 	f.metadata(0, "enable-oslogin", "TRUE")
-	f.Inspect("wizard-vm-identity")
+	f.InspectVariant("wizard-vm-identity")
 	f.next("Schedules")
-	f.Inspect("wizard-vm-schedules-empty")
+	f.InspectVariant("wizard-vm-schedules-empty")
 	f.press("Add a snapshot schedule")
 	f.set("resourcePolicies[0].name", "app-daily", "resourcePolicies[0].description", "Schedule policy daily for app.",
 		snapshots+".schedule.dailySchedule.startTime", "03:00", snapshots+".retentionPolicy.onSourceDiskDelete", "KEEP_AUTO_SNAPSHOTS",
@@ -50,36 +51,37 @@ func TestWizardCreatesAndChangesAVM(t *testing.T) {
 		"resourcePolicies[1].instanceSchedulePolicy.timeZone", "America/Chicago")
 	f.Inspect("wizard-vm-schedules")
 	f.next("Review")
-	f.Inspect("wizard-vm-review")
+	f.InspectVariant("wizard-vm-review")
 	f.applySameAs(server, "app")
 
 	f.change("Machine")
 	f.machine(machine, "n2-standard-8")
 	f.next("Review")
-	f.Inspect("wizard-vm-change")
+	f.InspectVariant("wizard-vm-change")
 	f.set("allow-stop", "true")
 	f.apply(server)
 }
 
 func TestWizardCreatesAndChangesANodePool(t *testing.T) {
+	t.Parallel()
 	const node = "nodePool.config."
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "GKE node pool")
 	f.set("name", "sandbox", "cluster", "us-central1-a/demo")
-	f.Inspect("wizard-pool-basics")
+	f.InspectVariant("wizard-pool-basics")
 	f.next("Machine")
 	f.machine(node+"machineType", "n2-standard-4")
 	f.next("Confidential computing")
 	f.set(node+"shieldedInstanceConfig", "chosen", node+"shieldedInstanceConfig.enableSecureBoot", ticked, node+"sandboxConfig.type", ticked)
 	f.next("Disks")
 	f.set(node+"imageType", "COS_CONTAINERD", node+"diskType", "pd-balanced", node+"bootDiskKmsKey", kmsKey)
-	f.Inspect("wizard-pool-disks")
+	f.InspectVariant("wizard-pool-disks")
 	f.next("Network")
 	f.set(node+"tags", "gke-sandbox", "nodePool.maxPodsConstraint.maxPodsPerNode", "64")
 	f.next("Identity")
 	f.set("account", "created", "serviceAccount.accountId", "tf-gke-sandbox", "serviceAccount.displayName", "Terraform GKE demo sandbox.",
 		node+"workloadMetadataConfig.mode", "GKE_METADATA", node+"metadata", "disable-legacy-endpoints=true")
-	f.Inspect("wizard-pool-identity")
+	f.InspectVariant("wizard-pool-identity")
 	f.next("Kubernetes")
 	f.set(node+"labels", "team=batch", node+"taints", "dedicated=untrusted:NoSchedule\ntier=batch:PreferNoSchedule",
 		node+"kubeletConfig.cpuManagerPolicy", "static", node+"kubeletConfig.cpuCfsQuota", "true", node+"kubeletConfig.cpuCfsQuotaPeriod", "100ms")
@@ -87,7 +89,7 @@ func TestWizardCreatesAndChangesANodePool(t *testing.T) {
 	f.next("Scale and upgrades")
 	f.set("nodePool.autoscaling", "autoscaled", "nodePool.autoscaling.maxNodeCount", "5",
 		"nodePool.upgradeSettings.maxSurge", "1", "nodePool.upgradeSettings.maxUnavailable", "0")
-	f.Inspect("wizard-pool-scale")
+	f.InspectVariant("wizard-pool-scale")
 	f.next("Review")
 	f.applySameAs(server, "sandbox")
 
@@ -106,6 +108,7 @@ func TestWizardCreatesAndChangesANodePool(t *testing.T) {
 }
 
 func TestWizardCreatesAndChangesATemplate(t *testing.T) {
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "Template")
 	f.set("name", "node")

@@ -37,6 +37,8 @@ func (f filler) applySameAs(server *webtest.Server, name string) {
 }
 
 func TestWizardBuildsAControlPlaneByKeyboardAlone(t *testing.T) {
+	slow(t)
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, true, "Managed group")
 	f.set("name", "constell-control-plane", "location", "europe-west4-a",
@@ -80,6 +82,8 @@ func (f filler) slurmNode(account ...string) {
 }
 
 func TestWizardBuildsSlurmTemplates(t *testing.T) {
+	slow(t)
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "Template")
 	f.set("name", "slurm-gpu")
@@ -87,7 +91,7 @@ func TestWizardBuildsSlurmTemplates(t *testing.T) {
 	f.machine(machine, "n1-standard-8")
 	f.set("instance.guestAccelerators[0].acceleratorType", "nvidia-tesla-t4",
 		"instance.scheduling.provisioningModel", "SPOT", "instance.scheduling.instanceTerminationAction", "STOP")
-	f.Inspect("wizard-machine-gpu")
+	f.InspectVariant("wizard-machine-gpu")
 	f.next("Confidential computing")
 	f.next("Disks")
 	f.image(bootDisk, "Ubuntu", "ubuntu-2404-lts-amd64")
@@ -114,7 +118,7 @@ func TestWizardBuildsSlurmTemplates(t *testing.T) {
 	f.press("Add an interface")
 	f.set(firstNIC+".subnetwork", "default", "instance.networkPerformanceConfig.totalEgressBandwidthTier", ticked,
 		"instance.networkInterfaces[1].network", "storage", "instance.networkInterfaces[1].subnetwork", "storage", "instance.networkInterfaces[1].nicType", "GVNIC")
-	f.Inspect("wizard-network-two")
+	f.InspectVariant("wizard-network-two")
 	f.slurmNode("account", "named", accountEmail, "slurm@demo-project.iam.gserviceaccount.com")
 	f.applySameAs(server, "slurm-hpc")
 
@@ -134,6 +138,8 @@ func (f filler) change(step string) {
 }
 
 func TestWizardBuildsAGroupForEachZone(t *testing.T) {
+	slow(t)
+	t.Parallel()
 	const update = "group.updatePolicy."
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "Managed group")

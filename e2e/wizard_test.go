@@ -45,12 +45,13 @@ func (f filler) apply(server *webtest.Server) *job.Job {
 }
 
 func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{Sandbox: sandbox.Options{OpDelay: 300 * time.Millisecond, BootDelay: 2 * time.Second}})
 	f := filler{Page: browser.Open(t, server.URL), t: t}
 	f.Visit("/new")
 	f.Inspect("wizard-start")
 	f.begin("Managed group")
-	f.Inspect("wizard-basics")
+	f.InspectVariant("wizard-basics")
 	f.press("Continue")
 	f.See("1 problem to fix")
 	f.Inspect("wizard-basics-refused")
@@ -59,7 +60,7 @@ func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
 	f.next("Machine")
 	f.Inspect("wizard-machine")
 	f.next("Confidential computing")
-	f.Inspect("wizard-confidential")
+	f.InspectVariant("wizard-confidential")
 	f.set("instance.confidentialInstanceConfig", "SEV_SNP")
 	f.Inspect("wizard-confidential-conflict")
 	for f.holds("%s", element(".tone-bad .fix")) {
@@ -88,12 +89,13 @@ func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
 	f.See("3 of 3")
 	server.Await(path.Base(f.Path()), job.Succeeded)
 	f.Wait(`window.sameDocument && !document.querySelector("main .mark.tone-busy")`)
-	f.Inspect("wizard-created")
+	f.InspectVariant("wizard-created")
 	f.Visit("/groups/demo-project/europe-west4/vault")
 	f.Wait(`[...document.querySelectorAll("tbody tr")].filter(row => /vault-/.test(row.innerText) && /\bHealthy\b/.test(row.innerText)).length === 3`)
 }
 
 func TestWizardLosesNothingThatIsEnteredWhileItSaves(t *testing.T) {
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
 	f := startWizard(t, server, false, "Confidential control plane")
 	f.activate(element("#to-disks"), "")
@@ -117,6 +119,7 @@ func TestWizardLosesNothingThatIsEnteredWhileItSaves(t *testing.T) {
 }
 
 func TestWizardSaysWhenGoogleCannotBeRead(t *testing.T) {
+	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
 	if err := server.Cloud.Inject(sandbox.APIDisabled()); err != nil {
 		t.Fatal(err)
@@ -124,9 +127,9 @@ func TestWizardSaysWhenGoogleCannotBeRead(t *testing.T) {
 	f := startWizard(t, server, false, "Web tier")
 	f.next("Machine")
 	f.See("could not be read")
-	f.Inspect("wizard-machine-failed")
+	f.InspectVariant("wizard-machine-failed")
 	f.set(machine+":name", "n4-standard-2")
 	f.See("n4-standard-2")
 	f.activate(element("#to-review"), "")
-	f.Inspect("wizard-review-failed")
+	f.InspectVariant("wizard-review-failed")
 }

@@ -1,5 +1,6 @@
 // Package browser drives headless Chromium for tests. Every method waits for what it needs and fails the test if that
-// never comes, and an error in the browser's console fails the test too.
+// never comes, and an error in the browser's console fails the test too. A package's tests share one browser, in
+// which each has a profile of its own, so they may run in parallel.
 //
 // Without Chromium a test is skipped, unless DROVER_TEST_BROWSER is "required". DROVER_TEST_CHROMIUM names a browser
 // that is not on PATH, and DROVER_TEST_SCREENSHOTS a folder in which Inspect saves its pictures.
@@ -11,7 +12,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,27 +45,22 @@ type Page struct {
 	allowed []string
 }
 
-// Open starts a browser for the site at origin, and stops it when the test ends.
+// Open opens a tab for the site at origin, and closes it when the test ends.
 func Open(t testing.TB, origin string) *Page {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(chromium(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	allocator, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
+	ctx, closeTab := newTab(t)
 	// A form that comes back with its errors is logged as a failed load.
 	p := &Page{t: t, ctx: ctx, origin: origin, allowed: []string{"status of 422"}}
 	var listening sync.WaitGroup
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
 		listening.Wait()
 		for _, message := range p.errors {
 			t.Errorf("in the browser's console: %s", message)
 		}
 	})
 	_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: testerScript})
-	p.must("starting the browser", err)
+	p.must("opening a tab", err)
 	console := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range console {
@@ -77,21 +72,6 @@ func Open(t testing.TB, origin string) *Page {
 	})
 	p.emulate(views[0])
 	return p
-}
-
-func chromium(t testing.TB) string {
-	t.Helper()
-	for _, name := range []string{os.Getenv("DROVER_TEST_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	const missing = "no Chromium on PATH or in DROVER_TEST_CHROMIUM"
-	if os.Getenv("DROVER_TEST_BROWSER") == "required" {
-		t.Fatal(missing)
-	}
-	t.Skip(missing)
-	return ""
 }
 
 func (p *Page) note(message chromedp.ConsoleMessage) {
@@ -231,6 +211,15 @@ func (p *Page) Inspect(name string) {
 		}
 	}
 	p.emulate(views[0])
+}
+
+// InspectVariant is Inspect for another state of a kind of page that some test inspects already. Axe is slow, so make
+// test leaves these to make test-all.
+func (p *Page) InspectVariant(name string) {
+	p.t.Helper()
+	if !testing.Short() {
+		p.Inspect(name)
+	}
 }
 
 func (p *Page) emulate(v view) {
