@@ -9,7 +9,7 @@ PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: run build install dist test lint generate soak peers bench
+.PHONY: run build install dist test test-all lint generate soak peers bench
 
 run: ## Start the demo
 	go run ./cmd/server
@@ -24,7 +24,10 @@ install: build ## Copy the binary to PREFIX/bin
 dist: ## Write an archive for each of PLATFORMS into dist/
 	GOFLAGS=-trimpath scripts/dist '$(VERSION)' $(PLATFORMS)
 
-test: ## Run every test; DROVER_TEST_BROWSER=required fails instead of skipping where Chromium is missing
+test: ## Run all but the slow tests
+	go test -short -timeout 30m ./...
+
+test-all: ## Run every test; DROVER_TEST_BROWSER=required fails instead of skipping where Chromium is missing
 	go test -timeout 30m ./...
 
 lint: ## Check the generated code, then vet and lint
