@@ -95,6 +95,11 @@ func (tx *Tx) SetApplied(ctx context.Context, planID string, revision int) error
 	return tx.exec(ctx, `update plans set previous = applied, applied = $2 where id = $1 and applied <> $2`, planID, revision)
 }
 
+// TouchPlan notes that somebody has asked for a plan again as it is.
+func (tx *Tx) TouchPlan(ctx context.Context, planID string) error {
+	return tx.exec(ctx, `update plans set updated_at = $2 where id = $1`, planID, now())
+}
+
 // DeletePlan deletes a plan with its revisions. It fails while the plan owns anything.
 func (tx *Tx) DeletePlan(ctx context.Context, id string) error {
 	return tx.change(ctx, `delete from plans where id = $1`, id)

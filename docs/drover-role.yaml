@@ -20,6 +20,11 @@ includedPermissions:
   - compute.autoscalers.list
   - compute.healthChecks.get
   - compute.regionHealthChecks.get
+  - compute.backendServices.get
+  - compute.backendServices.list
+  - compute.regionBackendServices.get
+  - compute.regionBackendServices.list
+  - compute.targetPools.get
   - compute.firewalls.list
   - compute.machineTypes.list
   - compute.zones.list
@@ -61,10 +66,6 @@ includedPermissions:
   - compute.regionHealthChecks.delete
   - compute.regionHealthChecks.use
   - compute.regionHealthChecks.useReadOnly
-  - compute.backendServices.get
-  - compute.backendServices.list
-  - compute.regionBackendServices.get
-  - compute.regionBackendServices.list
   - compute.globalOperations.get
   - compute.regionOperations.get
   - compute.zoneOperations.get

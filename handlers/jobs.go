@@ -193,11 +193,7 @@ func (p *Pages) retryJob(w http.ResponseWriter, r *http.Request) error {
 		return BadRequest("Only a job that applies a plan can be retried from here.")
 	}
 	preview := views.RolloutURL(views.Pick{PlanID: old.PlanID, Revision: old.Revision})
-	latest, err := p.service.Jobs(r.Context(), Actor(r), db.JobFilter{PlanID: old.PlanID, Limit: 1})
-	if err != nil {
-		return err
-	}
-	if len(latest) == 0 || latest[0].ID != old.ID || old.Rollout() != nil {
+	if old.Rollout() != nil {
 		return Redirect(w, r, preview)
 	}
 	again, err := p.service.Retry(r.Context(), Actor(r), old.ID)

@@ -55,10 +55,17 @@ func sameAction(open []job.Job, preview *job.Preview) *job.Job {
 		if j.Kind != job.Action || !j.State.Active() || j.Title != preview.Title {
 			continue
 		}
-		// A title gives only the number of the VMs.
-		if call := j.Steps[0].Call; call == nil || len(preview.Steps) == 0 || string(call.Body) == string(preview.Steps[0].Call.Body) {
+		if len(preview.Steps) == 0 || slices.Equal(namedVMs(j.Steps), namedVMs(preview.Steps)) {
 			return &open[i]
 		}
+	}
+	return nil
+}
+
+// namedVMs lists the VMs that an action was asked to take, of which its title gives only the number.
+func namedVMs(steps []job.Step) []plan.Link {
+	if r := steps[0].Removal; r != nil && r.Size == 0 {
+		return r.VMs
 	}
 	return nil
 }
@@ -121,9 +128,6 @@ func (s *Service) decideOnGroup(ctx context.Context, group *fleet.Group, owner *
 	o, err := s.observeWith(ctx, ledger, decide.Outline(group, applied))
 	if err == nil && o.Group == nil {
 		err = refuse(NotFound, "The group %s has just been deleted.", group.Link.Name)
-	}
-	if err == nil && action.Verb.Rolls() {
-		err = o.readBackends(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -104,7 +104,7 @@ func TestRollingRestartAndReplaceReachEveryVMThroughTheGates(t *testing.T) {
 						w.want(vm.Serving() && vm.Intended() != before.Newest() && same == (verb == job.RollingRestart), "%v", vm)
 					}
 				}
-				w.want(fewest == 3, "at one time %d VMs served", fewest)
+				w.want(fewest == map[job.ActionVerb]int{job.RollingRestart: 3, job.RollingReplace: 4}[verb], "at one time %d VMs served", fewest)
 				w.wantDrift(webGroup)
 				w.wantNoChange(p)
 			})

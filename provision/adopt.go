@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -232,7 +233,11 @@ func (c *candidate) keepWithLedger(ctx context.Context, tx *db.Tx) error {
 		}
 	}
 	for _, line := range c.supposed {
-		if owner, _ := tx.Owner(ctx, line.Link); owner != nil && owner.ID != planID {
+		switch owner, err := tx.Owner(ctx, line.Link); {
+		case errors.Is(err, db.ErrNotFound):
+		case err != nil:
+			return err
+		case owner.ID != planID:
 			return errOvertaken
 		}
 		if line.UpdatedAt.IsZero() {

@@ -84,10 +84,8 @@ func (s *Service) decideApply(ctx context.Context, c *candidate) (*job.Preview, 
 		return nil, err
 	}
 	o, err := s.observeWith(ctx, ledger, c.revision.Resolved)
-	if err == nil && o.Rolls() {
-		if err = o.readBackends(ctx); err == nil && len(o.Surplus()) > 0 {
-			err = o.readUsers(ctx)
-		}
+	if err == nil && (o.Rolls() && len(o.Surplus()) > 0 || o.EditsNamedCheck()) {
+		err = o.readUsers(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -194,11 +192,23 @@ func (p *proposal) commit(ctx context.Context, tx *starter, actor access.Actor, 
 		return nil, err
 	}
 	if len(p.preview.Steps) == 0 {
-		return nil, tx.SetApplied(ctx, p.revision.PlanID, p.revision.Number)
+		return nil, tx.confirm(ctx, p.revision)
 	}
 	j := &job.Job{Kind: job.Apply, Title: p.preview.Title, Key: p.preview.Key, PlanID: p.revision.PlanID, Revision: p.revision.Number,
 		Actor: actor.Name, After: after, Steps: p.preview.Steps}
 	return j, tx.start(ctx, j)
+}
+
+// confirm marks a revision that is in place already. That outdates a last job which had other aims and did not succeed.
+func (tx *starter) confirm(ctx context.Context, revision *db.Revision) error {
+	last, err := tx.Jobs(ctx, db.JobFilter{PlanID: revision.PlanID, Limit: 1})
+	if err == nil && len(last) > 0 && last[0].State != job.Succeeded && last[0].Revision != revision.Number {
+		err = tx.TouchPlan(ctx, revision.PlanID)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.SetApplied(ctx, revision.PlanID, revision.Number)
 }
 
 // Save stores a change as the plan's newest revision, and changes nothing in the cloud. A plan with errors is refused.

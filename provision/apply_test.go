@@ -115,7 +115,7 @@ func TestLossOfDataIsNamedAndNeedsConsent(t *testing.T) {
 		}
 		w.ends(must(w.Apply(w.ctx, owner, Change{Plan: perishable}, Consent{DataLoss: true})), job.Succeeded)
 		_, err := w.Apply(w.ctx, owner, Change{Plan: edited(perishable, "group.targetSize", "1")}, Consent{})
-		w.wantRefusal(err, Unconfirmed, "Google picks")
+		w.wantRefusal(err, Unconfirmed, "Disk state")
 		_, err = w.Destroy(w.ctx, owner, id, Consent{})
 		w.wantRefusal(err, Unconfirmed, disk)
 	})
@@ -136,6 +136,9 @@ func TestChangesInPlaceTouchNoVMAndCanBeTakenBack(t *testing.T) {
 				state := func() string {
 					group := w.group(plain)
 					group.Fingerprint, group.Status.Stateful = nil, nil
+					if policy := group.InstanceLifecyclePolicy; policy.GetOnFailedHealthCheck() == "DEFAULT_ACTION" {
+						policy.OnFailedHealthCheck = nil
+					}
 					if kept := group.GetStatefulPolicy().GetPreservedState(); len(kept.GetDisks())+len(kept.GetInternalIPs()) == 0 {
 						group.StatefulPolicy = nil
 					}
@@ -161,13 +164,13 @@ func TestOnlyWhatThePlanChangedIsSent(t *testing.T) {
 		w.edit(p, "PATCH", "", `{"updatePolicy": {"maxSurge": {"fixed": 4}}}`)
 		time.Sleep(time.Minute)
 		w.wire.breakWith(nil)
-		w.apply(edited(p, "autoscaling.maxNumReplicas", "7", "healthCheck", "{type: TCP, tcpHealthCheck: {port: 22}}", "group.updatePolicy.maxUnavailable.fixed", "2"))
+		w.apply(edited(p, "autoscaling.maxNumReplicas", "7", "healthCheck.description", "The front door", "group.updatePolicy.maxUnavailable.fixed", "2"))
 		var bodies []string
 		for _, call := range w.wire.changes() {
 			bodies = append(bodies, call.body)
 		}
 		want := []string{
-			`{"httpHealthCheck":null,"tcpHealthCheck":{"port":22},"type":"TCP"}`,
+			`{"description":"The front door"}`,
 			`{"autoscalingPolicy":{"maxNumReplicas":7},"name":"web"}`,
 			`{"updatePolicy":{"maxUnavailable":{"fixed":2}}}`,
 		}

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"context"
+	"strings"
 
 	"drover/db"
 	"drover/internal/access"
@@ -21,9 +22,6 @@ func (s *Service) PreviewDestroy(ctx context.Context, actor access.Actor, planID
 
 func (s *Service) decideDestroy(ctx context.Context, h history) (*job.Preview, error) {
 	o, err := s.observe(ctx, h.plan.ID, h.current().Resolved)
-	if err == nil && o.Group != nil {
-		err = o.readBackends(ctx)
-	}
 	if err == nil && len(o.Ledger.In(plan.Templates))+len(o.Ledger.In(plan.HealthChecks)) > 0 {
 		err = o.readUsers(ctx)
 	}
@@ -82,6 +80,10 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string)
 	if err != nil {
 		return err
 	}
+	overrides, err := s.overridesLeft(ctx, stored)
+	if err != nil {
+		return err
+	}
 	return s.store.Write(ctx, func(tx *db.Tx) error {
 		open, err := tx.Jobs(ctx, db.JobFilter{PlanID: planID, NotEnded: true})
 		if err != nil {
@@ -89,6 +91,10 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string)
 		}
 		if len(open) > 0 {
 			return refuse(Conflict, "The job %s (%s) has not ended. Cancel or stop it first.", open[0].Title, open[0].ID)
+		}
+		if len(overrides) > 0 {
+			return refuse(Conflict, "The group still has the settings of an unfinished rollout, which nothing would put back: %s. "+
+				"First bring its VMs to one version: apply the plan again, or roll it back.", strings.Join(overrides, "; "))
 		}
 		ledger, err := tx.Ledger(ctx, planID)
 		for i := 0; i < len(ledger) && err == nil; i++ {

@@ -20,6 +20,8 @@ type Managed struct {
 	Plan *db.Plan
 	// Drift has the applied value of each field as Old, and the cloud's as New.
 	Drift []plan.Change
+	// Overrides lists the settings that a rollout has yet to put back.
+	Overrides []string
 }
 
 // Managed compares a picture with its plan. It asks Google nothing, so it sees only what the picture holds.
@@ -28,26 +30,35 @@ func (s *Service) Managed(ctx context.Context, actor access.Actor, picture fleet
 	if err := actor.Need(access.Viewer, link.Project); err != nil {
 		return Managed{}, err
 	}
+	overrides, err := s.overridesOn(ctx, picture)
+	if err != nil {
+		return Managed{}, err
+	}
 	owner, ledger, err := s.ownerOf(ctx, picture)
 	if owner == nil {
-		return Managed{}, err
+		return Managed{Overrides: overrides}, err
 	}
 	// A template that is still the plan's own cannot have changed, and a picture from before Drover's last change would
 	// show that change as drift.
 	if link.Collection == plan.Templates || slices.ContainsFunc(ledger, func(line job.Resource) bool { return line.UpdatedAt.After(picture.ReadAtOf(line.Link)) }) {
-		return Managed{Plan: owner}, nil
+		return Managed{Plan: owner, Overrides: overrides}, nil
 	}
 	drifter, err := s.drifterOf(ctx, owner, ledger, picture)
 	if err != nil {
 		return Managed{}, err
 	}
-	return managedFor(actor, owner, drifter), nil
+	managed := managedFor(actor, owner, drifter)
+	managed.Overrides = overrides
+	return managed, nil
 }
 
 // drifterOf compares a group, a VM or a pool with the ledger of its plan, as far as the picture goes.
 func (s *Service) drifterOf(ctx context.Context, owner *db.Plan, ledger job.Ledger, picture fleet.Picture) (decide.Drifter, error) {
+	if err := decide.CheckLedger(ledger); err != nil {
+		return nil, err
+	}
 	if group, isGroup := picture.(*fleet.Group); isGroup {
-		hold, err := s.store.Hold(ctx, group.Link)
+		hold, err := s.holdOn(ctx, group)
 		return decide.Comparison{Live: decide.Live{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}, Ledger: ledger, Hold: hold}, err
 	}
 	current, err := s.store.Revision(ctx, owner.ID, cmp.Or(owner.Applied, owner.Revision))
@@ -124,7 +135,7 @@ func (s *Service) compare(ctx context.Context, link plan.Link) (c comparison, er
 
 func (s *Service) compareTemplate(ctx context.Context, h history) (decide.Drifter, error) {
 	ledger, err := s.store.Ledger(ctx, h.plan.ID)
-	if err != nil {
+	if err = cmp.Or(err, decide.CheckLedger(ledger)); err != nil {
 		return nil, err
 	}
 	in := decide.Input{Plan: h.current().Resolved, Ledger: ledger}

@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/decide"
@@ -58,6 +60,19 @@ func (s *Service) ownerOf(ctx context.Context, picture fleet.Picture) (*db.Plan,
 		return nil, nil, err
 	}
 	return owner, ledger, nil
+}
+
+// askCheckHook asks the check hook of the plan that owns a group, if there is one, for a person who looks at the group.
+func (s *Service) askCheckHook(ctx context.Context, group *fleet.Group) (*health.Source, error) {
+	owner, _, err := s.ownerOf(ctx, group)
+	if owner == nil {
+		return nil, err
+	}
+	current, err := s.store.Revision(ctx, owner.ID, cmp.Or(owner.Applied, owner.Revision))
+	if err != nil {
+		return nil, err
+	}
+	return s.runner.AskCheckHook(ctx, current.Resolved.Rollout.CheckHook, "", group), nil
 }
 
 // fallbackRegion stands in for the place of a template that nothing ties to one. It offers nearly every machine type.

@@ -3,7 +3,6 @@ package provision
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,11 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/decide"
-	"drover/provision/rollout"
 )
 
 // observation gathers what package decide needs to know of the cloud.
@@ -38,6 +37,9 @@ func (s *Service) observe(ctx context.Context, planID string, resolved *plan.Pla
 }
 
 func (s *Service) observeWith(ctx context.Context, ledger job.Ledger, resolved *plan.Plan) (*observation, error) {
+	if err := decide.CheckLedger(ledger); err != nil {
+		return nil, err
+	}
 	o := &observation{service: s, Input: decide.Input{Plan: resolved, Ledger: ledger, Observed: decide.Observed{
 		Found: map[plan.Link]job.Identity{}, Live: map[plan.Link]proto.Message{},
 		Templates: map[plan.Link]*computepb.InstanceProperties{},
@@ -77,11 +79,19 @@ func (o *observation) keep(err error, note func()) error {
 
 func (o *observation) readGroup(ctx context.Context) error {
 	link := o.Plan.Key().Group()
+	if o.Plan.Instance == nil || o.Ledger.Find(link) != nil { // the group of a new plan is not there yet
+		if err := o.readServices(ctx); err != nil {
+			return err
+		}
+	}
 	group, err := o.service.fleet.Read(ctx, link, time.Now())
+	if err == nil {
+		group = group.WithHook(o.service.runner.AskCheckHook(ctx, o.Plan.Rollout.CheckHook, "", group))
+	}
 	if err := o.keep(err, func() { o.Group, o.Found[link] = group, gcp.IdentityOf(group.Manager) }); err != nil || o.Group == nil {
 		return err
 	}
-	if o.Hold, err = o.service.store.Hold(ctx, link); err != nil {
+	if o.Hold, err = o.service.holdOn(ctx, group); err != nil {
 		return err
 	}
 	reads, ctx := errgroup.WithContext(ctx)
@@ -100,26 +110,20 @@ func (o *observation) readGroup(ctx context.Context) error {
 	return reads.Wait()
 }
 
-// readBackends finds the backend services that use the group, and what they say of its VMs.
-func (o *observation) readBackends(ctx context.Context) error {
-	services, err := o.service.cloud.BackendServices(ctx, o.Group.Link)
+// readServices lists the project's backend services, so that the group is then read with what they say of its VMs.
+func (o *observation) readServices(ctx context.Context) error {
+	services, err := o.service.fleet.BackendServices(ctx, o.Plan.Project)
 	if gcp.ClassOf(err) == gcp.Permission {
 		o.notes = append(o.notes, plan.Finding{Rule: "apply.backends-not-checked", Severity: plan.Warning, Field: "group",
 			Message: "Not checked: whether a load balancer uses this group. " + err.Error()})
 		return nil
 	}
-	if err := whole(services, err); err != nil {
-		return err
+	// From a list that leaves the group's region out, absence would prove nothing.
+	if unlisted := fleet.UnlistedFor(services, o.Plan.Region()); err == nil && len(unlisted) > 0 {
+		return &gcp.Error{Class: gcp.Unreachable, Message: fmt.Sprintf("Google cannot read %s for now", strings.Join(unlisted, ", "))}
 	}
-	o.Reports = rollout.Reports{}
-	for _, service := range services.Items {
-		link := plan.LinkOf(service.GetSelfLink())
-		statuses, err := o.service.cloud.BackendHealth(ctx, link, o.Group.Link)
-		o.Backends = append(o.Backends, link)
-		o.Reports.AddBackend(link, o.Group, statuses, err)
-	}
-	slices.SortFunc(o.Backends, func(a, b plan.Link) int { return strings.Compare(a.String(), b.String()) })
-	return nil
+	o.Services = services.Items
+	return err
 }
 
 // readUsers finds what the project's other groups use. One that a partial list misses is still safe: Google refuses to
@@ -135,14 +139,6 @@ func (o *observation) readUsers(ctx context.Context) error {
 		for _, used := range decide.Uses(group) {
 			o.Users[used] = append(o.Users[used], link)
 		}
-	}
-	return err
-}
-
-// whole fails for a list from which absence would prove nothing.
-func whole[T any](list gcp.Aggregated[T], err error) error {
-	if err == nil && len(list.Unreachable) > 0 {
-		return &gcp.Error{Class: gcp.Unreachable, Message: fmt.Sprintf("Google cannot read %s for now", strings.Join(list.Unreachable, ", "))}
 	}
 	return err
 }

@@ -2,15 +2,12 @@ package provision
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
 	"pgregory.net/rapid"
 
 	"drover/internal/job"
@@ -18,36 +15,53 @@ import (
 	"drover/internal/sandbox"
 )
 
-// ordeal is a rollout of a random group, through random events.
+// ordeal is a random job on a random group, through random events, under a random reading of Google's documents.
 type ordeal struct {
 	*world
-	draw          *rapid.T
-	before, after *plan.Plan
-	image         string
-	next          string
-	job           *job.Job
-	impact        *job.Impact
+	draw     *rapid.T
+	readings sandbox.Readings
+	// judged is set if the group has a source of health.
+	judged bool
+	before *plan.Plan
+	size   int
+	task
+	job *job.Job
 
 	mu sync.Mutex
 	// sick counts the VMs that the test has made fail, which are not Drover's doing.
 	sick int
-	// skipped is set once a soak has been cut short by command, and meddled once something else has set the template.
-	skipped, meddled bool
-	faults           []sandbox.Fault
-	breach           string
+	// trusted is set once a person has vouched for the new version, and meddled once something else has set the template.
+	trusted, meddled bool
+	// ended is the abort, stop or cancel that the job has accepted.
+	ended job.Command
+	// faults are in force now. faulted is set once there has been one.
+	faults  []sandbox.Fault
+	faulted bool
+	load    int
+	drained map[string]bool
+	last    sandbox.Snapshot
+	// over is set once the job's promises no longer apply.
+	over   bool
+	breach string
 }
 
-// TestRolloutsKeepTheirPromises runs a hundred rollouts. For more: go test ./provision -run Promises -rapid.checks 5000
-func TestRolloutsKeepTheirPromises(t *testing.T) {
+// TestJobsKeepTheirPromises holds every state that the sandbox passes through, however briefly, against the preview.
+// For more cases: RAPID_SEED=0 go test ./provision -run Promises -rapid.checks 5000
+func TestJobsKeepTheirPromises(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			o := &ordeal{world: newWorld(t), draw: t}
+			o := newOrdeal(t)
 			o.makeGroup()
-			o.startRollout()
-			for range rapid.IntRange(0, 8).Draw(t, "events") {
-				time.Sleep(time.Duration(rapid.IntRange(0, 20_000).Draw(t, "ms")) * time.Millisecond)
-				if !o.meddle() {
+			if o.task = o.drawTask(); o.promise.Findings.HasErrors() || len(o.promise.Steps) == 0 {
+				return // that such a change is refused, or is none, has tests of its own
+			}
+			o.last = must(o.cloud.Snapshot("web"))
+			o.cloud.Observe(o.see)
+			o.job = must(o.submit())
+			defer o.explain()
+			for range o.number("events", 0, 6) {
+				if o.awaitMoment(); !o.meddle() {
 					break
 				}
 			}
@@ -56,101 +70,91 @@ func TestRolloutsKeepTheirPromises(t *testing.T) {
 	})
 }
 
-func (o *ordeal) oneOf(label string, choices ...string) string {
-	return rapid.SampledFrom(choices).Draw(o.draw, label)
+func (o *ordeal) explain() {
+	if o.draw.Failed() {
+		o.draw.Log(o.log(o.job))
+	}
 }
 
-func (o *ordeal) makeGroup() {
-	size := rapid.IntRange(1, 12).Draw(o.draw, "size")
-	p := webPlan("group.targetSize", strconv.Itoa(size), "location", o.oneOf("location", "us-central1-a", "us-central1"),
-		"rollout.steps", o.oneOf("steps", "", "[2, 50%]", "[1, 2, 3]"), "rollout.onFailure", o.oneOf("onFailure", "", "pause", "rollback"),
-		"rollout.drainHook", o.oneOf("drain", "", "", "", "drain"))
-	switch o.oneOf("kind", "plain", "autoscaled", "stateful") {
-	case "autoscaled":
-		p = edited(p, "autoscaling", fmt.Sprintf("{minNumReplicas: %d, maxNumReplicas: 16}", size))
-	case "stateful":
-		p = withState(p, "NEVER")
-	}
-	if !p.Stateful() {
-		p = edited(p, "group.updatePolicy", o.oneOf("policy", "", "{type: PROACTIVE}", "{maxSurge: {fixed: 0}, maxUnavailable: {fixed: 3}}",
-			"{maxSurge: {fixed: 3}, maxUnavailable: {fixed: 3}}"))
-	}
-	health := o.oneOf("health", "autohealing", "backend", "both", "hook", "none")
-	if health != "autohealing" && health != "both" {
-		p = edited(p, "healthCheck", "")
-	}
-	if health == "hook" {
-		p = edited(p, "rollout.checkHook", "check")
-	}
-	o.answerHooks(func(call hookCall) int {
-		if call.Event == "check" && !slices.ContainsFunc(o.vms(p), func(vm sandbox.VMState) bool { return vm.Name == call.VM && vm.Serving }) {
-			return http.StatusServiceUnavailable
-		}
-		return http.StatusOK
-	})
-	o.apply(p)
-	if health == "backend" || health == "both" {
-		o.ok(o.cloud.AddBackendService("front", "web"))
-	}
-	theirs := &computepb.InstanceTemplate{Name: new("theirs"), Properties: must(o.Check(o.ctx, owner, p)).Resolved.Instance}
-	o.ok(o.cloud.Do("POST", "global/instanceTemplates", string(plan.Canonical(theirs))))
-	time.Sleep(time.Minute)
-	o.image = o.oneOf("image", "app-v2", "app-broken", "app-flaky")
-	o.before, o.after = p, onImage(p, o.image)
+func (o *ordeal) note(change func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	change()
 }
 
-func (o *ordeal) startRollout() {
-	o.impact, o.next = o.preview(o.after).Impact, o.templateOf(o.after)
-	o.cloud.Observe(o.see)
-	o.job = o.begin(o.after)
+// floor is the fewest VMs that the preview said would serve. A job that states no impact must cost none.
+func (o *ordeal) floor() int {
+	switch impact := o.promise.Impact; {
+	case impact == nil, o.badCheck:
+		return o.size
+	case o.badImage:
+		return impact.Stages[0].Fewest
+	default:
+		return impact.FewestIfWell
+	}
 }
 
-// see holds every state that the group passes through against the preview.
+// see is given the sandbox's own record of who serves, whatever any health check makes of it.
 func (o *ordeal) see(now sandbox.Snapshot) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	bad := o.image != "app-v2"
-	if now.Group != "web" || o.breach != "" || len(o.impact.Gates) == 0 || bad && o.skipped {
+	before := o.last
+	if o.last = now; o.over || o.breach != "" || o.badImage && o.trusted {
 		return
 	}
-	floor, reached := o.impact.FewestIfWell, 0
-	if bad {
-		floor = o.impact.Stages[0].Fewest
-	}
-	if floor -= o.sick; now.Serving < floor {
+	if floor := o.floor() - o.sick; now.Serving < floor {
 		o.breach = fmt.Sprintf("%d VMs served, and the preview promised %d: %+v", now.Serving, floor, now)
 	}
+	reached := 0
 	for _, vm := range now.VMs {
-		if vm.Template == o.next && vm.Action != "DELETING" {
+		if vm.Template == o.template && vm.Action != "DELETING" {
 			reached++
 		}
+		served := slices.ContainsFunc(before.VMs, func(old sandbox.VMState) bool { return old.Name == vm.Name && old.Serving })
+		taken := vm.Action == "DELETING" || vm.Action == "RECREATING" || vm.Action == "RESTARTING"
+		if served && taken && o.before.Rollout.DrainHook != "" && !o.drained[vm.Name] {
+			o.breach = fmt.Sprintf("%s was taken undrained: %+v", vm.Name, now)
+		}
 	}
-	if bad && reached > o.impact.Stages[0].VMs {
+	// Google itself hands the group's template to a VM that it repairs with an update, and in one reading to one that it retries.
+	handedOut := o.sick > 0 && o.before.Group.GetInstanceLifecyclePolicy() != nil || o.faulted && o.readings.RetryTakesTemplate
+	if o.badImage && !handedOut && reached > o.promise.Impact.Stages[0].VMs {
 		o.breach = fmt.Sprintf("a bad image reached %d VMs: %+v", reached, now)
 	}
 }
 
-// meddle does one thing to the rollout, and reports whether the job is still there.
+// awaitMoment lets time pass. The moments at which a VM is on its way up or out are short, so they are sought out too.
+func (o *ordeal) awaitMoment() {
+	if o.oneOf("moment", "any", "in flight", "in flight") == "any" {
+		time.Sleep(time.Duration(o.number("ms", 0, 20_000)) * time.Millisecond)
+		return
+	}
+	busy := func() bool {
+		now, err := o.cloud.Snapshot("web")
+		return err != nil || slices.ContainsFunc(now.VMs, func(vm sandbox.VMState) bool { return vm.Action != "NONE" })
+	}
+	limit := time.Now().Add(time.Minute)
+	for _, want := range []bool{false, true, false, true}[:2*o.number("nth", 1, 2)] {
+		for busy() != want && time.Now().Before(limit) {
+			time.Sleep(250 * time.Millisecond)
+		}
+	}
+	time.Sleep(time.Duration(o.number("ms", 0, 3000)) * time.Millisecond)
+}
+
+// meddle does one thing to the job, and reports whether it is still there.
 func (o *ordeal) meddle() bool {
-	synctest.Wait()
-	j := must(o.store.Job(o.ctx, o.job.ID))
+	j := o.until(o.job, func(*job.Job) bool { return true })
 	if j.State.Ended() {
 		return false
 	}
-	note := func(change func()) {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		change()
-	}
-	switch o.oneOf("event", "command", "command", "crash", "crash in a call", "load", "sick VM", "fault", "mend", "outside template") {
+	switch o.oneOf("event", "command", "command", "command", "crash", "crash in a call", "load", "sick VM", "fault", "mend", "outside template") {
 	case "command":
-		if commands := j.Commands(); len(commands) > 0 {
-			command := commands[rapid.IntRange(0, 11).Draw(o.draw, "command")%len(commands)]
-			note(func() { o.skipped = o.skipped || command == job.SkipSoak })
-			o.command(j, command)
+		for range o.number("commands", 1, 2) {
+			o.order(job.Command(o.oneOf("command", "pause", "stop", "abort", "resume", "skip-soak", "cancel")))
 		}
 	case "crash":
-		o.restart(time.Duration(rapid.IntRange(0, 90).Draw(o.draw, "down")) * time.Second)
+		o.restart(time.Duration(o.number("down", 0, 90)) * time.Second)
 	case "crash in a call":
 		chosen := fault(o.oneOf("how", string(crashBefore), string(crashAfter), string(loseReply)))
 		o.wire.breakWith(func(call sent) (now fault) {
@@ -160,27 +164,50 @@ func (o *ordeal) meddle() bool {
 			return now
 		})
 	case "load":
-		if o.before.Autoscaling != nil {
-			o.ok(o.cloud.SetLoad("web", rapid.IntRange(0, 16).Draw(o.draw, "load")))
+		if o.before.Autoscaling != nil && j.Kind == job.Apply { // it only rises, since scaling in is the autoscaler's own doing
+			o.load = o.number("load", max(o.load, o.size), 12)
+			o.ok(o.cloud.SetLoad("web", o.load))
 		}
 	case "sick VM":
-		if serving := slices.DeleteFunc(o.vms(o.before), func(vm sandbox.VMState) bool { return !vm.Serving }); len(serving) > 0 {
-			note(func() { o.sick++ })
-			o.ok(o.cloud.SetHealth(serving[rapid.IntRange(0, 99).Draw(o.draw, "VM")%len(serving)].Name, false))
+		now, _ := o.cloud.Snapshot("web") // a group that is gone has no VMs
+		if serving := slices.DeleteFunc(now.VMs, func(vm sandbox.VMState) bool { return !vm.Serving }); len(serving) > 0 {
+			o.note(func() { o.sick++ })
+			o.ok(o.cloud.SetHealth(serving[o.number("VM", 0, 99)%len(serving)].Name, false))
 		}
 	case "fault":
-		fault := rapid.SampledFrom([]sandbox.Fault{sandbox.Outage(), sandbox.RateLimited(), sandbox.StockOut("us-central1-a", "")}).Draw(o.draw, "fault")
-		if !slices.Contains(o.faults, fault) {
+		faults := []sandbox.Fault{sandbox.Outage(), sandbox.RateLimited(), sandbox.StockOut("us-central1-a", ""), sandbox.StuckOperations()}
+		if fault := faults[o.number("fault", 0, len(faults)-1)]; !slices.Contains(o.faults, fault) {
+			o.note(func() { o.faults, o.faulted = append(o.faults, fault), true })
 			o.ok(o.cloud.Inject(fault))
-			o.faults = append(o.faults, fault)
 		}
 	case "mend":
 		o.mend()
 	case "outside template":
-		o.meddled = true
-		o.edit(o.before, "POST", "/setInstanceTemplate", `{"instanceTemplate": "projects/demo-project/global/instanceTemplates/theirs"}`)
+		if j.Rollout() != nil && !slices.Contains(o.faults, sandbox.StuckOperations()) {
+			o.meddled = true
+			o.edit(o.before, "POST", "/setInstanceTemplate", `{"instanceTemplate": "projects/demo-project/global/instanceTemplates/theirs"}`)
+		}
 	}
 	return true
+}
+
+// order gives a command, which the job may refuse, and must after a stop or a cancel.
+func (o *ordeal) order(command job.Command) {
+	state := must(o.store.Job(o.ctx, o.job.ID)).State
+	if o.Command(o.ctx, owner, o.job.ID, command) != nil {
+		return
+	}
+	o.want(o.ended == "" || o.ended == command || state == job.Paused || o.ended == job.Abort && o.hasPaused(), "%s was accepted after %s", command, o.ended)
+	o.note(func() {
+		o.trusted = o.trusted || command == job.SkipSoak || command == job.Resume && !o.judged
+		if command == job.Abort || command == job.Stop || command == job.Cancel {
+			o.ended = command
+		}
+	})
+}
+
+func (o *ordeal) hasPaused() bool {
+	return slices.ContainsFunc(must(o.store.Events(o.ctx, o.job.ID, 0)), func(event job.Event) bool { return len(event.Message) > 7 && event.Message[:7] == "Paused." })
 }
 
 func (o *ordeal) mend() {
@@ -190,39 +217,75 @@ func (o *ordeal) mend() {
 	o.faults = nil
 }
 
-func (o *ordeal) judge() {
+// finish lifts every fault, and resumes the job for as long as only people and passing faults have paused it.
+func (o *ordeal) finish() *job.Job {
 	o.mend()
 	j := o.until(o.job, atRest)
-	o.vms(o.before) // brings the simulation up to date
-	o.cloud.Observe(func(sandbox.Snapshot) {})
-	defer func() {
-		if o.draw.Failed() {
-			o.draw.Log(o.log(j))
+	for range 3 {
+		if j.State == job.Paused && o.sick == 0 && (!o.badImage || j.Rollout().Back) {
+			o.command(j, job.Resume)
+			j = o.until(j, atRest)
 		}
-	}()
-	o.mu.Lock()
-	breach := o.breach
-	o.mu.Unlock()
-	o.want(breach == "", "%s", breach)
-	o.want(j.Outcome != "", "the job is %s with no reason", j.State)
+	}
+	time.Sleep(time.Minute) // what the job has set going is its doing too
+	_, _ = o.cloud.Snapshot("web")
+	o.note(func() { o.over = true })
+	return j
+}
 
-	r, group := j.Rollout(), o.group(o.before)
-	if o.image != "app-v2" && r.HasHealth() && !o.skipped {
-		o.want(r.Stages[0].PassedAt.IsZero(), "%s passed its first gate", o.image)
+func (o *ordeal) judge() {
+	j := o.finish()
+	o.want(o.breach == "", "%s", o.breach)
+	o.want(j.Outcome != "", "the job is %s with no reason", j.State)
+	r := j.Rollout()
+	if o.badImage && o.judged && !o.trusted {
+		o.want(r.Stages[0].PassedAt.IsZero(), "a bad image passed its first gate")
 	}
-	if j.State == job.RolledBack && o.image == "app-v2" && o.sick == 0 {
-		o.want(r.Failure == nil, "a good image was failed: %+v", r.Failure)
+	o.want(!o.badCheck || j.State != job.Succeeded, "a check that no VM passes was put in place")
+	if o.ended == job.Abort && o.sick == 0 {
+		o.want(j.State == job.RolledBack, "the job took an abort, and is %s", j.State)
 	}
-	switch {
-	case o.meddled, j.State == job.Cancelled, j.State == job.Failed:
-	case j.State == job.Succeeded:
-		o.want(len(o.vmsOn(o.before)) == 0, "it succeeded with VMs left on the old version")
-		fallthrough
-	case j.State == job.RolledBack:
-		o.want(len(group.GetVersions()) == 1 && must(o.store.Hold(o.ctx, r.Group)) == nil, "the group was left mixed or held")
-		o.want((group.GetUpdatePolicy().GetType() == "PROACTIVE") == (o.before.Group.GetUpdatePolicy().GetType() == "PROACTIVE"), "the policy was not put back")
-		o.want(o.before.Autoscaling == nil || o.scalingMode(o.before) == "ON", "the autoscaler was not put back")
-	case r.Own.AtRest && r.Holding:
-		o.want(group.GetUpdatePolicy().GetType() == "OPPORTUNISTIC", "a mixed group was left %s", group.GetUpdatePolicy().GetType())
+	// A wait outside a rollout may fail at its deadline while Google does.
+	waitFailed := o.faulted && j.State == job.Failed && !slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Rollout != nil && s.State == job.StepFailed })
+	if !o.badImage && !o.badCheck && o.ended == "" && o.sick == 0 && !waitFailed {
+		o.want(j.State == job.Succeeded, "a good change is %s", j.State)
+	}
+	if j.Kind != job.Destroy && !o.meddled {
+		o.judgeWhatIsLeft(j)
+	}
+}
+
+// judgeWhatIsLeft holds that the group has its own settings back or shows that it has not, and can be brought back to its plan.
+func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
+	managed, group := must(o.Managed(o.ctx, owner, o.fleet.Look(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
+	own := (group.GetUpdatePolicy().GetType() == "PROACTIVE") == (o.before.Group.GetUpdatePolicy().GetType() == "PROACTIVE") &&
+		group.GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() != "DO_NOTHING" && (o.before.Autoscaling == nil || o.scalingMode(o.before) == "ON")
+	abandoned := slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Abandoned })
+	o.want(own || len(managed.Overrides) > 0 || j.State == job.Paused || abandoned, "an override is stranded: %v", group)
+	switch j.State {
+	case job.Succeeded:
+		o.want(own && len(managed.Overrides) == 0, "the group is still held: %v", managed.Overrides)
+		if j.Kind == job.Apply && o.sick == 0 {
+			o.wantSettled(o.after)
+			o.wantNoChange(o.after)
+			o.wantDrift(o.before.Key().Group())
+		}
+	case job.RolledBack:
+		o.want(own && len(managed.Overrides) == 0, "the group is still held: %v", managed.Overrides)
+		if o.wantDrift(o.before.Key().Group()); o.sick == 0 {
+			o.wantSettled(o.before)
+			o.wantNoChange(o.before)
+		}
+	case job.Paused, job.Stopped:
+		if j.Kind == job.Apply && o.sick == 0 {
+			o.wire.breakWith(nil)
+			if back := must(o.Apply(o.ctx, owner, Change{Plan: o.before}, Consent{DataLoss: true, Unproven: true})); back != nil {
+				o.ends(back, job.Succeeded)
+			}
+			synctest.Wait()
+			time.Sleep(time.Minute)
+			o.wantSettled(o.before)
+			o.want(o.before.Autoscaling != nil || len(o.vms(o.before)) == o.size, "the group has %d VMs", len(o.vms(o.before)))
+		}
 	}
 }

@@ -91,7 +91,7 @@ func TestGoodRolloutSurgesAndPutsThePolicyBack(t *testing.T) {
 		after := onImage(before, "app-v2")
 		w.apply(before)
 		policy, worst, impact := w.group(before).GetUpdatePolicy(), w.watch(after), w.preview(after).Impact
-		w.want(slices.Equal(impact.Stages, []job.StageImpact{{VMs: 1, Fewest: 11}, {VMs: 3, Fewest: 10}, {VMs: 12, Fewest: 3}}), "stages %v", impact.Stages)
+		w.want(slices.Equal(impact.Stages, []job.StageImpact{{VMs: 1, Fewest: 12}, {VMs: 3, Fewest: 12}, {VMs: 12, Fewest: 6}}), "stages %v", impact.Stages)
 		w.apply(after)
 		fewest, _ := worst()
 		w.want(fewest == 12 && impact.FewestIfWell == 12, "%d VMs served, and the preview said %d", fewest, impact.FewestIfWell)
@@ -109,7 +109,7 @@ func TestBadImageReachesOneVMAndIsRolledBack(t *testing.T) {
 				worst := w.watch(onImage(before, image))
 				j := w.ends(w.begin(onImage(before, image)), job.RolledBack, why)
 				fewest, reached := worst()
-				w.want(fewest >= 5 && reached == 1, "%d VMs served, and the image reached %d", fewest, reached)
+				w.want(fewest == 6 && reached == 1, "%d VMs served, and the image reached %d", fewest, reached)
 				failure := j.Rollout().Failure
 				w.want(strings.Contains(j.Outcome, failure.VM.Name) && failure.Serial != "", "the failure is %+v", failure)
 				warning := w.preview(onImage(before, image)).Findings[0]
@@ -145,7 +145,7 @@ func TestUnhealthyStatefulVMGoesFirst(t *testing.T) {
 		before := withState(regional("3", "healthCheck", ""), "NEVER")
 		after := onImage(before, "app-v2")
 		w.apply(before)
-		w.ok(w.cloud.AddBackendService("front", "web"))
+		w.balance()
 		sick := w.vms(before)[2].Name
 		w.ok(w.cloud.SetHealth(sick, false))
 		worst := w.watch(after)
@@ -175,12 +175,12 @@ func TestBackendServiceAloneGatesARollout(t *testing.T) {
 		before := regional("6", "healthCheck", "")
 		after := onImage(before, "app-broken")
 		w.apply(before)
-		w.ok(w.cloud.AddBackendService("front", "web"))
+		w.balance()
 		worst, impact := w.watch(after), w.preview(after).Impact
 		w.want(slices.Equal(impact.Gates, []string{"Backend service front"}), "gates %v", impact.Gates)
 		w.ends(w.begin(after), job.RolledBack, "backend service front")
 		fewest, reached := worst()
-		w.want(fewest >= impact.Stages[0].Fewest && reached == 1, "%d VMs served, and the image reached %d", fewest, reached)
+		w.want(fewest == 6 && impact.Stages[0].Fewest == 6 && reached == 1, "%d VMs served, and the image reached %d", fewest, reached)
 		w.wantSettled(before)
 		w.apply(onImage(before, "app-v2"))
 	})
@@ -271,7 +271,7 @@ func TestStoppedRolloutIsUndoneWithoutGates(t *testing.T) {
 		w.command(j, job.SkipSoak)
 		w.until(j, func(j *job.Job) bool { return j.Rollout().Stage == 1 && j.Rollout().Phase == job.Soaking })
 		w.command(j, job.Stop)
-		w.ends(j, job.Stopped, "2 of 6")
+		w.ends(j, job.Stopped, "2 of 7", "keeps 1 extra VM")
 		back := w.apply(before)
 		w.want(back.EndedAt.Sub(back.CreatedAt) < time.Minute, "going back was gated:\n%s", w.log(back))
 		w.wantSettled(before)

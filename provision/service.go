@@ -67,6 +67,9 @@ func New(config Config) (*Service, error) {
 	for _, hook := range config.Hooks {
 		s.hooks = append(s.hooks, hook.Name)
 	}
+	if len(s.hooks) > 0 {
+		s.fleet.AskHooksWith(s.askCheckHook)
+	}
 	return s, nil
 }
 

@@ -90,29 +90,34 @@ func inWorld(t *testing.T, test func(*world)) {
 func onPostgres(t *testing.T, test func(*world)) {
 	t.Helper()
 	source := dbtest.Postgres(t)
-	synctest.Test(t, func(t *testing.T) { test(newWorldOn(t, source)) })
+	synctest.Test(t, func(t *testing.T) { test(newWorldOn(t, source, usualCloud)) })
 }
 
 // newWorld makes a world on SQLite.
-func newWorld(t tester) *world {
+func newWorld(t tester) *world { return newWorldWith(t, usualCloud) }
+
+var usualCloud = sandbox.Options{OpDelay: time.Second, BootDelay: 4 * time.Second}
+
+func newWorldWith(t tester, cloud sandbox.Options) *world {
 	dir := must(os.MkdirTemp("", "drover"))
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	path := filepath.Join(dir, "drover.db")
 	if err := os.WriteFile(path, emptyDatabase, 0o600); err != nil {
 		t.Fatalf("%v", err)
 	}
-	return newWorldOn(t, path)
+	return newWorldOn(t, path, cloud)
 }
 
-func newWorldOn(t tester, source string) *world {
+func newWorldOn(t tester, source string, cloud sandbox.Options) *world {
 	w := &world{t: t, ctx: context.Background(), path: source}
-	w.cloud = must(sandbox.New(sandbox.Options{OpDelay: time.Second, BootDelay: 4 * time.Second}))
+	w.cloud = must(sandbox.New(cloud))
 	w.wire = &wire{next: w.cloud.Transport(), kill: func() { w.kill() }}
 	w.outside = must(gcp.New(w.ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.cloud.Transport()}))
 	client := must(gcp.New(w.ctx, gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w.wire}))
 	w.config = Config{Cloud: client, Lookup: lookup.New(client), Projects: []string{sandbox.Project}, Log: slog.New(slog.DiscardHandler),
 		Hooks:         []Hook{{Name: "drain", URL: "http://hooks.invalid/drain", Timeout: time.Minute}, {Name: "check", URL: "http://hooks.invalid/check"}},
 		HookTransport: served(func(rw http.ResponseWriter, r *http.Request) { w.hooks(rw, r) })}
+	w.answerHooks(nil)
 	w.start()
 	t.Cleanup(func() {
 		w.stop()
@@ -228,6 +233,18 @@ func onImage(p *plan.Plan, image string) *plan.Plan {
 func withState(p *plan.Plan, rule string) *plan.Plan {
 	return edited(p, "instance.disks[1]", "{deviceName: state, initializeParams: {diskSizeGb: 10}}",
 		"group.statefulPolicy.preservedState.disks.state.autoDelete", rule)
+}
+
+// repairedAnywhere lets a plan's group repair a VM in another zone, which Google allows only with an update on repair.
+func repairedAnywhere(p *plan.Plan) *plan.Plan {
+	return edited(p, "location", "us-central1", "group.distributionPolicy.targetShape", "BALANCED",
+		"group.instanceLifecyclePolicy", `{forceUpdateOnRepair: "YES", onRepair: {allowChangingZone: "YES"}}`)
+}
+
+// balance puts group web behind a backend service.
+func (w *world) balance() {
+	w.ok(w.cloud.AddBackendService("front", "web"))
+	time.Sleep(time.Second) // a picture read at this very instant would still count as fresh
 }
 
 // begin applies a plan, and does not wait.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -27,11 +28,13 @@ var toneOrder = []Tone{OK, Busy, Warn, Bad, Idle}
 // ConditionOf sums up a VM. Troubled says that the diagnosis names it.
 func ConditionOf(vm fleet.VM, troubled bool) Condition {
 	switch {
+	case vm.Report.State == health.Running:
+		return Condition{OK, "Running"}
 	case vm.Serving():
 		return Condition{OK, "Serving"}
 	case !vm.Idle() && !vm.Running() && (troubled || len(vm.Failures()) > 0) && vm.UnwellSince.IsZero():
 		return Condition{Bad, "Failing"}
-	case vm.Running() && vm.Checked && (vm.Idle() || troubled && !vm.Leaving()) && vm.Health() != "" && vm.Health() != "UNKNOWN":
+	case vm.Report.State == health.Unhealthy, vm.Running() && troubled && !vm.Leaving() && vm.Health() != "" && vm.Health() != "UNKNOWN":
 		return Condition{Warn, "Unhealthy"}
 	case !vm.Idle():
 		return Condition{Busy, Word(strings.TrimSuffix(vm.GetCurrentAction(), "_WITHOUT_RETRIES"))}

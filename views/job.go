@@ -63,14 +63,6 @@ func (v JobView) diagnosed() bool {
 	return v.Seen.Group != nil && len(v.Seen.Group.Trouble) > 0 && !v.State.Ended()
 }
 
-// versions are the rows of the herd, or none for the group's own.
-func (v JobView) versions() []job.Version {
-	if rollout := v.Rollout(); rollout != nil {
-		return slices.Compact([]job.Version{rollout.From, rollout.To})
-	}
-	return nil
-}
-
 // jobSentence says how a job ended, or else what it is doing.
 func jobSentence(j *job.Job) string {
 	running := slices.IndexFunc(j.Steps, func(s job.Step) bool { return s.State == job.StepRunning })
@@ -96,7 +88,7 @@ var commandLooks = map[job.Command]commandLook{
 	job.Resume:   {"Resume", "play", "Go on from here", "Resuming."},
 	job.Stop:     {"Stop as it is", "square", "End the rollout, and leave each VM on the version that it has", "Stopping."},
 	job.Abort:    {"Roll back", "rotate-ccw", "Move the VMs back to the version before", "Turning round."},
-	job.Cancel:   {"Cancel", "x", "Start no more steps. What exists stays", "Cancelling."},
+	job.Cancel:   {"Cancel", "x", "Start no more steps", "Cancelling."},
 }
 
 // commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the

@@ -374,7 +374,7 @@ func JobBody(v JobView) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = jobHerd(v.Seen.Group, v.Seen.Err, v.versions()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = jobHerd(v.Seen.Group, v.Seen.Err, v.Versions()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

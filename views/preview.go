@@ -32,6 +32,8 @@ func disruptionWord(d job.Disruption) string {
 	switch d {
 	case job.Replace:
 		return "Replaced"
+	case job.Deleted:
+		return "Deleted"
 	case job.Restart:
 		return "Restarted"
 	case job.Refresh:

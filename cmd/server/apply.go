@@ -149,8 +149,11 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 	fmt.Fprintf(w, "%s (%s, %s)\n", p.Title, p.Project, p.Location)
 	printChanges(w, p.Changes)
 	if impact := p.Impact; impact != nil {
-		fmt.Fprintf(w, "  %s\n  Fewest VMs serving: %d of %d if all is well, %d if a step fails.\n",
-			impact.Summary, impact.FewestServingIfWell, impact.Size, impact.FewestServing)
+		fewest := fmt.Sprintf("%d of %d", impact.FewestServingIfWell, impact.Size)
+		if len(impact.Stages) > 0 {
+			fewest += fmt.Sprintf(" if all is well, %d if a step fails", impact.FewestServing)
+		}
+		fmt.Fprintf(w, "  %s\n  Fewest VMs serving: %s.\n", impact.Summary, fewest)
 		printList(w, "Until it is over", impact.Overrides)
 		printList(w, "Note", impact.Notes)
 	}

@@ -47,6 +47,10 @@ func (c *client) printGroup(ctx context.Context, t *terminal, group api.GroupDet
 		return err
 	}
 	warnIfStale(t.err, group.Project, group.ReadAt, group.Stale)
+	if len(group.Sources) == 0 {
+		fmt.Fprintln(t.out, "Nothing reports this group's health, so a VM counts as serving once it runs.")
+	}
+	printList(t.out, "Until every VM is on one version", group.Overrides)
 	printProblems(t.out, group.Problems)
 	return printVMs(t.out, group.VMs)
 }

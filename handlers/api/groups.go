@@ -2,10 +2,13 @@ package api
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
+	"drover/db"
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -36,6 +39,10 @@ type GroupDetail struct {
 	Serving  int  `json:"serving"`
 	UpToDate int  `json:"upToDate"`
 	VMs      []VM `json:"vms"`
+	// Sources names what judges the VMs' health. With none, a VM counts as serving once it runs.
+	Sources []string `json:"sources,omitempty"`
+	// Overrides lists the settings that a rollout has yet to put back.
+	Overrides []string `json:"overrides,omitempty"`
 }
 
 // Action is something that a group is doing to some of its VMs.
@@ -59,12 +66,14 @@ type Problem struct {
 
 // VM is a member of a group. Status, action and health are in Google's words.
 type VM struct {
-	Name       string `json:"name"`
-	Zone       string `json:"zone"`
-	Status     string `json:"status,omitempty"`
-	Action     string `json:"action"`
-	Health     string `json:"health,omitempty"`
-	Serving    bool   `json:"serving"`
+	Name    string `json:"name"`
+	Zone    string `json:"zone"`
+	Status  string `json:"status,omitempty"`
+	Action  string `json:"action"`
+	Health  string `json:"health,omitempty"`
+	Serving bool   `json:"serving"`
+	// Why says which source of health has failed the VM or has not judged it, or what else keeps it from serving.
+	Why        string `json:"why,omitempty"`
 	Template   string `json:"template,omitempty"`
 	InternalIP string `json:"internalIp,omitempty"`
 	ExternalIP string `json:"externalIp,omitempty"`
@@ -79,8 +88,30 @@ func (a *API) listGroups(r *http.Request) ([]Group, error) {
 		}
 		faults[sight.Project] = sight.Err
 	}
-	planIDs, err := a.service.PlanIDs(r.Context(), handlers.Actor(r))
-	return each(overview.Groups, func(g *fleet.Group) Group { return groupOf(g, planIDs[g.Link], faults[g.Link.Project]) }), err
+	known, err := a.knownGroups(r)
+	return each(overview.Groups, func(g *fleet.Group) Group { return known.groupOf(g, faults[g.Link.Project]) }), err
+}
+
+// knownGroups is what Drover's own database says of groups.
+type knownGroups struct {
+	planIDs map[plan.Link]string
+	// rolling holds the versions of each rollout that has begun and not ended. The group itself names only one at a time.
+	rolling map[plan.Link][]job.Version
+}
+
+func (a *API) knownGroups(r *http.Request) (known knownGroups, err error) {
+	const mostOpenJobs = 1000
+	if known.planIDs, err = a.service.PlanIDs(r.Context(), handlers.Actor(r)); err != nil {
+		return known, err
+	}
+	open, err := a.service.Jobs(r.Context(), handlers.Actor(r), db.JobFilter{NotEnded: true, Limit: mostOpenJobs})
+	known.rolling = map[plan.Link][]job.Version{}
+	for _, j := range open {
+		if rollout := j.Rollout(); rollout != nil && rollout.Phase != "" && rollout.Phase != job.Over {
+			known.rolling[rollout.Group] = j.Versions()
+		}
+	}
+	return known, err
 }
 
 func unread(project string, cause error) error {
@@ -96,19 +127,27 @@ func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 	if seen.Group == nil || !seen.Group.Detailed() {
 		return GroupDetail{}, unread(link.Project, seen.Err)
 	}
-	planIDs, err := a.service.PlanIDs(r.Context(), handlers.Actor(r))
+	known, err := a.knownGroups(r)
+	if err != nil {
+		return GroupDetail{}, err
+	}
+	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), seen.Group)
 	counts := seen.Group.Counts()
 	return GroupDetail{
-		Group:   groupOf(seen.Group, planIDs[link], seen.Err),
+		Group: known.groupOf(seen.Group, seen.Err), Sources: health.Names(seen.Group.Sources()), Overrides: managed.Overrides,
 		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(seen.Group.VMs, vmOf),
 	}, err
 }
 
-func groupOf(g *fleet.Group, planID string, fault error) Group {
+func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
+	versions := k.rolling[g.Link]
+	if versions == nil {
+		versions = g.Versions()
+	}
 	group := Group{
-		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: planID,
+		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: k.planIDs[g.Link],
 		TargetSize: int(g.Manager.GetTargetSize()), MachineType: g.Shape.MachineType, ReadAt: g.ReadAt.UTC(),
-		Templates: each(g.Versions(), func(v job.Version) string { return v.Template.String() }),
+		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
 		Problems:  each(g.Trouble, problemOf),
 	}
@@ -128,7 +167,7 @@ func problemOf(p fleet.Problem) Problem {
 func vmOf(vm fleet.VM) VM {
 	return VM{
 		Name: vm.Link.Name, Zone: vm.Link.Location, Status: vm.GetInstanceStatus(), Action: vm.GetCurrentAction(),
-		Health: vm.Health(), Serving: vm.Serving(), Template: vm.Intended().Template.String(),
+		Health: vm.Health(), Serving: vm.Serving(), Why: vm.Report.Why, Template: vm.Intended().Template.String(),
 		InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
 	}
 }

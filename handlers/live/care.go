@@ -26,6 +26,7 @@ func (p *Pages) careOf(r *http.Request, picture fleet.Picture, fault error) (car
 	if err != nil {
 		return care, err
 	}
+	care.Overrides = managed.Overrides
 	key := plan.KeyOf(link)
 	if managed.Plan != nil {
 		key = managed.Plan.Key

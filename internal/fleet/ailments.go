@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/internal/health"
 	"drover/internal/plan"
 )
 
@@ -102,14 +103,17 @@ func (g *Group) unhealthy() *Problem {
 		return g.unverified()
 	}
 	blocked := g.probesBlocked() && !slices.ContainsFunc(g.VMs, VM.Healthy)
-	p := &Problem{Kind: Unhealthy, Title: "VMs do not pass the health check"}
+	p, grace := &Problem{Kind: Unhealthy, Title: "VMs do not pass the health check"}, g.grace()
+	if g.checkSilent() {
+		grace += health.Silence
+	}
 	for _, vm := range g.VMs {
 		if vm.UnwellSince.IsZero() {
 			continue
 		}
 		// An idle VM has been verified, so it has no grace left.
 		unwell, failing := g.now().Sub(vm.UnwellSince), vm.Health() == "TIMEOUT" || vm.Health() == "UNHEALTHY"
-		if unwell >= g.grace() || blocked && unwell >= leastGrace || vm.Idle() && vm.Running() && failing {
+		if unwell >= grace || blocked && unwell >= leastGrace || vm.Idle() && vm.Running() && failing {
 			p.add(vm.Link, vm.UnwellSince)
 			if failing && p.Code != "UNHEALTHY" {
 				p.Code = vm.Health()
@@ -142,6 +146,11 @@ func (g *Group) unhealthy() *Problem {
 	return p
 }
 
+// checkSilent reports whether the group's own check has judged no VM, as a new one has not.
+func (g *Group) checkSilent() bool {
+	return slices.ContainsFunc(g.sources, func(source health.Source) bool { return source.Name == health.AutohealingName && source.Silent() })
+}
+
 func (g *Group) probesBlocked() bool {
 	port := plan.ProbePort(g.HealthCheck)
 	return g.FirewallsKnown && g.Template != nil && port != 0 && !plan.AdmitsProbes(g.Firewalls, g.network(), g.Template.GetProperties(), port)
@@ -154,6 +163,9 @@ func (g *Group) unverified() *Problem {
 		began = g.CreatedAt()
 	}
 	if actions := g.Manager.GetCurrentActions(); actions.GetVerifying() == 0 || actions.GetNone() > 0 || g.now().Sub(began) < g.grace() {
+		return nil
+	}
+	if g.now().Sub(g.CreatedAt()) < health.Silence+g.grace() { // the check may not have started, which only the VMs can show
 		return nil
 	}
 	return &Problem{Kind: Unhealthy, Code: "VERIFYING", Title: "VMs do not pass the health check",

@@ -34,6 +34,7 @@ type Fleet struct {
 	log     *slog.Logger
 	watched []string
 	history *history
+	askHook HookAsker
 
 	// mu guards all below, and every project and entry. It is never held across a call or a wait.
 	mu       sync.Mutex
@@ -108,6 +109,9 @@ type project struct {
 	// shapes holds the templates that groups use. One that could not be found has the zero Shape.
 	shapes   map[plan.Link]Shape
 	shapedAt time.Time
+
+	// services has a lock of its own, which is held across a call.
+	services services
 }
 
 // entry is all that is kept about one group.
@@ -133,7 +137,8 @@ type entry struct {
 
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
-		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: Sight{Project: id}}
+		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: Sight{Project: id},
+			services: services{turn: make(chan struct{}, 1)}}
 	}
 	return f.projects[id]
 }

@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -142,7 +143,8 @@ func (g *Group) VM(name string) (VM, bool) {
 type Counts struct {
 	Target int
 	// Idle VMs are those that the group is doing nothing to, healthy or not. Busy ones are all the others.
-	Idle, Busy                          int
+	Idle, Busy int
+	// Healthy VMs serve on the word of a source of health. In a group with no source, Serving counts those that run.
 	Running, Healthy, Serving, UpToDate int
 }
 
@@ -157,7 +159,7 @@ func (g *Group) Counts() Counts {
 		if vm.Running() {
 			counts.Running++
 		}
-		if vm.Healthy() {
+		if vm.Serving() && vm.Report.State != health.Running {
 			counts.Healthy++
 		}
 		if vm.Serving() {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"drover/internal/gcp"
-	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -131,13 +130,21 @@ func (g *Group) failures(since time.Time) []failure {
 		}
 	}
 
-	versions := g.Versions()
+	inUse := map[plan.Link]bool{}
+	for _, version := range g.Versions() {
+		inUse[version.Template] = true
+	}
+	for _, vm := range g.VMs { // a rollout that waits for a new VM may have given the group its old template back
+		if vm.GetCurrentAction() == "CREATING" {
+			inUse[vm.Intended().Template] = true
+		}
+	}
 	for _, item := range g.Errors {
 		at, details := gcp.Time(item.GetTimestamp()), item.GetInstanceActionDetails()
 		link, template := plan.LinkOf(details.GetInstance()), plan.LinkOf(details.GetVersion().GetInstanceTemplate())
 		// Google's timestamps stop at the millisecond.
 		if at.Before(since.Truncate(time.Millisecond)) || g.now().Sub(at) > errorLife ||
-			!template.IsZero() && !slices.ContainsFunc(versions, func(v job.Version) bool { return v.Template == template }) {
+			!template.IsZero() && !inUse[template] {
 			continue
 		}
 		current := short && !at.Before(g.StableAt)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -88,7 +89,7 @@ func (p *project) launch(e *entry, who priority) *flight {
 
 // fly reads the group, and publishes what it finds unless a later reading has got there first.
 func (f *Fleet) fly(ctx context.Context, p *project, e *entry, fl *flight) {
-	r := &reading{cloud: f.cloud, flight: fl}
+	r := &reading{fleet: f, cloud: f.cloud, flight: fl}
 	g, gone, err := r.read(ctx, e.link)
 
 	f.mu.Lock()
@@ -141,7 +142,11 @@ func (r *reading) read(ctx context.Context, link plan.Link) (g *Group, gone bool
 	g = follow(r.before, link, manager, r.began)
 	g.VMsReadAt = r.began
 	g.setVMs(members, sameGroup(r.before, manager))
+	if r.readSources(ctx, g, members); errors.Is(ctx.Err(), context.Canceled) {
+		return nil, false, ctx.Err()
+	}
 	r.surround(ctx, g)
+	g.judgeVMs()
 	g.judge()
 	return g, false, nil
 }

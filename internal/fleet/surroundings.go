@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/plan"
 )
 
@@ -29,7 +30,10 @@ type Surroundings struct {
 	// Incidents are the last hour's preemptions and repairs, oldest first.
 	Incidents []Incident
 
-	read struct{ errors, template, autoscaler, healthCheck, firewalls, offering, incidents, machines stamp }
+	read struct{ errors, template, autoscaler, healthCheck, firewalls, offering, incidents, machines, hook stamp }
+	// sources are Google's, and are read along with the VMs. hook is nil unless the check hook has been asked.
+	sources []health.Source
+	hook    *health.Source
 	// viewed is set when the picture has all that a page shows.
 	viewed bool
 }
@@ -67,6 +71,7 @@ func (g *Group) ReadAtOf(link plan.Link) time.Time {
 // reading is the work of a flight.
 type reading struct {
 	*flight
+	fleet *Fleet
 	cloud *gcp.Client
 	// calls counts those beyond coreCalls.
 	calls atomic.Int32
@@ -115,6 +120,7 @@ func (r *reading) surround(ctx context.Context, g *Group) {
 	s := g.symptoms()
 	closely := r.viewed || s != symptoms{} || len(g.Trouble) > 0
 
+	r.readHook(ctx, g)
 	errorsLife := time.Minute
 	switch unsettled := !g.Stable() || r.renew; {
 	case r.who == forJob && (unsettled || g.Counts().Serving < len(g.VMs)):

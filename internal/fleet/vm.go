@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -18,6 +19,8 @@ type VM struct {
 	Link plan.Link
 	// Checked is set when the group has a health check.
 	Checked bool
+	// Report is the verdict of all sources of health.
+	Report health.Report
 
 	// Since is when the VM came into its present state. With SinceExact unset it was already so by then.
 	Since      time.Time
@@ -34,8 +37,8 @@ type Machine struct {
 	StartedAt              time.Time
 }
 
-// Serving reports whether the VM runs, is left alone by its group, and is healthy if the group checks.
-func (v VM) Serving() bool { return v.Running() && v.Idle() && (!v.Checked || v.Healthy()) }
+// Serving reports whether the VM runs, some source of health says so if there is any, and none says otherwise.
+func (v VM) Serving() bool { return v.Report.Serving }
 
 // Running reports whether the VM exists and is switched on.
 func (v VM) Running() bool { return v.GetInstanceStatus() == "RUNNING" }
@@ -62,6 +65,16 @@ func (v VM) Health() string {
 		}
 	}
 	return state
+}
+
+// HealthBy returns what one health check says, or "" if the group reports nothing from it.
+func (v VM) HealthBy(check plan.Link) string {
+	for _, said := range v.GetInstanceHealth() {
+		if plan.LinkOf(said.GetHealthCheck()).Name == check.Name {
+			return said.GetDetailedHealthState()
+		}
+	}
+	return ""
 }
 
 // Healthy reports whether the VM passes the group's health check.

@@ -2,32 +2,20 @@ package gcp
 
 import (
 	"context"
-	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/plan"
 )
 
-// BackendServices lists the global and regional backend services that send traffic to a group.
-func (c *Client) BackendServices(ctx context.Context, group plan.Link) (Aggregated[*computepb.BackendService], error) {
-	all, err := aggregate(ctx, func() scoped[backendPair] {
-		it := c.backends.AggregatedList(ctx, &computepb.AggregatedListBackendServicesRequest{Project: group.Project})
+// BackendServices lists a project's global and regional backend services.
+func (c *Client) BackendServices(ctx context.Context, project string) (Aggregated[*computepb.BackendService], error) {
+	return aggregate(ctx, func() scoped[backendPair] {
+		it := c.backends.AggregatedList(ctx, &computepb.AggregatedListBackendServicesRequest{Project: project})
 		return scoped[backendPair]{it.All(), &it.Response}
 	}, func(pair backendPair) (string, []*computepb.BackendService, string) {
 		return pair.Key, pair.Value.GetBackendServices(), pair.Value.GetWarning().GetCode()
 	})
-	all.Items = slices.DeleteFunc(all.Items, func(service *computepb.BackendService) bool {
-		return !slices.ContainsFunc(service.GetBackends(), func(backend *computepb.Backend) bool {
-			return plan.LinkOf(backend.GetGroup()) == group.In(plan.InstanceGroups)
-		})
-	})
-	// Only a global service, or one in the group's region, can use the group.
-	all.Unreachable = slices.DeleteFunc(all.Unreachable, func(scope string) bool {
-		name := plan.ShortName(scope)
-		return name != "global" && name != plan.RegionOf(group.Location)
-	})
-	return all, err
 }
 
 // BackendHealth returns what a backend service's health check says of a group's VMs.
@@ -41,6 +29,23 @@ func (c *Client) BackendHealth(ctx context.Context, service, group plan.Link) ([
 		}
 		return c.backends.GetHealth(ctx, &computepb.GetHealthBackendServiceRequest{
 			Project: service.Project, BackendService: service.Name, ResourceGroupReferenceResource: reference}, once)
+	})
+	return health.GetHealthStatus(), err
+}
+
+// TargetPool reads a target pool.
+func (c *Client) TargetPool(ctx context.Context, pool plan.Link) (*computepb.TargetPool, error) {
+	return read(ctx, func() (*computepb.TargetPool, error) {
+		return c.targetPools.Get(ctx, &computepb.GetTargetPoolRequest{Project: pool.Project, Region: pool.Location, TargetPool: pool.Name}, once)
+	})
+}
+
+// TargetPoolHealth returns what a target pool's health check says of a VM. Google takes one VM a call.
+func (c *Client) TargetPoolHealth(ctx context.Context, pool, vm plan.Link) ([]*computepb.HealthStatus, error) {
+	health, err := read(ctx, func() (*computepb.TargetPoolInstanceHealth, error) {
+		return c.targetPools.GetHealth(ctx, &computepb.GetHealthTargetPoolRequest{
+			Project: pool.Project, Region: pool.Location, TargetPool: pool.Name,
+			InstanceReferenceResource: &computepb.InstanceReference{Instance: new(vm.String())}}, once)
 	})
 	return health.GetHealthStatus(), err
 }

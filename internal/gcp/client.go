@@ -74,6 +74,7 @@ type Client struct {
 	regionTemplates   *compute.RegionInstanceTemplatesClient
 	regions           *compute.RegionsClient
 	subnetworks       *compute.SubnetworksClient
+	targetPools       *compute.TargetPoolsClient
 	templates         *compute.InstanceTemplatesClient
 	zoneOperations    *compute.ZoneOperationsClient
 	zones             *compute.ZonesClient
@@ -139,6 +140,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		regionTemplates:   dial(ctx, &d, compute.NewRegionInstanceTemplatesRESTClient),
 		regions:           dial(ctx, &d, compute.NewRegionsRESTClient),
 		subnetworks:       dial(ctx, &d, compute.NewSubnetworksRESTClient),
+		targetPools:       dial(ctx, &d, compute.NewTargetPoolsRESTClient),
 		templates:         dial(ctx, &d, compute.NewInstanceTemplatesRESTClient),
 		zoneOperations:    dial(ctx, &d, compute.NewZoneOperationsRESTClient),
 		zones:             dial(ctx, &d, compute.NewZonesRESTClient),

@@ -61,8 +61,9 @@ type Call struct {
 	// sent is the cloud's value of the moment, with its fingerprint, changed only where Body differs from Was.
 	Was json.RawMessage `json:"was,omitempty"`
 
-	// Size is the argument of a group's Resize.
-	Size int32 `json:"size,omitempty"`
+	// Size is the argument of a group's Resize. With GrowOnly, a group that has reached it is left alone.
+	Size     int32 `json:"size,omitempty"`
+	GrowOnly bool  `json:"growOnly,omitempty"`
 	// Disk is the attached disk that the call is about, and Interface the network interface.
 	Disk      plan.Link `json:"disk,omitzero"`
 	Interface string    `json:"interface,omitempty"`

@@ -55,6 +55,9 @@ const (
 	Stop     Command = "stop"  // end with the VMs as they are
 )
 
+// weights says which command may take the place of another that has not been acted on: only a weightier one.
+var weights = map[Command]int{SkipSoak: 1, Resume: 1, Pause: 2, Abort: 3, Stop: 3, Cancel: 3}
+
 // Job is one run of a list of steps.
 type Job struct {
 	ID    string
@@ -91,6 +94,14 @@ func (j *Job) Rollout() *Rollout {
 	return nil
 }
 
+// Versions returns the old and the new version of the job's rollout, or nil if it has none.
+func (j *Job) Versions() []Version {
+	if r := j.Rollout(); r != nil {
+		return slices.Compact([]Version{r.From, r.To})
+	}
+	return nil
+}
+
 // SignedOut reports whether the job is paused only for want of credentials. It may have a call in flight.
 func (j *Job) SignedOut() bool {
 	return j.State == Paused && slices.ContainsFunc(j.Steps, func(s Step) bool { return s.SignedOut })
@@ -104,6 +115,8 @@ func (j *Job) Changes() []plan.Link {
 		case step.State != StepWaiting && step.State != StepRunning:
 		case step.Call != nil:
 			links = append(links, step.Call.Target)
+		case step.Removal != nil:
+			links = append(links, step.Removal.Group)
 		case step.Rollout != nil:
 			links = append(links, step.Rollout.Group)
 			if scaler := step.Rollout.Own.Autoscaler; !scaler.IsZero() {
@@ -114,16 +127,25 @@ func (j *Job) Changes() []plan.Link {
 	return links
 }
 
-// Commands lists what the job accepts now.
+// Commands lists what the job accepts now. Nothing takes the place of an accepted abort, stop or cancel.
 func (j *Job) Commands() []Command {
 	if j.State.Ended() {
 		return nil
 	}
-	rolling := slices.IndexFunc(j.Steps, func(s Step) bool { return s.Rollout != nil && s.State == StepRunning })
-	if rolling < 0 {
-		return []Command{Cancel}
+	commands := []Command{Cancel}
+	if i := slices.IndexFunc(j.Steps, func(s Step) bool { return s.Rollout != nil && s.State == StepRunning }); i >= 0 {
+		commands = j.Steps[i].Rollout.commands(j.State == Paused)
+	} else if j.State != Paused && j.takingBack() {
+		return nil
 	}
-	return j.Steps[rolling].Rollout.commands(j.State == Paused)
+	return slices.DeleteFunc(commands, func(command Command) bool { return weights[command] <= weights[j.Command] })
+}
+
+// takingBack reports whether all that is left of the job is to take its steps back.
+func (j *Job) takingBack() bool {
+	return slices.ContainsFunc(j.Steps, func(s Step) bool {
+		return s.TakesBack != 0 || s.Rollout != nil && s.Rollout.Result != "" && s.Rollout.Result != Succeeded
+	})
 }
 
 // Level says how an event should be shown.

@@ -26,7 +26,7 @@ type Preview struct {
 	Changes []plan.Change
 	// Steps is empty when everything is already in place.
 	Steps []Step
-	// Impact is set when the job rolls out a template.
+	// Impact is set when the job changes, recreates or deletes a group's VMs.
 	Impact *Impact
 	// Effect is set when the job changes a single VM or a node pool.
 	Effect *Effect
@@ -70,14 +70,16 @@ const (
 	Refresh   Disruption = "REFRESH"
 	Restart   Disruption = "RESTART"
 	Replace   Disruption = "REPLACE"
+	// Deleted is Drover's own word, for VMs that nothing takes the place of.
+	Deleted Disruption = "DELETE"
 )
 
-// Impact is what a rollout means for a group's VMs.
+// Impact is what a job means for a group's VMs.
 type Impact struct {
 	// Summary is the consequence in a sentence.
 	Summary    string
 	Disruption Disruption
-	// Size is the group's size, Serving how many VMs serve now, and Moves how many the rollout changes.
+	// Size is the group's size, Serving how many VMs serve now, and Moves how many the job changes.
 	Size, Serving, Moves int
 	// Stages are the gated steps.
 	Stages []StageImpact

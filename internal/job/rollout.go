@@ -12,17 +12,6 @@ type Version struct {
 	Template plan.Link `json:"template"`
 }
 
-// Driver is a way to move VMs to a version.
-type Driver string
-
-// The drivers.
-const (
-	// Updater lets Google's updater move as many VMs as a second version's size allows.
-	Updater Driver = "updater"
-	// OneByOne updates each VM by name, and waits for it before taking the next.
-	OneByOne Driver = "one-by-one"
-)
-
 // Phase is the state of a rollout.
 type Phase string
 
@@ -47,37 +36,30 @@ type Rollout struct {
 
 // RolloutSpec is fixed when the preview is drawn.
 type RolloutSpec struct {
-	Group plan.Link `json:"group"`
+	Guard
 	// From is the version to go back to. It equals To when a group left mixed is only being brought together.
 	From Version `json:"from"`
 	To   Version `json:"to"`
+	// Config is what changes in the group's all-instances configuration along with the version.
+	Config []ConfigChange `json:"config,omitempty"`
 	// Staged sets the template and moves no VM.
-	Staged     bool       `json:"staged,omitempty"`
-	Driver     Driver     `json:"driver"`
+	Staged bool `json:"staged,omitempty"`
+	// Surge is how many VMs are added at a time, to take the place of old ones. With 0, VMs are updated in place.
+	Surge      int        `json:"surge,omitempty"`
 	Disruption Disruption `json:"disruption"`
-	// Working is the group's update policy while VMs move.
-	Working UpdatePolicy `json:"working"`
-	// Batch is how many VMs Drover lets move before it has seen them healthy. It is 0 where Google's updater sees all
-	// that Drover sees, and keeps every VM until its replacement serves.
-	Batch int `json:"batch,omitempty"`
-	// Serving is how many VMs served at the preview.
-	Serving  int  `json:"serving"`
-	Stateful bool `json:"stateful,omitempty"`
-	Spot     bool `json:"spot,omitempty"`
-
-	Soak      time.Duration  `json:"soak"`
-	Deadline  time.Duration  `json:"deadline"`
+	// BootFirst restarts the first step's VMs in a rollout that refreshes the others.
+	BootFirst bool           `json:"bootFirst,omitempty"`
+	Spot      bool           `json:"spot,omitempty"`
 	OnFailure plan.OnFailure `json:"onFailure"`
-
-	Autohealed bool        `json:"autohealed,omitempty"`
-	Backends   []plan.Link `json:"backends,omitempty"`
-	CheckHook  string      `json:"checkHook,omitempty"`
-	DrainHook  string      `json:"drainHook,omitempty"`
 }
 
-// HasHealth reports whether a gate proves more than that a VM started.
-func (s RolloutSpec) HasHealth() bool {
-	return s.Autohealed || len(s.Backends) > 0 || s.CheckHook != ""
+// ConfigChange is a label or a metadata item of an all-instances configuration. Nil stands for its absence.
+type ConfigChange struct {
+	// Section is "labels" or "metadata".
+	Section string  `json:"section"`
+	Key     string  `json:"key"`
+	From    *string `json:"from,omitempty"`
+	To      *string `json:"to,omitempty"`
 }
 
 // UpdatePolicy is the part of a group's update policy that a rollout overrides, in Google's words.
@@ -88,11 +70,15 @@ type UpdatePolicy struct {
 	Method         string      `json:"method"`
 	Surge          plan.Amount `json:"surge"`
 	Unavailable    plan.Amount `json:"unavailable"`
+	// Redistribution is empty for a group in one zone.
+	Redistribution string `json:"redistribution,omitempty"`
 }
 
 // Hold is a group's own settings while a rollout overrides them. It outlives a job that leaves the group mixed, so
 // that the next rollout can put them back.
 type Hold struct {
+	// GroupID tells the group from a later one of its name. It is 0 if only the ledger knows it.
+	GroupID uint64 `json:"groupId,omitempty"`
 	// Proven is the version that served before the group was left mixed. Staging a template leaves it empty.
 	Proven         Version      `json:"proven,omitzero"`
 	Policy         UpdatePolicy `json:"policy"`
@@ -101,10 +87,33 @@ type Hold struct {
 	AutoscalerMode string       `json:"autoscalerMode,omitempty"`
 	// AtRest is set while only what keeps a mixed group still is overridden. What people change meanwhile is the group's own.
 	AtRest bool `json:"atRest,omitempty"`
+	// Surged is set while the group has, or is about to have, more VMs than its own size.
+	Surged *Surged `json:"surged,omitempty"`
 }
+
+// Surged is a group's size while a rollout has added VMs to it.
+type Surged struct {
+	// Own is the size to put back. Seen is the target size as last read, and Asked the one that a call in flight gives.
+	Own   int `json:"own"`
+	Seen  int `json:"seen"`
+	Asked int `json:"asked"`
+}
+
+// OwnSize returns a group's size without the VMs that a rollout has added. A target size that the rollout did not set is
+// the group's own, since somebody else wants it so. The hold may be nil.
+func (h *Hold) OwnSize(target int) int {
+	if h == nil || h.Surged == nil || target < min(h.Surged.Seen, h.Surged.Asked) || target > max(h.Surged.Seen, h.Surged.Asked) {
+		return target
+	}
+	return min(h.Surged.Own, target)
+}
+
+// Of reports whether the hold is on the group with this id, and not on an earlier one of its name.
+func (h *Hold) Of(groupID uint64) bool { return h != nil && (h.GroupID == 0 || h.GroupID == groupID) }
 
 // RolloutProgress is all that a rollout remembers.
 type RolloutProgress struct {
+	Taking
 	Phase Phase `json:"phase,omitempty"`
 	// Back is set once the rollout has turned round, and stays set through a pause.
 	Back   bool    `json:"back,omitempty"`
@@ -116,8 +125,9 @@ type RolloutProgress struct {
 	// Reason says why the rollout paused or turned round.
 	Reason  string   `json:"reason,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
-	// Stop is set once a person has asked to end with the VMs as they are.
-	Stop bool `json:"stop,omitempty"`
+	// Stop is set once a person has asked to end with the VMs as they are, and Aborted once one has asked to roll back.
+	Stop    bool `json:"stop,omitempty"`
+	Aborted bool `json:"aborted,omitempty"`
 	// Result is how the rollout ended.
 	Result State `json:"result,omitempty"`
 
@@ -131,21 +141,19 @@ type RolloutProgress struct {
 	// Writes counts the tries at one change of settings.
 	Writes int `json:"writes,omitempty"`
 
-	// SeenAt is about when the group was last read. It is zero until the first look after a start or a pause.
-	SeenAt time.Time `json:"seenAt,omitzero"`
-	// Since is the last sign of progress, from which the deadline counts.
-	Since time.Time `json:"since,omitzero"`
 	// ErrorsAfter is the time of the newest group error that is not this rollout's, by Google's clock.
 	ErrorsAfter time.Time `json:"errorsAfter,omitzero"`
-	// Canary is the size given to the new version under the Updater driver.
-	Canary int `json:"canary,omitempty"`
 	// Left is how many VMs a rollback has yet to return.
 	Left int `json:"left,omitempty"`
+	// Ailing is how many VMs of the old version were down for reasons of their own when a rollback last had none of its
+	// own coming up. Replacing is set while it has.
+	Ailing    int  `json:"ailing,omitempty"`
+	Replacing bool `json:"replacing,omitempty"`
+	// Spread is how far the zones' numbers of VMs differed at the start. Evened counts the VMs moved to bring that back.
+	Spread int `json:"spread,omitempty"`
+	Evened int `json:"evened,omitempty"`
 	// Moved holds the VMs seen on the new version, by name.
 	Moved map[string]Moved `json:"moved,omitempty"`
-	// Taken are the VMs being updated by name. Released are those whose drain hook has yet to hear that they were let go.
-	Taken    []Taken     `json:"taken,omitempty"`
-	Released []plan.Link `json:"released,omitempty"`
 	// StandbySentAt is when stopped and suspended VMs were last told to update.
 	StandbySentAt time.Time `json:"standbySentAt,omitzero"`
 }
@@ -173,17 +181,6 @@ type Moved struct {
 	Preempted bool `json:"preempted,omitempty"`
 }
 
-// Taken is a VM on its way through drain, update and return.
-type Taken struct {
-	VM plan.Link `json:"vm"`
-	// Down is set if it was not serving when it was chosen, so that taking it costs nothing.
-	Down    bool      `json:"down,omitempty"`
-	Drained bool      `json:"drained,omitempty"`
-	SentAt  time.Time `json:"sentAt,omitzero"`
-	// AskedAt is when the drain hook was first asked what it has yet to answer.
-	AskedAt time.Time `json:"askedAt,omitzero"`
-}
-
 // Failure is why a gate failed.
 type Failure struct {
 	VM     plan.Link `json:"vm,omitzero"`
@@ -198,7 +195,7 @@ func (r *Rollout) commands(paused bool) []Command {
 	switch {
 	case paused:
 		commands = []Command{Resume}
-	case r.Phase == Stopping, r.Phase == Restoring, r.Phase == Over:
+	case r.Stop, r.Aborted, r.Phase == Restoring, r.Phase == Over:
 		return nil
 	case r.Phase == Soaking:
 		commands = []Command{Pause, SkipSoak}

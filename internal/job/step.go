@@ -18,7 +18,7 @@ const (
 	StepSkipped StepState = "skipped"
 )
 
-// Step is one piece of a job. Exactly one of Call, Await and Rollout is set.
+// Step is one piece of a job. Exactly one of Call, Await, Rollout and Removal is set.
 type Step struct {
 	// Number counts from 1.
 	Number int    `json:"number"`
@@ -34,10 +34,16 @@ type Step struct {
 	Stops bool `json:"stops,omitempty"`
 	// Undoes is an earlier step. Once that is done, this one runs even if the job fails or is cancelled between them.
 	Undoes int `json:"undoes,omitempty"`
+	// Undo takes the step back if the job fails, is cancelled or rolls back before a step that Commits is done.
+	Undo    *Undo `json:"undo,omitempty"`
+	Commits bool  `json:"commits,omitempty"`
+	// TakesBack is the step whose Undo this one is.
+	TakesBack int `json:"takesBack,omitempty"`
 
 	Call    *Call    `json:"call,omitempty"`
 	Await   *Await   `json:"await,omitempty"`
 	Rollout *Rollout `json:"rollout,omitempty"`
+	Removal *Removal `json:"removal,omitempty"`
 
 	State StepState `json:"state"`
 	// Status says what the step is doing or waiting for, or why it failed.
@@ -50,10 +56,30 @@ type Step struct {
 
 	// Attempt is the journal of the call in flight.
 	Attempt *Attempt `json:"attempt,omitempty"`
+	// Abandoned is set if the job was cancelled while Google was still at work on the call.
+	Abandoned bool `json:"abandoned,omitempty"`
 	// SignedOut is set while the step waits for credentials that work.
 	SignedOut bool `json:"signedOut,omitempty"`
 	// TroubleSince is when Google began to answer with errors that may pass.
 	TroubleSince time.Time `json:"troubleSince,omitzero"`
+}
+
+// Guard returns what the step goes by in taking VMs, or nil if it takes none.
+func (s Step) Guard() *Guard {
+	switch {
+	case s.Rollout != nil:
+		return &s.Rollout.Guard
+	case s.Removal != nil:
+		return &s.Removal.Guard
+	default:
+		return nil
+	}
+}
+
+// Undo is the call that takes a step back. It becomes a step of its own when it is needed.
+type Undo struct {
+	Title string `json:"title"`
+	Call  Call   `json:"call"`
 }
 
 // Await waits until a group's VMs run and are healthy, or until a new service account can be read.
@@ -63,4 +89,17 @@ type Await struct {
 	// AtLeast is the size that an autoscaler is about to give the group.
 	AtLeast  int           `json:"atLeast,omitempty"`
 	Deadline time.Duration `json:"deadline"`
+	// CheckHook judges the group's VMs beside Google's sources of health.
+	CheckHook string `json:"checkHook,omitempty"`
+	// Trial is set if the wait is for the VMs to pass a health check that may not repair them yet.
+	Trial *Trial `json:"trial,omitempty"`
+	// SilentAt is when a new check was last found not to have started. The deadline counts from then.
+	SilentAt time.Time `json:"silentAt,omitzero"`
+}
+
+// Trial is a health check that has yet to show that it passes a group's VMs.
+type Trial struct {
+	Check plan.Link `json:"check"`
+	// Excused names the VMs that were down already, and so prove nothing about the check.
+	Excused []string `json:"excused,omitempty"`
 }

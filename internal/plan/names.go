@@ -55,6 +55,14 @@ func (p *Plan) HealthCheckLink() Link {
 	}
 }
 
+// NextHealthCheckLink returns the link of the check that takes another's place. It follows from the plan's check and the
+// other's name, and differs from that.
+func (p *Plan) NextHealthCheckLink(before Link) Link {
+	link := p.HealthCheckLink()
+	link.Name = p.madeName(append(Canonical(p.HealthCheck), before.Name...))
+	return link
+}
+
 // DiskLink returns the link of one of the plan's own disks, which is regional if it has replica zones.
 func (p *Plan) DiskLink(disk *computepb.Disk) Link {
 	link := Link{Project: p.Project, Location: cmp.Or(ShortName(disk.GetZone()), p.Location), Collection: Disks, Name: disk.GetName()}

@@ -47,34 +47,22 @@ func Act(in Input, action Action) *job.Preview {
 	return b.result()
 }
 
-// mostVMs is Google's limit on the size of the group.
-func (in Input) mostVMs() int {
-	most := 1000
-	if in.Group.Link.Regional() {
-		most *= 2
-	}
-	if in.Group.Manager.GetListManagedInstancesResults() == "PAGINATED" {
-		most *= 2
-	}
-	return most
-}
-
 func (b *builder) setSize(action Action) {
 	link, now := b.Group.Link, int(b.Group.Manager.GetTargetSize())
 	switch size := action.Size; {
 	case size == nil || action.Min != nil || action.Max != nil:
 		b.refuse("action.size", "size", "No autoscaler sets this group's size, so give a size and no bounds.")
-	case *size < 0 || *size > b.mostVMs():
-		b.refuse("action.size", "size", "This group can have from 0 to %d VMs.", b.mostVMs())
+	case *size < 0 || *size > rollout.MostVMs(b.Group):
+		b.refuse("action.size", "size", "This group can have from 0 to %d VMs.", rollout.MostVMs(b.Group))
 	case *size != now:
-		effect := fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM"))
-		if *size < now {
-			effect = fmt.Sprintf("It has %d now, so Google picks %s to delete.", now, plan.Count(now-*size, "VM"))
-		}
 		b.Title = fmt.Sprintf("Resize %s to %d", Name(link), *size)
 		b.noteDrift(link)
-		b.watch(0, b.add(job.Step{Title: b.Title, Reason: effect, Loses: b.LostByShrinking(now - *size),
-			Call: &job.Call{Verb: job.Resize, Target: link, Size: int32(*size)}}))
+		if *size < now {
+			b.watch(0, b.add(b.shrinking(b.Group.Manager, *size)))
+			return
+		}
+		b.watch(0, b.add(job.Step{Title: b.Title, Reason: fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM")),
+			Call: &job.Call{Verb: job.Resize, Target: link, Size: int32(*size), GrowOnly: true}}))
 	}
 }
 
@@ -87,22 +75,21 @@ func (b *builder) setBounds(action Action) {
 		b.refuse("action.autoscaled", "min", "An autoscaler keeps this group between %d and %d VMs, so change its minimum or maximum instead.", wasLeast, wasMost)
 	case least < 0 || least > most:
 		b.refuse("action.size", "min", "The minimum must be from 0 to the maximum, which is %d.", most)
-	case most > b.mostVMs():
-		b.refuse("action.size", "max", "This group can have at most %d VMs.", b.mostVMs())
+	case most > rollout.MostVMs(b.Group):
+		b.refuse("action.size", "max", "This group can have at most %d VMs.", rollout.MostVMs(b.Group))
 	case least != wasLeast || most != wasMost:
-		effect, fewer := fmt.Sprintf("The group has %s, which is within them.", plan.Count(now, "VM")), 0
+		reason := fmt.Sprintf("They go from %d–%d to %d–%d.", wasLeast, wasMost, least, most)
 		if now < least {
-			effect = fmt.Sprintf("The group has %d, so the autoscaler makes %s.", now, plan.Count(least-now, "more VM"))
-		} else if now > most {
-			effect, fewer = fmt.Sprintf("The group has %d, so the autoscaler deletes %s.", now, plan.Count(now-most, "VM")), now-most
+			reason += fmt.Sprintf(" The group has %d, so the autoscaler makes %s.", now, plan.Count(least-now, "more VM"))
+		} else if now <= most {
+			reason += fmt.Sprintf(" The group has %s, which is within them.", plan.Count(now, "VM"))
 		}
 		body := &computepb.Autoscaler{Name: &link.Name,
 			AutoscalingPolicy: &computepb.AutoscalingPolicy{MinNumReplicas: new(int32(least)), MaxNumReplicas: new(int32(most))}}
 		b.Title = fmt.Sprintf("Keep %s between %d and %d", Name(b.Group.Link), least, most)
 		b.noteDrift(link)
-		b.watch(least, b.add(job.Step{Title: "Change the bounds of " + Name(link), Loses: b.LostByShrinking(fewer),
-			Reason: fmt.Sprintf("They go from %d–%d to %d–%d. %s", wasLeast, wasMost, least, most, effect),
-			Call:   &job.Call{Verb: job.Patch, Target: link, Body: plan.Canonical(body)}}))
+		patch := job.Step{Title: "Change the bounds of " + Name(link), Reason: reason, Call: &job.Call{Verb: job.Patch, Target: link, Body: plan.Canonical(body)}}
+		b.watch(least, b.changeBounds(patch, b.Group.Manager, b.Autoscaler, 0))
 	}
 }
 
@@ -115,11 +102,11 @@ func (b *builder) noteDrift(link plan.Link) {
 // watch adds the wait for the VMs, unless the group was not well to begin with: the job would only fail for that.
 func (b *builder) watch(atLeast, after int) {
 	if _, _, ready := Readiness(b.Group, 0); !ready {
-		b.warn("action.unwatched", "", "Not all of the group's VMs are serving now, so the job ends as soon as Google accepts the change. The group's page shows what follows.")
+		b.warn("action.unwatched", "", "Not all of the group's VMs are serving now, so the job does not wait until all of them do. The group's page shows what follows.")
 		return
 	}
 	b.add(job.Step{Title: "Wait for the VMs", Reason: "The job ends once the group has its size and every VM serves.",
-		Await: &job.Await{Group: b.Group.Link, AtLeast: atLeast, Deadline: *b.Plan.Rollout.Deadline}}, after)
+		Await: &job.Await{Group: b.Group.Link, AtLeast: atLeast, Deadline: *b.Plan.Rollout.Deadline, CheckHook: b.Plan.Rollout.CheckHook}}, after)
 }
 
 // chosen finds the VMs that an action names.
@@ -131,6 +118,10 @@ func (b *builder) chosen(names []string) (vms []fleet.VM) {
 	}
 	for _, name := range names {
 		vm, found := b.Group.VM(name)
+		if found && vm.Standby() {
+			b.refuse("action.vms", "vms", "%s is in the standby pool. Change the group's stopped or suspended size instead.", name)
+			return nil
+		}
 		if !found || vm.Leaving() || vm.Link.Location == "" {
 			b.refuse("action.vms", "vms", "The group has no VM named %s. It may have been replaced.", plan.Quote(name))
 			return nil
@@ -145,40 +136,35 @@ func (b *builder) actOnVMs(action Action) {
 	if len(vms) == 0 {
 		return
 	}
-	link, counts := b.Group.Link, b.Group.Counts()
-	var links, names []string
+	link, target := b.Group.Link, b.Group.Counts().Target
+	var names []string
 	for _, vm := range vms {
-		links, names = append(links, vm.Link.String()), append(names, vm.Link.Name)
-		if vm.Serving() {
-			counts.Serving--
-		}
+		names = append(names, vm.Link.Name)
 	}
 	what := plan.Count(len(vms), "VM") + " of " + Name(link)
 	if len(vms) == 1 {
 		what = "VM " + names[0]
 	}
-	step := job.Step{Call: &job.Call{Target: link, Body: plan.Canonical(&computepb.InstanceGroupManagersRecreateInstancesRequest{Instances: links})}}
+	var step job.Step
 	if action.Verb == job.DeleteVMs {
-		b.Title, step.Call.Verb, step.Loses = "Delete "+what, job.DeleteInstances, b.LostWith(vms)
+		step, _ = b.removal(rollout.RemovalRequest{Verb: job.DeleteInstances, VMs: vms})
+		b.Title, step.Loses = "Delete "+what, b.LostWith(vms)
 		b.Keeps = b.describe(vms, func(held holding) bool { return !held.perishes })
-		step.Reason = fmt.Sprintf("Google deletes %s, and lowers the target size from %d to %d.", listed(names), counts.Target, max(0, counts.Target-len(vms)))
+		step.Reason = fmt.Sprintf("Google deletes %s, and lowers the target size from %d to %d.", listed(names), target, max(0, target-len(vms)))
 		if scaled(b.Autoscaler.GetAutoscalingPolicy()) {
 			step.Reason += " The autoscaler may raise it again."
 		} else {
 			b.noteDrift(link)
 		}
 	} else {
-		b.Title, step.Call.Verb = "Recreate "+what, job.RecreateInstances
-		step.Loses = b.describe(vms, func(held holding) bool { return held.perishes && !held.stateful })
+		step, _ = b.removal(rollout.RemovalRequest{Verb: job.RecreateInstances, VMs: vms})
+		b.Title, step.Loses = "Recreate "+what, b.describe(vms, func(held holding) bool { return held.perishes && !held.stateful })
 		b.Keeps = b.describe(vms, func(held holding) bool { return held.stateful })
-		step.Reason = fmt.Sprintf("Google deletes %s at once, with no gate, and makes each again under its name with a new boot disk. %d of %s keep serving meanwhile.",
-			listed(names), counts.Serving, plan.Count(counts.Target, "VM"))
+		step.Reason = fmt.Sprintf("Google makes %s again, each under its name with a new boot disk. At least %d of %s keep serving meanwhile.",
+			listed(names), step.Removal.Floor, plan.Count(target, "VM"))
 		if slices.ContainsFunc(vms, func(vm fleet.VM) bool { return !slices.Contains(b.Group.Versions(), vm.Intended()) }) {
 			b.warn("action.new-template", "vms", "A recreated VM gets the group's present template, %s, which not all of these run now.", b.Group.Newest().Template.Name)
 		}
-	}
-	if counts.Serving == 0 && b.Group.Counts().Serving > 0 {
-		b.warn("action.outage", "vms", "These are all the VMs that serve, so the group will serve nothing.")
 	}
 	step.Title = b.Title
 	b.watch(0, b.add(step))
@@ -199,6 +185,7 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 	case len(group.Versions()) > 1:
 		b.refuse("action.two-versions", "", "The group is told to run two versions. Finish or roll back that rollout first.")
 		return
+	case verb == job.UpdateVMs && b.Hold != nil: // the group has settings to get back
 	case len(group.VMs) == 0, verb == job.UpdateVMs && rollout.AllOn(group, to):
 		return
 	}
@@ -207,12 +194,12 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 	stated := cmp.Or(proto.CloneOf(b.Plan.Group.GetUpdatePolicy()), &computepb.InstanceGroupManagerUpdatePolicy{})
 	b.Title = "Bring the VMs of " + Name(group.Link) + " up to date"
 	if verb != job.UpdateVMs {
-		b.Title, to.Name = "Rolling "+string(verb)+" of "+Name(group.Link), freshVersion(group, verb)
+		b.Title, to.Name = "Rolling "+string(verb)+" of "+Name(group.Link), freshVersion(group, string(verb))
 		stated.MinimalAction, stated.MostDisruptiveAllowedAction = new(strings.ToUpper(string(verb))), nil
 		options.OnFailure = plan.FailurePause // going back would only do the same to those VMs again
 	}
 	r, impact, findings := rollout.Design(rollout.Request{
-		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold, Backends: b.Backends, Reports: b.Reports,
+		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold,
 		To: to, Templates: b.Templates, Options: options, Stated: stated,
 	})
 	if verb != job.UpdateVMs && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return !vm.Leaving() && vm.Intended().Template != to.Template }) {
@@ -224,14 +211,14 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 
 // freshVersion returns a name that no VM's version has, which is how Google is told to roll on the same template. It is
 // the same for as long as the VMs' versions are, so that a preview holds.
-func freshVersion(group *fleet.Group, verb job.ActionVerb) string {
+func freshVersion(group *fleet.Group, purpose string) string {
 	names := []string{group.Newest().Name}
 	for _, vm := range group.VMs {
 		names = append(names, vm.Intended().Name)
 	}
 	slices.Sort(names)
 	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(names), "\n")))
-	return fmt.Sprintf("%s-%x", verb, sum[:4])
+	return fmt.Sprintf("%s-%x", purpose, sum[:4])
 }
 
 // Outline returns the resolved plan that actions on a group go by: its own rollout and update policy if it has a plan,

@@ -3,9 +3,11 @@ package decide
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -27,16 +29,6 @@ func (in Input) Template() plan.Link {
 		}
 	}
 	return named
-}
-
-func (in Input) healthCheck() plan.Link {
-	if in.Plan.HealthCheck == nil {
-		return plan.Link{}
-	}
-	if held := in.Ledger.In(plan.HealthChecks); len(held) == 1 && in.Plan.HealthCheck.GetName() == "" {
-		return held[0].Link
-	}
-	return in.Plan.HealthCheckLink()
 }
 
 func (in Input) autoscaler() plan.Link {
@@ -104,7 +96,28 @@ func PropertiesOf(line *job.Resource) *computepb.InstanceProperties {
 	return applied(line, &computepb.InstanceTemplate{}).GetProperties()
 }
 
-// applied reads a ledger line's body, which Drover wrote from the same type.
+// bodies gives the type of a ledger line's body, by collection.
+var bodies = map[plan.Collection]proto.Message{
+	plan.Templates: &computepb.InstanceTemplate{}, plan.HealthChecks: &computepb.HealthCheck{}, plan.Autoscalers: &computepb.Autoscaler{},
+	plan.Groups: &computepb.InstanceGroupManager{}, plan.Instances: &computepb.Instance{}, plan.InstanceGroups: &computepb.InstanceGroup{},
+	plan.Disks: &computepb.Disk{}, plan.ResourcePolicies: &computepb.ResourcePolicy{}, plan.NodePools: &containerpb.NodePool{},
+}
+
+// CheckLedger fails if a line's body cannot be read. A decision would take such a resource for an empty one.
+func CheckLedger(ledger job.Ledger) error {
+	for _, line := range ledger {
+		err := json.Unmarshal(line.Applied, &object{})
+		if body, typed := bodies[line.Link.Collection]; typed {
+			err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(line.Applied, body.ProtoReflect().New().Interface())
+		}
+		if err != nil {
+			return fmt.Errorf("the database's record of %s cannot be read, so release the plan and adopt it again: %w", Name(line.Link), err)
+		}
+	}
+	return nil
+}
+
+// applied reads the body of a line that CheckLedger has passed.
 func applied[M proto.Message](line *job.Resource, into M) M { return decode(line.Applied, into) }
 
 func decode[M proto.Message](body json.RawMessage, into M) M {

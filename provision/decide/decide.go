@@ -14,7 +14,6 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/rollout"
 )
 
 // Input is all that a decision rests on.
@@ -40,16 +39,15 @@ type Observed struct {
 	Autoscaler *computepb.Autoscaler
 	// Templates holds the templates of TemplatesInUse that still exist.
 	Templates map[plan.Link]*computepb.InstanceProperties
-	// Backends are the backend services that use the group, and Reports what they say of its VMs.
-	Backends []plan.Link
-	Reports  rollout.Reports
+	// Services are the project's backend services.
+	Services []*computepb.BackendService
 	// Users maps a template or health check to the other groups that use it.
 	Users map[plan.Link][]plan.Link
 }
 
 // Interests lists the resources whose existence a decision to apply depends on.
 func (in Input) Interests() []plan.Link {
-	wanted := append(in.support(), in.Template(), in.healthCheck(), in.autoscaler())
+	wanted := append(in.support(), in.Template(), in.healthCheck(), in.standInCheck(), in.autoscaler())
 	switch key := in.Plan.Key(); key.Kind {
 	case plan.KindVM:
 		wanted = append(wanted, key.VM())
@@ -68,6 +66,11 @@ func (in Input) Interests() []plan.Link {
 		}
 	}
 	return links
+}
+
+// backends returns the backend services that use the group.
+func (in Input) backends() []*computepb.BackendService {
+	return fleet.ServicesOf(in.Group.Link, in.Services)
 }
 
 // owns reports whether the resource exists and is the one in the ledger.
@@ -154,7 +157,7 @@ func warning(rule, field, format string, args ...any) plan.Finding {
 var nouns = map[plan.Collection]string{
 	plan.Templates: "template", plan.HealthChecks: "health check", plan.Groups: "group", plan.Autoscalers: "autoscaler",
 	plan.Instances: "VM", plan.InstanceGroups: "instance group", plan.Disks: "disk", plan.ResourcePolicies: "policy",
-	plan.NodePools: "node pool", plan.ServiceAccounts: "service account",
+	plan.NodePools: "node pool", plan.ServiceAccounts: "service account", plan.BackendServices: "backend service",
 }
 
 // Name says what a resource is and what it is called: "group web".

@@ -17,12 +17,7 @@ func Destroy(in Input) *job.Preview {
 		last = b.remove(line, last)
 	}
 	for _, line := range in.Ledger.In(plan.Groups) {
-		last = b.remove(line, last)
-		if in.owns(line.Link) {
-			b.refuseGroupInUse()
-			b.Steps[last-1].Loses = in.LostWith(in.Group.VMs)
-			b.Keeps = in.describe(in.Group.VMs, func(held holding) bool { return !held.perishes })
-		}
+		last = b.removeGroup(line, last)
 	}
 	for _, line := range in.Ledger.In(plan.NodePools) {
 		last = b.remove(line, last)
@@ -49,6 +44,29 @@ func Destroy(in Input) *job.Preview {
 	}
 	b.destroySupport(last)
 	return b.result()
+}
+
+// removeGroup deletes a group with its VMs. Where there is a drain hook, it drains and deletes them one by one first.
+func (b *builder) removeGroup(line job.Resource, last int) int {
+	if !b.owns(line.Link) {
+		return b.remove(line, last)
+	}
+	b.refuseGroupInUse()
+	b.Keeps = b.describe(b.Group.VMs, func(held holding) bool { return !held.perishes })
+	counts := b.Group.Counts()
+	going := fmt.Sprintf("%s deleted, of which %d serve now.", plan.Count(len(b.Group.VMs), "VM"), counts.Serving)
+	if b.Plan.Rollout.DrainHook != "" && counts.Target > 0 {
+		step := b.shrinking(b.Group.Manager, 0)
+		step.Title, step.Loses = "Drain and delete the VMs of "+Name(line.Link), nil
+		// Nothing is to stay, so there is no quorum to keep.
+		step.Removal.VMs, step.Removal.Stateful, b.Findings = nil, false, slices.DeleteFunc(b.Findings, func(f plan.Finding) bool { return f.Rule == "action.outage" })
+		last = b.add(step, last)
+	} else if len(b.Group.VMs) > 0 {
+		b.Impact = &job.Impact{Summary: going, Disruption: job.Deleted, Size: counts.Target, Serving: counts.Serving, Moves: len(b.Group.VMs)}
+	}
+	last = b.remove(line, last)
+	b.Steps[last-1].Loses = b.LostWith(b.Group.VMs)
+	return last
 }
 
 // lostWithVM names the disks that Google deletes with the plan's VM, whoever attached them.
@@ -106,9 +124,9 @@ func (b *builder) remove(line job.Resource, after int) int {
 }
 
 func (b *builder) refuseGroupInUse() {
-	for _, backend := range b.Backends {
+	for _, backend := range b.backends() {
 		b.refuse("destroy.in-use", "name",
-			"Backend service %s sends traffic to this group, so Google will not delete it. Remove the group from that service first.", backend.Name)
+			"Backend service %s sends traffic to this group, so Google will not delete it. Remove the group from that service first.", backend.GetName())
 	}
 	if link := plan.LinkOf(b.Autoscaler.GetSelfLink()); b.Autoscaler != nil && !b.owns(link) {
 		b.refuse("destroy.in-use", "name", "The group has %s, which this plan did not make. Delete that first.", Name(link))

@@ -138,7 +138,8 @@ func unitOf(leaf string, mine, theirs *plan.Plan) string {
 func (c Comparison) excused(field string, mine *plan.Plan) bool {
 	switch field {
 	case sizeField:
-		return !mine.Has(field) || c.autoscalerSwapped() || scaled(mine.Autoscaling) ||
+		target := int(c.Group.Manager.GetTargetSize())
+		return !mine.Has(field) || c.Hold.OwnSize(target) == int(mine.Group.GetTargetSize()) || c.autoscalerSwapped() || scaled(mine.Autoscaling) ||
 			!c.Group.AutoscalerLink().IsZero() && c.Autoscaler.GetAutoscalingPolicy().GetMode() != "OFF"
 	case "autoscaling.minNumReplicas":
 		return !mine.Has(field)

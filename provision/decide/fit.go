@@ -25,6 +25,8 @@ func Fit(call job.Call, target proto.Message, verbatim json.RawMessage) (fitted 
 	switch target := target.(type) {
 	case *computepb.Instance:
 		needed = fitVM(&call, target, verbatim)
+	case *computepb.InstanceGroupManager:
+		needed = !call.GrowOnly || target.GetTargetSize() < call.Size
 	case *computepb.Policy:
 		needed = fitPolicy(&call, target)
 	case *computepb.Disk:

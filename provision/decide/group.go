@@ -9,19 +9,15 @@ import (
 	"drover/internal/plan"
 )
 
-const (
-	healthCheckReason = "The group recreates the VMs that fail it."
-	autoscalerReason  = "It sets the group's size from now on."
-)
+const autoscalerReason = "It sets the group's size from now on."
 
 func (b *builder) applyGroup() {
-	link := b.Plan.Key().Group()
-	template, check := b.ensureTemplate(), b.ensure(b.healthCheck(), healthCheckReason)
+	link, template := b.Plan.Key().Group(), b.ensureTemplate()
 	switch {
 	case b.missing(link):
-		b.createGroup(link, template, check)
+		b.createGroup(link, template, b.ensure(b.healthCheck(), healthCheckReason))
 	case b.owns(link):
-		b.changeGroup(link, template, check)
+		b.changeGroup(link, template)
 	}
 }
 
@@ -33,11 +29,12 @@ func (b *builder) createGroup(link plan.Link, template, check int) {
 	if b.Plan.Autoscaling != nil {
 		last = cmp.Or(b.ensure(b.autoscaler(), autoscalerReason, last), last)
 	}
+	b.dropHealthChecks(nil, last)
 	b.await(link, last)
 }
 
 func (b *builder) await(link plan.Link, after ...int) {
-	await := &job.Await{Group: link, Deadline: *b.Plan.Rollout.Deadline}
+	await := &job.Await{Group: link, Deadline: *b.Plan.Rollout.Deadline, CheckHook: b.Plan.Rollout.CheckHook}
 	if b.Plan.Autoscaling.GetMode() != "OFF" {
 		await.AtLeast = int(b.Plan.Autoscaling.GetMinNumReplicas())
 	}

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ func (c *change) refuseImpossible(rolls bool) {
 	}
 	if rolls {
 		c.refuseNetworkChange(c.current().GetNetworkInterfaces(), c.Properties()[c.Template()].GetNetworkInterfaces())
+		c.refuseLostDevice()
 	}
 	for _, set := range rollout.Versions(c.live) {
 		known := slices.ContainsFunc(rollout.Versions(c.was), func(v job.Version) bool { return v.Template == set.Template })
@@ -31,6 +33,18 @@ func (c *change) refuseImpossible(rolls bool) {
 				"Settle that first, on the group's page: keep theirs, or restore yours.", set.Template.Name)
 		default:
 			c.warn("apply.template-drift", "instance", "Something else has set the group's template to %s. Drover leaves it so.", set.Template.Name)
+		}
+	}
+}
+
+// refuseLostDevice refuses a template without a disk that is stateful now. Google would have the disk unprotected first,
+// and a rollback could not bring back what a VM had lost by then.
+func (c *change) refuseLostDevice() {
+	next := c.Properties()[c.Template()]
+	for _, name := range slices.Sorted(maps.Keys(c.live.GetStatefulPolicy().GetPreservedState().GetDisks())) {
+		if next != nil && !slices.Contains(deviceNames(next), name) {
+			c.refuse("apply.stateful-disk-dropped", "instance.disks", "Disk %s is stateful, and the new template lacks it, so a rollback could not bring it back. "+
+				"Take it out of the stateful policy and apply that first, then remove the disk.", name)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -71,20 +70,6 @@ func (in Input) LostWith(vms []fleet.VM) []string {
 	return in.describe(vms, func(held holding) bool { return held.perishes })
 }
 
-// LostByShrinking names what may be deleted when Google picks VMs to remove.
-func (in Input) LostByShrinking(fewer int) []string {
-	if fewer <= 0 {
-		return nil
-	}
-	lines := in.LostWith(in.Group.VMs)
-	for i := range lines {
-		if fewer < len(in.Group.VMs) {
-			lines[i] += fmt.Sprintf(" (%d of these, which Google picks)", fewer)
-		}
-	}
-	return lines
-}
-
 // unprotected names what a new stateful policy protects less than the old.
 func (in Input) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
 	was, is := rules(older), rules(newer)
@@ -107,4 +92,33 @@ func rules(policy *computepb.StatefulPolicyPreservedState) map[string]string {
 		byDevice["External address "+name] = ip.GetAutoDelete()
 	}
 	return byDevice
+}
+
+// strictest returns the stateful policy that protects whatever either does. A disk can be made stateful only once the
+// group's template has it.
+func strictest(older, newer *computepb.StatefulPolicy, devices []string) *computepb.StatefulPolicy {
+	was, is := older.GetPreservedState(), newer.GetPreservedState()
+	kept := &computepb.StatefulPolicyPreservedState{
+		Disks:       stricter(was.GetDisks(), is.GetDisks()),
+		InternalIPs: stricter(was.GetInternalIPs(), is.GetInternalIPs()),
+		ExternalIPs: stricter(was.GetExternalIPs(), is.GetExternalIPs()),
+	}
+	maps.DeleteFunc(kept.Disks, func(name string, _ *computepb.StatefulPolicyPreservedStateDiskDevice) bool {
+		return was.GetDisks()[name] == nil && !slices.Contains(devices, name)
+	})
+	if len(rules(kept)) == 0 {
+		return older
+	}
+	return &computepb.StatefulPolicy{PreservedState: kept}
+}
+
+func stricter[Rule interface{ GetAutoDelete() string }](older, newer map[string]Rule) map[string]Rule {
+	both := map[string]Rule{}
+	maps.Copy(both, older)
+	for name, rule := range newer {
+		if _, had := older[name]; !had || rule.GetAutoDelete() != deletedWithVM {
+			both[name] = rule
+		}
+	}
+	return both
 }

@@ -66,6 +66,13 @@ func patched[M proto.Message](resource M, patch json.RawMessage) M {
 	return decode(body, resource.ProtoReflect().New().Interface().(M))
 }
 
+// undoPatch returns what gives a resource back the values that it has now, in the fields that a patch changes.
+func undoPatch(link plan.Link, live proto.Message, patch, records json.RawMessage) *job.Undo {
+	after, _ := jsonpatch.MergePatch(plan.Canonical(live), patch) // both are objects
+	back := difference("", plan.Canonical(decode(after, live.ProtoReflect().New().Interface())), plan.Canonical(live))
+	return &job.Undo{Title: "Put " + Name(link) + " back as it was", Call: job.Call{Verb: job.Patch, Target: link, Body: back.json(), Records: records}}
+}
+
 // patchStep returns the step that takes a resource from one body to another, and false if they are the same.
 func patchStep(link plan.Link, older, newer proto.Message) (job.Step, bool) {
 	patch := difference("", plan.Canonical(older), plan.Canonical(newer))

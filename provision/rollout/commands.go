@@ -12,35 +12,27 @@ const (
 	pausingBlindPatience = 30 * time.Second
 )
 
-// between returns the machine for a decision that needs no view.
-func between(r *job.Rollout, now time.Time) *machine {
-	m := &machine{Rollout: r, View: View{Now: now}}
-	m.begin()
-	return m
-}
-
 // Obey acts on a person's command. One that has been overtaken by events does nothing.
 func Obey(r *job.Rollout, command job.Command, now time.Time) Decision {
 	m := between(r, now)
-	switch over := m.Phase == job.Stopping || m.Phase == job.Restoring || m.Phase == job.Over; {
-	case over:
+	switch {
+	case m.Phase == job.Stopping, m.Phase == job.Over:
 	case command == job.Stop, command == job.Cancel:
 		m.Stop = true
 		m.enter(job.Stopping)
-	case command == job.Abort && !m.Back:
-		reason := "It was aborted."
-		if m.Failure != nil {
-			reason = m.Failure.Reason
-		}
-		m.turnRound(reason)
+	case command == job.Abort && m.Back && m.Phase == job.Parked:
+		m.Aborted, m.Reason = true, m.reasonToReturn()
+		m.enter(job.RollingBack)
+	case command == job.Abort && m.Back:
+		m.Aborted = true
+	case command == job.Abort:
+		m.Aborted = true
+		m.turnRound(m.reasonToReturn())
 	case command == job.Pause && m.Phase != job.Parking && m.Phase != job.Parked:
 		m.Reason = "It was paused on request."
 		m.enter(job.Parking)
 	case command == job.Resume && m.Phase == job.Parked && m.Back:
-		m.Reason = "It was aborted."
-		if m.Failure != nil {
-			m.Reason = m.Failure.Reason
-		}
+		m.Reason = m.reasonToReturn()
 		m.enter(job.RollingBack)
 	case command == job.Resume && m.Phase == job.Parked:
 		// VMs may have been mended or recreated meanwhile, so all of them prove themselves anew.
@@ -50,18 +42,25 @@ func Obey(r *job.Rollout, command job.Command, now time.Time) Decision {
 		m.Reason, m.Failure = "", nil
 		m.enter(job.Moving)
 	case command == job.SkipSoak && m.Phase == job.Soaking:
-		m.stage().Skip = true
+		m.stage().Skip, m.RoseAt = true, time.Time{}
 	}
 	return m.Decision
 }
 
-// Blind decides what follows from Google having been unreadable since a given time. It never rolls back: the group is
-// held at the current step by its own settings.
+func (m *machine) reasonToReturn() string {
+	if m.Failure != nil {
+		return m.Failure.Reason
+	}
+	return "It was aborted."
+}
+
+// Blind decides what follows from Google having been unreadable since a given time. It never rolls back: the group moves
+// no VM by itself.
 func Blind(r *job.Rollout, cause error, since, now time.Time) Decision {
 	m := between(r, now)
 	m.Status = "Cannot read the group: " + cause.Error()
 	switch blind := now.Sub(since); {
-	case (m.Phase == job.Parking || m.Phase == job.Stopping) && blind > pausingBlindPatience:
+	case (m.Phase == job.Parking || m.Stop) && blind > pausingBlindPatience:
 		m.giveUp(cause.Error())
 	case blind > max(m.Deadline, leastBlindPatience):
 		m.park("Drover could not read the group for %s: %v", span(blind), cause)
@@ -83,7 +82,7 @@ func (m *machine) giveUp(cause string) {
 	case m.Stop:
 		m.end(job.Stopped, "Stopped, but the group may still have the rollout's settings: "+cause)
 	case m.Phase == job.Parking:
-		m.Reason += " The group may go on to the end of the current step, since it could not be held still: " + cause
+		m.Reason += " No VM moves, but the group may still have the rollout's settings: " + cause
 		m.paused()
 	default:
 		m.park("Google did not take a change to the group: %s", cause)

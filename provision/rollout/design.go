@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -19,11 +20,10 @@ type Request struct {
 	Group      *fleet.Group
 	Autoscaler *computepb.Autoscaler
 	// Hold is what an earlier rollout has yet to put back, or nil.
-	Hold     *job.Hold
-	Backends []plan.Link
-	Reports  Reports
+	Hold *job.Hold
 
-	To job.Version
+	To     job.Version
+	Config []job.ConfigChange
 	// Templates holds To's properties, and those of every template that a VM is on and that still exists.
 	Templates map[plan.Link]*computepb.InstanceProperties
 	// Options have every default filled in. Stated is the update policy as far as the plan states one.
@@ -40,22 +40,14 @@ type designer struct {
 // Design draws up the rollout that takes a group to a version, and says what it means for the VMs. The findings say
 // why it cannot be done.
 func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
-	d := &designer{Request: request, herd: herdOf(request.Group)}
+	d := &designer{Request: request, herd: herdOf(request.Group, request.Hold)}
 	scheduling := d.Templates[d.To.Template].GetScheduling()
 	d.r = &job.Rollout{RolloutSpec: job.RolloutSpec{
-		Group: d.Group.Link, To: d.To, From: d.proven(),
-		Staged:   d.Options.Mode == plan.ModeStage || d.size == 0,
-		Stateful: d.keepsState() || d.hasOwnConfigs(),
-		Spot:     scheduling.GetProvisioningModel() == "SPOT" || scheduling.GetPreemptible(),
-		Soak:     *d.Options.Soak, Deadline: *d.Options.Deadline, OnFailure: d.Options.OnFailure,
-		Autohealed: slices.ContainsFunc(d.manager.GetAutoHealingPolicies(),
-			func(policy *computepb.InstanceGroupManagerAutoHealingPolicy) bool {
-				return policy.GetHealthCheck() != ""
-			}),
-		Backends: d.Backends, CheckHook: d.Options.CheckHook, DrainHook: d.Options.DrainHook,
+		Guard: d.guard(d.Group.Link, d.Options), To: d.To, From: d.proven(), Config: d.Config, OnFailure: d.Options.OnFailure,
+		Staged: d.Options.Mode == plan.ModeStage || d.size == 0,
+		Spot:   scheduling.GetProvisioningModel() == "SPOT" || scheduling.GetPreemptible(),
 	}}
 	r := d.r
-	r.Serving = min(d.size, len(where(d.members, func(vm fleet.VM) bool { return judge(vm, false, d.Reports).Health < Pending })))
 	r.Expected = []string{signatureOf(d.manager)}
 	if r.Holding = d.Hold != nil; r.Holding {
 		r.Own = *d.Hold
@@ -69,21 +61,38 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 		r.Own.Proven = r.From
 	}
 	r.Own.Autoscaler = plan.LinkOf(d.Autoscaler.GetSelfLink())
-	r.Disruption = d.disruption()
+	d.chooseDisruption()
+	d.choosePace()
 	if !r.Staged && !r.Back {
 		r.Stages = d.stages()
 	}
-	d.chooseDriver()
 	return r, d.impact(), d.refusals()
 }
 
-func (d *designer) keepsState() bool {
-	kept := d.manager.GetStatefulPolicy().GetPreservedState()
+// guard returns what any step that takes the group's VMs goes by.
+func (h herd) guard(link plan.Link, options plan.Rollout) job.Guard {
+	ownConfigs := slices.ContainsFunc(h.members, func(vm fleet.VM) bool { return vm.GetPreservedStateFromConfig() != nil })
+	return job.Guard{
+		Group: link, GroupID: h.manager.GetId(), Stateful: keepsState(h.manager) || ownConfigs, Serving: min(h.size, h.serving()),
+		Soak: *options.Soak, Deadline: *options.Deadline, CheckHook: options.CheckHook, DrainHook: options.DrainHook,
+	}
+}
+
+func keepsState(manager *computepb.InstanceGroupManager) bool {
+	kept := manager.GetStatefulPolicy().GetPreservedState()
 	return len(kept.GetDisks())+len(kept.GetInternalIPs())+len(kept.GetExternalIPs()) > 0
 }
 
-func (d *designer) hasOwnConfigs() bool {
-	return slices.ContainsFunc(d.members, func(vm fleet.VM) bool { return vm.GetPreservedStateFromConfig() != nil })
+// gatesOf names a group's sources of health. Its own check is the one that it will have when the step starts.
+func gatesOf(group *fleet.Group) (gates []string) {
+	names := slices.DeleteFunc(health.Names(group.Sources()), func(name string) bool { return name == health.AutohealingName })
+	if !group.HealthCheckLink().IsZero() {
+		gates = append(gates, "The autohealing health check")
+	}
+	for _, name := range names {
+		gates = append(gates, strings.ToUpper(name[:1])+name[1:])
+	}
+	return gates
 }
 
 // proven picks the version to go back to: the one that an unfinished rollout left, or else the one that most VMs run.
@@ -117,22 +126,28 @@ func worse(a, b job.Disruption) job.Disruption {
 	return a
 }
 
-// disruption is Replace unless the plan asks for less. Refreshed metadata is not read until the next boot, so broken
-// user-data would pass the gate.
-func (d *designer) disruption() job.Disruption {
-	needed := worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
+// chooseDisruption replaces VMs unless the plan asks for less. What a VM reads only when it boots proves nothing until
+// one has booted it, so a refresh of that restarts the first step, or replaces the only VM of a stateless group.
+func (d *designer) chooseDisruption() {
+	r := d.r
+	r.Disruption = worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
+	readAtBoot := slices.ContainsFunc(d.Config, func(change job.ConfigChange) bool { return change.Section == "metadata" })
 	compared := map[plan.Link]bool{}
 	for _, vm := range d.off(d.To) {
 		template := vm.Intended().Template
-		if compared[template] || needed == job.Replace {
+		if compared[template] || r.Disruption == job.Replace {
 			continue
 		}
 		compared[template] = true
 		for _, change := range plan.Diff(&plan.Plan{Instance: d.Templates[template]}, &plan.Plan{Instance: d.Templates[d.To.Template]}) {
-			needed = worse(needed, actionFor(change.Field))
+			r.Disruption = worse(r.Disruption, actionFor(change.Field))
+			readAtBoot = readAtBoot || strings.HasPrefix(change.Field, "instance.metadata") || strings.HasPrefix(change.Field, "instance.disks")
 		}
 	}
-	return needed
+	r.BootFirst = r.Disruption == job.Refresh && readAtBoot
+	if r.BootFirst && d.size == 1 && !r.Stateful && d.Stated.GetReplacementMethod() != recreate {
+		r.Disruption, r.BootFirst = job.Replace, false
+	}
 }
 
 // actionFor returns the least that Google does to a VM to change a field.
@@ -159,7 +174,7 @@ func (d *designer) stages() []job.Stage {
 	for n := max(1, already); d.r.Stateful && n < d.size; n++ {
 		counts = append(counts, n)
 	}
-	if !d.r.HasHealth() {
+	if len(gatesOf(d.Group)) == 0 || d.r.BootFirst {
 		counts = append(counts, max(1, already))
 	}
 	slices.Sort(counts)
@@ -170,83 +185,72 @@ func (d *designer) stages() []job.Stage {
 	return stages
 }
 
-// oneByOneReason says why Google's updater cannot be used, or is empty if it can.
-func (d *designer) oneByOneReason() string {
-	status := d.manager.GetStatus().GetAllInstancesConfig()
-	switch shape := d.manager.GetDistributionPolicy().GetTargetShape(); {
+// inPlaceReason says why VMs are updated in place, or is empty if new ones are added to take their place.
+func (d *designer) inPlaceReason() string {
+	surge, stated := amountOf(d.Stated.GetMaxSurge())
+	switch {
 	case d.r.Stateful:
 		return "the group is stateful"
-	case d.r.DrainHook != "":
-		return "each is drained first"
-	case shape != "" && shape != "EVEN":
-		return "Google allows no canary in a group of shape " + shape
 	case len(d.standby) > 0 || d.manager.GetStandbyPolicy().GetMode() == "SCALE_OUT_POOL":
 		return "the group has a standby pool"
-	case status != nil && status.Effective != nil && !status.GetEffective():
-		return "Google's updater would replace every VM at once for the group's all-instances configuration"
-	case d.r.From == d.r.To && !d.r.Back:
-		return "the templates that they run no longer exist"
-	case d.r.From.Template == d.r.To.Template && !d.r.Back:
-		return "a canary needs a template of its own"
+	case d.r.Disruption != job.Replace:
+		return "the VMs are kept"
+	case d.Stated.GetReplacementMethod() == recreate, stated && surge.Value == 0:
+		return "the plan allows no surge"
+	case d.size >= MostVMs(d.Group):
+		return "the group is as large as Google allows"
+	case d.r.DrainHook != "" && !stated && d.size > 1:
+		return "the drain hook gets each VM back under its name"
 	default:
 		return ""
 	}
 }
 
-func (d *designer) chooseDriver() {
-	r, zones := d.r, zonesOf(d.manager)
-	surge, unavailable := d.limits()
-	r.Driver, r.Batch = job.Updater, surge+unavailable
-	r.Working = job.UpdatePolicy{Type: proactive, MinimalAction: r.Disruption, Method: substitute,
-		MostDisruptive: worse(policyOf(d.manager).MostDisruptive, r.Disruption)}
-	if surge > 0 {
-		r.Working.Surge.Value = max(surge, zones)
+// MostVMs is Google's limit on the size of a group.
+func MostVMs(group *fleet.Group) int {
+	most := 1000
+	if group.Link.Regional() {
+		most *= 2
 	}
-	if unavailable > 0 {
-		r.Working.Unavailable.Value = max(unavailable, zones)
+	if group.Manager.GetListManagedInstancesResults() == "PAGINATED" {
+		most *= 2
 	}
-	if surge == 0 && d.Stated.GetReplacementMethod() == recreate {
-		r.Working.Method = recreate
-	}
-	// The updater takes an old VM away once the new one passes the autohealing check. It knows of no other.
-	if unavailable == 0 && len(r.Backends) == 0 && r.CheckHook == "" {
-		r.Batch = 0
-	}
-	// It would also move strays to From at its own pace.
-	if d.oneByOneReason() != "" || r.Batch > 0 && !r.Back && len(d.strays()) > 0 {
-		own := ownSettings(d.manager, d.Autoscaler, r.Own, r.Holding).Policy
-		own.MostDisruptive = worse(own.MostDisruptive, r.Disruption)
-		r.Driver, r.Batch, r.Working = job.OneByOne, 1, byNamePolicy(own, zones)
-	}
+	return most
 }
 
-// limits returns how many VMs may be added and how many taken away at a time. Unless the plan says otherwise, a tenth
-// of the group is added and none is taken.
-func (d *designer) limits() (surge, unavailable int) {
-	tenth := plan.Amount{Value: 10, Percent: true}
-	added, stated := amountOf(d.Stated.GetMaxSurge())
-	if surge = added.Of(d.size); !stated {
-		surge = max(1, tenth.Of(d.size))
+// choosePace settles how many VMs move at a time. Unless the plan says otherwise, a tenth of the group is added, and at
+// least one for each zone. VMs that are updated in place never all go together.
+func (d *designer) choosePace() {
+	r := d.r
+	if d.inPlaceReason() == "" {
+		surge, stated := amountOf(d.Stated.GetMaxSurge())
+		if !stated {
+			surge = plan.Amount{Value: 10, Percent: true}
+		}
+		r.Surge = min(max(surge.Of(d.size), zonesOf(d.manager)), MostVMs(d.Group)-d.size)
+		return
 	}
-	taken, _ := amountOf(d.Stated.GetMaxUnavailable())
-	if unavailable = taken.Value; taken.Percent {
-		unavailable = d.size * taken.Value / 100
+	unavailable, _ := amountOf(d.Stated.GetMaxUnavailable())
+	if r.Batch = unavailable.Value; unavailable.Percent {
+		r.Batch = d.size * unavailable.Value / 100
 	}
-	if surge == 0 || d.r.Disruption != job.Replace || d.Stated.GetReplacementMethod() == recreate {
-		return 0, max(1, unavailable)
+	if r.Batch = max(1, min(r.Batch, d.size-1)); r.Stateful || r.DrainHook != "" {
+		r.Batch = 1
 	}
-	return surge, unavailable
 }
 
 func (d *designer) refusals() plan.Findings {
-	most := job.Disruption(d.Stated.GetMostDisruptiveAllowedAction())
-	if d.r.Staged || most == "" || severity[most] >= severity[d.r.Disruption] {
+	most, needed := job.Disruption(d.Stated.GetMostDisruptiveAllowedAction()), d.r.Disruption
+	if d.r.BootFirst {
+		needed = job.Restart
+	}
+	if d.r.Staged || most == "" || severity[most] >= severity[needed] {
 		return nil
 	}
 	const field = "group.updatePolicy.mostDisruptiveAllowedAction"
 	return plan.Findings{{
 		Rule: "rollout.too-disruptive", Severity: plan.Error, Field: field,
-		Message: fmt.Sprintf("This change needs %s, and the plan allows at most %s.", d.r.Disruption, most),
-		Fix:     &plan.Fix{Label: "Allow " + string(d.r.Disruption), Edits: []plan.Edit{{Path: field, Value: string(d.r.Disruption)}}},
+		Message: fmt.Sprintf("This change needs %s, and the plan allows at most %s.", needed, most),
+		Fix:     &plan.Fix{Label: "Allow " + string(needed), Edits: []plan.Edit{{Path: field, Value: string(needed)}}},
 	}}
 }

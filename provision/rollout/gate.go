@@ -3,12 +3,14 @@ package rollout
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -16,6 +18,7 @@ import (
 // maxRestarts is how often one stage's soak may be cut short before a person must look.
 const maxRestarts = 5
 
+// target is how many VMs the stage wants on the new version.
 func (m *machine) target() int { return min(m.stage().VMs, m.size) }
 
 // move brings the stage's VMs to the new version and waits until they are healthy.
@@ -36,67 +39,56 @@ func (m *machine) move() {
 	if !m.watch(moved) {
 		return
 	}
-	laggard, report := m.worst(moved)
-	m.Status = fmt.Sprintf("Step %d: %d of %s healthy on the new version", m.Stage+1, len(where(moved, m.healthy)), vms(m.target()))
-	if m.Driver == job.Updater {
-		m.widenCanary(len(moved), report.Health == Healthy)
+	laggard, lags := worst(moved)
+	m.Status = fmt.Sprintf("Step %d: %d of %s %s on the new version", m.Stage+1, len(where(moved, proven)), vms(m.target()), m.goodWord())
+	if lags && laggard.Report.State == health.Unknown {
+		m.Status += ": " + laggard.Report.Why
 	}
-	if !m.settle(m.working()) {
-		return
+	wanted := m.target() - len(moved)
+	if lags {
+		wanted = 0
 	}
-	if m.Driver == job.OneByOne && m.moveByName(len(moved) < m.target() && report.Health == Healthy) {
+	if m.bring(wanted) {
 		return
 	}
 	switch {
-	case len(moved) >= m.target() && report.Health == Healthy && len(m.Taken) == 0:
+	case len(moved) >= m.target() && !lags && len(m.Taken) == 0:
 		m.Phase, m.stage().SoakFrom = job.Soaking, m.Now
 		m.say(job.Info, "The new version is %s on %s. Soaking for %s.", m.goodWord(), vms(len(moved)), span(m.Soak))
 	case !m.overdue():
-	case report.Health == Unknown:
-		m.park("The health of %s has been unknown for %s: %s.", laggard.Link.Name, span(m.Deadline), report.Why)
-	case report.Health != Healthy:
-		m.fail(laggard.Link, "%s was not healthy within %s: %s.", laggard.Link.Name, span(m.Deadline), report.Why)
+	case lags && laggard.Report.State == health.Unknown:
+		m.park("The health of %s has been unknown for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
+	case lags && laggard.Report.State == health.NotUp && m.awaitsSource(laggard):
+		m.park("Nothing has judged %s for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
+	case lags:
+		m.fail(laggard.Link, "%s was not healthy within %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
 	default:
 		m.park("No VM has moved for %s. %s", span(m.Deadline), m.obstacle())
 	}
 }
 
+// awaitsSource reports whether a VM runs, and no source has started that could pass or fail it.
+func (m *machine) awaitsSource(vm fleet.VM) bool {
+	return vm.Running() && !m.unjudged && !slices.ContainsFunc(m.Live.Sources(), func(source health.Source) bool { return !source.Silent() })
+}
+
 func (m *machine) goodWord() string {
-	if m.HasHealth() {
-		return "healthy"
+	if m.unjudged {
+		return "running"
 	}
-	return "running"
-}
-
-// obstacle names what may be keeping VMs from moving.
-func (m *machine) obstacle() string {
-	if vm, report := m.worst(m.members); report.Health != Healthy {
-		return fmt.Sprintf("%s is not serving: %s.", vm.Link.Name, report.Why)
-	}
-	return "Google gives no reason."
-}
-
-// widenCanary lets the updater have the whole stage, or one more batch once the last is healthy.
-func (m *machine) widenCanary(moved int, healthy bool) {
-	switch {
-	case m.Batch == 0:
-		m.Canary = max(m.Canary, m.target())
-	case healthy && moved >= min(m.Canary, m.size):
-		m.Canary = max(m.Canary, min(m.target(), moved+m.Batch))
-	}
-	m.Canary = min(m.Canary, m.size)
+	return "healthy"
 }
 
 // soak passes the stage once its VMs have been seen healthy from the start of the soak to its end.
 func (m *machine) soak() {
 	moved := m.on(m.To)
-	if !m.watch(moved) || !m.settle(m.working()) {
+	if !m.watch(moved) || !m.settle(m.waiting()) {
 		return
 	}
 	stage := m.stage()
-	switch vm, report := m.worst(moved); {
-	case report.Health != Healthy:
-		m.restartSoak(vm.Link.Name + " is not known to be healthy: " + report.Why)
+	switch vm, lags := worst(moved); {
+	case lags:
+		m.restartSoak(vm.Link.Name + " is not known to be healthy: " + vm.Report.Why)
 	case len(moved) < max(1, m.target()):
 		m.restartSoak("a VM on the new version has gone")
 	case stage.Skip || m.Soak == 0 || !m.Began.Before(stage.SoakFrom.Add(m.Soak)):
@@ -120,25 +112,25 @@ func (m *machine) restartSoak(why string) {
 func (m *machine) pass() {
 	m.stage().PassedAt = m.Now
 	m.say(job.Info, "Step %d passed.", m.Stage+1)
-	if len(m.off(m.To)) == 0 {
+	if len(m.on(m.To)) >= m.size {
 		m.Stages = m.Stages[:m.Stage+1]
 		m.enter(job.Finishing)
 		return
 	}
-	if m.Stage == len(m.Stages)-1 {
-		if m.target() == m.size {
-			m.enter(job.Finishing) // what is left of the old version is on its way out
-			return
-		}
-		grown := job.Stage{VMs: min(m.size, m.stage().VMs+m.widestStage())}
-		m.Stages = append(m.Stages, grown)
-		m.say(job.Info, "The group has grown to %s, so a step is added.", vms(m.size))
-	}
-	m.Phase, m.Stage = job.Moving, m.Stage+1
-	if !m.HasHealth() && !m.Unproven {
+	m.nextStage()
+	if m.unjudged && !m.Unproven {
 		m.Unproven = true
 		m.park("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
 	}
+}
+
+func (m *machine) nextStage() {
+	if m.Stage == len(m.Stages)-1 {
+		m.Stages = append(m.Stages, job.Stage{VMs: min(m.size, m.stage().VMs+m.widestStage())})
+		m.say(job.Info, "The group now has %s and not all are on the new version, so a step is added.", vms(m.size))
+	}
+	m.Stage++
+	m.enter(job.Moving)
 }
 
 // widestStage is the most VMs that one stage moves, which is what the preview's floor allowed for.
@@ -162,6 +154,11 @@ func (m *machine) watch(moved []fleet.VM) bool {
 			m.watchVM(vm)
 		}
 	}
+	for _, vm := range m.off(m.To) { // a group that updates on repair gives the VM the old version
+		if m.Moved[vm.Link.Name].Booted != 0 && !m.Spot && m.Phase == phase {
+			m.fail(vm.Link, "Google had to repair %s.", vm.Link.Name)
+		}
+	}
 	maps.DeleteFunc(m.Moved, func(name string, _ job.Moved) bool { return !present[name] })
 	return m.Phase == phase
 }
@@ -178,7 +175,7 @@ func (m *machine) remember(vm fleet.VM) job.Moved {
 }
 
 func (m *machine) watchVM(vm fleet.VM) {
-	name, seen, report := vm.Link.Name, m.remember(vm), m.report(vm)
+	name, seen, report := vm.Link.Name, m.remember(vm), vm.Report
 	repaired := seen.Booted != 0 && (vm.GetId() != seen.Booted || vm.GetCurrentAction() == "RECREATING")
 	switch {
 	case repaired && m.Spot:
@@ -188,13 +185,13 @@ func (m *machine) watchVM(vm fleet.VM) {
 		}
 	case repaired:
 		m.fail(vm.Link, "Google had to repair %s.", name)
-	case seen.Served && report.Health == Unhealthy:
+	case seen.Served && report.State == health.Unhealthy:
 		m.fail(vm.Link, "%s was healthy and then failed: %s.", name, report.Why)
 	}
 	if vm.Running() && (vm.Idle() || vm.GetCurrentAction() == "VERIFYING") {
 		seen.Booted = vm.GetId()
 	}
-	if report.Health == Healthy && !seen.Served {
+	if report.Proven() && !seen.Served {
 		seen.Served = true
 		if !seen.Preempted {
 			m.Since = m.Now
@@ -205,7 +202,7 @@ func (m *machine) watchVM(vm fleet.VM) {
 
 // watchErrors heeds only the new version's errors: the old one's may be the very reason for the rollout.
 func (m *machine) watchErrors() {
-	for _, entry := range m.Group.Errors {
+	for _, entry := range m.Live.Errors {
 		if !gcp.Time(entry.GetTimestamp()).After(m.ErrorsAfter) || !m.blamesNew(entry) {
 			continue
 		}

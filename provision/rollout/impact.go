@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -25,32 +26,38 @@ func (d *designer) impact() *job.Impact {
 		return impact
 	}
 	impact.Moves = min(d.size, len(d.off(r.To)))
-	impact.Summary, impact.Gates, impact.Overrides, impact.Notes = d.summary(impact.Moves), d.gates(), d.overrides(), d.notes()
+	impact.Summary, impact.Gates, impact.Overrides, impact.Notes = d.summary(impact.Moves), gatesOf(d.Group), d.overrides(), d.notes()
 	impact.Survives, impact.Lost = d.fates()
 
-	// A batch is out of service while it moves, and a whole step is if it fails after it has served.
+	// A batch is out of service while it moves, and a step's VMs are if they fail after they have served. The old VMs that
+	// a step's last additions are to replace stay until it has passed.
 	impact.FewestIfWell = max(0, r.Serving-min(r.Batch, impact.Moves))
-	before := 0
+	before, already := 0, len(d.on(r.To))
 	for _, stage := range r.Stages {
 		out := max(stage.VMs-before, min(r.Batch, stage.VMs))
+		if added := stage.VMs - max(before, already); r.Surge > 0 && added > 0 {
+			out -= (added-1)%r.Surge + 1
+		}
 		impact.Stages, before = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: max(0, r.Serving-out)}), stage.VMs
-	}
-	if !r.HasHealth() { // nothing waits for a VM that runs to begin serving
-		impact.FewestIfWell = impact.Fewest()
 	}
 	return impact
 }
 
+func pace(batch int) string {
+	if batch == 1 {
+		return "one at a time"
+	}
+	return fmt.Sprintf("up to %d at a time", batch)
+}
+
 func (d *designer) summary(moves int) string {
 	r := d.r
-	how := "each new VM is up before an old one goes"
-	switch reason := d.oneByOneReason(); {
-	case reason != "":
-		how = "one at a time, because " + reason
-	case r.Batch == 1:
-		how = "one at a time"
-	case r.Batch > 1:
-		how = fmt.Sprintf("up to %d at a time", r.Batch)
+	how := "each new VM serves before an old one goes"
+	if r.Surge == 0 {
+		how = pace(r.Batch) + " and in place, because " + d.inPlaceReason()
+	}
+	if r.BootFirst && !r.Back {
+		how += ". The first step restarts, so that the change is proven by a boot"
 	}
 	switch what := fmt.Sprintf("%d of %s %s", moves, vms(d.size), pastTense[r.Disruption]); {
 	case moves == 0 && r.Back:
@@ -64,42 +71,13 @@ func (d *designer) summary(moves int) string {
 	}
 }
 
-func (d *designer) gates() (gates []string) {
-	if d.r.Autohealed {
-		gates = append(gates, "The autohealing health check")
-	}
-	for _, backend := range d.r.Backends {
-		gates = append(gates, "Backend service "+backend.Name)
-	}
-	if d.r.CheckHook != "" {
-		gates = append(gates, "Check hook "+d.r.CheckHook)
-	}
-	return gates
-}
-
-func (d *designer) overrides() (overrides []string) {
-	own, working := ownSettings(d.manager, d.Autoscaler, d.r.Own, d.r.Holding), d.r.Working
-	scaling := atMost(own.AutoscalerMode, scalingOut)
-	if d.r.Driver == job.OneByOne && !d.r.Back {
-		scaling = atMost(own.AutoscalerMode, scalingOff)
-	} else if d.r.Back && d.r.Batch > 0 {
-		working = byNamePolicy(working, zonesOf(d.manager))
-	}
-	for _, setting := range [][3]string{
-		{"Update type", working.Type, own.Policy.Type},
-		{"Minimal action", string(working.MinimalAction), string(own.Policy.MinimalAction)},
-		{"Most disruptive action", string(working.MostDisruptive), string(own.Policy.MostDisruptive)},
-		{"Replacement method", working.Method, own.Policy.Method},
-		{"Surge", working.Surge.String(), own.Policy.Surge.String()},
-		{"Unavailable", working.Unavailable.String(), own.Policy.Unavailable.String()},
-		{"Autoscaler mode", scaling, own.AutoscalerMode},
-	} {
-		if setting[1] != setting[2] {
-			overrides = append(overrides, fmt.Sprintf("%s %s instead of %s", setting[0], setting[1], setting[2]))
-		}
-	}
-	if own.UpdateOnRepair {
-		overrides = append(overrides, "A repair does not update a VM")
+func (d *designer) overrides() []string {
+	r := *d.r
+	r.Own = ownSettings(d.manager, d.Autoscaler, r.Own, r.Holding)
+	m := &machine{Rollout: &r, taker: taker{Guard: &r.Guard, herd: d.herd}}
+	overrides := differences(m.moving(), m.own())
+	if r.Surge > 0 {
+		overrides = append(overrides, fmt.Sprintf("Size up to %d instead of %d", d.size+min(r.Surge, d.size), d.size))
 	}
 	return overrides
 }
@@ -111,17 +89,15 @@ func (d *designer) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	note(!r.HasHealth() && !r.Back, "Nothing reports this group's health, so a gate proves only that a VM started, and a VM counts as serving once it runs.")
+	note(len(gatesOf(d.Group)) == 0 && !r.Back,
+		"Nothing reports this group's health, so a gate proves only that a VM started. A VM stands in for another once it has run for a soak.")
 	note(r.Serving < d.size, "Only %d of %s serve now.", r.Serving, vms(d.size))
-	note(r.Driver == job.Updater && r.Batch > 0 && r.Working.Unavailable.Value == 0,
-		"Google removes an old VM without waiting for a backend service or a hook to find the new one healthy, so each batch may be out of service meanwhile.")
-	note(r.Disruption == job.Refresh, "A refreshed VM does not boot again, so the gate cannot catch a broken start-up script or user-data.")
+	for _, source := range d.Group.Sources() {
+		note(source.Silent(), "So far %s has judged no VM. The first step waits up to %s for it to start.", source.Name, span(health.Silence))
+		note(source.Err != nil, "No step passes while %s cannot be read: %v", source.Name, source.Err)
+	}
 	note(r.From == r.To && !r.Back, "The templates that these VMs run no longer exist, so there is nothing to roll back to.")
-	strays := len(d.strays())
-	note(strays > 0 && r.From != r.To && r.Driver == job.Updater,
-		"%s on neither version will first move to %s.", vms(strays), r.From.Template.Name)
-	note(strays > 0 && r.From != r.To && r.Driver == job.OneByOne,
-		"A rollback would also move %s on other versions to %s.", vms(strays), r.From.Template.Name)
+	note(len(d.strays()) > 0 && r.From != r.To, "A rollback would also move %s on other versions to %s.", vms(len(d.strays())), r.From.Template.Name)
 	note(r.Spot, "A preemption starts the soak again, and does not fail it.")
 	return notes
 }
@@ -138,7 +114,7 @@ func (d *designer) fates() (survives, lost []string) {
 			lost = append(lost, what)
 		}
 	}
-	sort(d.r.Working.Method == recreate, "VM names")
+	sort(d.r.Surge == 0, "VM names")
 	state := d.manager.GetStatefulPolicy().GetPreservedState()
 	disks := slices.Collect(maps.Keys(state.GetDisks()))
 	internal, external := len(state.GetInternalIPs()) > 0, len(state.GetExternalIPs()) > 0

@@ -1,12 +1,15 @@
-// Package rollout decides how a group's VMs move from one version to another. It does no I/O and reads no clock.
+// Package rollout decides how a group's VMs move from one version to another, and how they are recreated or deleted.
+// It does no I/O and reads no clock.
 //
 // Design draws a rollout up and says what it will cost. Advance then takes the stored rollout and a fresh view of the
 // group, and returns at most one thing to do. It compares what the current phase wants with what it sees, and never
 // relies on a call having worked, so a lost call, a repeated one and a crash all come out the same.
+// Google's updater is never used: Drover adds VMs itself, and names each one that goes.
 // docs/rollouts.md has the states and the guarantees.
 package rollout
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -22,22 +25,23 @@ import (
 type View struct {
 	// Began and Now are when the look started and ended.
 	Began, Now time.Time
-	Group      *fleet.Group
+	// Live has been judged with the step's own check hook.
+	Live *fleet.Group
 	// Autoscaler is nil if the group has none.
 	Autoscaler *computepb.Autoscaler
-	// Reports holds what backend services and the check hook say, by VM name.
-	Reports Reports
 }
 
 // Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.
 type Decision struct {
 	Call *job.Call
-	Hook *HookCall
+	// Deletes is how many VMs the call deletes.
+	Deletes int
+	Hook    *HookCall
 	// Records brings the ledger up to date with the versions that Drover gave the group.
 	Records json.RawMessage
 	Events  []job.Event
 	Status  string
-	// End is set when the rollout pauses or is over.
+	// End is set when the step pauses or is over.
 	End     job.State
 	Outcome string
 }
@@ -51,28 +55,37 @@ const (
 // machine is a rollout during one decision.
 type machine struct {
 	*job.Rollout
-	Decision
-	View
-	herd
+	taker
+}
+
+// between returns the machine for a decision that needs no view.
+func between(r *job.Rollout, now time.Time) *machine {
+	m := &machine{Rollout: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, View: View{Now: now}}}
+	m.begin()
+	return m
 }
 
 // Advance moves the rollout on, given a fresh view.
 func Advance(r *job.Rollout, view View) Decision {
-	m := &machine{Rollout: r, View: view, herd: herdOf(view.Group)}
-	m.begin()
+	m := between(r, view.Now)
+	m.see(view, &r.Own, !r.Back && !r.Stop)
 	m.orient()
 	for before := job.Phase(""); m.Phase != before && !m.acts(); {
+		// Restoring takes no commands. It is stored before it is acted on, so that the next turn finds any that came first.
+		if m.Phase == job.Restoring && before != "" {
+			break
+		}
 		before = m.Phase
 		m.step()
+	}
+	if m.Deletes > 0 {
+		m.expectSize(m.size + m.spare - m.Deletes)
 	}
 	return m.Decision
 }
 
-func (m *machine) acts() bool { return m.Call != nil || m.Hook != nil || m.End != "" }
-
 func (m *machine) step() {
-	if len(m.Released) > 0 {
-		m.Hook = &HookCall{Event: Aborted, VM: m.Released[0]}
+	if m.tellReleased() {
 		return
 	}
 	switch m.Phase {
@@ -115,15 +128,20 @@ func (m *machine) orient() {
 			m.Phase, m.stage().SoakFrom = job.Moving, time.Time{}
 		}
 	}
-	if m.Now.Sub(m.SeenAt) >= seenGrain {
-		m.SeenAt = m.Now
-	}
+	// A hold that does not say how the group redistributes has not overridden that.
+	m.Own.Policy.Redistribution = cmp.Or(m.Own.Policy.Redistribution, policyOf(m.manager).Redistribution)
+	m.markSeen()
+	m.noticeSize()
 	m.noticeOutsiders()
 }
 
 func (m *machine) firstLook() {
 	m.Own, m.Holding = ownSettings(m.manager, m.Autoscaler, m.Own, m.Holding), true
-	m.Since, m.ErrorsAfter, m.Writes = m.Now, newestError(m.Group, m.Now), 0
+	m.Since, m.ErrorsAfter, m.Writes = m.Now, newestError(m.Live, m.Now), 0
+	m.Own.GroupID = m.manager.GetId()
+	if m.Spread == 0 {
+		m.Spread = max(1, m.byZone(m.members).spread())
+	}
 	if !m.Back && m.Stage == 0 {
 		m.Serving = min(m.Serving, m.serving())
 	}
@@ -143,19 +161,10 @@ func (m *machine) goal() job.Version {
 	return m.To
 }
 
-func (m *machine) overdue() bool { return m.Now.Sub(m.Since) > m.Deadline }
-
-func (m *machine) say(level job.Level, format string, args ...any) {
-	m.Events = append(m.Events, job.Event{Level: level, Message: fmt.Sprintf(format, args...)})
-}
-
-// enter changes phase, and lets go of any VM that was being updated by name.
+// enter changes phase, and lets go of any VM that was taken.
 func (m *machine) enter(phase job.Phase) {
 	m.Phase, m.Since, m.Writes = phase, m.Now, 0
-	for _, taken := range m.Taken {
-		m.release(taken)
-	}
-	m.Taken = nil
+	m.releaseAll()
 }
 
 func (m *machine) park(format string, args ...any) {

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ const (
 	proactive     = "PROACTIVE"
 	recreate      = "RECREATE"
 	substitute    = "SUBSTITUTE"
+	even          = "EVEN"
 	scalingOn     = "ON"
 	scalingOut    = "ONLY_SCALE_OUT"
 	scalingOff    = "OFF"
@@ -29,103 +29,66 @@ const maxWrites = 20
 
 // settings are all that a rollout sets on a group and its autoscaler.
 type settings struct {
-	// versions is nil where they are to be left alone.
-	versions       []sizedVersion
+	// version is the one that new VMs get. It is nil where the group's versions are to be left alone.
+	version        *job.Version
 	policy         job.UpdatePolicy
 	updateOnRepair bool
 	scaling        string
 }
 
-// sizedVersion is an entry of a group's versions, in Google's JSON.
-type sizedVersion struct {
-	Name     string    `json:"name,omitempty"`
-	Template plan.Link `json:"instanceTemplate"`
-	Size     *size     `json:"targetSize,omitempty"`
+func settingsOf(manager *computepb.InstanceGroupManager, autoscaler *computepb.Autoscaler) settings {
+	return settings{policy: policyOf(manager), updateOnRepair: updatesOnRepair(manager), scaling: modeOf(autoscaler)}
 }
 
-// size is Google's fixed-or-percent. In a patch, the member that is not used must be null.
-type size struct {
-	Fixed   *int `json:"fixed,omitempty"`
-	Percent *int `json:"percent,omitempty"`
+func heldSettings(hold job.Hold) settings {
+	return settings{policy: hold.Policy, updateOnRepair: hold.UpdateOnRepair, scaling: hold.AutoscalerMode}
 }
 
-type patchedSize struct {
-	Fixed   *int `json:"fixed"`
-	Percent *int `json:"percent"`
-}
+// own returns the group's own settings.
+func (m *machine) own() settings { return heldSettings(m.Own) }
 
-func sizeOf(amount plan.Amount) size {
-	if amount.Percent {
-		return size{Percent: &amount.Value}
+// resting returns the settings under which no VM moves, and any new one gets the proven version.
+func (m *machine) resting() settings {
+	s := m.own()
+	s.version, s.policy.Type, s.scaling = &m.From, opportunistic, atMost(s.scaling, scalingOut)
+	// Google refuses a group that may be repaired in another zone and is not updated on repair.
+	s.updateOnRepair = s.updateOnRepair && m.manager.GetInstanceLifecyclePolicy().GetOnRepair().GetAllowChangingZone() == "YES"
+	if (m.Surge > 0 || m.spare > 0) && s.policy.Redistribution != "" {
+		s.policy.Redistribution = "NONE"
 	}
-	return size{Fixed: &amount.Value}
-}
-
-func amountOf(given *computepb.FixedOrPercent) (amount plan.Amount, stated bool) {
-	switch {
-	case given == nil:
-		return plan.Amount{}, false
-	case given.Percent != nil:
-		return plan.Amount{Value: int(given.GetPercent()), Percent: true}, true
-	default:
-		return plan.Amount{Value: int(given.GetFixed())}, given.Fixed != nil
-	}
-}
-
-func only(v job.Version) []sizedVersion { return []sizedVersion{{Name: v.Name, Template: v.Template}} }
-
-func (m *machine) withCanary() []sizedVersion {
-	if m.Canary == 0 {
-		return only(m.From)
-	}
-	return append(only(m.From), sizedVersion{Name: m.To.Name, Template: m.To.Template, Size: &size{Fixed: new(m.Canary)}})
-}
-
-// byName reports whether Drover picks the VMs. It always does so in a rollback that the updater could not pace.
-func (m *machine) byName() bool { return m.Driver == job.OneByOne || m.Back && m.Batch > 0 }
-
-func byNamePolicy(policy job.UpdatePolicy, zones int) job.UpdatePolicy {
-	policy.Type, policy.Method, policy.Surge = opportunistic, recreate, plan.Amount{}
-	if policy.Unavailable.Value == 0 {
-		policy.Unavailable = plan.Amount{Value: zones}
-	}
-	return policy
-}
-
-// working returns the settings under which VMs move. The autoscaler may not shrink a canary away, nor make VMs of a
-// version that has not passed its gates.
-func (m *machine) working() settings {
-	m.Own.AtRest = false
-	s := settings{versions: only(m.goal()), policy: m.Working, scaling: atMost(m.Own.AutoscalerMode, scalingOut)}
-	switch {
-	case m.Driver == job.OneByOne && !m.Back:
-		s.scaling = atMost(m.Own.AutoscalerMode, scalingOff)
-	case m.byName():
-		s.policy = byNamePolicy(m.Working, zonesOf(m.manager))
-	case !m.Back:
-		s.versions = m.withCanary()
+	if m.Foreign { // only what is still Drover's own doing is taken back
+		if found := policyOf(m.manager); found.Type != opportunistic {
+			s.policy = found
+		}
+		if !slices.Equal(Versions(m.manager), []job.Version{m.To}) {
+			s.version = nil
+		}
 	}
 	return s
 }
 
-// resting returns the settings under which no VM moves, and any new one gets the proven version.
-func (m *machine) resting() settings {
-	s := settings{versions: only(m.From), policy: m.Own.Policy, scaling: atMost(m.Own.AutoscalerMode, scalingOut)}
-	s.policy.Type = opportunistic
-	switch {
-	case m.Foreign:
-		// Only what is still Drover's own override is taken back.
-		s.versions = nil
-		found := policyOf(m.manager)
-		if found.Type != m.Working.Type {
-			s.policy.Type = found.Type
+// moving returns the settings under which Drover adds, updates and deletes VMs. Google resizes no group whose
+// autoscaler is on, and the autoscaler must not make VMs of a version that has not passed its gates.
+func (m *machine) moving() settings {
+	s := m.resting()
+	if s.version = new(m.goal()); m.Surge > 0 || m.spare > 0 || !m.Back {
+		s.scaling = atMost(s.scaling, scalingOff)
+	}
+	if m.Surge == 0 {
+		s.policy.Method, s.policy.Surge = recreate, plan.Amount{}
+		if s.policy.Unavailable.Value == 0 {
+			s.policy.Unavailable = plan.Amount{Value: zonesOf(m.manager)}
 		}
-		if found.Type = m.Working.Type; found != m.Working {
-			s.policy = policyOf(m.manager)
-		}
-	case m.Driver == job.Updater && !m.Back:
-		m.Canary = min(m.Canary, len(m.on(m.To)), m.size)
-		s.versions = m.withCanary()
+	}
+	return s
+}
+
+// waiting returns the settings for while new VMs boot and soak. A group that makes VMs by itself gets the proven version
+// back meanwhile, and may scale out.
+func (m *machine) waiting() settings {
+	s, rest := m.moving(), m.resting()
+	if freedom(rest.scaling) > 0 || rest.updateOnRepair {
+		s.version, s.scaling = &m.From, rest.scaling
 	}
 	return s
 }
@@ -160,7 +123,7 @@ func policyOf(manager *computepb.InstanceGroupManager) job.UpdatePolicy {
 		}
 		return plan.Amount{Value: int(value.GetCalculated())}
 	}
-	return job.UpdatePolicy{
+	policy := job.UpdatePolicy{
 		Type:           cmp.Or(given.GetType(), opportunistic),
 		MinimalAction:  cmp.Or(job.Disruption(given.GetMinimalAction()), job.Replace),
 		MostDisruptive: cmp.Or(job.Disruption(given.GetMostDisruptiveAllowedAction()), job.Replace),
@@ -168,6 +131,10 @@ func policyOf(manager *computepb.InstanceGroupManager) job.UpdatePolicy {
 		Surge:          amount(given.GetMaxSurge()),
 		Unavailable:    amount(given.GetMaxUnavailable()),
 	}
+	if zonesOf(manager) > 1 {
+		policy.Redistribution = given.GetInstanceRedistributionType()
+	}
+	return policy
 }
 
 func updatesOnRepair(manager *computepb.InstanceGroupManager) bool {
@@ -187,6 +154,9 @@ func ownSettings(manager *computepb.InstanceGroupManager, autoscaler *computepb.
 	if own.Policy.Type == opportunistic {
 		own.Policy.Type = earlier.Policy.Type
 	}
+	if earlier.Policy.Redistribution == proactive && (herd{manager: manager}).spreadsEvenly() && !keepsState(manager) {
+		own.Policy.Redistribution = proactive
+	}
 	if own.AutoscalerMode == scalingOut && earlier.AutoscalerMode == scalingOn {
 		own.AutoscalerMode = scalingOn
 	}
@@ -194,104 +164,77 @@ func ownSettings(manager *computepb.InstanceGroupManager, autoscaler *computepb.
 	return own
 }
 
+// Overrides lists how a group differs from its own settings, which a rollout has yet to put back. The hold may be nil.
+func Overrides(manager *computepb.InstanceGroupManager, autoscaler *computepb.Autoscaler, hold *job.Hold) []string {
+	if !hold.Of(manager.GetId()) {
+		return nil
+	}
+	overrides := differences(settingsOf(manager, autoscaler), heldSettings(ownSettings(manager, autoscaler, *hold, true)))
+	if target := int(manager.GetTargetSize()); hold.OwnSize(target) != target {
+		overrides = append(overrides, fmt.Sprintf("Size %d instead of %d", target, hold.OwnSize(target)))
+	}
+	return overrides
+}
+
+func differences(set, own settings) (lines []string) {
+	for _, setting := range [][3]string{
+		{"Update type", set.policy.Type, own.policy.Type},
+		{"Minimal action", string(set.policy.MinimalAction), string(own.policy.MinimalAction)},
+		{"Replacement method", set.policy.Method, own.policy.Method},
+		{"Surge", set.policy.Surge.String(), own.policy.Surge.String()},
+		{"Unavailable", set.policy.Unavailable.String(), own.policy.Unavailable.String()},
+		{"Redistribution", set.policy.Redistribution, own.policy.Redistribution},
+		{"Autoscaler mode", set.scaling, own.scaling},
+	} {
+		if setting[1] != setting[2] && setting[1] != "" && setting[2] != "" {
+			lines = append(lines, fmt.Sprintf("%s %s instead of %s", setting[0], setting[1], setting[2]))
+		}
+	}
+	if own.updateOnRepair && !set.updateOnRepair {
+		lines = append(lines, "A repair does not update a VM")
+	}
+	return lines
+}
+
+func (m *machine) rescales(want settings) bool {
+	scaling := modeOf(m.Autoscaler)
+	return scaling != "" && want.scaling != "" && scaling != want.scaling
+}
+
+// has reports whether the settings are in place.
+func (m *machine) has(want settings) bool { return m.groupPatch(want).empty() && !m.rescales(want) }
+
 // settle reports whether the settings are in place, and otherwise decides on the next call towards them. The
 // autoscaler is reined in before the group changes, and let go after.
 func (m *machine) settle(want settings) bool {
-	group, scaling := m.groupPatch(want), modeOf(m.Autoscaler)
-	rescale := scaling != "" && want.scaling != "" && scaling != want.scaling
+	patch := m.groupPatch(want)
+	if patch.Size != nil {
+		want.scaling = atMost(want.scaling, scalingOff)
+	}
 	switch {
-	case group == nil && !rescale:
+	case m.has(want):
 		m.Writes = 0
 		return true
 	case m.Writes >= maxWrites:
 		m.giveUp(fmt.Sprintf("its settings were still not as asked after %d tries.", maxWrites))
 		return false
-	case rescale && (group == nil || freedom(want.scaling) < freedom(scaling)):
+	case m.rescales(want) && (patch.empty() || freedom(want.scaling) < freedom(modeOf(m.Autoscaler))):
 		body := &computepb.Autoscaler{Name: &m.Own.Autoscaler.Name, AutoscalingPolicy: &computepb.AutoscalingPolicy{Mode: &want.scaling}}
 		m.Call = &job.Call{Verb: job.Patch, Target: m.Own.Autoscaler, Body: plan.Canonical(body)}
 	default:
-		m.Call = &job.Call{Verb: job.Patch, Target: m.RolloutSpec.Group, Body: group}
-		if next := signature(want.versions, want.policy.Type); want.versions != nil && !slices.Contains(m.Expected, next) {
-			m.Expected = append(m.Expected, next)
+		m.Call = &job.Call{Verb: job.Patch, Target: m.Group, Body: patch.encode()}
+		if patch.Size != nil {
+			m.expectSize(*patch.Size)
 		}
-	}
-	m.Writes++
-	return false
-}
-
-type policyPatch struct {
-	Type           string         `json:"type"`
-	MinimalAction  job.Disruption `json:"minimalAction"`
-	MostDisruptive job.Disruption `json:"mostDisruptiveAllowedAction,omitempty"`
-	Method         string         `json:"replacementMethod"`
-	Surge          patchedSize    `json:"maxSurge"`
-	Unavailable    patchedSize    `json:"maxUnavailable"`
-}
-
-type lifecyclePatch struct {
-	UpdateOnRepair string `json:"forceUpdateOnRepair"`
-}
-
-type groupPatch struct {
-	Versions    []sizedVersion  `json:"versions,omitempty"`
-	Policy      *policyPatch    `json:"updatePolicy,omitempty"`
-	Lifecycle   *lifecyclePatch `json:"instanceLifecyclePolicy,omitempty"`
-	Fingerprint string          `json:"fingerprint,omitempty"`
-}
-
-// groupPatch returns the body that gives the group its settings, or nil if it has them. The fingerprint keeps it from
-// overwriting a change made since the group was read.
-func (m *machine) groupPatch(want settings) json.RawMessage {
-	patch := groupPatch{Fingerprint: m.manager.GetFingerprint()}
-	if want.versions != nil && signature(want.versions, "") != signature(sizedVersions(m.manager), "") {
-		patch.Versions = want.versions
-	}
-	if found, policy := policyOf(m.manager), want.policy; found != policy {
-		patch.Policy = &policyPatch{Type: policy.Type, MinimalAction: policy.MinimalAction, Method: policy.Method,
-			Surge: patchedSize(sizeOf(policy.Surge)), Unavailable: patchedSize(sizeOf(policy.Unavailable))}
-		if policy.MostDisruptive != found.MostDisruptive {
-			patch.Policy.MostDisruptive = policy.MostDisruptive
-		}
-	}
-	if want.updateOnRepair != updatesOnRepair(m.manager) {
-		patch.Lifecycle = &lifecyclePatch{map[bool]string{true: "YES", false: "NO"}[want.updateOnRepair]}
-	}
-	if patch.Versions == nil && patch.Policy == nil && patch.Lifecycle == nil {
-		return nil
-	}
-	return encode(patch)
-}
-
-func encode(patch groupPatch) json.RawMessage {
-	body, _ := json.Marshal(patch) // text and numbers always encode
-	return body
-}
-
-func sizedVersions(manager *computepb.InstanceGroupManager) []sizedVersion {
-	var all []sizedVersion
-	for i, v := range Versions(manager) {
-		all = append(all, only(v)...)
-		if i < len(manager.GetVersions()) {
-			if amount, stated := amountOf(manager.GetVersions()[i].GetTargetSize()); stated {
-				all[i].Size = new(sizeOf(amount))
+		if want.version != nil {
+			if next := signature(only(*want.version), want.policy.Type); !slices.Contains(m.Expected, next) {
+				m.Expected = append(m.Expected, next)
 			}
 		}
 	}
-	return all
-}
-
-// signature is equal for settings that give VMs the same versions in the same way.
-func signature(versions []sizedVersion, policyType string) string {
-	var parts []string
-	for _, v := range versions {
-		parts = append(parts, string(encode(groupPatch{Versions: []sizedVersion{v}})))
-	}
-	slices.Sort(parts)
-	return policyType + strings.Join(parts, "")
-}
-
-func signatureOf(manager *computepb.InstanceGroupManager) string {
-	return signature(sizedVersions(manager), policyOf(manager).Type)
+	m.Own.AtRest = false
+	m.Writes++
+	return false
 }
 
 // noticeOutsiders pauses the rollout if the group shows versions that Drover neither found nor wrote.
@@ -301,8 +244,9 @@ func (m *machine) noticeOutsiders() {
 	case i > 0:
 		m.Expected = m.Expected[i : i+1]
 		m.recordVersions()
-	case m.Phase == job.Stopping:
+	case m.Stop:
 		m.Foreign = true
+		m.enter(job.Stopping)
 	default:
 		var names []string
 		for _, v := range Versions(m.manager) {
@@ -315,5 +259,5 @@ func (m *machine) noticeOutsiders() {
 }
 
 func (m *machine) recordVersions() {
-	m.Records = encode(groupPatch{Versions: sizedVersions(m.manager)})
+	m.Records = groupPatch{Versions: sizedVersions(m.manager)}.encode()
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -14,6 +15,35 @@ import (
 
 // errForgotten says that Google no longer knows an operation, so its target must be inspected.
 var errForgotten = errors.New("the operation is too old for Google to remember")
+
+// errAbandoned says that the step has stopped waiting for an operation.
+var errAbandoned = errors.New("Drover has stopped waiting for Google's operation, which may yet take effect") //nolint:staticcheck // it starts with a name
+
+// operationGrace is how long an operation may run before a person's command ends the wait for it.
+const operationGrace = 10 * time.Second
+
+// givesUp reports whether the wait for the attempt's operation should end. What a job must do before it can end, and
+// what GKE is cancelling, gets longer.
+func (w *work) givesUp(ctx context.Context) bool {
+	age := time.Since(w.Attempt.SentAt)
+	if age < operationGrace {
+		return false
+	}
+	command, err := w.Store.PendingCommand(ctx, w.job.ID)
+	ending := err == nil && command != "" && command != job.SkipSoak
+	switch r := w.Rollout; {
+	case w.takesBack():
+		return age > patience
+	case w.Attempt.Cancelled, w.undone:
+		return ending && age > patience
+	case r != nil && (r.Stop || r.Phase == job.Parking):
+		return age > callPatience
+	case w.Guard() != nil:
+		return ending || age > max(w.Guard().Deadline, patience)
+	default:
+		return ending
+	}
+}
 
 // begin journals a call. Nothing is sent until follow has stored it.
 func (w *work) begin(call job.Call) {
@@ -50,6 +80,9 @@ func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) 
 			}
 			pause = pollAfter(attempt.SentAt)
 		}
+		if !operation.Done && w.givesUp(ctx) {
+			return operation, errAbandoned
+		}
 	}
 	for _, warning := range operation.Warnings {
 		w.say(job.Warning, "Google warns: %s", warning)
@@ -57,19 +90,29 @@ func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) 
 	return operation, nil
 }
 
-// wait is a long poll that ends with the slice.
+// wait is a long poll that ends with the slice, or when the step gives up.
 func (w *work) wait(ctx context.Context) (gcp.Operation, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-w.over:
-			cancel()
-		case <-ctx.Done():
+	polling, cancel := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for polling.Err() == nil {
+			select {
+			case <-w.over:
+				cancel(errLater)
+			case <-polling.Done():
+			case <-time.After(time.Second):
+				if w.givesUp(ctx) {
+					cancel(errAbandoned)
+				}
+			}
 		}
-	}()
-	operation, err := w.Cloud.Wait(ctx, w.Attempt.Operation)
+	})
+	operation, err := w.Cloud.Wait(polling, w.Attempt.Operation)
+	cancel(nil)
+	watcher.Wait()
 	switch {
+	case err != nil && errors.Is(context.Cause(polling), errAbandoned):
+		return operation, errAbandoned
 	case err != nil && w.isOver():
 		return operation, errLater
 	case gcp.ClassOf(err) == gcp.NotFound:

@@ -1,14 +1,17 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/decide"
@@ -16,7 +19,7 @@ import (
 
 // await waits until the group's VMs serve, and says why while they do not.
 func (w *work) await(ctx context.Context) error {
-	if w.last { // people may mend the group while the job only watches it
+	if w.last && w.Await.Trial == nil { // people may mend the group while the job only watches it
 		w.also(func(tx *db.Tx) error { return tx.Unlock(ctx, w.job.ID) })
 		w.also(func(tx *db.Tx) error { return w.markInPlace(ctx, tx) })
 	}
@@ -27,15 +30,15 @@ func (w *work) await(ctx context.Context) error {
 			w.end(job.StepSkipped, w.Status)
 			return nil
 		}
-		pause, overdue := pollAfter(w.StartedAt), time.Since(w.StartedAt) > w.Await.Deadline
+		pause := pollAfter(w.StartedAt)
 		switch group, err := w.Fleet.Read(ctx, w.Await.Group, time.Now()); {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err == nil:
-			if err := w.judge(ctx, group, overdue); err != nil || w.State != job.StepRunning {
+			if err := w.judge(ctx, group); err != nil || w.State != job.StepRunning {
 				return err
 			}
-		case overdue || !gcp.ClassOf(err).Passing():
+		case w.overdue() || !gcp.ClassOf(err).Passing():
 			w.fail(err)
 			return nil
 		default:
@@ -47,16 +50,51 @@ func (w *work) await(ctx context.Context) error {
 	}
 }
 
-func (w *work) judge(ctx context.Context, group *fleet.Group, overdue bool) error {
+func (w *work) overdue() bool {
+	return time.Since(w.StartedAt) > w.Await.Deadline && time.Since(w.Await.SilentAt) > w.Await.Deadline
+}
+
+// silentSource names a source of health that has yet to judge any of the VMs that run, or returns "".
+func (w *work) silentSource(group *fleet.Group) string {
+	running := slices.DeleteFunc(slices.Clone(group.VMs), func(vm fleet.VM) bool { return !vm.Running() })
+	if trial := w.Await.Trial; trial != nil {
+		if slices.ContainsFunc(running, func(vm fleet.VM) bool { return cmp.Or(vm.HealthBy(trial.Check), "UNKNOWN") != "UNKNOWN" }) {
+			return ""
+		}
+		return "the new health check"
+	}
+	if sources := health.Speaking(group.Sources()); len(running) > 0 && len(sources) > 0 && sources[0].Silent() {
+		return sources[0].Name
+	}
+	if i := slices.IndexFunc(group.Sources(), health.Source.Silent); len(running) > 0 && i == 0 && !group.HealthCheckLink().IsZero() {
+		return health.AutohealingName // the group keeps a new VM VERIFYING, whatever the other sources say
+	}
+	return ""
+}
+
+func (w *work) judge(ctx context.Context, group *fleet.Group) error {
+	silent := w.silentSource(group)
+	if silent != "" && time.Since(w.StartedAt) < health.Silence {
+		w.Await.SilentAt = time.Now().Truncate(time.Second)
+	}
+	overdue := w.overdue()
+	if w.Await.Trial != nil {
+		w.judgeTrial(group, overdue)
+		return nil
+	}
+	group = group.WithHook(w.AskCheckHook(ctx, w.Await.CheckHook, w.job.ID, group))
 	serving, wanted, ready := decide.Readiness(group, w.Await.AtLeast)
 	good := "running"
-	if !group.HealthCheckLink().IsZero() {
+	if len(group.Sources()) > 0 {
 		good = "running and healthy"
 	}
 	status := fmt.Sprintf("VMs %s: %d of %d.", good, serving, wanted)
 	if ready {
 		w.end(job.StepDone, status)
 		return nil
+	}
+	if silent != "" {
+		status += " So far " + silent + " has not started, which can take ten minutes."
 	}
 	problems := group.Problems(time.Time{})
 	if err := w.diagnose(ctx, problems); err != nil {
@@ -70,6 +108,9 @@ func (w *work) judge(ctx context.Context, group *fleet.Group, overdue bool) erro
 	}
 	w.Status = status
 	if overdue {
+		if i := slices.IndexFunc(group.VMs, func(vm fleet.VM) bool { return !vm.Serving() && vm.Running() }); i >= 0 && len(problems) == 0 {
+			status += fmt.Sprintf(" %s does not serve: %s.", group.VMs[i].Link.Name, group.VMs[i].Report.Why)
+		}
 		w.end(job.StepFailed, strings.TrimSpace(fmt.Sprintf("The deadline of %s has passed. %s", plan.FormatDuration(w.Await.Deadline), status)))
 	}
 	return nil

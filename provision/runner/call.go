@@ -30,6 +30,12 @@ func (w *work) call(ctx context.Context) error {
 			w.end(job.StepSkipped, "Cancelled while it waited for its turn.")
 			return nil
 		}
+		if errors.Is(err, errAbandoned) {
+			w.noteDoubt(ctx, gcp.Unreachable)
+			w.Abandoned = true
+			w.end(job.StepSkipped, err.Error())
+			return nil
+		}
 		if ctx.Err() != nil || class == "" {
 			return cmp.Or(ctx.Err(), err)
 		}
@@ -42,7 +48,7 @@ func (w *work) call(ctx context.Context) error {
 			w.noteDoubt(ctx, class)
 			w.fail(err)
 			return nil
-		case cancelled && w.Undoes == 0:
+		case cancelled && !w.takesBack():
 			w.noteDoubt(ctx, class)
 			w.end(job.StepSkipped, "Cancelled: "+err.Error())
 			return nil
@@ -52,6 +58,9 @@ func (w *work) call(ctx context.Context) error {
 		}
 	}
 }
+
+// takesBack reports whether the step undoes another, and so goes on although the job is cancelled.
+func (w *work) takesBack() bool { return w.Undoes != 0 || w.TakesBack != 0 }
 
 // tryCall returns nil once the step has ended.
 func (w *work) tryCall(ctx context.Context) error {

@@ -30,21 +30,34 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 		return nil
 	case !slices.ContainsFunc(j.Steps, func(step job.Step) bool { return !settled(step) }):
 		return s.succeed(ctx, tx)
-	case stop != nil && stop.Rollout != nil && stop.Rollout.Result != "":
-		return End(ctx, tx, j, stop.Rollout.Result, stop.Status)
-	case stop != nil && stop.State == job.StepFailed:
-		return s.endHalfway(ctx, tx, job.Failed, fmt.Sprintf("%s failed: %s", stop.Title, sentence(stop.Status)))
-	case stop != nil, command == job.Cancel:
-		return s.endHalfway(ctx, tx, job.Cancelled, "Cancelled.")
+	case stop != nil, command == job.Cancel, command == job.Stop:
+		return s.endEarly(ctx, tx)
 	default:
 		return nil
+	}
+}
+
+// endEarly ends a job that cannot go on, once it has taken back what it must.
+func (s *slice) endEarly(ctx context.Context, tx *db.Tx) error {
+	if added, err := s.addUndoSteps(ctx, tx); added || err != nil {
+		return err
+	}
+	switch stop, undone := halted(s.job), undoReport(s.job); {
+	case stop != nil && stop.Rollout != nil && stop.Rollout.Result != "":
+		return End(ctx, tx, s.job, stop.Rollout.Result, stop.Status+undone)
+	case stop != nil && stop.State == job.StepFailed:
+		return s.endHalfway(ctx, tx, job.Failed, fmt.Sprintf("%s failed: %s%s", stop.Title, sentence(stop.Status), undone))
+	case stop != nil && stop.Abandoned:
+		return s.endHalfway(ctx, tx, job.Cancelled, "Cancelled. "+sentence(stop.Status)+undone)
+	default:
+		return s.endHalfway(ctx, tx, job.Cancelled, "Cancelled."+undone)
 	}
 }
 
 func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
 	outcome := "Done."
 	for _, step := range s.job.Steps {
-		if step.Await != nil && !step.Await.Group.IsZero() || step.Rollout != nil {
+		if step.Await != nil && !step.Await.Group.IsZero() && step.Await.Trial == nil || step.Rollout != nil {
 			outcome = step.Status
 		}
 	}
@@ -69,7 +82,7 @@ func (s *slice) markInPlace(ctx context.Context, tx *db.Tx) error {
 	}
 }
 
-// endHalfway says what exists, since nothing is undone.
+// endHalfway says what exists.
 func (s *slice) endHalfway(ctx context.Context, tx *db.Tx, state job.State, outcome string) error {
 	if s.job.Kind == job.Action {
 		return End(ctx, tx, s.job, state, outcome)

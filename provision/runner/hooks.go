@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/plan"
 	"drover/provision/rollout"
 )
@@ -58,19 +59,18 @@ func (r *Runner) hook(name string) (Hook, bool) {
 }
 
 // post calls a hook. It returns the status, or 0 if there was no answer, and a clause that says what was answered.
-func (w *work) post(ctx context.Context, name string, event rollout.HookEvent, vm plan.Link) (status int, said string) {
-	hook, defined := w.hook(name)
+func (r *Runner) post(ctx context.Context, name, jobID string, group plan.Link, call rollout.HookCall) (status int, said string) {
+	hook, defined := r.hook(name)
 	if !defined {
 		return 0, "the server no longer defines it"
 	}
-	group := w.Rollout.Group
-	body, _ := json.Marshal(hookRequest{event, w.job.ID, group.Project, group.Location, group.Name, vm.Location, vm.Name}) // all text
+	body, _ := json.Marshal(hookRequest{call.Event, jobID, group.Project, group.Location, group.Name, call.VM.Location, call.VM.Name}) // all text
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.URL, bytes.NewReader(body))
 	if err != nil {
 		return 0, "its address is not valid"
 	}
 	request.Header.Set("Content-Type", "application/json")
-	client := http.Client{Transport: w.HookTransport, Timeout: hookRequestTimeout,
+	client := http.Client{Transport: r.HookTransport, Timeout: hookRequestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
@@ -94,47 +94,60 @@ func cause(err error) error {
 
 func agreed(status int) bool { return status == http.StatusOK || status == http.StatusNoContent }
 
-func (w *work) askDrainHook(ctx context.Context, call rollout.HookCall) (pause time.Duration, err error) {
+// askDrainHook makes one call, and has its answer decided on.
+func (w *work) askDrainHook(ctx context.Context, call rollout.HookCall, answered func(rollout.Answer) rollout.Decision) (pause time.Duration, err error) {
 	if err := w.save(ctx); err != nil {
 		return 0, err
 	}
-	name := w.Rollout.DrainHook
-	status, said := w.post(ctx, name, call.Event, call.VM)
+	name, group := w.Guard().DrainHook, w.Guard().Group
+	status, said := w.post(ctx, name, w.job.ID, group, call)
 	for try := 1; call.Event == rollout.Aborted && !agreed(status) && try < abortTries; try++ {
 		if err := w.rest(ctx, time.Second); err != nil && !errors.Is(err, errLater) {
 			return 0, err
 		}
-		status, said = w.post(ctx, name, call.Event, call.VM)
+		status, said = w.post(ctx, name, w.job.ID, group, call)
 	}
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
 	hook, _ := w.hook(name)
 	answer := rollout.Answer{Done: agreed(status), Why: said, Timeout: cmp.Or(hook.Timeout, defaultHookTimeout)}
-	w.heed(ctx, rollout.Answered(w.Rollout, call, answer, time.Now()))
+	w.takeIn(ctx, answered(answer))
 	if answer.Done {
 		return 0, nil
 	}
 	return hookRetry, nil
 }
 
-func (w *work) askCheckHook(ctx context.Context, vms []fleet.VM, reports rollout.Reports) {
-	name, found := w.Rollout.CheckHook, make([]rollout.Report, len(vms))
+// AskCheckHook returns what a check hook says of a group's running VMs, or nil if no hook is named. The job's id is empty
+// where a page or a preview asks.
+func (r *Runner) AskCheckHook(ctx context.Context, name, jobID string, group *fleet.Group) *health.Source {
+	if name == "" {
+		return nil
+	}
+	said := make([]health.Report, len(group.VMs))
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
-	for i, vm := range vms {
+	for i, vm := range group.VMs {
+		if !vm.Idle() || !vm.Running() {
+			continue
+		}
 		checks.Go(func() error {
-			switch status, said := w.post(ctx, name, rollout.Check, vm.Link); {
+			switch status, answer := r.post(ctx, name, jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link}); {
+			case agreed(status):
+				said[i] = health.Report{State: health.Healthy}
 			case status == http.StatusServiceUnavailable:
-				found[i] = rollout.Report{Health: rollout.Unhealthy, Why: fmt.Sprintf("hook %s finds it unhealthy: %s", name, said)}
-			case !agreed(status):
-				found[i] = rollout.Report{Health: rollout.Unknown, Why: fmt.Sprintf("hook %s gave no verdict: %s", name, said)}
+				said[i] = health.Report{State: health.Unhealthy, Why: fmt.Sprintf("hook %s finds it unhealthy: %s", name, answer)}
+			default:
+				said[i] = health.Report{State: health.Unknown, Why: fmt.Sprintf("hook %s gave no verdict: %s", name, answer)}
 			}
 			return nil
 		})
 	}
 	_ = checks.Wait() // a check has no error but its report
-	for i, vm := range vms {
-		reports.Add(vm.Link.Name, found[i])
+	source := &health.Source{Name: "check hook " + name, Verdicts: map[string]health.Report{}}
+	for i, vm := range group.VMs {
+		source.Verdicts[vm.Link.Name] = cmp.Or(said[i], health.Report{State: health.Unknown})
 	}
+	return source
 }

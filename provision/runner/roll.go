@@ -1,9 +1,7 @@
 package runner
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"drover/db"
@@ -12,19 +10,17 @@ import (
 	"drover/provision/rollout"
 )
 
-const (
-	// A call that has gone unanswered for callPatience is dropped, and the rollout decides afresh.
-	callPatience = 30 * time.Second
-	lookTimeout  = time.Minute
-	serialTail   = 16 << 10
-)
+const serialTail = 16 << 10
 
 // roll does what the rollout decides, until it pauses or ends.
 func (w *work) roll(ctx context.Context) error {
 	for {
-		pause, err := w.finishAttempt(ctx)
-		if err == nil && w.Attempt == nil && w.State == job.StepRunning {
-			pause, err = w.turn(ctx)
+		pause, refusal, err := w.finishAttempt(ctx)
+		if refusal != nil {
+			w.takeIn(ctx, rollout.Refused(w.Rollout, refusal, time.Now()))
+		}
+		if err == nil && w.Attempt == nil && w.State == job.StepRunning && pause == 0 {
+			pause, err = w.rollOnce(ctx)
 		}
 		if err != nil || w.State != job.StepRunning || w.SignedOut || w.Rollout.Phase == job.Parked {
 			return err
@@ -35,36 +31,8 @@ func (w *work) roll(ctx context.Context) error {
 	}
 }
 
-// finishAttempt sees the call in flight through, if there is one. While it is still to be tried again, Attempt stays set.
-func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, err error) {
-	attempt := w.Attempt
-	if attempt == nil {
-		return 0, nil
-	}
-	if !attempt.Call.Repeatable() && attempt.Tries > 0 && attempt.Operation.IsZero() {
-		w.Attempt = nil // the VMs will show whether it arrived
-		return 0, nil
-	}
-	operation, err := w.follow(ctx)
-	switch class := gcp.ClassOf(cmp.Or(err, operation.Err)); {
-	case ctx.Err() != nil:
-		return 0, ctx.Err()
-	case class == "" && err != nil && !errors.Is(err, errForgotten):
-		return 0, err
-	case class.Passing() && !w.troubledFor(callPatience):
-		if pause = w.trouble(cmp.Or(err, operation.Err)); err == nil {
-			w.begin(attempt.Call) // a failed operation is not run again under its request id
-		}
-		return pause, nil
-	case class != "" && !class.Passing() && class != gcp.Condition && class != gcp.NotFound && class != gcp.Credentials:
-		w.heed(ctx, rollout.Refused(w.Rollout, cmp.Or(err, operation.Err), time.Now()))
-	}
-	w.Attempt, w.TroubleSince = nil, time.Time{}
-	return 0, nil
-}
-
-// turn takes any command, looks at the group and acts on one decision. It returns how long to wait before the next.
-func (w *work) turn(ctx context.Context) (time.Duration, error) {
+// rollOnce takes any command, looks at the group and acts on one decision. It returns how long to wait before the next.
+func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	r := w.Rollout
 	command, err := w.Store.PendingCommand(ctx, w.job.ID)
 	if err != nil {
@@ -72,32 +40,32 @@ func (w *work) turn(ctx context.Context) (time.Duration, error) {
 	}
 	if command != "" {
 		w.also(func(tx *db.Tx) error { return tx.TakeCommand(ctx, w.job.ID, command) })
-		w.heed(ctx, rollout.Obey(r, command, time.Now()))
+		w.takeIn(ctx, rollout.Obey(r, command, time.Now()))
 	}
 	if r.Phase == job.Parked {
 		return 0, nil
 	}
-	view, err := w.look(ctx)
-	switch {
+	view, err := w.look(ctx, r.Own.Autoscaler)
+	switch class := gcp.ClassOf(err); {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
-	case gcp.ClassOf(err) == gcp.NotFound:
+	case class == gcp.NotFound:
 		w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, nil) })
 		w.fail(err)
 		return 0, nil
-	case gcp.ClassOf(err) == gcp.Credentials && r.Phase != job.Parking && r.Phase != job.Stopping:
+	case class == gcp.Credentials && r.Phase != job.Parking && !r.Stop:
 		w.fail(err)
 		return 0, nil
 	case err != nil:
 		pause := w.trouble(err)
-		w.heed(ctx, rollout.Blind(r, err, w.TroubleSince, time.Now()))
+		w.takeIn(ctx, rollout.Blind(r, err, w.TroubleSince, time.Now()))
 		return pause, nil
 	}
 	w.TroubleSince = time.Time{}
-	if err := w.diagnose(ctx, view.Group.Problems(w.StartedAt)); err != nil {
+	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
-	earlier := r.Failure
+	earlier, phase := r.Failure, r.Phase
 	decision := rollout.Advance(r, view)
 	if r.Failure != earlier && r.Failure != nil && !r.Failure.VM.IsZero() {
 		// Now or never: the rollback deletes the VM.
@@ -105,64 +73,31 @@ func (w *work) turn(ctx context.Context) (time.Duration, error) {
 			w.say(job.Info, "The serial console of %s could not be saved: %v", r.Failure.VM.Name, err)
 		}
 	}
-	w.heed(ctx, decision)
+	w.takeIn(ctx, decision)
 	switch {
 	case decision.Call != nil:
 		w.begin(*decision.Call)
 		return time.Duration(max(0, r.Writes-1)) * 250 * time.Millisecond, nil
 	case decision.Hook != nil:
-		return w.askDrainHook(ctx, *decision.Hook)
+		return w.askDrainHook(ctx, *decision.Hook, func(answer rollout.Answer) rollout.Decision {
+			return rollout.Answered(r, *decision.Hook, answer, time.Now())
+		})
+	case r.Phase != phase:
+		return 0, nil
 	default:
 		return pollAfter(r.Since), nil
 	}
 }
 
-// heed takes in a decision, all but its call.
-func (w *work) heed(ctx context.Context, decision rollout.Decision) {
+// keepHold stores what the group has yet to get back, before any call that changes it and whenever the rollout rests.
+func (w *work) keepHold(ctx context.Context, decision rollout.Decision) {
 	r := w.Rollout
-	w.events, w.Status = append(w.events, decision.Events...), cmp.Or(decision.Outcome, decision.Status, w.Status)
-	w.record(ctx, r.Group, decision.Records)
-	if decision.Call != nil || decision.End != "" {
-		hold := new(r.Own)
-		if !r.Holding {
-			hold = nil
-		}
-		w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, hold) })
+	if decision.Call == nil && decision.End == "" {
+		return
 	}
-	switch decision.End {
-	case job.Succeeded:
-		w.also(func(tx *db.Tx) error { return w.markInPlace(ctx, tx) })
-		w.end(job.StepDone, decision.Outcome)
-	case job.RolledBack:
-		w.end(job.StepFailed, decision.Outcome)
-	case job.Stopped:
-		w.end(job.StepSkipped, decision.Outcome)
-	case job.Paused:
-		w.TroubleSince = time.Time{}
+	hold := new(r.Own)
+	if !r.Holding {
+		hold = nil
 	}
-}
-
-// look reads the group and all that judges its VMs. A judge that cannot be read is an Unknown report, not an error.
-func (w *work) look(ctx context.Context) (view rollout.View, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
-	defer cancel()
-	r := w.Rollout
-	view = rollout.View{Began: time.Now(), Reports: rollout.Reports{}}
-	if view.Group, err = w.Fleet.Read(ctx, r.Group, view.Began); err != nil {
-		return view, err
-	}
-	if !r.Own.Autoscaler.IsZero() {
-		if view.Autoscaler, err = w.Cloud.Autoscaler(ctx, r.Own.Autoscaler); err != nil && gcp.ClassOf(err) != gcp.NotFound {
-			return view, err
-		}
-	}
-	for _, service := range r.Backends {
-		statuses, err := w.Cloud.BackendHealth(ctx, service, r.Group)
-		view.Reports.AddBackend(service, view.Group, statuses, err)
-	}
-	if r.CheckHook != "" {
-		w.askCheckHook(ctx, rollout.ToCheck(r, view.Group), view.Reports)
-	}
-	view.Now = time.Now()
-	return view, nil
+	w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, hold) })
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -43,6 +44,9 @@ func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
 		more, err = s.run(ctx, claimed)
 	}
 	if errors.Is(err, db.ErrLeaseLost) {
+		if s.job != nil {
+			r.Log.WarnContext(ctx, "a job's lease was lost, and another worker goes on with it", "job", id)
+		}
 		return false, nil
 	}
 	return more, err
@@ -53,29 +57,31 @@ func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
 func (s *slice) runLeased(ctx context.Context, claimed time.Time) error {
 	ctx, fence := context.WithCancel(ctx)
 	var heart sync.WaitGroup
-	defer heart.Wait()
-	defer fence()
+	var lost error
 	heart.Go(func() {
 		defer fence()
-		s.keepLease(ctx, claimed)
+		lost = s.keepLease(ctx, claimed)
 	})
-	return s.runSteps(ctx)
+	err := s.runSteps(ctx)
+	fence()
+	heart.Wait()
+	return errors.Join(lost, err)
 }
 
 // keepLease renews the lease until ctx ends, or until it can no longer be sure of it.
-func (s *slice) keepLease(ctx context.Context, renewed time.Time) {
+func (s *slice) keepLease(ctx context.Context, renewed time.Time) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-time.After(leaseBeat):
 		}
 		began := time.Now()
 		inTime, cancel := context.WithDeadline(ctx, renewed.Add(leaseTerm-leaseMargin))
 		err := s.Store.Write(inTime, func(tx *db.Tx) error { return tx.Renew(inTime, s.job.ID, s.lease, leaseTerm) })
 		cancel()
-		if err != nil {
-			return
+		if err != nil && ctx.Err() == nil {
+			return fmt.Errorf("renewing the job's lease: %w", err)
 		}
 		renewed = began
 	}
@@ -147,13 +153,14 @@ func (s *slice) runSteps(ctx context.Context) (err error) {
 		err = errors.Join(err, readErr)
 		mayStart := !cancelled && !s.isOver() && halted(s.job) == nil
 		for _, step := range s.job.Steps {
-			due := mayStart && ready(s.job, step) || (cancelled || halted(s.job) != nil) && inFlight == 0 && owed(s.job, step)
+			due := mayStart && ready(s.job, step) && step.TakesBack == 0 || (cancelled || halted(s.job) != nil) && inFlight == 0 && owed(s.job, step)
 			if err == nil && !started[step.Number] && (step.State == job.StepRunning || due) {
 				started[step.Number] = true
 				inFlight++
-				w := &work{slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0}
+				w := &work{slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0,
+					undone: slices.ContainsFunc(s.job.Steps, func(other job.Step) bool { return other.Undoes == step.Number })}
 				go func() {
-					err := w.run(ctx)
+					err := w.runGuarded(ctx)
 					results <- result{w.Step, err}
 				}()
 			}
@@ -181,7 +188,7 @@ func (s *slice) isOver() bool {
 
 func (s *slice) cancelled(ctx context.Context) (bool, error) {
 	command, err := s.Store.PendingCommand(ctx, s.job.ID)
-	return command == job.Cancel, err
+	return command == job.Cancel || command == job.Stop, err
 }
 
 // settled reports whether the steps that follow this one may go ahead.
@@ -195,14 +202,15 @@ func ready(j *job.Job, step job.Step) bool {
 
 // owed reports whether a step must still undo an earlier one before a job that cannot go on may end.
 func owed(j *job.Job, step job.Step) bool {
-	return step.State == job.StepWaiting && step.Undoes != 0 && j.Steps[step.Undoes-1].State == job.StepDone &&
+	begun := step.Undoes != 0 && (j.Steps[step.Undoes-1].State == job.StepDone || j.Steps[step.Undoes-1].Abandoned)
+	return step.State == job.StepWaiting && (begun || step.TakesBack != 0) &&
 		!slices.ContainsFunc(j.Steps, func(other job.Step) bool { return other.State == job.StepRunning })
 }
 
 // halted returns the step that has kept the job from going on, or nil.
 func halted(j *job.Job) *job.Step {
 	for i, step := range j.Steps {
-		if step.State != job.StepWaiting && step.State != job.StepRunning && !settled(step) {
+		if step.State != job.StepWaiting && step.State != job.StepRunning && !settled(step) && step.TakesBack == 0 {
 			return &j.Steps[i]
 		}
 	}

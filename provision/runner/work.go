@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type work struct {
 	job.Step
 	// last is set for a wait that has no change left beside or after it.
 	last bool
+	// undone is set if a later step Undoes this one.
+	undone bool
 
 	// What has yet to be stored, and the step as it last was.
 	events  []job.Event
@@ -31,6 +34,25 @@ type work struct {
 	stored  []byte
 	// told holds the problems that the job's log has already.
 	told map[string]bool
+}
+
+// runGuarded turns a panic into the step's failure, so that it ends this job and not the server. The step goes back to
+// what was last stored, since the panic may have left it half changed.
+func (w *work) runGuarded(ctx context.Context) (err error) {
+	defer func() {
+		cause := recover()
+		if cause == nil {
+			return
+		}
+		w.Log.ErrorContext(ctx, "a step panicked", "job", w.job.ID, "step", w.Number, "panic", cause, "stack", string(debug.Stack()))
+		if stored := (job.Step{}); json.Unmarshal(w.stored, &stored) == nil {
+			w.Step = stored
+		}
+		w.events, w.changes, w.Optional = nil, nil, false
+		w.fail(fmt.Errorf("a fault in Drover stopped it, and the server's log has the details: %v", cause))
+		err = w.save(ctx)
+	}()
+	return w.run(ctx)
 }
 
 func (w *work) run(ctx context.Context) error {
@@ -54,6 +76,8 @@ func (w *work) run(ctx context.Context) error {
 		err = w.awaitAccount(ctx)
 	case w.Await != nil:
 		err = w.await(ctx)
+	case w.Removal != nil:
+		err = w.remove(ctx)
 	default:
 		err = w.roll(ctx)
 	}

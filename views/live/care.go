@@ -18,12 +18,24 @@ type Care struct {
 	Edited     bool
 	NewerImage []plan.Change
 	Drifted    int
+	// Overrides lists the settings that a rollout has yet to put back.
+	Overrides []string
 	// Jobs are its latest, newest first.
 	Jobs []job.Job
 }
 
 func (c Care) liveJobs() []job.Job {
 	return slices.DeleteFunc(slices.Clone(c.Jobs), func(j job.Job) bool { return j.State.Ended() })
+}
+
+// rolloutVersions returns the old and the new version of a rollout that is under way, or nil.
+func (c Care) rolloutVersions() []job.Version {
+	for _, j := range c.liveJobs() {
+		if versions := j.Versions(); versions != nil {
+			return versions
+		}
+	}
+	return nil
 }
 
 func (c Care) jobMoments() (moments []moment) {
