@@ -40,6 +40,8 @@ func newTab(t testing.TB) (tab context.Context, closeTab func()) {
 func startChromium(path string) (browser context.Context, stop func(), err error) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		// Even headless, a full Chromium draws parts of each window as web pages, in processes of their own.
+		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stopProcess := chromedp.NewExecAllocator(context.Background(), options...)
 	browser, closeFirstTab := chromedp.NewContext(allocator)
