@@ -160,10 +160,8 @@ func (o *ordeal) drawImage(p *plan.Plan) *plan.Plan {
 }
 
 func (o *ordeal) drawCheck(p *plan.Plan) *plan.Plan {
-	if port := o.oneOf("port", "", "8080", "9999"); port != "" {
-		return edited(p, "healthCheck", "{type: HTTP, httpHealthCheck: {port: "+port+"}}")
-	}
-	return p
+	return edited(p, "healthCheck", o.oneOf("check", p.Get("healthCheck"), "{type: HTTP, httpHealthCheck: {port: 80}, checkIntervalSec: 30}",
+		"{type: HTTP, httpHealthCheck: {port: 8080}}", "{type: HTTP, httpHealthCheck: {port: 9999}}"))
 }
 
 func (o *ordeal) withSize(p *plan.Plan, size int) *plan.Plan {

@@ -107,6 +107,14 @@ func printProblems(w io.Writer, problems []api.Problem) {
 	}
 }
 
+// healthWord is Google's word, unless another source of health has the last one.
+func healthWord(vm api.VM) string {
+	if vm.Status == "RUNNING" && vm.Action == "NONE" && cmp.Or(vm.Health, "HEALTHY") == "HEALTHY" {
+		return cmp.Or(vm.Why, vm.Health)
+	}
+	return vm.Health
+}
+
 func printVMs(w io.Writer, vms []api.VM) error {
 	if len(vms) == 0 {
 		return nil
@@ -114,7 +122,7 @@ func printVMs(w io.Writer, vms []api.VM) error {
 	table := newTable(w)
 	fmt.Fprintln(table, "\nVM\tZONE\tSTATUS\tACTION\tHEALTH\tADDRESS\tTEMPLATE")
 	for _, vm := range vms {
-		cells := []string{vm.Name, vm.Zone, vm.Status, vm.Action, vm.Health, vm.InternalIP, plan.ShortName(vm.Template)}
+		cells := []string{vm.Name, vm.Zone, vm.Status, vm.Action, healthWord(vm), vm.InternalIP, plan.ShortName(vm.Template)}
 		for i := range cells {
 			cells[i] = cmp.Or(cells[i], "-")
 		}

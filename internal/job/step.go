@@ -34,7 +34,7 @@ type Step struct {
 	Stops bool `json:"stops,omitempty"`
 	// Undoes is an earlier step. Once that is done, this one runs even if the job fails or is cancelled between them.
 	Undoes int `json:"undoes,omitempty"`
-	// Undo takes the step back if the job fails, is cancelled or rolls back before a step that Commits is done.
+	// Undo takes the step back if the job fails, is cancelled or rolls back before a later step that Commits is done.
 	Undo    *Undo `json:"undo,omitempty"`
 	Commits bool  `json:"commits,omitempty"`
 	// TakesBack is the step whose Undo this one is.

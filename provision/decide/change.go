@@ -78,22 +78,23 @@ func (b *builder) changeGroup(link plan.Link, template int) {
 	rolls, size := b.Rolls(), c.newSize()
 	c.refuseImpossible(rolls)
 	c.setNamedPorts(c.withNewPorts())
-	commits := c.changeHealthCheck()
+	checkFirst := !rolls || !c.probesAsBefore()
+	if checkFirst && c.changeHealthCheck() && !rolls {
+		c.commit()
+	}
 	if rolls {
 		c.dropAutoscaler()
-		c.patch(c.beforeRollout())
+		c.patch(c.beforeRollout(checkFirst))
 		b.prune()
 		c.roll(template)
-		commits = c.last
+		c.commit()
+	}
+	if !checkFirst && c.changeHealthCheck() {
+		c.commit()
 	}
 	c.changeTheRest(size)
-	if commits == 0 && len(c.made) > 0 { // a check that cannot repair needs no trial
-		commits = c.last
-	}
-	for i := range b.Steps {
-		if b.Steps[i].Commits = b.Steps[i].Number == commits; b.Steps[i].Number >= commits {
-			b.Steps[i].Undo = nil
-		}
+	for i := len(b.Steps) - 1; i >= 0 && !b.Steps[i].Commits; i-- {
+		b.Steps[i].Undo = nil
 	}
 	rolledLast := c.last != 0 && b.Steps[c.last-1].Rollout != nil
 	b.dropHealthChecks(c.made, c.last)
@@ -101,6 +102,9 @@ func (b *builder) changeGroup(link plan.Link, template int) {
 		b.await(link, c.last)
 	}
 }
+
+// commit makes the steps so far final once the last is done.
+func (c *change) commit() { c.Steps[c.last-1].Commits = true }
 
 // changeTheRest shrinks the group before its stateful policy changes, so that the VMs go under the one that was previewed.
 func (c *change) changeTheRest(size *int32) {
@@ -219,8 +223,11 @@ func (c *change) keepUpdateType(next *computepb.InstanceGroupManager) bool {
 }
 
 // beforeRollout returns the group's body with the changes that new VMs may need, and that take neither capacity nor data.
-func (c *change) beforeRollout() *computepb.InstanceGroupManager {
+func (c *change) beforeRollout(withCheck bool) *computepb.InstanceGroupManager {
 	next := c.inPlace()
+	if !withCheck {
+		next.AutoHealingPolicies[0].HealthCheck = c.was.GetAutoHealingPolicies()[0].HealthCheck
+	}
 	c.keepUpdateType(next)
 	next.TargetPools, next.AllInstancesConfig = c.was.TargetPools, c.was.AllInstancesConfig
 	next.TargetStoppedSize, next.TargetSuspendedSize = c.was.TargetStoppedSize, c.was.TargetSuspendedSize

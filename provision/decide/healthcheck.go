@@ -41,6 +41,21 @@ func (in Input) judgesAlike(line *job.Resource) bool {
 	return len(difference("", plan.Canonical(held), plan.Canonical(want))) == 0
 }
 
+// probesAsBefore reports whether the group repairs by the plan's check now, and the plan changes at most that check's
+// timing. The gates can then rest on the check that is known to work, and the new one is tried after them.
+func (c *change) probesAsBefore() bool {
+	line := c.heldCheck()
+	if line == nil || c.Plan.HealthCheck == nil || !repairsOnFailedCheck(c.live) || healthChecksOf(c.live)[0] != line.Link {
+		return false
+	}
+	held, retimed := applied(line, &computepb.HealthCheck{}), c.Input
+	retimed.Plan = &plan.Plan{HealthCheck: proto.CloneOf(c.Plan.HealthCheck)}
+	want := retimed.Plan.HealthCheck
+	want.CheckIntervalSec, want.TimeoutSec = held.CheckIntervalSec, held.TimeoutSec
+	want.HealthyThreshold, want.UnhealthyThreshold = held.HealthyThreshold, held.UnhealthyThreshold
+	return retimed.judgesAlike(line)
+}
+
 // healthCheck returns the check that the plan stands for.
 func (in Input) healthCheck() plan.Link {
 	if in.Plan.HealthCheck == nil || in.Plan.HealthCheck.GetName() != "" {
@@ -119,9 +134,9 @@ func (c *change) setHealing(title, reason string, live, recorded healing) *job.S
 	return step
 }
 
-// changeHealthCheck makes the plan's check, and has the VMs pass it before it may repair them. It returns the step after
-// which the check is in force, or 0 if there was nothing to try.
-func (c *change) changeHealthCheck() int {
+// changeHealthCheck makes the plan's check, and has the VMs pass it before it may repair them. It reports whether there
+// was anything to try.
+func (c *change) changeHealthCheck() bool {
 	check, standIn := c.healthCheck(), c.standInCheck()
 	after := c.live
 	if step, differs := patchStep(c.link, c.was, c.want); differs {
@@ -134,7 +149,7 @@ func (c *change) changeHealthCheck() int {
 	c.ensureCheck(cmp.Or(standIn, check))
 	unchanged := slices.Equal(healthChecksOf(c.live), healthChecksOf(after)) && repairsOnFailedCheck(c.live)
 	if !repairsOnFailedCheck(after) || unchanged && standIn.IsZero() {
-		return 0
+		return false
 	}
 
 	tried, policies := cmp.Or(standIn, healthChecksOf(after)[0]), proto.CloneOf(after).GetAutoHealingPolicies()
@@ -151,7 +166,7 @@ func (c *change) changeHealthCheck() int {
 		c.ensureCheck(check)
 	}
 	c.setHealing("Turn repairs on for "+Name(c.link), "The VMs have passed the check.", healingOf(after), healingOf(c.want))
-	return c.last
+	return true
 }
 
 // ensureCheck makes a check or edits it in place, in a way that can be taken back.

@@ -75,7 +75,7 @@ func (w *work) takeIn(ctx context.Context, decision rollout.Decision) {
 	}
 	switch decision.End {
 	case job.Succeeded:
-		if w.Rollout != nil {
+		if w.Rollout != nil && !w.commitsLater {
 			w.also(func(tx *db.Tx) error { return w.markInPlace(ctx, tx) })
 		}
 		w.end(job.StepDone, decision.Outcome)

@@ -157,8 +157,7 @@ func (s *slice) runSteps(ctx context.Context) (err error) {
 			if err == nil && !started[step.Number] && (step.State == job.StepRunning || due) {
 				started[step.Number] = true
 				inFlight++
-				w := &work{slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0,
-					undone: slices.ContainsFunc(s.job.Steps, func(other job.Step) bool { return other.Undoes == step.Number })}
+				w := s.newWork(step)
 				go func() {
 					err := w.runGuarded(ctx)
 					results <- result{w.Step, err}
@@ -174,6 +173,15 @@ func (s *slice) runSteps(ctx context.Context) (err error) {
 		if !errors.Is(done.err, errLater) {
 			err = errors.Join(err, done.err)
 		}
+	}
+}
+
+func (s *slice) newWork(step job.Step) *work {
+	later := s.job.Steps[step.Number:]
+	return &work{
+		slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0,
+		undone:       slices.ContainsFunc(later, func(other job.Step) bool { return other.Undoes == step.Number }),
+		commitsLater: slices.ContainsFunc(later, func(other job.Step) bool { return other.Commits }),
 	}
 }
 

@@ -2,35 +2,29 @@ package runner
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"drover/db"
 	"drover/internal/job"
 )
 
-// A job that does not get as far as the step that Commits it takes its earlier steps back, newest first.
+// A job that cannot go on takes its steps back, newest first, as far as the last one that Commits and is done.
 
 // undoReason starts the reason of every step that takes another back.
 const undoReason = "The change did not go through, so this takes back step: "
 
-// mustUndo reports whether a job that cannot go on is to leave the cloud as it found it. One whose rollout was stopped
-// with VMs on the new version is not.
-func mustUndo(j *job.Job) bool {
-	return !slices.ContainsFunc(j.Steps, func(step job.Step) bool {
-		r := step.Rollout
-		return step.Commits && step.State == job.StepDone || r != nil && r.Result == job.Stopped && (r.Holding || !r.Back)
-	})
+// final reports whether a step keeps those before it from being taken back. A rollout that was stopped with VMs on the
+// new version does, since they may need those steps.
+func final(step job.Step) bool {
+	r := step.Rollout
+	return step.Commits && step.State == job.StepDone || r != nil && r.Result == job.Stopped && (r.Holding || !r.Back)
 }
 
 // addUndoSteps appends the steps that take a job back, and reports whether there were any. A call whose outcome is open
 // is taken back too, unless it is an insert, whose name may be somebody else's.
 func (s *slice) addUndoSteps(ctx context.Context, tx *db.Tx) (added bool, err error) {
 	j := s.job
-	if !mustUndo(j) {
-		return false, nil
-	}
-	for i := len(j.Steps) - 1; i >= 0; i-- {
+	for i := len(j.Steps) - 1; i >= 0 && !final(j.Steps[i]); i-- {
 		step := j.Steps[i]
 		if step.Undo == nil || step.StartedAt.IsZero() || step.State != job.StepDone && step.Call.Verb != job.Patch {
 			continue

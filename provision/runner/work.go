@@ -27,6 +27,8 @@ type work struct {
 	last bool
 	// undone is set if a later step Undoes this one.
 	undone bool
+	// commitsLater is set if the job can still fail in a way that takes a part of it back.
+	commitsLater bool
 
 	// What has yet to be stored, and the step as it last was.
 	events  []job.Event
