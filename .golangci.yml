@@ -62,6 +62,13 @@ linters:
           allow: [drover/internal/plan]
           deny:
             - { pkg: drover/, desc: job and access stand on plan alone }
+        health:
+          files: ["**/internal/health/**", "!$test"]
+          list-mode: lax
+          allow: [drover/internal/plan]
+          deny:
+            - { pkg: drover/, desc: health stands on plan alone }
+            - { pkg: net/http, desc: health does no I/O }
         db-and-gcp:
           files: ["**/db/**", "**/internal/gcp/**", "!$test", "!**/*test/*.go"]
           list-mode: lax

@@ -46,6 +46,9 @@ func breakEverywhere(t *testing.T, tr trial) {
 	if !slices.ContainsFunc(calls, sent.changes) {
 		t.Fatal("the job changed nothing")
 	}
+	if testing.Short() {
+		t.Skip("the job ran unbroken; make test-all breaks it at every call")
+	}
 	for _, call := range calls {
 		if call.nth >= pollsBroken && !call.changes() && plan.ShortName(call.path) != "wait" {
 			continue

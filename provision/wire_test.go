@@ -22,6 +22,8 @@ const (
 	crashAfter  fault = "crash after"
 	loseReply   fault = "lost reply"
 	refuseCall  fault = "no connection"
+	// gatewayNotFound is the page of a proxy that has lost its route.
+	gatewayNotFound fault = "a gateway's 404"
 )
 
 // sent is one call to the cloud. Its path has generated names masked, and nth counts the calls like it from 0.
@@ -93,6 +95,9 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	chosen := w.note(request)
 	if chosen == "" {
 		return w.next.RoundTrip(request)
+	}
+	if chosen == gatewayNotFound {
+		return served(http.NotFound).RoundTrip(request)
 	}
 	if chosen == crashAfter || chosen == loseReply {
 		if response, err := w.next.RoundTrip(request); err == nil {
