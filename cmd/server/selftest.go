@@ -25,7 +25,7 @@ import (
 
 func selftestCommand(f *flags) action {
 	project := f.String("project", "", "The `ID` of the project to test in")
-	zone := f.String("zone", "us-central1-a", "The `zone` of the test's group")
+	zone := f.String("zone", "us-central1-a", "A `zone` for the test's group, which also uses one more of that region")
 	network := f.String("network", "default", "A `network` whose firewall admits Google's health checkers to port 22")
 	subnet := f.String("subnet", "default", "A `subnet` of that network")
 	endpoint := f.address("google-endpoint", "Send every Google call to this `URL`, with no credentials")
@@ -38,7 +38,11 @@ func selftestCommand(f *flags) action {
 		if err != nil {
 			return err
 		}
-		p := selftest.Plan("drover-selftest-"+strings.ToLower(rand.Text()[:6]), *project, *zone, *network, *subnet)
+		zones, err := selftest.Zones(ctx, cloud, *project, *zone)
+		if err != nil {
+			return err
+		}
+		p := selftest.Plan("drover-selftest-"+strings.ToLower(rand.Text()[:6]), *project, zones, *network, *subnet)
 		return withOwnService(ctx, cloud, *project, func(service *provision.Service) error {
 			if err := confirmSelftest(ctx, t, service, p, *yes); err != nil {
 				return err
@@ -90,10 +94,11 @@ func confirmSelftest(ctx context.Context, t *terminal, service *provision.Servic
 	const hoursAMonth = 730
 	price := "an unknown amount"
 	if _, monthly := cost.Estimate(preview.Plan, preview.Facts).Total(); monthly.Known {
-		price = fmt.Sprintf("about $%.2f an hour", monthly.USD/hoursAMonth*(selftest.Size+1)/selftest.Size)
+		price = fmt.Sprintf("about $%.2f an hour", monthly.USD/hoursAMonth*selftest.MostVMs/selftest.Size)
 	}
-	fmt.Fprintf(t.out, "This creates group %s in %s, %s, rolls it forward and back, and deletes it.\nIt runs up to %d %s VMs, which cost %s at list prices.\n",
-		p.Name, p.Project, p.Location, selftest.Size+1, p.Instance.GetMachineType(), price)
+	fmt.Fprintf(t.out, "This creates group %s in %s (%s), tries Drover's assumptions about Google on it, and deletes it.\n"+
+		"Allow up to an hour. It runs up to %d %s VMs, which cost %s at list prices.\n",
+		p.Name, p.Project, strings.Join(p.Zones(), " and "), selftest.MostVMs, p.Instance.GetMachineType(), price)
 	if yes {
 		return nil
 	}

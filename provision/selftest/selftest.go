@@ -1,60 +1,81 @@
-// Package selftest takes one small group through its whole life, and reports which of Drover's assumptions about Google
-// held. docs/rollouts.md lists the assumptions.
+// Package selftest tries Drover's assumptions about Google on one small group, and reports which of them held.
+// docs/rollouts.md lists them.
+//
+// Drover's own jobs make the group, roll it out once and destroy it. Everything else is sent and read past the runner,
+// whose retries and repairs would hide what Google did.
 package selftest
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"github.com/googleapis/gax-go/v2"
 
-	"drover/db"
-	"drover/internal/access"
 	"drover/internal/gcp"
-	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
 )
 
-// Size is how many VMs the group has. A rollout adds one for a while.
-const Size = 2
+const (
+	// Size is how many VMs the group has, one in each of its zones. MostVMs is how many it has during a rollout.
+	Size    = 2
+	MostVMs = 2 * Size
+
+	machineType = "e2-micro"
+	// initialDelay is ample for a boot, and short enough to wait out when no repair is to follow.
+	initialDelay = 2 * time.Minute
+	deadline     = 5 * time.Minute
+)
+
+var errCannotGoOn = errors.New("the rest of the test rests on an assumption that did not hold")
+
+// Zones returns the zone, and another in its region that offers the test's machine.
+func Zones(ctx context.Context, cloud *gcp.Client, project, zone string) ([]string, error) {
+	offered, err := cloud.MachineTypeByZone(ctx, project, machineType)
+	if err != nil {
+		return nil, fmt.Errorf("listing the zones that offer %s: %w", machineType, err)
+	}
+	var zones []string
+	for _, machine := range offered.Items {
+		if name := plan.ShortName(machine.GetZone()); plan.RegionOf(name) == plan.RegionOf(zone) {
+			zones = append(zones, name)
+		}
+	}
+	i := slices.Index(zones, zone)
+	if i < 0 || len(zones) < Size {
+		return nil, fmt.Errorf("the test needs %s in zone %q and in one more of its region; choose another zone", machineType, zone)
+	}
+	return []string{zone, slices.Min(slices.Delete(zones, i, i+1))}, nil
+}
 
 // Plan returns the group: Debian VMs with no external address or service account, healthy while they answer on port 22.
-func Plan(name, project, zone, network, subnet string) *plan.Plan {
+// Its autoscaler's bounds are both Size, so that it never acts on load.
+func Plan(name, project string, zones []string, network, subnet string) *plan.Plan {
+	spread := &computepb.DistributionPolicy{}
+	for _, zone := range zones {
+		spread.Zones = append(spread.Zones, &computepb.DistributionPolicyZoneConfiguration{Zone: &zone})
+	}
 	return &plan.Plan{
-		Version: plan.Version, Kind: plan.KindGroup, Name: name, Project: project, Location: zone,
+		Version: plan.Version, Kind: plan.KindGroup, Name: name, Project: project, Location: plan.RegionOf(zones[0]),
 		Description: "Made by drover selftest, which deletes it when it is done.",
 		Instance: &computepb.InstanceProperties{
-			MachineType: new("e2-micro"),
+			MachineType: new(machineType),
 			Disks: []*computepb.AttachedDisk{{Boot: new(true), AutoDelete: new(true),
 				InitializeParams: &computepb.AttachedDiskInitializeParams{SourceImage: new("projects/debian-cloud/global/images/family/debian-12")}}},
 			NetworkInterfaces:      []*computepb.NetworkInterface{{Network: &network, Subnetwork: &subnet}},
 			ShieldedInstanceConfig: &computepb.ShieldedInstanceConfig{EnableSecureBoot: new(true)},
 		},
-		Group:       &computepb.InstanceGroupManager{TargetSize: new(int32(Size))},
+		Group: &computepb.InstanceGroupManager{
+			DistributionPolicy:  spread,
+			AutoHealingPolicies: []*computepb.InstanceGroupManagerAutoHealingPolicy{{InitialDelaySec: new(int32(initialDelay.Seconds()))}},
+		},
+		Autoscaling: &computepb.AutoscalingPolicy{MinNumReplicas: new(int32(Size)), MaxNumReplicas: new(int32(Size))},
 		HealthCheck: &computepb.HealthCheck{Type: new("TCP"), TcpHealthCheck: &computepb.TCPHealthCheck{Port: new(int32(22))}},
-		Rollout:     plan.Rollout{Steps: []plan.Amount{{Value: 1}}, Soak: new(time.Minute), Deadline: new(5 * time.Minute)},
+		Rollout:     plan.Rollout{Steps: []plan.Amount{{Value: 1}}, Soak: new(30 * time.Second), Deadline: new(deadline)},
 	}
-}
-
-// Verdict says how an assumption fared.
-type Verdict string
-
-// The verdicts.
-const (
-	Held       Verdict = "held"
-	Broken     Verdict = "DID NOT HOLD"
-	Unexamined Verdict = "not exercised"
-)
-
-// Result is the verdict on one assumption, with what was seen.
-type Result struct {
-	Assumption string
-	Verdict    Verdict
-	Seen       string
 }
 
 // Test is one run. Service's jobs must be running until Run returns, even after ctx has ended.
@@ -65,92 +86,25 @@ type Test struct {
 	// Say is given each line of progress.
 	Say func(string)
 
-	results []Result
+	noted map[Assumption]Result
+	// failingCheck is the one resource that is in no ledger. It is set before it is asked for.
+	failingCheck plan.Link
 }
 
-// Run creates the group, rolls it forward and back, and destroys it whatever happens. It returns the verdicts reached,
-// with any error.
-func (t *Test) Run(ctx context.Context) ([]Result, error) {
-	var err error
-	for _, part := range []func(context.Context) error{t.create, t.rollOut, t.rollBack, t.stage, t.patch, t.updateByName, t.clearList} {
-		if err = part(ctx); err != nil {
-			break
-		}
-	}
-	return t.results, errors.Join(err, t.destroy(context.WithoutCancel(ctx)))
-}
-
-func (t *Test) note(assumption string, held bool, format string, args ...any) {
-	verdict := Broken
-	if held {
-		verdict = Held
-	}
-	t.results = append(t.results, Result{assumption, verdict, fmt.Sprintf(format, args...)})
-}
-
-func (t *Test) group() plan.Link { return t.Plan.Key().Group() }
-
-// follow tells a job's events until it is at rest, calling look, if there is one, every second.
-func (t *Test) follow(ctx context.Context, j *job.Job, look func(*job.Job) error) (*job.Job, error) {
-	for told := 0; ; {
-		now, err := t.Service.Job(ctx, access.Owner, j.ID)
-		if err != nil {
-			return nil, err
-		}
-		events, err := t.Service.Events(ctx, access.Owner, j.ID, told)
-		for _, event := range events {
-			told = event.Number
-			t.Say(event.Message)
-		}
-		if err == nil && look != nil && now.State.Active() {
-			err = look(now)
-		}
-		if err != nil || !now.State.Active() {
-			return now, err
-		}
-		if err := gax.Sleep(ctx, time.Second); err != nil {
+// Run creates the group, tries each assumption, and deletes what it made whatever happens. It returns a verdict on every
+// assumption, also with an error.
+func (t *Test) Run(ctx context.Context) (results []Result, err error) {
+	t.noted = map[Assumption]Result{}
+	defer func() { results, err = t.results(), errors.Join(err, t.cleanUp(context.WithoutCancel(ctx))) }()
+	// Each part starts from the group as the one before left it.
+	for _, part := range []func(context.Context) error{
+		t.create, t.stage, t.stopRedistribution, t.addVM, t.scaleOnlyOut, t.deleteVM, t.evenOut,
+		t.repeatPatch, t.updateByName, t.recreateByName, t.rollOut,
+		t.switchCheck, t.deleteUnverified, t.clearList,
+	} {
+		if err := part(ctx); err != nil {
 			return nil, err
 		}
 	}
-}
-
-func (t *Test) apply(ctx context.Context, p *plan.Plan, want job.State, look func(*job.Job) error) (*job.Job, error) {
-	j, err := t.Service.Apply(ctx, access.Owner, provision.Change{Plan: p}, provision.Consent{})
-	if err == nil {
-		j, err = t.follow(ctx, j, look)
-	}
-	if err == nil && j.State != want {
-		err = fmt.Errorf("%s ended %s: %s", j.Title, j.State, j.Outcome)
-	}
-	return j, err
-}
-
-// destroy first ends any job that an interruption has left running.
-func (t *Test) destroy(ctx context.Context) error {
-	stored, err := t.Service.PlanByKey(ctx, access.Owner, t.Plan.Key())
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Kind == provision.NotFound {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	open, err := t.Service.Jobs(ctx, access.Owner, db.JobFilter{PlanID: stored.ID, NotEnded: true})
-	for i := 0; i < len(open) && err == nil; i++ {
-		if commands := open[i].Commands(); len(commands) > 0 { // the last is always the one that ends it
-			_ = t.Service.Command(ctx, access.Owner, open[i].ID, commands[len(commands)-1]) // refused only if it has just moved on
-		}
-		_, err = t.Service.Await(ctx, access.Owner, open[i].ID)
-	}
-	var j *job.Job
-	if err == nil {
-		j, err = t.Service.Destroy(ctx, access.Owner, stored.ID, provision.Consent{})
-	}
-	if err == nil && j != nil {
-		if j, err = t.follow(ctx, j, nil); err == nil && j.State != job.Succeeded {
-			err = errors.New(j.Outcome)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("cleaning up failed, so delete the group, templates and health check whose names start with %s: %w", t.Plan.Name, err)
-	}
-	return nil
+	return nil, nil
 }
