@@ -110,7 +110,7 @@ func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.
 		return nil, err
 	}
 	moved := view.Job == nil || view.State != j.State
-	view.Job, view.Seen, view.Now = j, p.look(r, j), time.Now()
+	view.Job, view.Status, view.Now = j, p.look(r, j), time.Now()
 	if moved {
 		err = p.addSurroundings(r, view)
 	}
@@ -161,14 +161,14 @@ func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
 }
 
 // look returns a picture of the VMs of a job's group, or none.
-func (p *Pages) look(r *http.Request, j *job.Job) fleet.View {
+func (p *Pages) look(r *http.Request, j *job.Job) fleet.GroupStatus {
 	if j.Key.Kind != plan.KindGroup || (j.State.Ended() && time.Since(j.EndedAt) > herdLife) {
-		return fleet.View{}
+		return fleet.GroupStatus{}
 	}
-	if seen := p.fleet.Look(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {
+	if seen := p.fleet.GroupStatus(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {
 		return seen
 	}
-	return fleet.View{}
+	return fleet.GroupStatus{}
 }
 
 func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {

@@ -15,7 +15,7 @@ import (
 // Visible returns the part of the fleet that the request's actor may see.
 func Visible(r *http.Request, all *fleet.Overview) *fleet.Overview {
 	actor := Actor(r)
-	hidden := func(sight fleet.Sight) bool { return !actor.Is(access.Viewer, sight.Project) }
+	hidden := func(sight fleet.ProjectStatus) bool { return !actor.Is(access.Viewer, sight.Project) }
 	if !slices.ContainsFunc(all.Projects, hidden) {
 		return all
 	}
@@ -28,11 +28,11 @@ func Visible(r *http.Request, all *fleet.Overview) *fleet.Overview {
 // Listed is one project's list.
 type Listed[T any] struct {
 	Project string
-	fleet.Seen[gcp.Aggregated[T]]
+	fleet.Status[gcp.Aggregated[T]]
 }
 
 // Lists looks at one of the fleet's lists in every project that the request's actor may see.
-func Lists[T any](r *http.Request, service *provision.Service, look func(context.Context, string) fleet.Seen[gcp.Aggregated[T]]) []Listed[T] {
+func Lists[T any](r *http.Request, service *provision.Service, look func(context.Context, string) fleet.Status[gcp.Aggregated[T]]) []Listed[T] {
 	projects := service.Projects(r.Context(), Actor(r))
 	lists := make([]Listed[T], len(projects))
 	var looks sync.WaitGroup

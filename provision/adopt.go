@@ -149,8 +149,8 @@ func (s *Service) prepareAdoption(ctx context.Context, actor access.Actor, reque
 }
 
 // unadoptable returns what stands in the way of an adoption, and puts that in its preview.
-func (s *Service) unadoptable(ctx context.Context, a *adoption, picture fleet.Picture, h history) (refusal *Refusal, err error) {
-	link, _ := picture.Subject()
+func (s *Service) unadoptable(ctx context.Context, a *adoption, picture fleet.Resource, h history) (refusal *Refusal, err error) {
+	link, _ := picture.Identify()
 	if a.owner, _, err = s.ownerOf(ctx, picture); err != nil {
 		return nil, err
 	}

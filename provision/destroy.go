@@ -101,7 +101,7 @@ func (s *Service) Forget(ctx context.Context, actor access.Actor, planID string)
 			err = tx.Disown(ctx, planID, ledger[i].Link)
 		}
 		if err == nil {
-			err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Forgetting, Outcome: access.Done, Key: stored.Key, Revision: stored.Revision})
+			err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Releasing, Outcome: access.Done, Key: stored.Key, Revision: stored.Revision})
 		}
 		if err == nil {
 			err = lapse(ctx, tx, stored.Key, "The plan has been deleted.")

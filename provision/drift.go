@@ -25,8 +25,8 @@ type Managed struct {
 }
 
 // Managed compares a picture with its plan. It asks Google nothing, so it sees only what the picture holds.
-func (s *Service) Managed(ctx context.Context, actor access.Actor, picture fleet.Picture) (Managed, error) {
-	link, _ := picture.Subject()
+func (s *Service) Managed(ctx context.Context, actor access.Actor, picture fleet.Resource) (Managed, error) {
+	link, _ := picture.Identify()
 	if err := actor.Need(access.Viewer, link.Project); err != nil {
 		return Managed{}, err
 	}
@@ -53,7 +53,7 @@ func (s *Service) Managed(ctx context.Context, actor access.Actor, picture fleet
 }
 
 // drifterOf compares a group, a VM or a pool with the ledger of its plan, as far as the picture goes.
-func (s *Service) drifterOf(ctx context.Context, owner *db.Plan, ledger job.Ledger, picture fleet.Picture) (decide.Drifter, error) {
+func (s *Service) drifterOf(ctx context.Context, owner *db.Plan, ledger job.Ledger, picture fleet.Resource) (decide.Drifter, error) {
 	if err := decide.CheckLedger(ledger); err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func managedFor(actor access.Actor, owner *db.Plan, drifter decide.Drifter) Mana
 type comparison struct {
 	history
 	decide.Drifter
-	picture fleet.Picture
+	picture fleet.Resource
 }
 
 func (s *Service) compare(ctx context.Context, link plan.Link) (c comparison, err error) {

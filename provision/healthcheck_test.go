@@ -87,7 +87,9 @@ func TestRollbackReturnsTheWholeChange(t *testing.T) {
 				w.ends(w.begin(after), job.RolledBack)
 				w.wantFloor(worst, 4)
 				is := w.group(before)
-				same := func(p *plan.Plan) string { return p.Get("group.namedPorts") + p.Get("group.autoHealingPolicies") + p.Get("group.targetSize") }
+				same := func(p *plan.Plan) string {
+					return p.Get("group.namedPorts") + p.Get("group.autoHealingPolicies") + p.Get("group.targetSize")
+				}
 				w.want(same(&plan.Plan{Group: is}) == same(&plan.Plan{Group: was}), "the group is %v, and was %v", is, was)
 				w.wantDrift(before.Key().Group())
 				w.wantNoChange(before)

@@ -23,7 +23,7 @@ func (s *Service) holdOn(ctx context.Context, group *fleet.Group) (*job.Hold, er
 }
 
 // overridesOn lists how a picture of a group differs from the group's own settings for a rollout's sake.
-func (s *Service) overridesOn(ctx context.Context, picture fleet.Picture) ([]string, error) {
+func (s *Service) overridesOn(ctx context.Context, picture fleet.Resource) ([]string, error) {
 	group, isGroup := picture.(*fleet.Group)
 	if !isGroup {
 		return nil, nil

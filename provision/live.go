@@ -21,7 +21,7 @@ import (
 )
 
 // read reads a group, template, VM or node pool afresh, if it is in a project that the server was given.
-func (s *Service) read(ctx context.Context, link plan.Link) (fleet.Picture, error) {
+func (s *Service) read(ctx context.Context, link plan.Link) (fleet.Resource, error) {
 	if !slices.Contains(s.projects, link.Project) {
 		return nil, refuse(NotFound, "This server does not work in project %s.", link.Project)
 	}
@@ -49,8 +49,8 @@ func (s *Service) claimant(ctx context.Context, link plan.Link) (*db.Plan, error
 }
 
 // ownerOf returns the plan that owns this very resource, and not an earlier one of its name, or nil.
-func (s *Service) ownerOf(ctx context.Context, picture fleet.Picture) (*db.Plan, job.Ledger, error) {
-	link, identity := picture.Subject()
+func (s *Service) ownerOf(ctx context.Context, picture fleet.Resource) (*db.Plan, job.Ledger, error) {
+	link, identity := picture.Identify()
 	owner, err := s.claimant(ctx, link)
 	if owner == nil || err != nil {
 		return nil, nil, err
@@ -80,8 +80,8 @@ const fallbackRegion = "us-central1"
 
 // keyFor returns the key of the plan that something would become. A plan has a place even if its template has none, so
 // that of a group that uses the template is taken.
-func (s *Service) keyFor(ctx context.Context, picture fleet.Picture) plan.Key {
-	link, _ := picture.Subject()
+func (s *Service) keyFor(ctx context.Context, picture fleet.Resource) plan.Key {
+	link, _ := picture.Identify()
 	template, isTemplate := picture.(*fleet.Template)
 	if !isTemplate {
 		return plan.KeyOf(link)
@@ -107,7 +107,7 @@ type discovery struct {
 }
 
 // find reads what a picture lacks for an adoption by the plan of a key.
-func (s *Service) find(ctx context.Context, picture fleet.Picture, key plan.Key, planID string, dropUnknown bool) (discovery, error) {
+func (s *Service) find(ctx context.Context, picture fleet.Resource, key plan.Key, planID string, dropUnknown bool) (discovery, error) {
 	switch it := picture.(type) {
 	case *fleet.Group:
 		live, unknown, err := s.readLive(ctx, it, planID, dropUnknown)
@@ -202,7 +202,7 @@ func (s *Service) barSharedCheck(ctx context.Context, live decide.Live) error {
 
 // runningImages pins a boot image's family to the image that a group's VMs run, so that a newer one is offered as an update and
 // not slipped into the next edit. Where that cannot be told, the family's newest image is taken.
-func (s *Service) runningImages(ctx context.Context, picture fleet.Picture, stated *plan.Plan) map[plan.Link]plan.Link {
+func (s *Service) runningImages(ctx context.Context, picture fleet.Resource, stated *plan.Plan) map[plan.Link]plan.Link {
 	group, isGroup := picture.(*fleet.Group)
 	if !isGroup {
 		return nil

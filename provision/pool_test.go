@@ -172,7 +172,7 @@ func (w *world) remakePool() {
 
 // poolPageShowsAPlan reports whether the pool's page takes it for a plan's own.
 func (w *world) poolPageShowsAPlan() bool {
-	picture := w.fleet.LookPool(w.ctx, poolPlan().Key().Pool()).Value
+	picture := w.fleet.PoolStatus(w.ctx, poolPlan().Key().Pool()).Value
 	return must(w.Managed(w.ctx, owner, picture)).Plan != nil
 }
 

@@ -257,7 +257,7 @@ func (o *ordeal) judge() {
 
 // judgeWhatIsLeft holds that the group has its own settings back or shows that it has not, and can be brought back to its plan.
 func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
-	managed, group := must(o.Managed(o.ctx, owner, o.fleet.Look(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
+	managed, group := must(o.Managed(o.ctx, owner, o.fleet.GroupStatus(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
 	own := (group.GetUpdatePolicy().GetType() == "PROACTIVE") == (o.before.Group.GetUpdatePolicy().GetType() == "PROACTIVE") &&
 		group.GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() != "DO_NOTHING" && (o.before.Autoscaling == nil || o.scalingMode(o.before) == "ON")
 	abandoned := slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Abandoned })

@@ -14,8 +14,8 @@ import (
 // JobView is what a job's page shows at one moment.
 type JobView struct {
 	*job.Job
-	// Seen is the job's group with its VMs. Its Group is nil if there are none to show.
-	Seen fleet.View
+	// Status is the job's group with its VMs. Its Group is nil if there are none to show.
+	Status fleet.GroupStatus
 	// Exists is what the plan owns, for a job that ended short of its goal.
 	Exists job.Ledger
 	// History is the plan's latest revisions, for a rollout. It is nil if the plan is gone.
@@ -60,7 +60,7 @@ func stuck(s job.Step) bool { return s.State == job.StepRunning && s.Remedy != "
 
 // diagnosed reports whether the page opens with the trouble of the job's group.
 func (v JobView) diagnosed() bool {
-	return v.Seen.Group != nil && len(v.Seen.Group.Trouble) > 0 && !v.State.Ended()
+	return v.Status.Group != nil && len(v.Status.Group.Trouble) > 0 && !v.State.Ended()
 }
 
 // jobSentence says how a job ended, or else what it is doing.

@@ -360,7 +360,7 @@ func JobBody(v JobView) templ.Component {
 			}
 		}
 		if v.diagnosed() {
-			templ_7745c5c3_Err = Diagnosis(v.Seen.Group, v.Seen.Group.Trouble).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Diagnosis(v.Status.Group, v.Status.Group.Trouble).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -369,12 +369,12 @@ func JobBody(v JobView) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if v.Seen.Group != nil {
+		if v.Status.Group != nil {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<div id=\"job-herd\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = jobHerd(v.Seen.Group, v.Seen.Err, v.Versions()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = jobHerd(v.Status.Group, v.Status.Err, v.Versions()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

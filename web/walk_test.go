@@ -127,7 +127,7 @@ func newSite(t *testing.T) site {
 		ids: map[string]string{"plans": first.PlanID, "jobs": failed.ID, "drafts": draft.ID, "approvals": awaiting.Approval.ID, "tokens": tokens[0].ID},
 		words: strings.NewReplacer(template, views.LiveURL(shape.Current), "{cluster}", "demo",
 			"{project}", sandbox.Project, "{location}", first.Key.Location, "{name}", walked, "{plan}", first.PlanID,
-			"{vm}", s.Fleet.Look(ctx, first.Key.Group()).Group.VMs[0].Link.Name, "{revision}", "2", "{step}", steps.First, "{command}", "pause",
+			"{vm}", s.Fleet.GroupStatus(ctx, first.Key.Group()).Group.VMs[0].Link.Name, "{revision}", "2", "{step}", steps.First, "{command}", "pause",
 			"{drift}", managed.Drift[0].Field, "{webhook}", webhook.URL, "/*", "/drover.css"),
 	}
 }

@@ -79,11 +79,11 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/groups", answer(a.listGroups))
 	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
 	r.Get("/vms", answer(a.listSingles))
-	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.LookSingle, a.singleOf))
+	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.SingleStatus, a.singleOf))
 	r.Get("/pools", answer(a.listPools))
-	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.LookPool, a.poolDetailOf))
+	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.PoolStatus, a.poolDetailOf))
 	r.Get("/templates", answer(a.listTemplates))
-	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.LookTemplate, a.templateOf))
+	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf))
 	for collection, pattern := range handlers.Patterns {
 		if len(job.ActionVerbs[collection]) > 0 {
 			r.Post(pattern+"/actions/preview", answer(a.previewAction))

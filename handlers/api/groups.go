@@ -123,7 +123,7 @@ func unread(project string, cause error) error {
 
 func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 	link := handlers.LinkOf(r)
-	seen := a.fleet.Look(r.Context(), link)
+	seen := a.fleet.GroupStatus(r.Context(), link)
 	if seen.Group == nil || !seen.Group.Detailed() {
 		return GroupDetail{}, unread(link.Project, seen.Err)
 	}

@@ -85,8 +85,8 @@ type Template struct {
 }
 
 // liveOf describes the subject of a picture. The fault, if any, is why the picture is old.
-func (a *API) liveOf(r *http.Request, picture fleet.Picture, machineType string, fault error) (Live, error) {
-	link, _ := picture.Subject()
+func (a *API) liveOf(r *http.Request, picture fleet.Resource, machineType string, fault error) (Live, error) {
+	link, _ := picture.Identify()
 	live := Live{Project: link.Project, Location: views.PlaceOf(link), Cluster: link.Cluster, Name: link.Name, Link: link.String(),
 		MachineType: machineType, ReadAt: picture.ReadAtOf(link).UTC()}
 	if fault != nil {
@@ -100,7 +100,7 @@ func (a *API) liveOf(r *http.Request, picture fleet.Picture, machineType string,
 }
 
 // listed fails rather than leave out a project or a zone that has not been read, which would look like an empty one.
-func listed[T, J any](a *API, r *http.Request, look func(context.Context, string) fleet.Seen[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
+func listed[T, J any](a *API, r *http.Request, look func(context.Context, string) fleet.Status[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
 	all := []J{}
 	for _, list := range handlers.Lists(r, a.service, look) {
 		if list.ReadAt.IsZero() {
@@ -121,7 +121,7 @@ func listed[T, J any](a *API, r *http.Request, look func(context.Context, string
 }
 
 // one answers with what the address names.
-func one[T, J any](look func(context.Context, plan.Link) fleet.Seen[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
+func one[T, J any](look func(context.Context, plan.Link) fleet.Status[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
 	return answer(func(r *http.Request) (none J, err error) {
 		link := handlers.LinkOf(r)
 		seen := look(r.Context(), link)

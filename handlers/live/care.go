@@ -17,10 +17,10 @@ import (
 )
 
 // careOf finds what Drover has to do with the subject of a picture. The fault, if any, is why the picture is old.
-func (p *Pages) careOf(r *http.Request, picture fleet.Picture, fault error) (care view.Care, err error) {
+func (p *Pages) careOf(r *http.Request, picture fleet.Resource, fault error) (care view.Care, err error) {
 	const jobs = 10
 	ctx, actor := r.Context(), handlers.Actor(r)
-	link, _ := picture.Subject()
+	link, _ := picture.Identify()
 	care.Blind = problemOf(fault, link.Project)
 	managed, err := p.service.Managed(ctx, actor, picture)
 	if err != nil {

@@ -55,7 +55,7 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb}
 		action := provision.Action{Verb: verb, VMs: r.URL.Query()["vm"]}
 		if verb == job.ResizeGroup {
-			seen := p.fleet.Look(ctx, link)
+			seen := p.fleet.GroupStatus(ctx, link)
 			if seen.Group == nil {
 				return seen.Err
 			}
@@ -122,7 +122,7 @@ func (p *Pages) adopt(w http.ResponseWriter, r *http.Request) error {
 
 // listTemplates is the first step of a rollout to a group that has no plan yet.
 func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
-	seen := p.fleet.Look(r.Context(), handlers.LinkOf(r))
+	seen := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
 	if seen.Group == nil {
 		return seen.Err
 	}

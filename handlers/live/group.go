@@ -17,7 +17,7 @@ import (
 )
 
 func (p *Pages) drawGroup(r *http.Request) (templ.Component, error) {
-	return p.groupBody(r, p.fleet.Look(r.Context(), handlers.LinkOf(r)))
+	return p.groupBody(r, p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r)))
 }
 
 func (p *Pages) streamGroup(w http.ResponseWriter, r *http.Request) error {
@@ -25,12 +25,12 @@ func (p *Pages) streamGroup(w http.ResponseWriter, r *http.Request) error {
 	changed, stop := p.fleet.Watch(link)
 	defer stop()
 	return handlers.Serve(w, r, handlers.Feed{Changed: changed, Every: 5 * time.Second, Send: func(s *handlers.Stream) (bool, error) {
-		seen := p.fleet.Look(r.Context(), link)
+		seen := p.fleet.GroupStatus(r.Context(), link)
 		return false, p.snapshots.send(s, r, source{view: seen}, p.orGone(func(r *http.Request) (templ.Component, error) { return p.groupBody(r, seen) }))
 	}})
 }
 
-func (p *Pages) groupBody(r *http.Request, seen fleet.View) (body templ.Component, err error) {
+func (p *Pages) groupBody(r *http.Request, seen fleet.GroupStatus) (body templ.Component, err error) {
 	const events = 40
 	if seen.Group == nil {
 		return nil, seen.Err
@@ -49,7 +49,7 @@ const serialTail = 64 << 10
 var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]`)
 
 func (p *Pages) showVM(w http.ResponseWriter, r *http.Request) error {
-	seen := p.fleet.Look(r.Context(), handlers.LinkOf(r))
+	seen := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
 	if seen.Group == nil || !seen.Group.Detailed() && seen.Err != nil {
 		return seen.Err
 	}

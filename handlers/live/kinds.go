@@ -13,7 +13,7 @@ import (
 )
 
 func (p *Pages) drawSingle(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.LookSingle(r.Context(), handlers.LinkOf(r))
+	seen := p.fleet.SingleStatus(r.Context(), handlers.LinkOf(r))
 	if seen.Value == nil {
 		return nil, seen.Err
 	}
@@ -23,7 +23,7 @@ func (p *Pages) drawSingle(r *http.Request) (templ.Component, error) {
 
 // drawConsole reads the serial console once for each visit, since it is long and few may see it.
 func (p *Pages) drawConsole(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.LookSingle(r.Context(), handlers.LinkOf(r))
+	seen := p.fleet.SingleStatus(r.Context(), handlers.LinkOf(r))
 	if seen.Value == nil {
 		return nil, seen.Err
 	}
@@ -31,7 +31,7 @@ func (p *Pages) drawConsole(r *http.Request) (templ.Component, error) {
 }
 
 func (p *Pages) drawPool(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.LookPool(r.Context(), handlers.LinkOf(r))
+	seen := p.fleet.PoolStatus(r.Context(), handlers.LinkOf(r))
 	if seen.Value == nil {
 		return nil, seen.Err
 	}
@@ -47,7 +47,7 @@ func (p *Pages) drawPool(r *http.Request) (templ.Component, error) {
 
 func (p *Pages) drawTemplate(r *http.Request) (templ.Component, error) {
 	ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
-	seen := p.fleet.LookTemplate(ctx, link)
+	seen := p.fleet.TemplateStatus(ctx, link)
 	if seen.Value == nil {
 		return nil, seen.Err
 	}

@@ -33,7 +33,7 @@ type reader struct {
 // source is the picture that a drawing shows. It is zero for a page that looks for its own.
 type source struct {
 	overview *fleet.Overview
-	view     fleet.View
+	view     fleet.GroupStatus
 }
 
 type snapshot struct {

@@ -17,7 +17,7 @@ const (
 	Commanding Deed = "command"
 	Saving     Deed = "save"
 	Adopting   Deed = "adopt"
-	Forgetting Deed = "forget"
+	Releasing  Deed = "forget"
 	Approving  Deed = "approval"
 	SigningIn  Deed = "sign-in"
 	SigningOut Deed = "sign-out"
@@ -29,7 +29,7 @@ const (
 )
 
 // Deeds lists the deeds.
-var Deeds = []Deed{Applying, Destroying, Acting, Commanding, Saving, Adopting, Forgetting, Approving, SigningIn, SigningOut,
+var Deeds = []Deed{Applying, Destroying, Acting, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
 	Granting, Minting, Governing, Hooking, Requesting}
 
 // The outcomes of deeds, beside the states of a job and of an approval.

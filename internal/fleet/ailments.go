@@ -195,7 +195,7 @@ func (g *Group) stalled() *Problem {
 	}
 	p := &Problem{Kind: Stalled, Title: "VMs are making no progress",
 		Cause: "The group has been busy with some VMs for far longer than usual, and Google gives no error.",
-		Next:  "Look in the group's logs. A long shutdown script or connection draining can hold a VM up."}
+		Next:  "GroupStatus in the group's logs. A long shutdown script or connection draining can hold a VM up."}
 	for _, vm := range g.VMs {
 		if !vm.Idle() && !vm.ailing() && g.now().Sub(vm.Since) > stallTime {
 			p.add(vm.Link, vm.Since)

@@ -53,10 +53,10 @@ type Fleet struct {
 	templateLists *glimpses[gcp.Aggregated[*Template]]
 }
 
-// Picture is a *Group, a *Single, a *Pool or a *Template.
-type Picture interface {
-	// Subject says what it is a picture of.
-	Subject() (plan.Link, job.Identity)
+// Resource is a *Group, a *Single, a *Pool or a *Template.
+type Resource interface {
+	// Identify says what it is a picture of.
+	Identify() (plan.Link, job.Identity)
 	// ReadAtOf returns when the reading of the subject, or of a resource that belongs to it, began.
 	ReadAtOf(plan.Link) time.Time
 }
@@ -101,7 +101,7 @@ type project struct {
 	// changes counts the calls of Changed for anything but a group.
 	changes int
 
-	sight   Sight
+	sight   ProjectStatus
 	listing bool
 	pages   int
 	retry   backoff
@@ -137,7 +137,7 @@ type entry struct {
 
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
-		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: Sight{Project: id},
+		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: ProjectStatus{Project: id},
 			services: services{turn: make(chan struct{}, 1)}}
 	}
 	return f.projects[id]

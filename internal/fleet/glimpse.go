@@ -19,8 +19,8 @@ const (
 	glimpseTimeout = 2 * time.Minute
 )
 
-// Seen is the last reading of something that is read only while somebody looks. It is shared, so nobody may change it.
-type Seen[T any] struct {
+// Status is the last reading of something that is read only while somebody looks. It is shared, so nobody may change it.
+type Status[T any] struct {
 	// Value is the zero T, and ReadAt the zero time, if it has never been read or is gone. Err then says which.
 	Value  T
 	ReadAt time.Time
@@ -30,7 +30,7 @@ type Seen[T any] struct {
 
 // glimpse is all that is kept about one such thing.
 type glimpse[T any] struct {
-	Seen[T]
+	Status[T]
 	lookedAt time.Time
 	// changes is what the project's count stood at when the reading began, and pages how many pages it had.
 	changes, pages int
@@ -54,9 +54,9 @@ func newGlimpses[T any](pace time.Duration, read func(context.Context, plan.Link
 }
 
 // look returns the best that can be said of something just now. It does not keep a person waiting for long.
-func (all *glimpses[T]) look(ctx context.Context, f *Fleet, link plan.Link) Seen[T] {
+func (all *glimpses[T]) look(ctx context.Context, f *Fleet, link plan.Link) Status[T] {
 	if !f.Watches(link.Project) {
-		return Seen[T]{Err: &gcp.Error{Class: gcp.NotFound, Message: "This server does not work in project " + link.Project + "."}}
+		return Status[T]{Err: &gcp.Error{Class: gcp.NotFound, Message: "This server does not work in project " + link.Project + "."}}
 	}
 	f.mu.Lock()
 	p, g := f.project(link.Project), all.glimpse(link)
@@ -81,7 +81,7 @@ func (all *glimpses[T]) look(ctx context.Context, f *Fleet, link plan.Link) Seen
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	seen := g.Seen
+	seen := g.Status
 	switch {
 	case seen.Err != nil:
 	case time.Now().Before(p.budget.heldUntil):
@@ -132,13 +132,13 @@ func (all *glimpses[T]) fly(ctx context.Context, f *Fleet, g *glimpse[T], link p
 	budget.charge(forViewer, max(spent.calls, spent.pages))
 	budget.heed(err)
 	if err == nil {
-		g.Seen, g.pages, g.retry = Seen[T]{Value: value, ReadAt: began}, max(spent.pages, 1), backoff{}
+		g.Status, g.pages, g.retry = Status[T]{Value: value, ReadAt: began}, max(spent.pages, 1), backoff{}
 		return
 	}
 	g.Err = err
 	g.retry.fail()
 	// Invalid is Google's word for a name or place that cannot exist.
 	if class := gcp.ClassOf(err); link.Name != "" && (class == gcp.NotFound || class == gcp.Invalid) {
-		g.Seen, g.retry.pause = Seen[T]{Err: errGone(link)}, 0
+		g.Status, g.retry.pause = Status[T]{Err: errGone(link)}, 0
 	}
 }

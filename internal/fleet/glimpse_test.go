@@ -47,8 +47,8 @@ func TestWhatHasNoWatcherCostsNothingUnseenAndNoMoreForManyViewers(t *testing.T)
 			{"aggregated/instances", 6, func() { w.Singles(w.Context(), sandbox.Project) }},
 			{"aggregated/instanceTemplates", 6, func() { w.Templates(w.Context(), sandbox.Project) }},
 			{"-/clusters", 6, func() { w.Pools(w.Context(), sandbox.Project) }},
-			{"bastion", 36, func() { w.LookSingle(w.Context(), bastion) }},
-			{"clusters/demo", 20, func() { w.LookPool(w.Context(), pool) }},
+			{"bastion", 36, func() { w.SingleStatus(w.Context(), bastion) }},
+			{"clusters/demo", 20, func() { w.PoolStatus(w.Context(), pool) }},
 		} {
 			many := w.count(c.path, func() { lookOften(50, c.look) })
 			if unseen := w.count(c.path, func() { pass(time.Hour) }); many == 0 || many > c.most || unseen > 0 {
@@ -73,11 +73,11 @@ func TestAGlimpseKeepsItsLastPictureWhileBlindAndFollowsAJob(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.addBastion()
 		pass(time.Minute)
-		first := w.LookSingle(w.Context(), bastion)
+		first := w.SingleStatus(w.Context(), bastion)
 		w.must(w.cloud.Inject(sandbox.Outage()))
 		pass(time.Minute)
-		calls := w.count("bastion", func() { lookOften(5, func() { w.LookSingle(w.Context(), bastion) }) })
-		if seen := w.LookSingle(w.Context(), bastion); seen.Err == nil || seen.Value != first.Value || !seen.ReadAt.Equal(first.ReadAt) || calls > 20 {
+		calls := w.count("bastion", func() { lookOften(5, func() { w.SingleStatus(w.Context(), bastion) }) })
+		if seen := w.SingleStatus(w.Context(), bastion); seen.Err == nil || seen.Value != first.Value || !seen.ReadAt.Equal(first.ReadAt) || calls > 20 {
 			t.Errorf("after %d calls in an outage: %+v", calls, seen)
 		}
 		if list := w.Singles(w.Context(), sandbox.Project); list.Err == nil || !list.ReadAt.IsZero() {
@@ -86,15 +86,15 @@ func TestAGlimpseKeepsItsLastPictureWhileBlindAndFollowsAJob(t *testing.T) {
 
 		w.must(w.cloud.Lift(sandbox.Outage()))
 		pass(time.Minute)
-		w.must(w.LookSingle(w.Context(), bastion).Err)
+		w.must(w.SingleStatus(w.Context(), bastion).Err)
 		w.must(w.cloud.Do(http.MethodPost, "zones/us-central1-a/instances/bastion/setDeletionProtection?deletionProtection=true", ""))
-		if w.Changed(bastion); !w.LookSingle(w.Context(), bastion).Value.GetDeletionProtection() {
+		if w.Changed(bastion); !w.SingleStatus(w.Context(), bastion).Value.GetDeletionProtection() {
 			t.Error("the look after a job's change shows the picture from before")
 		}
 		w.must(w.cloud.Do(http.MethodPost, "zones/us-central1-a/instances/bastion/setDeletionProtection?deletionProtection=false", ""))
 		w.must(w.cloud.Do(http.MethodDelete, "zones/us-central1-a/instances/bastion", ""))
 		pass(time.Minute)
-		if seen := w.LookSingle(w.Context(), bastion); seen.Value != nil || gcp.ClassOf(seen.Err) != gcp.NotFound {
+		if seen := w.SingleStatus(w.Context(), bastion); seen.Value != nil || gcp.ClassOf(seen.Err) != gcp.NotFound {
 			t.Errorf("a deleted VM: %+v", seen)
 		}
 	})

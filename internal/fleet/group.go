@@ -41,8 +41,8 @@ type Group struct {
 	Trouble []Problem
 }
 
-// Subject implements Picture.
-func (g *Group) Subject() (plan.Link, job.Identity) { return g.Link, gcp.IdentityOf(g.Manager) }
+// Identify implements Resource.
+func (g *Group) Identify() (plan.Link, job.Identity) { return g.Link, gcp.IdentityOf(g.Manager) }
 
 // Shape is the little of a template that a list of groups shows.
 type Shape struct {

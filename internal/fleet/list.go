@@ -41,7 +41,7 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 		p.sight.RetryAt = later(p.retry.until, p.budget.heldUntil)
 	} else {
 		f.takeList(p, listed, began)
-		p.sight = Sight{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
+		p.sight = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}
 	}
 	f.overview = nil

@@ -24,11 +24,11 @@ type Pool struct {
 	// Operations are the pool's own, newest first. A list's pictures have none.
 	Operations []gcp.ClusterOperation
 	// Groups has an entry for each of GroupLinks, except in a list's pictures.
-	Groups []View
+	Groups []GroupStatus
 }
 
-// Subject implements Picture.
-func (p *Pool) Subject() (plan.Link, job.Identity) {
+// Identify implements Resource.
+func (p *Pool) Identify() (plan.Link, job.Identity) {
 	return p.Link, gcp.PoolIdentity(p.NodePool, p.Cluster, p.Operations, p.managers())
 }
 
@@ -46,7 +46,7 @@ func (p *Pool) managers() (managers []*computepb.InstanceGroupManager) {
 	return managers
 }
 
-// ReadAtOf implements Picture.
+// ReadAtOf implements Resource.
 func (p *Pool) ReadAtOf(plan.Link) time.Time {
 	oldest := p.ReadAt
 	for _, view := range p.Groups {
@@ -92,15 +92,15 @@ func PoolTrouble(pool *containerpb.NodePool) string {
 }
 
 // Pools lists the node pools of all a project's clusters, by name.
-func (f *Fleet) Pools(ctx context.Context, project string) Seen[gcp.Aggregated[*Pool]] {
+func (f *Fleet) Pools(ctx context.Context, project string) Status[gcp.Aggregated[*Pool]] {
 	return f.poolLists.look(ctx, f, plan.Link{Project: project})
 }
 
-// LookPool returns a picture of a pool with its operations. Its groups are those that their own pages show.
-func (f *Fleet) LookPool(ctx context.Context, pool plan.Link) Seen[*Pool] {
+// PoolStatus returns a picture of a pool with its operations. Its groups are those that their own pages show.
+func (f *Fleet) PoolStatus(ctx context.Context, pool plan.Link) Status[*Pool] {
 	seen := f.pools.look(ctx, f, pool)
 	if seen.Value != nil {
-		seen.Value = seen.Value.withGroups(func(group plan.Link) View { return f.Look(ctx, group) })
+		seen.Value = seen.Value.withGroups(func(group plan.Link) GroupStatus { return f.GroupStatus(ctx, group) })
 	}
 	return seen
 }
@@ -111,9 +111,9 @@ func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
 	if f.charge(pool.Project, forJob, spent.calls); err != nil {
 		return nil, err
 	}
-	p = p.withGroups(func(link plan.Link) View {
+	p = p.withGroups(func(link plan.Link) GroupStatus {
 		group, err := f.Read(ctx, link, p.ReadAt)
-		return View{Group: group, Err: err}
+		return GroupStatus{Group: group, Err: err}
 	})
 	for _, view := range p.Groups {
 		if view.Err != nil && gcp.ClassOf(view.Err) != gcp.NotFound {
@@ -123,9 +123,9 @@ func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
 	return p, nil
 }
 
-func (p *Pool) withGroups(look func(plan.Link) View) *Pool {
+func (p *Pool) withGroups(look func(plan.Link) GroupStatus) *Pool {
 	whole, links := *p, p.GroupLinks()
-	whole.Groups = make([]View, len(links))
+	whole.Groups = make([]GroupStatus, len(links))
 	var looks sync.WaitGroup
 	for i, link := range links {
 		looks.Go(func() { whole.Groups[i] = look(link) })

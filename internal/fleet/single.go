@@ -28,10 +28,10 @@ type Single struct {
 	Missed error
 }
 
-// Subject implements Picture.
-func (s *Single) Subject() (plan.Link, job.Identity) { return s.Link, gcp.IdentityOf(s.Instance) }
+// Identify implements Resource.
+func (s *Single) Identify() (plan.Link, job.Identity) { return s.Link, gcp.IdentityOf(s.Instance) }
 
-// ReadAtOf implements Picture.
+// ReadAtOf implements Resource.
 func (s *Single) ReadAtOf(plan.Link) time.Time { return s.ReadAt }
 
 // Group returns the managed group that made the VM, or the zero link.
@@ -62,12 +62,12 @@ func (s *Single) Shape() Shape {
 func (s *Single) Machine() Machine { return machineOf(s.Instance) }
 
 // Singles lists a project's VMs that no managed group made, by name.
-func (f *Fleet) Singles(ctx context.Context, project string) Seen[gcp.Aggregated[*Single]] {
+func (f *Fleet) Singles(ctx context.Context, project string) Status[gcp.Aggregated[*Single]] {
 	return f.singleLists.look(ctx, f, plan.Link{Project: project})
 }
 
-// LookSingle returns a picture of one VM with its disks, schedules and IAM policy.
-func (f *Fleet) LookSingle(ctx context.Context, vm plan.Link) Seen[*Single] {
+// SingleStatus returns a picture of one VM with its disks, schedules and IAM policy.
+func (f *Fleet) SingleStatus(ctx context.Context, vm plan.Link) Status[*Single] {
 	return f.singles.look(ctx, f, vm)
 }
 

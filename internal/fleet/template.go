@@ -20,12 +20,12 @@ type Template struct {
 	ReadAt time.Time
 }
 
-// Subject implements Picture.
-func (t *Template) Subject() (plan.Link, job.Identity) {
+// Identify implements Resource.
+func (t *Template) Identify() (plan.Link, job.Identity) {
 	return t.Link, gcp.IdentityOf(t.InstanceTemplate)
 }
 
-// ReadAtOf implements Picture.
+// ReadAtOf implements Resource.
 func (t *Template) ReadAtOf(plan.Link) time.Time { return t.ReadAt }
 
 // Shape returns what kind of machine the template makes.
@@ -41,12 +41,12 @@ func (t *Template) GKE() bool {
 }
 
 // Templates lists a project's global and regional templates, by name.
-func (f *Fleet) Templates(ctx context.Context, project string) Seen[gcp.Aggregated[*Template]] {
+func (f *Fleet) Templates(ctx context.Context, project string) Status[gcp.Aggregated[*Template]] {
 	return f.templateLists.look(ctx, f, plan.Link{Project: project})
 }
 
-// LookTemplate returns a picture of one template.
-func (f *Fleet) LookTemplate(ctx context.Context, template plan.Link) Seen[*Template] {
+// TemplateStatus returns a picture of one template.
+func (f *Fleet) TemplateStatus(ctx context.Context, template plan.Link) Status[*Template] {
 	return f.templates.look(ctx, f, template)
 }
 
@@ -92,7 +92,7 @@ func (o *Overview) Users() map[plan.Link][]*Group {
 
 // Knows reports whether all of a project's groups were listed the last time that was tried.
 func (o *Overview) Knows(project string) bool {
-	return slices.ContainsFunc(o.Projects, func(s Sight) bool {
+	return slices.ContainsFunc(o.Projects, func(s ProjectStatus) bool {
 		return s.Project == project && !s.ReadAt.IsZero() && s.Err == nil && len(s.Unreachable) == 0
 	})
 }

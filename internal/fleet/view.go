@@ -22,11 +22,11 @@ const (
 type Overview struct {
 	// Groups are in order of urgency, and then of name. Few of them are Detailed.
 	Groups   []*Group
-	Projects []Sight
+	Projects []ProjectStatus
 }
 
-// Sight says how well a project can be seen.
-type Sight struct {
+// ProjectStatus says how well a project can be seen.
+type ProjectStatus struct {
 	Project string
 	// ReadAt is when the last list that worked began. It is zero before the first.
 	ReadAt time.Time
@@ -135,19 +135,19 @@ func (f *Fleet) Watch(group plan.Link) (changed <-chan struct{}, stop func()) {
 // Watches reports whether a project is one of those configured.
 func (f *Fleet) Watches(project string) bool { return slices.Contains(f.watched, project) }
 
-// View is the best that can be said of a group just now.
-type View struct {
+// GroupStatus is the latest reading of a group, with the error of a later one that failed.
+type GroupStatus struct {
 	// Group is nil if the group is gone or has never been read, and Err then says which.
 	Group *Group
 	// Err is why the last reading failed. With it, Group is the last picture, which may lack the VMs.
 	Err error
 }
 
-// Look returns a picture of a group with its VMs and surroundings. It reads the group if the picture is old and the
+// GroupStatus returns a picture of a group with its VMs and surroundings. It reads the group if the picture is old and the
 // budget allows, but does not keep a person waiting for long.
-func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
+func (f *Fleet) GroupStatus(ctx context.Context, group plan.Link) GroupStatus {
 	if !f.Watches(group.Project) {
-		return View{Err: errGone(group)}
+		return GroupStatus{Err: errGone(group)}
 	}
 	f.mu.Lock()
 	p := f.project(group.Project)
@@ -180,7 +180,7 @@ func (f *Fleet) Look(ctx context.Context, group plan.Link) View {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	view := View{Group: e.picture, Err: e.err}
+	view := GroupStatus{Group: e.picture, Err: e.err}
 	if view.Group == nil && gcp.ClassOf(view.Err) == gcp.Invalid { // Google's word for a name or place that cannot exist
 		view.Err = errGone(group)
 	}

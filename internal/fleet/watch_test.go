@@ -82,7 +82,7 @@ func TestTheOverviewPutsTroubleFirstAndFollowsTheCloud(t *testing.T) {
 		if w.listed("web") != nil {
 			w.Error("a deleted group is still listed")
 		}
-		if view := w.Look(w.Context(), web); view.Group != nil || gcp.ClassOf(view.Err) != gcp.NotFound {
+		if view := w.GroupStatus(w.Context(), web); view.Group != nil || gcp.ClassOf(view.Err) != gcp.NotFound {
 			w.Errorf("a deleted group looks like %+v", view)
 		}
 	})
@@ -221,7 +221,7 @@ func TestTheLastPictureStaysWhileGoogleFails(t *testing.T) {
 				if calls := w.count("", func() { pass(5 * time.Minute) }); calls > 5*3*3 {
 					w.Errorf("%d calls in five minutes of failure", calls)
 				}
-				overview, view := w.Overview(w.Context()), w.Look(w.Context(), web)
+				overview, view := w.Overview(w.Context()), w.GroupStatus(w.Context(), web)
 				if sight := overview.Projects[0]; len(overview.Groups) != 1 || gcp.ClassOf(sight.Err) != class || sight.ReadAt.After(lost) {
 					w.Errorf("the overview has %d groups and %+v", len(overview.Groups), sight)
 				}
@@ -246,7 +246,7 @@ func TestAHangingGoogleDoesNotHoldUpAPage(t *testing.T) {
 		w.hang()
 		pass(time.Minute)
 		start := time.Now()
-		if view := w.Look(w.Context(), web); view.Err == nil || len(view.Group.VMs) != 2 || time.Since(start) > 2*time.Second {
+		if view := w.GroupStatus(w.Context(), web); view.Err == nil || len(view.Group.VMs) != 2 || time.Since(start) > 2*time.Second {
 			w.Errorf("after %v the view is %+v", time.Since(start), view)
 		}
 	})
@@ -277,8 +277,8 @@ func TestOnlyConfiguredProjectsCanBeLookedAt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		other := web
 		other.Project = "another"
-		var view fleet.View
-		if calls := w.count("", func() { view = w.Look(w.Context(), other) }); calls > 0 || gcp.ClassOf(view.Err) != gcp.NotFound {
+		var view fleet.GroupStatus
+		if calls := w.count("", func() { view = w.GroupStatus(w.Context(), other) }); calls > 0 || gcp.ClassOf(view.Err) != gcp.NotFound {
 			w.Errorf("%d calls, and %v", calls, view.Err)
 		}
 	})

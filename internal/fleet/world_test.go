@@ -133,7 +133,7 @@ func pass(d time.Duration) {
 
 func (w *world) look(link plan.Link) *fleet.Group {
 	w.Helper()
-	view := w.Look(w.Context(), link)
+	view := w.GroupStatus(w.Context(), link)
 	w.must(view.Err)
 	return view.Group
 }

@@ -19,8 +19,8 @@ type Phase string
 const (
 	Moving      Phase = "moving"
 	Soaking     Phase = "soaking"
-	Parking     Phase = "pausing"
-	Parked      Phase = "paused"
+	Pausing     Phase = "pausing"
+	PhasePaused Phase = "paused"
 	RollingBack Phase = "rolling-back"
 	Stopping    Phase = "stopping"
 	Finishing   Phase = "finishing"
@@ -199,7 +199,7 @@ func (r *Rollout) commands(paused bool) []Command {
 		return nil
 	case r.Phase == Soaking:
 		commands = []Command{Pause, SkipSoak}
-	case r.Phase != Parking:
+	case r.Phase != Pausing:
 		commands = []Command{Pause}
 	}
 	if !r.Back && !r.Staged && r.From != r.To {

@@ -119,7 +119,7 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 		}
 	}
 
-	overview, counts := s.fleet.Glance(), map[[2]string]float64{}
+	overview, counts := s.fleet.LastOverview(), map[[2]string]float64{}
 	for _, group := range overview.Groups {
 		counts[[2]string{group.Link.Project, string(group.State)}]++
 	}

@@ -17,22 +17,6 @@ import (
 // Version is the format of the plans that this release writes.
 const Version = 1
 
-// Kind says what a plan makes.
-type Kind string
-
-// The kinds of plan.
-const (
-	KindGroup    Kind = "group"
-	KindTemplate Kind = "template"
-	KindVM       Kind = "vm"
-	KindNodePool Kind = "nodepool"
-)
-
-var kindNouns = map[Kind]string{KindGroup: "group", KindTemplate: "template", KindVM: "VM", KindNodePool: "node pool"}
-
-// Noun names the kind within a sentence.
-func (k Kind) Noun() string { return kindNouns[k] }
-
 // TemplateScope says where a plan's instance templates live. Empty means global.
 type TemplateScope string
 
@@ -116,11 +100,6 @@ func (k Key) Group() Link {
 	return Link{Project: k.Project, Location: k.Location, Collection: Groups, Name: k.Name}
 }
 
-var kindsOf = map[Collection]Kind{Groups: KindGroup, Templates: KindTemplate, Instances: KindVM, NodePools: KindNodePool}
-
-// KindOf returns the kind of plan that stands for a resource of a collection, or "".
-func KindOf(collection Collection) Kind { return kindsOf[collection] }
-
 // KeyOf returns the key that the plan of a group, VM or node pool has, or would have.
 func KeyOf(link Link) Key {
 	return Key{Project: link.Project, Location: link.Location, Kind: KindOf(link.Collection), Cluster: link.Cluster, Name: link.Name}
@@ -129,7 +108,11 @@ func KeyOf(link Link) Key {
 // Link returns the group, VM or node pool that a plan stands for. It is zero for a template, whose name changes with its
 // settings.
 func (k Key) Link() Link {
-	return map[Kind]Link{KindGroup: k.Group(), KindVM: k.VM(), KindNodePool: k.Pool()}[k.Kind]
+	info := k.Kind.Info()
+	if info.Immutable || info.Kind == "" {
+		return Link{}
+	}
+	return Link{Project: k.Project, Location: k.Location, Collection: info.Collection, Cluster: k.Cluster, Name: k.Name}
 }
 
 // VM returns the link of the VM that a plan of kind vm stands for.

@@ -27,7 +27,7 @@ type Adoptable interface {
 }
 
 // Obstacle says why something cannot become a plan as it stands, or returns "".
-func Obstacle(picture fleet.Picture) string {
+func Obstacle(picture fleet.Resource) string {
 	const gke = " for a node pool, and would undo any change to it."
 	switch it := picture.(type) {
 	case *fleet.Group:

@@ -74,7 +74,7 @@ const poolSize = "nodePool.initialNodeCount"
 // Ledger implements Adoptable.
 func (live LivePool) Ledger(resolved *plan.Plan) job.Ledger {
 	in := Input{Plan: resolved}
-	_, identity := live.Subject()
+	_, identity := live.Identify()
 	in.adopt(live.Link, identity.ID)
 	return in.Ledger
 }

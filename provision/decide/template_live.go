@@ -66,7 +66,7 @@ func TemplateDrift(in Input, found *fleet.Template) *Deviations {
 	if found == nil {
 		d.all = []deviation{{Change: change, concede: func(*Input, bool) {},
 			unkeepable: "The template has been deleted, so there is nothing to keep. Restore it, or stop managing it."}}
-	} else if _, identity := found.Subject(); !line.Is(identity) {
+	} else if _, identity := found.Identify(); !line.Is(identity) {
 		change.New = "Another template of this name, made on " + identity.Created.UTC().Format("2 Jan 2006")
 		d.all = []deviation{{Change: change, keep: LiveTemplate{Template: found}.state, concede: func(in *Input, kept bool) {
 			if in.disown(link); kept {

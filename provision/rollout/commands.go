@@ -20,7 +20,7 @@ func Obey(r *job.Rollout, command job.Command, now time.Time) Decision {
 	case command == job.Stop, command == job.Cancel:
 		m.Stop = true
 		m.enter(job.Stopping)
-	case command == job.Abort && m.Back && m.Phase == job.Parked:
+	case command == job.Abort && m.Back && m.Phase == job.PhasePaused:
 		m.Aborted, m.Reason = true, m.reasonToReturn()
 		m.enter(job.RollingBack)
 	case command == job.Abort && m.Back:
@@ -28,13 +28,13 @@ func Obey(r *job.Rollout, command job.Command, now time.Time) Decision {
 	case command == job.Abort:
 		m.Aborted = true
 		m.turnRound(m.reasonToReturn())
-	case command == job.Pause && m.Phase != job.Parking && m.Phase != job.Parked:
+	case command == job.Pause && m.Phase != job.Pausing && m.Phase != job.PhasePaused:
 		m.Reason = "It was paused on request."
-		m.enter(job.Parking)
-	case command == job.Resume && m.Phase == job.Parked && m.Back:
+		m.enter(job.Pausing)
+	case command == job.Resume && m.Phase == job.PhasePaused && m.Back:
 		m.Reason = m.reasonToReturn()
 		m.enter(job.RollingBack)
-	case command == job.Resume && m.Phase == job.Parked:
+	case command == job.Resume && m.Phase == job.PhasePaused:
 		// VMs may have been mended or recreated meanwhile, so all of them prove themselves anew.
 		for name, seen := range m.Moved {
 			m.Moved[name] = job.Moved{Stage: seen.Stage}
@@ -60,10 +60,10 @@ func Blind(r *job.Rollout, cause error, since, now time.Time) Decision {
 	m := between(r, now)
 	m.Status = "Cannot read the group: " + cause.Error()
 	switch blind := now.Sub(since); {
-	case (m.Phase == job.Parking || m.Stop) && blind > pausingBlindPatience:
+	case (m.Phase == job.Pausing || m.Stop) && blind > pausingBlindPatience:
 		m.giveUp(cause.Error())
 	case blind > max(m.Deadline, leastBlindPatience):
-		m.park("Drover could not read the group for %s: %v", span(blind), cause)
+		m.pause("Drover could not read the group for %s: %v", span(blind), cause)
 		m.paused()
 	}
 	return m.Decision
@@ -81,10 +81,10 @@ func (m *machine) giveUp(cause string) {
 	switch {
 	case m.Stop:
 		m.end(job.Stopped, "Stopped, but the group may still have the rollout's settings: "+cause)
-	case m.Phase == job.Parking:
+	case m.Phase == job.Pausing:
 		m.Reason += " No VM moves, but the group may still have the rollout's settings: " + cause
 		m.paused()
 	default:
-		m.park("Google did not take a change to the group: %s", cause)
+		m.pause("Google did not take a change to the group: %s", cause)
 	}
 }

@@ -33,14 +33,14 @@ type Request struct {
 
 type designer struct {
 	Request
-	herd
+	groupVMs
 	r *job.Rollout
 }
 
 // Design draws up the rollout that takes a group to a version, and says what it means for the VMs. The findings say
 // why it cannot be done.
 func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
-	d := &designer{Request: request, herd: herdOf(request.Group, request.Hold)}
+	d := &designer{Request: request, groupVMs: vmsOf(request.Group, request.Hold)}
 	scheduling := d.Templates[d.To.Template].GetScheduling()
 	d.r = &job.Rollout{RolloutSpec: job.RolloutSpec{
 		Guard: d.guard(d.Group.Link, d.Options), To: d.To, From: d.proven(), Config: d.Config, OnFailure: d.Options.OnFailure,
@@ -70,7 +70,7 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 }
 
 // guard returns what any step that takes the group's VMs goes by.
-func (h herd) guard(link plan.Link, options plan.Rollout) job.Guard {
+func (h groupVMs) guard(link plan.Link, options plan.Rollout) job.Guard {
 	ownConfigs := slices.ContainsFunc(h.members, func(vm fleet.VM) bool { return vm.GetPreservedStateFromConfig() != nil })
 	return job.Guard{
 		Group: link, GroupID: h.manager.GetId(), Stateful: keepsState(h.manager) || ownConfigs, Serving: min(h.size, h.serving()),

@@ -30,7 +30,7 @@ func (m *machine) rollBack() {
 		m.say(job.Warning, "Every VM is back on %s, but %s", m.From.Template.Name, m.obstacle())
 		m.enter(job.Finishing)
 	default:
-		m.park("The rollback has not moved for %s, with %s to go. %s", span(m.Deadline), vms(len(left)), m.obstacle())
+		m.pause("The rollback has not moved for %s, with %s to go. %s", span(m.Deadline), vms(len(left)), m.obstacle())
 	}
 }
 
@@ -72,7 +72,7 @@ func (m *machine) finish() {
 	case m.allOn(m.goal()) && m.spare == 0 && (m.leaving == 0 || m.overdue()):
 		m.enter(job.Restoring)
 	case m.overdue():
-		m.park("The group did not come down to %s on %s within %s. %s", vms(m.size), m.goal().Template.Name, span(m.Deadline), m.obstacle())
+		m.pause("The group did not come down to %s on %s within %s. %s", vms(m.size), m.goal().Template.Name, span(m.Deadline), m.obstacle())
 	case len(standby) > 0 && m.Now.Sub(m.StandbySentAt) > resendAfter:
 		var due []job.Taken // they serve nothing, so they need no draining and cost the floor nothing
 		for _, vm := range standby[:min(len(standby), maxPerCall)] {
@@ -155,7 +155,7 @@ func (m *machine) comeToRest() {
 }
 
 func (m *machine) paused() {
-	m.Phase, m.SeenAt, m.End, m.Outcome = job.Parked, time.Time{}, job.Paused, m.Reason
+	m.Phase, m.SeenAt, m.End, m.Outcome = job.PhasePaused, time.Time{}, job.Paused, m.Reason
 	if len(m.Stages) > 0 && m.stage().PassedAt.IsZero() {
 		m.stage().SoakFrom = time.Time{}
 	}

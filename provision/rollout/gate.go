@@ -32,7 +32,7 @@ func (m *machine) move() {
 		m.say(job.Info, "Step %d of %d: %d of %s on %s.", m.Stage+1, len(m.Stages), m.target(), vms(m.size), m.To.Template.Name)
 	}
 	if m.size == 0 {
-		m.park("The group has no VMs, so nothing can prove the new version.")
+		m.pause("The group has no VMs, so nothing can prove the new version.")
 		return
 	}
 	moved := m.on(m.To)
@@ -57,13 +57,13 @@ func (m *machine) move() {
 		m.say(job.Info, "The new version is %s on %s. Soaking for %s.", m.goodWord(), vms(len(moved)), span(m.Soak))
 	case !m.overdue():
 	case lags && laggard.Report.State == health.Unknown:
-		m.park("The health of %s has been unknown for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
+		m.pause("The health of %s has been unknown for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
 	case lags && laggard.Report.State == health.NotUp && m.awaitsSource(laggard):
-		m.park("Nothing has judged %s for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
+		m.pause("Nothing has judged %s for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
 	case lags:
 		m.fail(laggard.Link, "%s was not healthy within %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)
 	default:
-		m.park("No VM has moved for %s. %s", span(m.Deadline), m.obstacle())
+		m.pause("No VM has moved for %s. %s", span(m.Deadline), m.obstacle())
 	}
 }
 
@@ -103,7 +103,7 @@ func (m *machine) restartSoak(why string) {
 	m.Phase, m.Since, stage.SoakFrom = job.Moving, m.Now, time.Time{}
 	if stage.Restarts++; stage.Restarts > maxRestarts {
 		stage.Restarts = 0
-		m.park("The soak was cut short %d times, the last because %s.", maxRestarts+1, why)
+		m.pause("The soak was cut short %d times, the last because %s.", maxRestarts+1, why)
 		return
 	}
 	m.say(job.Warning, "The soak will start again, because %s.", why)
@@ -120,7 +120,7 @@ func (m *machine) pass() {
 	m.nextStage()
 	if m.unjudged && !m.Unproven {
 		m.Unproven = true
-		m.park("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
+		m.pause("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
 	}
 }
 
@@ -208,7 +208,7 @@ func (m *machine) watchErrors() {
 		}
 		fault := entry.GetError()
 		if class := gcp.ClassOfCode(fault.GetCode()); class == gcp.Quota || class == gcp.StockOut || class.Passing() {
-			m.park("Google cannot make the new VMs for now, and a rollback might meet the same: %s (%s)", fault.GetMessage(), fault.GetCode())
+			m.pause("Google cannot make the new VMs for now, and a rollback might meet the same: %s (%s)", fault.GetMessage(), fault.GetCode())
 		} else {
 			m.fail(plan.LinkOf(entry.GetInstanceActionDetails().GetInstance()), "Google could not make or update a VM: %s (%s)",
 				fault.GetMessage(), fault.GetCode())

@@ -38,7 +38,7 @@ type Answer struct {
 func Answered(r *job.Rollout, call HookCall, answer Answer, now time.Time) Decision {
 	m := between(r, now)
 	if trouble := m.hear(call, answer, m.Back || m.Stop); trouble != "" {
-		m.park("%s", trouble)
+		m.pause("%s", trouble)
 	}
 	return m.Decision
 }

@@ -74,7 +74,7 @@ func (d *designer) summary(moves int) string {
 func (d *designer) overrides() []string {
 	r := *d.r
 	r.Own = ownSettings(d.manager, d.Autoscaler, r.Own, r.Holding)
-	m := &machine{Rollout: &r, taker: taker{Guard: &r.Guard, herd: d.herd}}
+	m := &machine{Rollout: &r, taker: taker{Guard: &r.Guard, groupVMs: d.groupVMs}}
 	overrides := differences(m.moving(), m.own())
 	if r.Surge > 0 {
 		overrides = append(overrides, fmt.Sprintf("Size up to %d instead of %d", d.size+min(r.Surge, d.size), d.size))

@@ -17,11 +17,11 @@ type remover struct {
 }
 
 func removerOf(r *job.Removal, now time.Time) *remover {
-	return &remover{r: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, View: View{Now: now}}}
+	return &remover{r: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, Observation: Observation{Now: now}}}
 }
 
 // Remove moves a removal on, given a fresh view.
-func Remove(r *job.Removal, view View) Decision {
+func Remove(r *job.Removal, view Observation) Decision {
 	m := removerOf(r, view.Now)
 	m.see(view, nil, false)
 	if m.Began.Sub(m.SeenAt) > blindGap { // time in which Drover did not look does not count against the deadline
@@ -113,7 +113,7 @@ func (m *remover) floor() floor {
 }
 
 // shrinkRank orders VMs by how little they would be missed: those that are down, then those on an older version.
-func (h herd) shrinkRank(vm fleet.VM) int {
+func (h groupVMs) shrinkRank(vm fleet.VM) int {
 	switch {
 	case down(vm):
 		return 0
@@ -140,7 +140,7 @@ type RemovalRequest struct {
 // DesignRemoval draws up a removal, and returns the VMs that it would take as things stand. The findings say why it
 // cannot be done.
 func DesignRemoval(request RemovalRequest) (*job.Removal, []fleet.VM, *job.Impact, plan.Findings) {
-	h := herdOf(request.Group, nil)
+	h := vmsOf(request.Group, nil)
 	r := &job.Removal{Guard: h.guard(request.Group.Link, request.Options), Verb: request.Verb, Size: request.Size}
 	chosen := request.VMs
 	if chosen == nil {
@@ -183,7 +183,7 @@ func removalSummary(r *job.Removal, chosen, serving int) string {
 
 // removalRefusals refuses what would cost a quorum, or have Google take VMs that nobody has drained. Without a drain hook,
 // the VMs that Google takes lower the impact's floor.
-func (h herd) removalRefusals(r *job.Removal, chosen []fleet.VM, impact *job.Impact) (findings plan.Findings) {
+func (h groupVMs) removalRefusals(r *job.Removal, chosen []fleet.VM, impact *job.Impact) (findings plan.Findings) {
 	refuse := func(rule, format string, args ...any) {
 		findings = append(findings, plan.Finding{Rule: rule, Severity: plan.Error, Field: "vms", Message: fmt.Sprintf(format, args...)})
 	}

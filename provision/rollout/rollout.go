@@ -21,8 +21,8 @@ import (
 	"drover/internal/plan"
 )
 
-// View is one look at a group.
-type View struct {
+// Observation is one look at a group.
+type Observation struct {
 	// Began and Now are when the look started and ended.
 	Began, Now time.Time
 	// Live has been judged with the step's own check hook.
@@ -60,13 +60,13 @@ type machine struct {
 
 // between returns the machine for a decision that needs no view.
 func between(r *job.Rollout, now time.Time) *machine {
-	m := &machine{Rollout: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, View: View{Now: now}}}
+	m := &machine{Rollout: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, Observation: Observation{Now: now}}}
 	m.begin()
 	return m
 }
 
 // Advance moves the rollout on, given a fresh view.
-func Advance(r *job.Rollout, view View) Decision {
+func Advance(r *job.Rollout, view Observation) Decision {
 	m := between(r, view.Now)
 	m.see(view, &r.Own, !r.Back && !r.Stop)
 	m.orient()
@@ -95,7 +95,7 @@ func (m *machine) step() {
 		m.soak()
 	case job.RollingBack:
 		m.rollBack()
-	case job.Parking, job.Parked:
+	case job.Pausing, job.PhasePaused:
 		m.comeToRest()
 	case job.Stopping:
 		m.stop()
@@ -167,10 +167,10 @@ func (m *machine) enter(phase job.Phase) {
 	m.releaseAll()
 }
 
-func (m *machine) park(format string, args ...any) {
+func (m *machine) pause(format string, args ...any) {
 	m.Reason = fmt.Sprintf(format, args...)
 	m.say(job.Warning, "Pausing. %s", m.Reason)
-	m.enter(job.Parking)
+	m.enter(job.Pausing)
 }
 
 func (m *machine) turnRound(reason string) {
@@ -189,7 +189,7 @@ func (m *machine) fail(vm plan.Link, format string, args ...any) {
 		return
 	}
 	m.Reason = reason
-	m.enter(job.Parking)
+	m.enter(job.Pausing)
 }
 
 func span(d time.Duration) string { return plan.FormatDuration(d.Round(time.Second)) }

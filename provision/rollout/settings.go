@@ -154,7 +154,7 @@ func ownSettings(manager *computepb.InstanceGroupManager, autoscaler *computepb.
 	if own.Policy.Type == opportunistic {
 		own.Policy.Type = earlier.Policy.Type
 	}
-	if earlier.Policy.Redistribution == proactive && (herd{manager: manager}).spreadsEvenly() && !keepsState(manager) {
+	if earlier.Policy.Redistribution == proactive && (groupVMs{manager: manager}).spreadsEvenly() && !keepsState(manager) {
 		own.Policy.Redistribution = proactive
 	}
 	if own.AutoscalerMode == scalingOut && earlier.AutoscalerMode == scalingOn {
@@ -253,7 +253,7 @@ func (m *machine) noticeOutsiders() {
 			names = append(names, v.Template.Name)
 		}
 		m.Foreign = true
-		m.park("Something else changed the group's template or update type: it now has %s, %s. Resuming or aborting overrides that change.",
+		m.pause("Something else changed the group's template or update type: it now has %s, %s. Resuming or aborting overrides that change.",
 			strings.Join(names, " and "), policyOf(m.manager).Type)
 	}
 }

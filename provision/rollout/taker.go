@@ -27,8 +27,8 @@ type taker struct {
 	*job.Guard
 	*job.Taking
 	Decision
-	View
-	herd
+	Observation
+	groupVMs
 	// unjudged is set if the group has no source of health.
 	unjudged bool
 }
@@ -41,8 +41,8 @@ type floor struct {
 
 // see takes in a view. A silent source stops the deadline's clock for as long as a new check may take to start. With
 // waitForAll it also keeps VMs from being proven for that long, and otherwise the other sources decide.
-func (t *taker) see(view View, hold *job.Hold, waitForAll bool) {
-	t.View, t.herd = view, herdOf(view.Live, hold)
+func (t *taker) see(view Observation, hold *job.Hold, waitForAll bool) {
+	t.Observation, t.groupVMs = view, vmsOf(view.Live, hold)
 	sources := view.Live.Sources()
 	t.unjudged = len(sources) == 0
 	silent := slices.ContainsFunc(sources, health.Source.Silent) && slices.ContainsFunc(t.members, fleet.VM.Running)

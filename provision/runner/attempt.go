@@ -36,7 +36,7 @@ func (w *work) givesUp(ctx context.Context) bool {
 		return age > patience
 	case w.Attempt.Cancelled, w.undone:
 		return ending && age > patience
-	case r != nil && (r.Stop || r.Phase == job.Parking):
+	case r != nil && (r.Stop || r.Phase == job.Pausing):
 		return age > callPatience
 	case w.Guard() != nil:
 		return ending || age > max(w.Guard().Deadline, patience)

@@ -26,7 +26,7 @@ const (
 
 // look reads the step's group, all that judges its VMs, and its autoscaler if one is named. A source of health that
 // cannot be read is no error.
-func (w *work) look(ctx context.Context, autoscaler plan.Link) (view rollout.View, err error) {
+func (w *work) look(ctx context.Context, autoscaler plan.Link) (view rollout.Observation, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	guard := w.Guard()

@@ -23,7 +23,7 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 	case len(running) > 0 && !slices.ContainsFunc(running, func(step job.Step) bool { return !step.SignedOut }) && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, sentence(running[0].Status)+" The job goes on by itself once Drover's credentials work.")
-	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.Parked && command == "":
+	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.PhasePaused && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)
 	case len(running) > 0, slices.ContainsFunc(j.Steps, func(step job.Step) bool { return owed(j, step) }):

@@ -22,7 +22,7 @@ func (w *work) roll(ctx context.Context) error {
 		if err == nil && w.Attempt == nil && w.State == job.StepRunning && pause == 0 {
 			pause, err = w.rollOnce(ctx)
 		}
-		if err != nil || w.State != job.StepRunning || w.SignedOut || w.Rollout.Phase == job.Parked {
+		if err != nil || w.State != job.StepRunning || w.SignedOut || w.Rollout.Phase == job.PhasePaused {
 			return err
 		}
 		if err := w.rest(ctx, pause); err != nil {
@@ -42,7 +42,7 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 		w.also(func(tx *db.Tx) error { return tx.TakeCommand(ctx, w.job.ID, command) })
 		w.takeIn(ctx, rollout.Obey(r, command, time.Now()))
 	}
-	if r.Phase == job.Parked {
+	if r.Phase == job.PhasePaused {
 		return 0, nil
 	}
 	view, err := w.look(ctx, r.Own.Autoscaler)
@@ -53,7 +53,7 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 		w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, nil) })
 		w.fail(err)
 		return 0, nil
-	case class == gcp.Credentials && r.Phase != job.Parking && !r.Stop:
+	case class == gcp.Credentials && r.Phase != job.Pausing && !r.Stop:
 		w.fail(err)
 		return 0, nil
 	case err != nil:

@@ -122,7 +122,7 @@ func (v *Fleet) ownerOf(g *fleet.Group) Owner {
 
 // seen reports whether any project has been listed, so that no groups means that there are none.
 func (v *Fleet) seen() bool {
-	return slices.ContainsFunc(v.Projects, func(s fleet.Sight) bool { return !s.ReadAt.IsZero() })
+	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool { return !s.ReadAt.IsZero() })
 }
 
 func (v *Fleet) sentence() string {
@@ -161,7 +161,7 @@ func (v *Fleet) readAt() (oldest time.Time) {
 
 // missed reports whether the last list of a group's project left it out.
 func (v *Fleet) missed(g *fleet.Group) bool {
-	return slices.ContainsFunc(v.Projects, func(s fleet.Sight) bool {
+	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool {
 		return s.Project == g.Link.Project && len(s.Unreachable) > 0 && g.ReadAt.Before(s.ReadAt)
 	})
 }

@@ -63,7 +63,7 @@ func (v *Pool) nodes() (own nodes) {
 
 // counted reports whether every group's VMs are known, so that their sum is the pool's.
 func (v *Pool) counted() bool {
-	return !slices.ContainsFunc(v.Groups, func(view fleet.View) bool { return view.Group == nil || !view.Group.Detailed() })
+	return !slices.ContainsFunc(v.Groups, func(view fleet.GroupStatus) bool { return view.Group == nil || !view.Group.Detailed() })
 }
 
 func (n nodes) standing() (up, target int, shares []views.Share) {

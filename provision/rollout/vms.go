@@ -14,8 +14,8 @@ import (
 	"drover/internal/plan"
 )
 
-// herd is a group's VMs, sorted by what a step makes of them.
-type herd struct {
+// groupVMs is a group's VMs, sorted by what a step makes of them.
+type groupVMs struct {
 	manager *computepb.InstanceGroupManager
 	// size is the group's own, and spare how far a rollout has raised its target size above that.
 	size, spare int
@@ -24,10 +24,10 @@ type herd struct {
 	leaving          int
 }
 
-// herdOf sorts a group's VMs. The hold may be nil.
-func herdOf(group *fleet.Group, hold *job.Hold) herd {
+// vmsOf sorts a group's VMs. The hold may be nil.
+func vmsOf(group *fleet.Group, hold *job.Hold) groupVMs {
 	target := int(group.Manager.GetTargetSize())
-	h := herd{manager: group.Manager, size: hold.OwnSize(target)}
+	h := groupVMs{manager: group.Manager, size: hold.OwnSize(target)}
 	h.spare = target - h.size
 	for _, vm := range group.VMs {
 		switch {
@@ -62,31 +62,31 @@ func worst(among []fleet.VM) (vm fleet.VM, found bool) {
 	return vm, found
 }
 
-func (h herd) on(v job.Version) []fleet.VM {
+func (h groupVMs) on(v job.Version) []fleet.VM {
 	return where(h.members, func(vm fleet.VM) bool { return vm.Intended() == v })
 }
 
-func (h herd) off(v job.Version) []fleet.VM {
+func (h groupVMs) off(v job.Version) []fleet.VM {
 	return where(h.members, func(vm fleet.VM) bool { return vm.Intended() != v })
 }
 
-func (h herd) standbyOff(v job.Version) []fleet.VM {
+func (h groupVMs) standbyOff(v job.Version) []fleet.VM {
 	return where(h.standby, func(vm fleet.VM) bool { return vm.Intended() != v })
 }
 
-func (h herd) allOn(v job.Version) bool { return len(h.off(v))+len(h.standbyOff(v)) == 0 }
+func (h groupVMs) allOn(v job.Version) bool { return len(h.off(v))+len(h.standbyOff(v)) == 0 }
 
-func (h herd) serving() int { return len(where(h.members, fleet.VM.Serving)) }
+func (h groupVMs) serving() int { return len(where(h.members, fleet.VM.Serving)) }
 
 // complete reports whether the list of VMs agrees with the target size. The two are read apart, and Google is slow to
 // bring the first up to the second.
-func (h herd) complete() bool { return len(h.members) == h.size+h.spare }
+func (h groupVMs) complete() bool { return len(h.members) == h.size+h.spare }
 
-func (h herd) rising() bool {
+func (h groupVMs) rising() bool {
 	return slices.ContainsFunc(h.members, func(vm fleet.VM) bool { return vm.Report.State == health.NotUp || vm.Report.State == health.Unknown })
 }
 
-func (h herd) find(link plan.Link) (fleet.VM, bool) {
+func (h groupVMs) find(link plan.Link) (fleet.VM, bool) {
 	i, found := slices.BinarySearchFunc(h.members, link.Name, func(vm fleet.VM, name string) int { return strings.Compare(vm.Link.Name, name) })
 	if !found {
 		return fleet.VM{}, false
@@ -97,7 +97,7 @@ func (h herd) find(link plan.Link) (fleet.VM, bool) {
 // zoneCounts is how many VMs each of a group's zones has.
 type zoneCounts map[string]int
 
-func (h herd) byZone(among []fleet.VM) zoneCounts {
+func (h groupVMs) byZone(among []fleet.VM) zoneCounts {
 	counts := zoneCounts{}
 	for _, zone := range h.manager.GetDistributionPolicy().GetZones() {
 		counts[plan.ShortName(zone.GetZone())] = 0
@@ -120,18 +120,18 @@ func (z zoneCounts) spread() int {
 }
 
 // spreadsEvenly reports whether the group is meant to have as many VMs in one zone as in another.
-func (h herd) spreadsEvenly() bool {
+func (h groupVMs) spreadsEvenly() bool {
 	return zonesOf(h.manager) > 1 && cmp.Or(h.manager.GetDistributionPolicy().GetTargetShape(), even) == even
 }
 
 // redistributes reports whether Google deletes VMs of its own choosing once the zones differ by two.
-func (h herd) redistributes() bool {
+func (h groupVMs) redistributes() bool {
 	return h.spreadsEvenly() && h.manager.GetUpdatePolicy().GetInstanceRedistributionType() == proactive
 }
 
 // leastMissed picks n of the candidates: those of the lowest rank first, and among them those of the fullest zones. In a
 // group that redistributes, the zone counts before the rank.
-func (h herd) leastMissed(candidates []fleet.VM, n int, rank func(fleet.VM) int) (picked []fleet.VM) {
+func (h groupVMs) leastMissed(candidates []fleet.VM, n int, rank func(fleet.VM) int) (picked []fleet.VM) {
 	counts, queues := h.byZone(h.members), map[string][]fleet.VM{}
 	for _, vm := range slices.SortedStableFunc(slices.Values(candidates), func(a, b fleet.VM) int { return rank(a) - rank(b) }) {
 		if vm.Link.Location != "" { // one that has no zone yet cannot be named in a call
@@ -167,7 +167,7 @@ func Versions(manager *computepb.InstanceGroupManager) []job.Version {
 }
 
 // AllOn reports whether every VM of a group is on one version.
-func AllOn(group *fleet.Group, v job.Version) bool { return herdOf(group, nil).allOn(v) }
+func AllOn(group *fleet.Group, v job.Version) bool { return vmsOf(group, nil).allOn(v) }
 
 func zonesOf(manager *computepb.InstanceGroupManager) int {
 	return max(1, len(manager.GetDistributionPolicy().GetZones()))
