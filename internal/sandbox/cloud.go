@@ -10,17 +10,32 @@
 package sandbox
 
 import (
-	"container/heap"
+	"cmp"
 	"errors"
 	"sync"
 	"time"
+
+	"drover/internal/sandbox/compute"
+	"drover/internal/sandbox/compute/balancer"
+	"drover/internal/sandbox/compute/disk"
+	"drover/internal/sandbox/compute/healthcheck"
+	"drover/internal/sandbox/compute/image"
+	"drover/internal/sandbox/compute/instance"
+	"drover/internal/sandbox/compute/network"
+	"drover/internal/sandbox/compute/policy"
+	"drover/internal/sandbox/compute/template"
+	"drover/internal/sandbox/gke"
+	"drover/internal/sandbox/iam"
+	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/rest"
+	"drover/internal/sandbox/sim"
 )
 
 const (
 	// Project is the only project of the simulated cloud, public images aside.
-	Project = "demo-project"
+	Project = link.Project
 	// ProjectNumber is the number of [Project].
-	ProjectNumber = "123456789012"
+	ProjectNumber = link.ProjectNumber
 
 	maxPageSize = 500
 )
@@ -33,7 +48,8 @@ type Clock interface {
 
 type systemClock struct{}
 
-func (systemClock) Now() time.Time                         { return time.Now() }
+func (systemClock) Now() time.Time { return time.Now() }
+
 func (systemClock) After(d time.Duration) <-chan time.Time { return time.After(d) }
 
 // Options configure a [Cloud]. The zero value is an empty cloud with no delays.
@@ -46,7 +62,7 @@ type Options struct {
 	// backend service begins to use it; 0 means one BootDelay.
 	CheckSilence time.Duration
 	// Readings choose among behaviours that Google's documents leave open.
-	Readings Readings
+	Readings instance.Readings
 	// Groups stable groups of VMs VMs each exist from the start, unless
 	// StateFile already holds a state.
 	Groups, VMs int
@@ -62,18 +78,15 @@ type Options struct {
 // Cloud is a simulated Google Cloud. It is an [net/http.Handler], and safe
 // for concurrent use.
 type Cloud struct {
-	opts      Options
-	catalog   *catalog
-	kinds     map[string]kind
-	readers   map[string]reader
-	mutations map[string]mutation
-	endpoints map[string]endpoint
+	clock     Clock
+	endpoints rest.Endpoints
 
-	mu sync.Mutex // guards all below; never held while waiting
-	state
-	unmetered bool // while seeding
-	agenda    agenda
-	observers []func(Snapshot)
+	mu        sync.Mutex // guards all below; never held while waiting
+	api       *compute.API
+	images    *image.Controller
+	instances *instance.Controller
+	balancers *balancer.Controller
+	gke       *gke.Controller
 }
 
 // New returns a cloud in the state that opts describe.
@@ -84,103 +97,49 @@ func New(opts Options) (*Cloud, error) {
 	if opts.Clock == nil {
 		opts.Clock = systemClock{}
 	}
-	if opts.PageSize == 0 {
-		opts.PageSize = maxPageSize
-	}
-	c := &Cloud{opts: opts, catalog: loadCatalog()}
-	c.state = newState(c.catalog)
-	c.kinds, c.readers, c.mutations, c.endpoints = c.kindTable(), c.readerTable(), c.mutationTable(), c.endpointTable()
-
-	loaded, err := c.load()
+	c := assemble(opts)
+	loaded, err := c.api.Load()
 	if err != nil {
 		return nil, err
 	}
-	c.advance()
-	if !loaded {
-		if err := c.seed(); err != nil {
-			return nil, err
-		}
+	if loaded {
+		c.images.Restore()
+		c.instances.Restore()
 	}
-	if err := c.save(); err != nil {
+	err = c.change(func() error {
+		if loaded {
+			return nil
+		}
+		return c.seed(opts.Groups, opts.VMs)
+	})
+	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
+// assemble makes the services, each after those that it uses.
+func assemble(opts Options) *Cloud {
+	world := sim.New(opts.StateFile)
+	world.OpDelay, world.BootDelay, world.CheckSilence = opts.OpDelay, opts.BootDelay, opts.CheckSilence
+	api := compute.New(world, cmp.Or(opts.PageSize, maxPageSize))
+	c := &Cloud{clock: opts.Clock, endpoints: rest.Endpoints{}, api: api, images: image.New(api)}
+	accounts, networks, policies, checks := iam.New(world, c.endpoints), network.New(api), policy.New(api), healthcheck.New(api)
+	disks := disk.New(api, c.images, policies)
+	templates := template.New(api, disks)
+	c.instances = instance.New(api, networks, policies, disks, templates, checks, accounts, opts.Readings)
+	c.balancers = balancer.New(api, checks, c.instances)
+	c.gke = gke.New(api, templates, c.instances, accounts, c.endpoints)
+	return c
+}
+
 // Close saves the state. The cloud holds nothing else that needs releasing.
 func (c *Cloud) Close() error {
-	return c.atOnce(func() error { return nil })
+	return c.change(func() error { return nil })
 }
 
-// advance replays operations and group events in time order up to the clock.
-func (c *Cloud) advance() { c.advanceTo(c.opts.Clock.Now().Round(0)) }
-
-func (c *Cloud) advanceTo(now time.Time) {
-	for {
-		at, happen := c.nextEvent()
-		if at.IsZero() || at.After(now) {
-			break
-		}
-		c.Now = later(c.Now, at)
-		happen()
-	}
-	c.Now = later(c.Now, now)
-	c.forgetOldOperations()
-}
-
-// nextEvent returns the zero time when nothing is scheduled.
-func (c *Cloud) nextEvent() (at time.Time, happen func()) {
-	if len(c.agenda) > 0 {
-		at, happen = c.agenda[0].at, c.keepAppointment
-	}
-	if len(c.Queue) > 0 {
-		if due := c.Operations[c.Queue[0]].Due; at.IsZero() || !due.After(at) {
-			at, happen = due, c.runNextOperation
-		}
-	}
-	if op := c.nextPoolOperation(); op != nil && (at.IsZero() || op.Wake.Before(at)) {
-		at, happen = op.Wake, func() { c.tend(op) }
-	}
-	return at, happen
-}
-
-func (c *Cloud) keepAppointment() {
-	if a := heap.Pop(&c.agenda).(appointment); a.group.wake.Equal(a.at) {
-		a.group.wake = time.Time{}
-		c.step(a.group)
-	}
-}
-
-// schedule moves the group's next step to at; the zero time cancels it.
-func (c *Cloud) schedule(g *group, at time.Time) {
-	if !at.IsZero() && !at.Equal(g.wake) {
-		heap.Push(&c.agenda, appointment{at, g})
-	}
-	g.wake = at
-}
-
-// An appointment is void once its group's wake time has moved.
-type appointment struct {
-	at    time.Time
-	group *group
-}
-
-// agenda is a heap of appointments, earliest first.
-type agenda []appointment
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(appointment)) }
-
-func (a agenda) Less(i, j int) bool {
-	if a[i].at.Equal(a[j].at) {
-		return a[i].group.Path < a[j].group.Path
-	}
-	return a[i].at.Before(a[j].at)
-}
-
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
+// advance replays what has happened since the lock was last held.
+func (c *Cloud) advance() {
+	c.api.AdvanceTo(c.clock.Now().Round(0))
+	c.api.Operations.ForgetOld()
 }

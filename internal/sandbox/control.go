@@ -2,76 +2,91 @@ package sandbox
 
 import (
 	"fmt"
-	"maps"
-	"path"
 	"slices"
-	"time"
+
+	"drover/internal/sandbox/compute/image"
+	"drover/internal/sandbox/compute/instance"
+	"drover/internal/sandbox/fault"
 )
 
-// atOnce makes a change from outside the API, and saves it.
-func (c *Cloud) atOnce(do func() error) error {
+type (
+	// A Fault is something wrong with the cloud, from [Cloud.Inject] until [Cloud.Lift].
+	Fault = fault.Fault
+	// Behaviour is how the application on an image fares once it has booted.
+	Behaviour = image.Behaviour
+	// Readings choose among behaviours that Google's documents leave open.
+	Readings = instance.Readings
+	// A Snapshot is the truth about a group, whatever its health check can see.
+	Snapshot = instance.Snapshot
+	// VMState is one VM of a [Snapshot].
+	VMState = instance.VMState
+)
+
+// The behaviours of images, which package [image] describes.
+const (
+	Sound    = image.Sound
+	Broken   = image.Broken
+	Flaky    = image.Flaky
+	Port80   = image.Port80
+	Port8080 = image.Port8080
+)
+
+// The faults, which package [fault] describes.
+var (
+	StockOut               = fault.StockOut
+	SubnetFull             = fault.SubnetFull
+	OrgPolicy              = fault.OrgPolicy
+	MissingPermission      = fault.MissingPermission
+	MissingAgentPermission = fault.MissingAgentPermission
+	APIDisabled            = fault.APIDisabled
+	ServiceDisabled        = fault.ServiceDisabled
+	RateLimited            = fault.RateLimited
+	Outage                 = fault.Outage
+	Unreachable            = fault.Unreachable
+	DiskHeld               = fault.DiskHeld
+	NoHealthCheckFirewall  = fault.NoHealthCheckFirewall
+	StuckOperations        = fault.StuckOperations
+)
+
+// change makes a change from outside the API, and saves it.
+func (c *Cloud) change(do func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.advance()
 	if err := do(); err != nil {
 		return err
 	}
-	return c.save()
+	return c.api.Save()
 }
 
-// control is [Cloud.atOnce] for a change that any group may have to react to.
-func (c *Cloud) control(do func() error) error {
-	return c.atOnce(func() error {
+// changeAndStep is [Cloud.change] for a change that any group may have to react to.
+func (c *Cloud) changeAndStep(do func() error) error {
+	return c.change(func() error {
 		err := do()
 		if err == nil {
-			c.stir()
+			c.instances.StepAll()
 		}
 		return err
 	})
 }
 
-// stir steps every group. VMs that were waiting to retry do so now.
-func (c *Cloud) stir() {
-	for _, key := range sortedKeys(c.Groups) {
-		g := c.Groups[key]
-		for _, m := range g.Members {
-			if m.Failure != nil {
-				m.Due = c.Now
-			}
-		}
-		c.step(g)
-	}
-}
-
-// named finds a resource by its name, path or link.
-func named[T any](stored map[string]*T, noun, name string) (*T, error) {
-	if found := stored[pathOf(name)]; found != nil {
-		return found, nil
-	}
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(stored)), func(key string) bool { return path.Base(key) != name })
-	if len(keys) != 1 {
-		return nil, fmt.Errorf("the sandbox has %d %ss named %q", len(keys), noun, name)
-	}
-	return stored[keys[0]], nil
-}
-
 // Inject starts a fault.
 func (c *Cloud) Inject(f Fault) error {
-	return c.control(func() error {
-		c.Faults = append(c.Faults, f)
+	return c.changeAndStep(func() error {
+		c.api.Faults.Active = append(c.api.Faults.Active, f)
 		return nil
 	})
 }
 
 // Lift ends a fault.
 func (c *Cloud) Lift(f Fault) error {
-	return c.control(func() error {
-		if !c.has(f) {
+	return c.changeAndStep(func() error {
+		if !c.api.Faults.Has(f) {
 			return fmt.Errorf("the sandbox has no fault %v", f)
 		}
-		c.Faults = slices.DeleteFunc(c.Faults, func(other Fault) bool { return other == f })
-		if f == StuckOperations() {
-			c.releaseOperations()
+		c.api.Faults.Active = slices.DeleteFunc(c.api.Faults.Active, func(other Fault) bool { return other == f })
+		if f == fault.StuckOperations() {
+			c.api.Operations.ReleaseStuck()
 		}
 		return nil
 	})
@@ -79,8 +94,8 @@ func (c *Cloud) Lift(f Fault) error {
 
 // SetQuota sets the limit of a metric, such as "CPUS", in a region or in "global".
 func (c *Cloud) SetQuota(region, metric string, limit float64) error {
-	return c.control(func() error {
-		c.Limits[quotaKey(region, metric)] = limit
+	return c.changeAndStep(func() error {
+		c.api.Quota.SetLimit(region, metric, limit)
 		return nil
 	})
 }
@@ -88,69 +103,62 @@ func (c *Cloud) SetQuota(region, metric string, limit float64) error {
 // FailNextOperation makes the next operation whose target's path contains
 // match end DONE with an error code, such as "INTERNAL_ERROR", and no effect.
 func (c *Cloud) FailNextOperation(match, code string) error {
-	return c.control(func() error {
-		c.NextFailures = append(c.NextFailures, plannedFailure{match, code})
+	return c.changeAndStep(func() error {
+		c.api.Faults.FailNext(match, code)
 		return nil
 	})
 }
 
 // AddImage adds an image to the project, as the newest of its family, which may be "".
 func (c *Cloud) AddImage(name, family string, b Behaviour) error {
-	return c.control(func() error {
-		i := customImage(name, b, modernFeatures...)
-		if _, err := c.findImage(i.path()); err == nil {
-			return alreadyExists(i.path())
-		}
-		i.Family, i.Created = family, later(c.Now, c.Images[len(c.Images)-1].Created.Add(time.Second))
-		c.Images = append(c.Images, &i)
-		return nil
-	})
+	return c.changeAndStep(func() error { return c.images.Add(name, family, b) })
 }
 
 // DeleteImage deletes one of the project's images, whatever templates name it.
 func (c *Cloud) DeleteImage(name string) error {
-	return c.control(func() error {
-		doomed, err := c.findImage("global/images/" + name)
-		c.Images = slices.DeleteFunc(c.Images, func(i *image) bool { return i == doomed })
-		return err
-	})
+	return c.changeAndStep(func() error { return c.images.Delete(name) })
 }
 
 // SetHealth makes a VM's application fail or recover, until the VM next boots.
 // Here and in other controls a VM or a group is given by its name or its link.
 func (c *Cloud) SetHealth(vmName string, serving bool) error {
-	return c.control(func() error {
-		v, err := named(c.VMs, "VM", vmName)
-		if err != nil {
-			return err
-		}
-		if v.Sickened = c.Now; serving {
-			v.Sickened = time.Time{}
-		}
-		return nil
-	})
+	return c.changeAndStep(func() error { return c.instances.SetHealth(vmName, serving) })
 }
 
 // Preempt stops a VM and records the system operation compute.instances.preempted. Its group recreates it.
 func (c *Cloud) Preempt(vmName string) error {
-	return c.control(func() error {
-		v, err := named(c.VMs, "VM", vmName)
-		if err != nil {
-			return err
-		}
-		c.recordSystemEvent("compute.instances.preempted", v, "Instance was preempted.")
-		c.halt(v, 0)
-		return nil
-	})
+	return c.changeAndStep(func() error { return c.instances.Preempt(vmName) })
 }
 
 // SetLoad sets how many VMs a group's work calls for. Its autoscaler follows at once, within its bounds and mode.
 func (c *Cloud) SetLoad(groupName string, vms int) error {
-	return c.control(func() error {
-		g, err := named(c.Groups, "group", groupName)
+	return c.changeAndStep(func() error {
+		g, err := c.instances.FindGroup(groupName)
 		if err == nil {
 			g.Load = new(int32(vms))
 		}
 		return err
 	})
+}
+
+// Observe has see called with every state that any group passes through from
+// now on, however briefly. See runs under the cloud's lock and must not call it.
+// The simulation is lazy: a state is reported at the next request or control.
+func (c *Cloud) Observe(see func(Snapshot)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advance()
+	c.instances.Observe(see)
+}
+
+// Snapshot returns a group's present state.
+func (c *Cloud) Snapshot(groupName string) (Snapshot, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advance()
+	g, err := c.instances.FindGroup(groupName)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return c.instances.SnapshotOf(g), nil
 }

@@ -1,22 +1,33 @@
 package sandbox
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"mime"
+	"mime/multipart"
 	"net/http"
-	"net/url"
-	"strconv"
+	"net/textproto"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/compute"
+	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/rest"
 )
 
 const (
-	maxBodyBytes = 4 << 20
-	jsonType     = "application/json; charset=UTF-8"
+	maxWait  = 2 * time.Minute
+	jsonType = "application/json; charset=UTF-8"
 )
 
 // ServeHTTP answers a request for one of Google's paths, and asks for no credentials.
@@ -72,13 +83,13 @@ func (c *Cloud) respond(req *http.Request) response {
 }
 
 func (c *Cloud) respondToCall(req *http.Request) response {
-	r, err := parseCall(req)
+	r, err := rest.Parse(req)
 	if err != nil {
 		return refuse(req, err)
 	}
 	body, err := c.answer(r)
-	if err == nil && r.Route == waitRoute {
-		c.await(req.Context(), r.path())
+	if err == nil && r.Route == compute.WaitRoute {
+		c.await(req.Context(), r.Path())
 		body, err = c.answer(r)
 	}
 	if err != nil {
@@ -88,17 +99,21 @@ func (c *Cloud) respondToCall(req *http.Request) response {
 }
 
 func refuse(req *http.Request, err error) response {
-	refused := asAPIError(err)
-	body, _ := json.Marshal(refused.envelope(strings.HasPrefix(req.URL.Path, serviceRoot))) // strings and numbers always encode
+	refused := apierror.From(err)
+	body, _ := json.Marshal(refused.Envelope(strings.HasPrefix(req.URL.Path, rest.ServiceRoot))) // strings and numbers always encode
 	return response{refused.Status, jsonType, body}
 }
 
 // answer encodes under the lock, since replies share memory with the state.
-func (c *Cloud) answer(r *call) ([]byte, error) {
+func (c *Cloud) answer(r *rest.Call) ([]byte, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.advance()
-	reply, err := c.dispatch(r)
+	serve := c.serveEndpoint
+	if r.Service == "" {
+		serve = c.api.Dispatch
+	}
+	reply, err := serve(r)
 	if err != nil {
 		return nil, err
 	}
@@ -108,75 +123,83 @@ func (c *Cloud) answer(r *call) ([]byte, error) {
 	return json.Marshal(reply)
 }
 
-// A call is a parsed request. An operation stores its call until it is due.
-type call struct {
-	Route      string // such as "POST instanceGroupManagers/*/resize"
-	Project    string
-	Service    string // "" for Compute Engine
-	Resource   string // the path within the project, for the other services
-	Scope      string // "global", "aggregated", "zones/Z", "regions/R" or ""
-	Collection string
-	Name       string
-	Verb       string
-	Query      url.Values
-	Body       []byte
-	NewID      uint64 // for the resource that the call inserts
-
-	warnings []string // left by the change, for its operation
+func (c *Cloud) serveEndpoint(r *rest.Call) (any, error) {
+	e, ok := c.endpoints[r.Route]
+	if !ok {
+		return nil, apierror.NotSimulated(r.Route)
+	}
+	if r.Project != link.Project {
+		return nil, apierror.Forbidden(cmp.Or(e.Permission, "resourcemanager.projects.get"), "projects/"+r.Project)
+	}
+	if err := c.api.Faults.Refusal(r.Service, e.Permission, r.Location(), r.Resource); err != nil {
+		return nil, err
+	}
+	reply, err := e.Serve(r)
+	if err == nil && !strings.HasPrefix(r.Route, http.MethodGet) {
+		err = c.api.Save()
+	}
+	return reply, err
 }
 
-func (r *call) path() string { return join(r.Scope, r.Collection, r.Name) }
-
-// number reads a required query parameter.
-func (r *call) number(name string) (int32, error) {
-	if !r.Query.Has(name) {
-		return 0, required(name)
-	}
-	n, err := strconv.ParseInt(r.Query.Get(name), 10, 32)
-	if err != nil {
-		return 0, invalid(name, r.Query.Get(name), "Must be a number.")
-	}
-	return int32(n), nil
-}
-
-func parseCall(req *http.Request) (*call, error) {
-	r := &call{Query: req.URL.Query()}
-	if rest, ok := strings.CutPrefix(req.URL.Path, serviceRoot); ok {
-		r.parseServicePath(req.Method, rest)
-	} else if rest, ok := strings.CutPrefix(req.URL.Path, "/compute/v1/projects/"); !ok || !r.parseComputePath(req.Method, rest) {
-		return nil, noRoute(req.Method + " " + req.URL.Path)
-	}
-	if req.Body != nil {
-		var err error
-		if r.Body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
-			return nil, badRequest("badRequest", "Could not read the request: %v.", err)
+// await returns when the operation is DONE, after [maxWait], or when ctx ends.
+func (c *Cloud) await(ctx context.Context, opPath string) {
+	deadline := c.clock.Now().Add(maxWait)
+	for {
+		next := c.nextProgress(opPath)
+		now := c.clock.Now()
+		if next.IsZero() || !now.Before(deadline) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.clock.After(min(next.Sub(now), deadline.Sub(now))):
 		}
 	}
-	return r, nil
 }
 
-func (r *call) parseComputePath(method, rest string) (ok bool) {
-	parts := strings.Split(strings.TrimSuffix(rest, "/"), "/")
-	r.Project = projectID(parts[0])
-	if r.Scope, parts = cutScope(parts[1:]); len(parts) > 3 {
-		return false
-	}
-	parts = append(parts, "", "", "")
-	r.Collection, r.Name, r.Verb = parts[0], parts[1], parts[2]
-	switch {
-	case r.Collection == "images" && r.Name == "family":
-		r.Name, r.Verb = r.Verb, "family"
-	case r.Scope == aggregated:
-		r.Name, r.Verb = "", r.Name
-	}
-	anyName := ""
-	if r.Name != "" {
-		anyName = "*"
-	}
-	r.Route = method + " " + join(r.Collection, anyName, r.Verb)
-	return true
+func (c *Cloud) nextProgress(opPath string) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advance()
+	return c.api.Operations.NextProgress(opPath)
 }
 
-func noRoute(what string) *apiError {
-	return refusal(http.StatusNotFound, "notFound", "", "The sandbox does not simulate %s.", what)
+const (
+	batchPath = "/batch/compute/v1"
+	maxBatch  = 1000
+)
+
+// respondToBatch answers a multipart request, each part of which is a whole HTTP request.
+func (c *Cloud) respondToBatch(req *http.Request) (response, error) {
+	_, params, err := mime.ParseMediaType(req.Header.Get("Content-Type"))
+	if err != nil || req.Body == nil {
+		return response{}, apierror.BadRequest("A batch must be multipart/mixed.")
+	}
+	var out bytes.Buffer
+	parts, answers := multipart.NewReader(http.MaxBytesReader(nil, req.Body, rest.MaxBodyBytes), params["boundary"]), multipart.NewWriter(&out)
+	for n := 0; ; n++ {
+		part, err := parts.NextPart()
+		if errors.Is(err, io.EOF) && n > 0 {
+			break
+		}
+		if err != nil || n == maxBatch {
+			return response{}, apierror.BadRequest("A batch must hold between 1 and %d well-formed parts.", maxBatch)
+		}
+		// The blank lines end the headers of a request that has no body.
+		inner, err := http.ReadRequest(bufio.NewReader(io.MultiReader(part, strings.NewReader("\r\n\r\n"))))
+		if err != nil {
+			return response{}, apierror.BadRequest("Part %d of the batch is not an HTTP request.", n+1)
+		}
+		w, err := answers.CreatePart(textproto.MIMEHeader{
+			"Content-Type": {"application/http"}, "Content-Id": {"<response-" + strings.Trim(part.Header.Get("Content-Id"), "<>") + ">"},
+		})
+		if err != nil {
+			return response{}, err
+		}
+		answer := c.respondToCall(inner.WithContext(req.Context()))
+		fmt.Fprintf(w, "HTTP/1.1 %d %s\r\nContent-Type: %s\r\n\r\n%s", answer.status, http.StatusText(answer.status), answer.contentType, answer.body)
+	}
+	err = answers.Close()
+	return response{http.StatusOK, "multipart/mixed; boundary=" + answers.Boundary(), out.Bytes()}, err
 }

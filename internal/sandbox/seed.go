@@ -8,8 +8,12 @@ import (
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
+
+	"drover/internal/sandbox/compute/instance"
+	"drover/internal/sandbox/compute/network"
+	"drover/internal/sandbox/fault"
+	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/values"
 )
 
 // GroupSpec describes a group that some other tool has made. Only Name is required.
@@ -34,24 +38,24 @@ type GroupSpec struct {
 // AddGroup makes a group with its template, and any health check and autoscaler, all of the group's name.
 // The check is past its silence.
 func (c *Cloud) AddGroup(spec GroupSpec) error {
-	return c.atOnce(func() error { return c.addGroup(spec) })
+	return c.change(func() error { return c.addGroup(spec) })
 }
 
 // AddBackendService puts a group behind a global backend service, which has a health check of its own name.
 // The check probes port 80, and is past its silence.
 func (c *Cloud) AddBackendService(name, groupName string) error {
-	return c.control(func() error {
-		g, err := named(c.Groups, "group", groupName)
+	return c.changeAndStep(func() error {
+		g, err := c.instances.FindGroup(groupName)
 		if err != nil {
 			return err
 		}
-		if err := c.insert(global, "healthChecks", httpCheck(name)); err != nil {
+		if err := c.api.Insert(link.Global, "healthChecks", httpCheck(name)); err != nil {
 			return err
 		}
-		defer delete(c.BackendSilence, join(global, "backendServices", name))
-		return c.insert(global, "backendServices", &pb.BackendService{
+		defer c.balancers.EndSilence(link.Join(link.Global, "backendServices", name))
+		return c.api.Insert(link.Global, "backendServices", &pb.BackendService{
 			Name: &name, HealthChecks: []string{"global/healthChecks/" + name},
-			Backends: []*pb.Backend{{Group: link(g.instanceGroupPath())}},
+			Backends: []*pb.Backend{{Group: link.To(g.InstanceGroupPath())}},
 		})
 	})
 }
@@ -59,129 +63,82 @@ func (c *Cloud) AddBackendService(name, groupName string) error {
 // AddTargetPool puts a group's VMs in a new target pool of its region.
 // If checked, the pool has a legacy health check of its own name, which probes port 80.
 func (c *Cloud) AddTargetPool(name, groupName string, checked bool) error {
-	return c.control(func() error {
-		g, err := named(c.Groups, "group", groupName)
+	return c.changeAndStep(func() error {
+		g, err := c.instances.FindGroup(groupName)
 		if err != nil {
 			return err
 		}
-		scope, pool := "regions/"+regionOf(scopeOf(g.Path)), &pb.TargetPool{Name: &name}
+		scope, pool := link.RegionScope(link.Scope(g.Path)), &pb.TargetPool{Name: &name}
 		if checked {
-			if err := c.insertJSON(global, "httpHealthChecks", fmt.Appendf(nil, `{"name": %q}`, name)); err != nil {
+			if err := c.api.Perform(http.MethodPost, "global/httpHealthChecks", fmt.Sprintf(`{"name": %q}`, name)); err != nil {
 				return err
 			}
 			pool.HealthChecks = []string{"global/httpHealthChecks/" + name}
 		}
-		if err := c.insert(scope, "targetPools", pool); err != nil {
+		if err := c.api.Insert(scope, "targetPools", pool); err != nil {
 			return err
 		}
-		if made := c.TargetPools[join(scope, "targetPools", name)]; !g.joins(made) {
-			g.Spec.TargetPools = append(g.Spec.TargetPools, made.GetSelfLink())
+		if made := link.Join(scope, "targetPools", name); !g.InTargetPool(made) {
+			g.Spec.TargetPools = append(g.Spec.TargetPools, *link.To(made))
 		}
 		return nil
+	})
+}
+
+// AddNodePool makes a pool with default settings in the cluster "demo" or "demo-regional", an hour ago.
+func (c *Cloud) AddNodePool(clusterName, name string, nodesPerZone int) error {
+	return c.changeAndStep(func() error {
+		return c.api.Backdate(c.usualAge(), func() error { return c.gke.AddPool(clusterName, name, nodesPerZone) })
 	})
 }
 
 // Do makes a change as another tool would, at once and whatever faults refuse calls. The path is within
 // the project, such as "zones/us-central1-a/instanceGroupManagers/web/resize?size=3", and the body is JSON.
 func (c *Cloud) Do(method, path, body string) error {
-	req, err := http.NewRequest(method, linkRoot+qualified(path), strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	r, err := parseCall(req)
-	if err != nil {
-		return err
-	}
-	return c.control(func() error { return c.perform(r) })
-}
-
-// perform makes a change without an operation.
-func (c *Cloud) perform(r *call) error {
-	mutate := c.mutations[r.Route]
-	if mutate == nil {
-		return noRoute(r.Route)
-	}
-	if err := c.checkPath(r); err != nil {
-		return err
-	}
-	r.NewID = c.newID()
-	commit, err := mutate(r)
-	if err != nil {
-		return err
-	}
-	return commit()
-}
-
-func (c *Cloud) insert(scope, collection string, resource proto.Message) error {
-	body, err := protojson.Marshal(resource)
-	if err != nil {
-		return err
-	}
-	return c.insertJSON(scope, collection, body)
-}
-
-func (c *Cloud) insertJSON(scope, collection string, body []byte) error {
-	return c.perform(&call{Route: "POST " + collection, Project: Project, Scope: scope, Collection: collection, Body: body})
-}
-
-func (c *Cloud) remove(resource string) error {
-	r := &call{}
-	r.parseComputePath(http.MethodDelete, join(Project, resource))
-	return c.perform(r)
+	return c.changeAndStep(func() error { return c.api.Perform(method, path, body) })
 }
 
 func httpCheck(name string) *pb.HealthCheck {
 	return &pb.HealthCheck{Name: &name, Type: new("HTTP"), HttpHealthCheck: &pb.HTTPHealthCheck{}}
 }
 
-func scopeAt(location string) string {
-	if regionOf(location) == location {
-		return "regions/" + location
-	}
-	return "zones/" + location
-}
-
 func (c *Cloud) addGroup(s GroupSpec) error {
-	scope := scopeAt(cmp.Or(s.Location, "us-central1-a"))
-	return c.backdate(cmp.Or(s.Age, c.usualAge()), func() error {
+	location := cmp.Or(s.Location, "us-central1-a")
+	scope := "zones/" + location
+	if link.Region(location) == location {
+		scope = "regions/" + location
+	}
+	return c.api.Backdate(cmp.Or(s.Age, c.usualAge()), func() error {
 		if s.Autohealing {
-			if err := c.insert(global, "healthChecks", httpCheck(s.Name)); err != nil {
+			if err := c.api.Insert(link.Global, "healthChecks", httpCheck(s.Name)); err != nil {
 				return err
 			}
 		}
-		if err := c.insert(global, "instanceTemplates", s.template(scope)); err != nil {
+		if err := c.api.Insert(link.Global, "instanceTemplates", s.template(scope)); err != nil {
 			return err
 		}
-		if err := c.insert(scope, "instanceGroupManagers", s.manager(scope)); err != nil {
+		if err := c.api.Insert(scope, "instanceGroupManagers", s.manager(scope)); err != nil {
 			return err
 		}
-		g := c.Groups[join(scope, "instanceGroupManagers", s.Name)]
+		g := c.instances.Groups[link.Join(scope, "instanceGroupManagers", s.Name)]
 		g.SilentUntil = time.Time{}
-		c.step(g)
+		c.instances.Step(g)
 		if s.MaxSize == 0 {
 			return nil
 		}
-		return c.insert(scope, "autoscalers", &pb.Autoscaler{
-			Name: &s.Name, Target: link(g.Path),
+		return c.api.Insert(scope, "autoscalers", &pb.Autoscaler{
+			Name: &s.Name, Target: link.To(g.Path),
 			AutoscalingPolicy: &pb.AutoscalingPolicy{MinNumReplicas: new(int32(s.Size)), MaxNumReplicas: new(int32(s.MaxSize))},
 		})
 	})
 }
 
-func (c *Cloud) usualAge() time.Duration { return time.Hour + c.opts.OpDelay + c.opts.BootDelay }
-
-// backdate makes something in the past and replays its life since. All else is up to date, so it stays still.
-func (c *Cloud) backdate(age time.Duration, build func() error) error {
-	now := c.Now
-	c.Now = now.Add(-age)
-	defer c.advanceTo(now)
-	return build()
-}
+func (c *Cloud) usualAge() time.Duration { return time.Hour + c.api.OpDelay + c.api.BootDelay }
 
 func (s GroupSpec) template(scope string) *pb.InstanceTemplate {
 	image := cmp.Or(s.Image, "app-v1")
 	if !strings.Contains(image, "/") {
-		image = qualified("global/images/" + image)
+		image = link.Qualified("global/images/" + image)
 	}
 	p := &pb.InstanceProperties{
 		MachineType: new(cmp.Or(s.MachineType, "e2-small")), Labels: s.Labels,
@@ -189,7 +146,7 @@ func (s GroupSpec) template(scope string) *pb.InstanceTemplate {
 			Boot: new(true), AutoDelete: new(true),
 			InitializeParams: &pb.AttachedDiskInitializeParams{SourceImage: &image, DiskType: new("pd-balanced")},
 		}},
-		NetworkInterfaces: []*pb.NetworkInterface{{Subnetwork: link(subnetPath(scope, cmp.Or(s.Network, "default")))}},
+		NetworkInterfaces: []*pb.NetworkInterface{{Subnetwork: link.To(network.SubnetPath(scope, cmp.Or(s.Network, "default")))}},
 	}
 	if s.Spot {
 		p.Scheduling = &pb.Scheduling{ProvisioningModel: new("SPOT"), InstanceTerminationAction: new("STOP")}
@@ -205,15 +162,15 @@ func (s GroupSpec) template(scope string) *pb.InstanceTemplate {
 
 func (s GroupSpec) manager(scope string) *pb.InstanceGroupManager {
 	m := &pb.InstanceGroupManager{
-		Name: &s.Name, Description: optional(s.Description), TargetSize: new(int32(s.Size)),
-		InstanceTemplate: link("global/instanceTemplates/" + s.Name),
+		Name: &s.Name, Description: values.Optional(s.Description), TargetSize: new(int32(s.Size)),
+		InstanceTemplate: link.To("global/instanceTemplates/" + s.Name),
 	}
-	if s.Size > maxZonalSize {
-		m.ListManagedInstancesResults = new(paginated)
+	if s.Size > instance.MaxZonalSize {
+		m.ListManagedInstancesResults = new(instance.Paginated)
 	}
 	if s.Autohealing {
 		m.AutoHealingPolicies = []*pb.InstanceGroupManagerAutoHealingPolicy{{
-			HealthCheck: link("global/healthChecks/" + s.Name), InitialDelaySec: new(int32(300)),
+			HealthCheck: link.To("global/healthChecks/" + s.Name), InitialDelaySec: new(int32(300)),
 		}}
 	}
 	if s.Stateful {
@@ -221,32 +178,28 @@ func (s GroupSpec) manager(scope string) *pb.InstanceGroupManager {
 			Disks:       map[string]*pb.StatefulPolicyPreservedStateDiskDevice{"state": {}},
 			InternalIPs: map[string]*pb.StatefulPolicyPreservedStateNetworkIp{"nic0": {}},
 		}}
-		if scopeType(scope) == inRegion {
-			m.UpdatePolicy = &pb.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: new(none)}
+		if link.ScopeKind(scope) == link.InRegion {
+			m.UpdatePolicy = &pb.InstanceGroupManagerUpdatePolicy{InstanceRedistributionType: new(instance.None)}
 		}
 	}
 	return m
 }
 
-// seed makes the groups that the options ask for. They come with quota of their own.
-func (c *Cloud) seed() error {
+// seed makes the world that a new cloud starts with. Its groups come with quota of their own.
+func (c *Cloud) seed(groups, vms int) error {
+	c.images.Seed()
+	c.api.Faults.Active = []Fault{fault.StockOut("us-central1-f", "a2")}
 	locations := []string{"us-central1-a", "us-central1", "europe-west4-a", "europe-west4", "us-east1-b", "us-east1"}
-	c.unmetered = true
-	defer func() { c.unmetered = false }()
-	for i := range c.opts.Groups {
-		spec := GroupSpec{Name: fmt.Sprintf("group-%04d", i+1), Location: locations[i%len(locations)], Size: c.opts.VMs, Autohealing: i%2 == 0}
-		if spec.Size > 2*maxZonalSize {
-			spec.Location = regionOf(spec.Location)
+	return c.api.Quota.Grant(func() error {
+		for i := range groups {
+			spec := GroupSpec{Name: fmt.Sprintf("group-%04d", i+1), Location: locations[i%len(locations)], Size: vms, Autohealing: i%2 == 0}
+			if spec.Size > 2*instance.MaxZonalSize {
+				spec.Location = link.Region(spec.Location)
+			}
+			if err := c.addGroup(spec); err != nil {
+				return fmt.Errorf("seed %s: %w", spec.Name, err)
+			}
 		}
-		if err := c.addGroup(spec); err != nil {
-			return fmt.Errorf("seed %s: %w", spec.Name, err)
-		}
-	}
-	for key, used := range c.Usage {
-		region, metric, _ := strings.Cut(key, "/")
-		if limit, known := c.limit(region, metric); known {
-			c.Limits[key] = limit + used
-		}
-	}
-	return nil
+		return nil
+	})
 }

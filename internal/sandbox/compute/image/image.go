@@ -1,0 +1,200 @@
+// Package image simulates the project's images and Google's public ones, and
+// how the application on each behaves.
+package image
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/catalog"
+	"drover/internal/sandbox/compute"
+	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/rest"
+	"drover/internal/sandbox/values"
+)
+
+// A Controller holds the images.
+type Controller struct {
+	*compute.API
+	all []*Image // oldest first
+}
+
+// New adds the routes and the state of the package to api.
+func New(api *compute.API) *Controller {
+	c := &Controller{API: api}
+	c.Keep("Images", &c.all)
+	c.Serve("images", c.collection())
+	c.Handle("GET images/*/family", c.getFromFamily)
+	return c
+}
+
+// Behaviour is how the application on an image fares once it has booted.
+type Behaviour string
+
+const (
+	// Sound images serve for as long as their VM runs.
+	Sound Behaviour = ""
+	// Broken images boot and never serve.
+	Broken Behaviour = "broken"
+	// Flaky images serve for four seconds after each boot, then fail.
+	Flaky Behaviour = "flaky"
+	// Port80 images are sound, and answer on port 80 alone.
+	Port80 Behaviour = "port 80"
+	// Port8080 images are sound, and answer on port 8080 alone.
+	Port8080 Behaviour = "port 8080"
+
+	flakyLifetime = 4 * time.Second
+	// deadPort is the one port on which no image answers.
+	deadPort = 9999
+)
+
+// FailsAt says when an application that started at ready fails; the zero time if it never does.
+func (b Behaviour) FailsAt(ready time.Time) time.Time {
+	return map[Behaviour]time.Time{Broken: ready, Flaky: ready.Add(flakyLifetime)}[b]
+}
+
+// OnlyPort returns 0 for an application that is not tied to one port.
+func (b Behaviour) OnlyPort() int32 { return onlyPorts[b] }
+
+var onlyPorts = map[Behaviour]int32{Port80: 80, Port8080: 8080}
+
+// ListensOn reports whether the application answers on a port.
+func (b Behaviour) ListensOn(port int32) bool {
+	if only := b.OnlyPort(); only != 0 {
+		return port == only
+	}
+	return port != 0 && port != deadPort
+}
+
+// An Image is a boot image, with the application on it.
+type Image struct {
+	catalog.ImageSpec
+	Behaviour Behaviour `json:",omitempty"`
+	Created   time.Time
+}
+
+// Path includes the image's project.
+func (i *Image) Path() string { return link.Join("projects", i.Project, "global/images", i.Name) }
+
+func customImage(name string, b Behaviour, features ...string) *Image {
+	spec := catalog.ImageSpec{Project: link.Project, Name: name, Architecture: "X86_64", SizeGB: 10, Features: features}
+	return &Image{spec, b, values.WorldBegan}
+}
+
+var modernFeatures = []string{"UEFI_COMPATIBLE", "GVNIC"}
+
+func (c *Controller) startingImages() (images []*Image) {
+	for _, spec := range c.Catalog.PublicImages {
+		images = append(images, &Image{spec, Sound, values.WorldBegan})
+	}
+	return append(images,
+		customImage("constellation", Sound, "UEFI_COMPATIBLE", "GVNIC", "SEV_CAPABLE", "SEV_SNP_CAPABLE"),
+		customImage("talos", Sound, modernFeatures...),
+		customImage("app-v1", Sound, modernFeatures...),
+		customImage("app-v2", Sound, modernFeatures...),
+		customImage("app-broken", Broken, modernFeatures...),
+		customImage("app-flaky", Flaky, modernFeatures...),
+		customImage("app-80", Port80, modernFeatures...),
+		customImage("app-8080", Port8080, modernFeatures...),
+		customImage("legacy-bios", Sound),
+	)
+}
+
+// Find resolves a link to an image, or to the newest of a family that is not deprecated.
+func (c *Controller) Find(source string) (*Image, error) {
+	target := link.Qualified(link.Path(source))
+	collection, name := path.Split(target)
+	collection, byFamily := strings.CutSuffix(collection, "family/")
+	for _, i := range slices.Backward(c.all) {
+		named := !byFamily && i.Name == name || byFamily && i.Family == name && !i.Deprecated
+		if named && collection+i.Name == i.Path() {
+			return i, nil
+		}
+	}
+	return nil, apierror.NotFound(target)
+}
+
+func (c *Controller) collection() compute.Collection {
+	return compute.Collection{
+		Noun: "image", Scopes: link.InGlobal, Public: true,
+		Names: func(r *rest.Call) (names []string) {
+			for _, i := range c.all {
+				if i.Project == r.Project {
+					names = append(names, i.Name)
+				}
+			}
+			return names
+		},
+		Find: func(r *rest.Call) proto.Message {
+			if i, err := c.Find(link.Join("projects", r.Project, r.Path())); err == nil {
+				return show(i)
+			}
+			return nil
+		},
+	}
+}
+
+func (c *Controller) getFromFamily(r *rest.Call) (any, error) {
+	i, err := c.Find(link.Join("projects", r.Project, "global/images/family", r.Name))
+	if err != nil {
+		return nil, err
+	}
+	return show(i), nil
+}
+
+func show(i *Image) *pb.Image {
+	out := &pb.Image{
+		Kind: new("compute#image"), Id: new(values.StableID(i.Path())), Name: &i.Name, SelfLink: link.To(i.Path()),
+		CreationTimestamp: values.Timestamp(i.Created), Family: values.Optional(i.Family), Status: new("READY"), SourceType: new("RAW"),
+		Architecture: &i.Architecture, DiskSizeGb: &i.SizeGB, GuestOsFeatures: ShowFeatures(i.Features),
+		LabelFingerprint: values.Fingerprint(), StorageLocations: []string{"us"},
+	}
+	if i.Deprecated {
+		out.Deprecated = &pb.DeprecationStatus{State: new("DEPRECATED")}
+	}
+	return out
+}
+
+// ShowFeatures returns guest OS features as images and disks list them.
+func ShowFeatures(names []string) (features []*pb.GuestOsFeature) {
+	for _, name := range names {
+		features = append(features, &pb.GuestOsFeature{Type: &name})
+	}
+	return features
+}
+
+// Seed adds the images that the world starts with.
+func (c *Controller) Seed() { c.all = c.startingImages() }
+
+// Restore adds the images that a state saved by an earlier release lacks.
+func (c *Controller) Restore() {
+	for _, i := range c.startingImages() {
+		if _, err := c.Find(i.Path()); err != nil && i.Behaviour.OnlyPort() != 0 {
+			c.all = slices.Insert(c.all, 0, i)
+		}
+	}
+}
+
+// Add adds an image to the project, as the newest of its family.
+func (c *Controller) Add(name, family string, b Behaviour) error {
+	i := customImage(name, b, modernFeatures...)
+	if _, err := c.Find(i.Path()); err == nil {
+		return apierror.AlreadyExists(i.Path())
+	}
+	i.Family, i.Created = family, values.Later(c.Now, c.all[len(c.all)-1].Created.Add(time.Second))
+	c.all = append(c.all, i)
+	return nil
+}
+
+// Delete deletes one of the project's images.
+func (c *Controller) Delete(name string) error {
+	doomed, err := c.Find("global/images/" + name)
+	c.all = slices.DeleteFunc(c.all, func(i *Image) bool { return i == doomed })
+	return err
+}

@@ -1,0 +1,184 @@
+// Package network simulates networks, subnets and firewall rules, which are
+// fixed, and IP addresses.
+package network
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/compute"
+	"drover/internal/sandbox/fault"
+	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/rest"
+	"drover/internal/sandbox/sim"
+	"drover/internal/sandbox/values"
+)
+
+// A Controller holds the addresses.
+type Controller struct {
+	*compute.API
+	Addresses map[string]*pb.Address // by path
+	allocated map[string]int         // how many IP addresses each range has handed out
+}
+
+// New adds the routes and the state of the package to api.
+func New(api *compute.API) *Controller {
+	c := &Controller{API: api}
+	c.allocated = sim.KeepMap[int](c.World, "Leases")
+	c.Addresses = compute.ServeKept(c.API, "Addresses", "addresses", "address", link.InRegion, c.showAddress)
+	c.Serve("networks", c.networks())
+	c.Serve("subnetworks", c.subnetworks())
+	c.Serve("firewalls", c.firewalls())
+	c.Mutate("POST addresses", compute.Inserting(c.API, c.insertAddress))
+	c.Mutate("DELETE addresses/*", compute.Deleting(c.API, c.Addresses))
+	return c
+}
+
+// Each network has a subnet of its own name in every region.
+var networkNames = []string{"default", "storage"}
+
+// PodsRange is the secondary range of every subnet "default".
+const PodsRange = "pods"
+
+// NameOf returns the name of an interface's network, which is also that of its subnet.
+func NameOf(nic *pb.NetworkInterface) string { return path.Base(nic.GetNetwork()) }
+
+// SubnetPath returns the path of a network's subnet in a zone or region.
+func SubnetPath(place, name string) string {
+	return link.Join("regions", link.Region(place), "subnetworks", name)
+}
+
+// SubnetPrefix returns the first two octets of the subnet's /16.
+func (c *Controller) SubnetPrefix(place, name string) string {
+	return fmt.Sprintf("10.%d", 128+64*slices.Index(networkNames, name)+slices.Index(c.Catalog.Regions, link.Region(place)))
+}
+
+// AllocateIP hands out the next address of a /16.
+func (c *Controller) AllocateIP(prefix string) string {
+	n := c.allocated[prefix]
+	c.allocated[prefix]++
+	return fmt.Sprintf("%s.%d.%d", prefix, n/250%256, 2+n%250)
+}
+
+func (c *Controller) networks() compute.Collection {
+	return compute.Fixed("network", link.InGlobal, func(*rest.Call) []string { return networkNames }, func(r *rest.Call) proto.Message {
+		out := &pb.Network{
+			Kind: new("compute#network"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(r.Path()),
+			CreationTimestamp: values.Timestamp(values.WorldBegan), AutoCreateSubnetworks: new(r.Name == "default"), Mtu: new(int32(1460)),
+			RoutingConfig: &pb.NetworkRoutingConfig{RoutingMode: new("REGIONAL")},
+		}
+		for _, region := range c.Catalog.Regions {
+			out.Subnetworks = append(out.Subnetworks, *link.To(SubnetPath(region, r.Name)))
+		}
+		return out
+	})
+}
+
+func (c *Controller) subnetworks() compute.Collection {
+	names := func(r *rest.Call) []string {
+		if !slices.Contains(c.Catalog.Scopes, r.Scope) {
+			return nil
+		}
+		return networkNames
+	}
+	return compute.Fixed("subnetwork", link.InRegion, names, func(r *rest.Call) proto.Message { return c.subnet(link.Region(r.Scope), r.Name) })
+}
+
+func (c *Controller) subnet(region, name string) *pb.Subnetwork {
+	self, prefix := SubnetPath(region, name), c.SubnetPrefix(region, name)
+	out := &pb.Subnetwork{
+		Kind: new("compute#subnetwork"), Id: new(values.StableID(self)), Name: &name, SelfLink: link.To(self),
+		CreationTimestamp: values.Timestamp(values.WorldBegan), Region: link.To("regions/" + region), Network: link.To("global/networks/" + name),
+		IpCidrRange: new(prefix + ".0.0/16"), GatewayAddress: new(prefix + ".0.1"), Fingerprint: values.Fingerprint(self),
+		Purpose: new("PRIVATE"), StackType: new("IPV4_ONLY"), PrivateIpGoogleAccess: new(true),
+	}
+	if name == "default" {
+		pods := fmt.Sprintf("10.%d.0.0/12", 16*(1+slices.Index(c.Catalog.Regions, region)))
+		out.SecondaryIpRanges = []*pb.SubnetworkSecondaryRange{{RangeName: new(PodsRange), IpCidrRange: &pods}}
+	}
+	return out
+}
+
+// AdmitsProbes reports whether Google's health checkers can reach a network.
+func (c *Controller) AdmitsProbes(network string) bool {
+	return network == "default" && !c.Faults.Has(fault.NoHealthCheckFirewall())
+}
+
+func (c *Controller) firewalls() compute.Collection {
+	names := func(*rest.Call) []string {
+		if c.AdmitsProbes("default") {
+			return []string{"default-allow-health-checks", "default-allow-internal"}
+		}
+		return []string{"default-allow-internal"}
+	}
+	return compute.Fixed("firewall", link.InGlobal, names, func(r *rest.Call) proto.Message {
+		sources := []string{"35.191.0.0/16", "130.211.0.0/22"}
+		if strings.HasSuffix(r.Name, "internal") {
+			sources = []string{"10.0.0.0/8"}
+		}
+		return &pb.Firewall{
+			Kind: new("compute#firewall"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(r.Path()),
+			CreationTimestamp: values.Timestamp(values.WorldBegan), Network: link.To("global/networks/default"),
+			Direction: new("INGRESS"), Priority: new(int32(1000)), Disabled: new(false),
+			SourceRanges: sources, Allowed: []*pb.Allowed{{IPProtocol: new("tcp")}},
+		}
+	})
+}
+
+// ExternalPrefix is in the range set aside for benchmarks, so it names no real host.
+const ExternalPrefix = "198.18"
+
+func (c *Controller) insertAddress(r *rest.Call, a *pb.Address) (compute.Change, error) {
+	values.FillText(&a.AddressType, "EXTERNAL")
+	prefix := ExternalPrefix
+	if a.GetAddressType() == "INTERNAL" {
+		subnet, err := c.ResolveWithin(r.Scope, "resource.subnetwork", cmp.Or(a.GetSubnetwork(), SubnetPath(r.Scope, "default")), "subnetworks")
+		if err != nil {
+			return nil, err
+		}
+		a.Subnetwork, prefix = link.To(subnet), c.SubnetPrefix(r.Scope, path.Base(subnet))
+	}
+	if c.AddressOf(a.GetAddress()) != "" {
+		return nil, apierror.Invalid("resource.address", a.GetAddress(), "Specified IP address is already reserved.")
+	}
+	return compute.Infallible(func() {
+		if a.GetAddress() == "" {
+			a.Address = new(c.AllocateIP(prefix))
+		}
+		c.AddAddress(r.Path(), r.NewID, a)
+	}), nil
+}
+
+// AddAddress stores an Address, with the fields that Google fills in.
+func (c *Controller) AddAddress(at string, id uint64, a *pb.Address) {
+	a.Kind, a.Id, a.Name, a.SelfLink = new("compute#address"), &id, new(path.Base(at)), link.To(at)
+	a.Region, a.CreationTimestamp = link.To(link.Scope(at)), values.Timestamp(c.Now)
+	values.FillText(&a.NetworkTier, "PREMIUM")
+	c.Addresses[at] = a
+}
+
+func (c *Controller) showAddress(a *pb.Address) *pb.Address {
+	out := proto.CloneOf(a)
+	out.Status = new("RESERVED")
+	if user := c.UserOf(link.Path(a.GetSelfLink())); user != "" {
+		out.Status, out.Users = new("IN_USE"), []string{*link.To(user)}
+	}
+	return out
+}
+
+// AddressOf returns the Address that reserves an IP address, or "".
+func (c *Controller) AddressOf(ip string) string {
+	return values.FirstKey(c.Addresses, func(a *pb.Address) bool { return a.GetAddress() == ip })
+}
+
+// LiteralIP reads a field that holds an IP address or a link to an Address.
+func (c *Controller) LiteralIP(ipOrLink string) string {
+	return cmp.Or(c.Addresses[link.Path(ipOrLink)].GetAddress(), ipOrLink)
+}

@@ -1,0 +1,139 @@
+// Package fault names what can be wrong with the cloud, and holds the faults
+// in force. A service looks there for those that concern it.
+package fault
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/link"
+)
+
+// A Fault is something wrong with the cloud, from when it is injected until it is lifted.
+type Fault struct {
+	Kind    string
+	Place   string `json:",omitempty"`
+	Subject string `json:",omitempty"`
+}
+
+// StockOut sells out a machine series, such as "n2", in a zone. The series "" is all of them.
+func StockOut(zone, series string) Fault { return Fault{"stock-out", zone, series} }
+
+// SubnetFull leaves a subnet with no address for a new VM.
+func SubnetFull(region, subnet string) Fault { return Fault{"subnet full", region, subnet} }
+
+// OrgPolicy enforces a constraint. "compute.vmExternalIpAccess" refuses VMs with an external address,
+// "compute.requireShieldedVm" those without Secure Boot, and any other refuses every VM.
+func OrgPolicy(constraint string) Fault {
+	return Fault{Kind: "organisation policy", Subject: constraint}
+}
+
+// MissingPermission takes a permission, such as "compute.instanceGroupManagers.list", from the caller.
+func MissingPermission(permission string) Fault {
+	return Fault{Kind: "permission", Subject: permission}
+}
+
+// MissingAgentPermission takes a permission, such as "compute.images.useReadOnly", from the
+// service agent that makes groups' VMs. Calls succeed, and the VMs fail. Without
+// "compute.instances.start" or "compute.instances.stop", instance schedules are refused instead.
+func MissingAgentPermission(permission string) Fault {
+	return Fault{Kind: "agent permission", Subject: permission}
+}
+
+// APIDisabled refuses every call to Compute Engine.
+func APIDisabled() Fault { return ServiceDisabled("compute") }
+
+// ServiceDisabled refuses every call to "compute", "container", "iam" or "cloudresourcemanager".
+func ServiceDisabled(service string) Fault { return Fault{Kind: "API disabled", Subject: service} }
+
+// RateLimited answers every call with Google's 403 for too many requests.
+func RateLimited() Fault { return Fault{Kind: "rate limit"} }
+
+// Outage answers every call with 503.
+func Outage() Fault { return Fault{Kind: "outage"} }
+
+// Unreachable makes a zone or region answer 503, and drop out of aggregated lists.
+func Unreachable(place string) Fault { return Fault{Kind: "unreachable", Place: place} }
+
+// DiskHeld attaches the disk of this name to a VM elsewhere, so that nothing else can attach or delete it.
+func DiskHeld(disk string) Fault { return Fault{Kind: "disk held", Subject: disk} }
+
+// NoHealthCheckFirewall removes the rule that admits Google's health checkers to the network "default".
+func NoHealthCheckFirewall() Fault { return Fault{Kind: "no firewall rule"} }
+
+// StuckOperations keeps the Compute Engine operations that start from now on RUNNING, with no effect.
+// Once it is lifted they run in their order, and take the usual delay.
+func StuckOperations() Fault { return Fault{Kind: "stuck operations"} }
+
+// A Set is the faults in force.
+type Set struct {
+	Active       []Fault
+	NextFailures []plannedFailure
+}
+
+// Has reports whether a fault is in force.
+func (s *Set) Has(f Fault) bool { return slices.Contains(s.Active, f) }
+
+// IsUnreachable takes a zone or a region, as a name or a scope.
+func (s *Set) IsUnreachable(scope string) bool { return s.Has(Unreachable(path.Base(scope))) }
+
+func disabled(service string) error {
+	title := map[string]string{
+		"compute": "Compute Engine", "container": "Kubernetes Engine",
+		"iam": "Identity and Access Management (IAM)", "cloudresourcemanager": "Cloud Resource Manager",
+	}[service]
+	e := apierror.New(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
+		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",
+		title, link.ProjectNumber, service).WithInfo("SERVICE_DISABLED")
+	e.Info.Metadata["service"] = service + ".googleapis.com"
+	return e
+}
+
+// Refusal returns the fault that answers a call before its service looks at it, or nil.
+func (s *Set) Refusal(service, permission, scope, resource string) error {
+	switch {
+	case s.Has(ServiceDisabled(service)):
+		return disabled(service)
+	case s.Has(Outage()) || s.IsUnreachable(scope):
+		return apierror.New(http.StatusServiceUnavailable, "backendError", "", "The service is currently unavailable.")
+	case s.Has(RateLimited()):
+		return apierror.New(http.StatusForbidden, "rateLimitExceeded", "", "Quota exceeded for quota metric 'Queries' and limit 'Queries per minute' "+
+			"for consumer 'project_number:%s'.", link.ProjectNumber).WithInfo("RATE_LIMIT_EXCEEDED")
+	case s.Has(MissingPermission(permission)):
+		return apierror.Forbidden(permission, resource)
+	}
+	return nil
+}
+
+type plannedFailure struct {
+	Match, Code string
+}
+
+// FailNext plans that the next operation whose target's path contains match ends with an error code.
+func (s *Set) FailNext(match, code string) {
+	s.NextFailures = append(s.NextFailures, plannedFailure{match, code})
+}
+
+// TakePlannedFailure uses up the first failure that [Set.FailNext] planned for a target, if there is one.
+func (s *Set) TakePlannedFailure(target string) error {
+	i := slices.IndexFunc(s.NextFailures, func(f plannedFailure) bool { return strings.Contains(target, f.Match) })
+	if i < 0 {
+		return nil
+	}
+	code := s.NextFailures[i].Code
+	s.NextFailures = slices.Delete(s.NextFailures, i, i+1)
+	status := map[string]int{
+		"INTERNAL_ERROR": http.StatusServiceUnavailable, apierror.ZoneExhausted: http.StatusServiceUnavailable,
+		"QUOTA_EXCEEDED": http.StatusForbidden, "PERMISSIONS_ERROR": http.StatusForbidden, "RESOURCE_NOT_FOUND": http.StatusNotFound,
+		"RESOURCE_ALREADY_EXISTS": http.StatusConflict, "CONDITION_NOT_MET": http.StatusPreconditionFailed,
+	}[code]
+	return &apierror.Error{
+		Status: cmp.Or(status, http.StatusBadRequest), Code: code,
+		Message: fmt.Sprintf("The operation on '%s' failed with %s.", link.Qualified(target), code),
+	}
+}
