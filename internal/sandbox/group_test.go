@@ -176,3 +176,13 @@ func TestBackendServiceSeesWhatTheGroupCannot(t *testing.T) {
 		equal(t, "unhealthy", status.GetHealthState() == "UNHEALTHY", status.GetInstance() == sick.GetInstance())
 	}
 }
+
+func TestGroupDeletedWhileItsCheckIsSilentGoesOnlyOnce(t *testing.T) {
+	w := newWorld(t, longSilence).prepare()
+	w.group(zonal, 1, healing)
+	w.must(http.MethodDelete, zonal, "")
+	w.group(zonal, 1)
+	w.pass(2 * time.Hour)
+	equal(t, "its namesake", w.status(zonal), http.StatusOK)
+	equal(t, "groups counted", w.usage("INSTANCE_GROUP_MANAGERS"), 1)
+}

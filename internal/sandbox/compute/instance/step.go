@@ -30,6 +30,8 @@ func (c *Controller) Step(g *Group) {
 	}
 	if g.Deleting && len(g.Members) == 0 {
 		c.removeGroup(g)
+		c.schedule(g, time.Time{})
+		return
 	}
 	for _, m := range g.Members {
 		if v := c.VMs[m.Path]; v != nil {
