@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// Size is how many VMs the group has, one in each of its zones. MostVMs is how many it has during a rollout.
-	Size    = 2
+	// Size is how many VMs the group has, one in each of its zones.
+	Size = 2
+	// MostVMs is the most that it has during a rollout, counting one that is being deleted.
 	MostVMs = 2 * Size
 
 	machineType = "e2-micro"
