@@ -17,8 +17,8 @@ type Sample struct {
 	Target, Settled int
 }
 
-// Sighting is a change that the watcher saw in a group.
-type Sighting struct {
+// GroupEvent is a change that the watcher saw in a group.
+type GroupEvent struct {
 	Group   plan.Link
 	Time    time.Time
 	Level   job.Level
@@ -34,17 +34,17 @@ func (r reads) Samples(ctx context.Context, group plan.Link, from time.Time) ([]
 	}, `select time, target, settled from samples where link = $1 and time >= $2 order by time`, group.String(), from.UnixMilli())
 }
 
-// Sightings lists a group's newest sightings, newest first.
-func (r reads) Sightings(ctx context.Context, group plan.Link, limit int) ([]Sighting, error) {
-	return all(ctx, r, func(rows *sql.Rows) (Sighting, error) {
-		s := Sighting{Group: group}
+// GroupEvents lists a group's newest events, newest first.
+func (r reads) GroupEvents(ctx context.Context, group plan.Link, limit int) ([]GroupEvent, error) {
+	return all(ctx, r, func(rows *sql.Rows) (GroupEvent, error) {
+		s := GroupEvent{Group: group}
 		err := rows.Scan(instant{&s.Time}, &s.Level, &s.Message)
 		return s, err
 	}, `select time, level, message from sightings where link = $1 order by time desc, message limit $2`, group.String(), limit)
 }
 
-// AddHistory stores samples and sightings.
-func (tx *Tx) AddHistory(ctx context.Context, samples []Sample, sightings []Sighting) error {
+// AddHistory stores samples and events.
+func (tx *Tx) AddHistory(ctx context.Context, samples []Sample, events []GroupEvent) error {
 	for _, s := range samples {
 		if err := tx.exec(ctx, `
 			insert into samples (link, time, target, settled) values ($1, $2, $3, $4)
@@ -53,7 +53,7 @@ func (tx *Tx) AddHistory(ctx context.Context, samples []Sample, sightings []Sigh
 			return err
 		}
 	}
-	for _, s := range sightings {
+	for _, s := range events {
 		if err := tx.exec(ctx, `insert into sightings (link, time, level, message) values ($1, $2, $3, $4) on conflict do nothing`,
 			s.Group.String(), s.Time.UnixMilli(), s.Level, s.Message); err != nil {
 			return err
@@ -62,10 +62,10 @@ func (tx *Tx) AddHistory(ctx context.Context, samples []Sample, sightings []Sigh
 	return nil
 }
 
-// PruneHistory deletes the samples and the sightings from before the given times.
-func (tx *Tx) PruneHistory(ctx context.Context, samples, sightings time.Time) error {
+// PruneHistory deletes the samples and the events from before the given times.
+func (tx *Tx) PruneHistory(ctx context.Context, samples, events time.Time) error {
 	if err := tx.exec(ctx, `delete from samples where time < $1`, samples.UnixMilli()); err != nil {
 		return err
 	}
-	return tx.exec(ctx, `delete from sightings where time < $1`, sightings.UnixMilli())
+	return tx.exec(ctx, `delete from sightings where time < $1`, events.UnixMilli())
 }

@@ -12,51 +12,66 @@ import (
 	"drover/internal/plan"
 )
 
-// servicesLife is how long a project's list of backend services is used, by who the reading is for.
-var servicesLife = [...]time.Duration{forJob: 10 * time.Second, forViewer: 30 * time.Second, forNobody: 5 * time.Minute}
+// servicesMaxAge is how long a project's list of backend services is used, by who the read is for.
+var servicesMaxAge = [...]time.Duration{forJob: 10 * time.Second, forViewer: 30 * time.Second, forWatcher: 5 * time.Minute}
 
-// services is a project's list of backend services, which all its groups share.
-type services struct {
-	// turn is held by whoever reads or renews the list.
-	turn   chan struct{}
+// serviceList is a project's list of backend services, which all its groups share.
+type serviceList struct {
 	list   gcp.Aggregated[*computepb.BackendService]
 	readAt time.Time
 	// denied is set while Drover may not list them.
 	denied error
 }
 
-// BackendServices lists a project's backend services afresh. The pictures that are read afterwards go by that list.
+// BackendServices lists a project's backend services afresh. Reads of groups that begin afterwards go by that list.
 func (f *Fleet) BackendServices(ctx context.Context, project string) (gcp.Aggregated[*computepb.BackendService], error) {
 	return f.backendServices(ctx, project, forJob, 0)
 }
 
-// backendServices returns a list that is younger than life. With an error it returns the last one.
-func (f *Fleet) backendServices(ctx context.Context, project string, who priority, life time.Duration) (gcp.Aggregated[*computepb.BackendService], error) {
-	f.mu.Lock()
-	known := &f.project(project).services
-	f.mu.Unlock()
-	select {
-	case known.turn <- struct{}{}:
-		defer func() { <-known.turn }()
-	case <-ctx.Done():
-		return gcp.Aggregated[*computepb.BackendService]{}, ctx.Err()
+// backendServices returns a list that is younger than maxAge. With an error it returns the last one.
+func (f *Fleet) backendServices(ctx context.Context, project string, who priority, maxAge time.Duration) (gcp.Aggregated[*computepb.BackendService], error) {
+	for {
+		f.mu.Lock()
+		p := f.project(project)
+		known := p.services
+		if time.Since(known.readAt) < maxAge {
+			f.mu.Unlock()
+			return known.list, known.denied
+		}
+		started := false
+		call := p.serviceReads.Join(project, func() (serviceList, error) {
+			started = true
+			return f.listServices(ctx, p, who, known)
+		})
+		f.mu.Unlock()
+		listed, err := call.Wait(ctx)
+		if ctx.Err() != nil {
+			return known.list, ctx.Err()
+		}
+		// Another caller's list may be too old for this one, or have ended with that caller's context.
+		if started {
+			return listed.list, err
+		}
 	}
-	if time.Since(known.readAt) < life {
-		return known.list, known.denied
-	}
+}
+
+// listServices reads and stores the list that follows known. If Google cannot be read, it returns known.
+func (f *Fleet) listServices(ctx context.Context, p *project, who priority, known serviceList) (serviceList, error) {
 	began := time.Now()
-	list, err := f.cloud.BackendServices(ctx, project)
-	f.charge(project, who, pages(len(list.Items)))
+	list, err := f.cloud.BackendServices(ctx, p.id)
+	f.charge(p.id, who, pages(len(list.Items)))
 	if err != nil && gcp.ClassOf(err) != gcp.Permission {
-		return known.list, err
+		return known, err
 	}
 	for _, service := range known.list.Items { // a region that cannot be read has not lost its services
 		if region := plan.ShortName(service.GetRegion()); len(UnlistedFor(list, region)) > 0 && !slices.ContainsFunc(list.Items, sameService(service)) {
 			list.Items = append(list.Items, service)
 		}
 	}
-	known.list, known.readAt, known.denied = list, began, err
-	return list, err
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p.services = serviceList{list: list, readAt: began, denied: err}
+	return p.services, err
 }
 
 func sameService(a *computepb.BackendService) func(*computepb.BackendService) bool {

@@ -6,28 +6,28 @@ import (
 	"drover/internal/gcp"
 )
 
-// priority says who a reading is for.
+// priority says who a read is for.
 type priority int
 
 const (
 	forJob priority = iota
 	forViewer
-	forNobody
+	forWatcher
 )
 
 // allowances are calls to Google, a second and in a burst. The first is the project's whole budget, which every call
 // counts against. It is well below Google's quotas, which other tools share: lists of VMs count as writes there.
 var allowances = [...]struct{ rate, burst float64 }{
-	forJob:    {15, 150},
-	forViewer: {5, 60},
-	forNobody: {0.5, 10},
+	forJob:     {15, 150},
+	forViewer:  {5, 60},
+	forWatcher: {0.5, 10},
 }
 
 // jobsReserve is the part of the whole budget's burst that only jobs may use.
 const jobsReserve = 50
 
 // budget is a project's calls, as a leaky bucket for each priority. Calls are charged once they are known, so a bucket
-// can overflow; the next reading then waits.
+// can overflow; the next read then waits.
 type budget struct {
 	spent [len(allowances)]float64
 	at    time.Time
@@ -50,7 +50,7 @@ func (b *budget) charge(who priority, calls int) {
 	}
 }
 
-// delay returns how long a reading must wait.
+// delay returns how long a read must wait.
 func (b *budget) delay(who priority) time.Duration {
 	now := time.Now()
 	b.leak(now)
@@ -64,8 +64,11 @@ func (b *budget) delay(who priority) time.Duration {
 	return max(over(who, 0), over(forJob, jobsReserve), b.heldUntil.Sub(now))
 }
 
-// heed holds back the watcher if err is a rate limit. Google's quotas refill on the minute.
-func (b *budget) heed(err error) {
+// held reports whether all but jobs are waiting for Google's rate limit to refill.
+func (b *budget) held() bool { return time.Now().Before(b.heldUntil) }
+
+// holdIfRateLimited holds back all but jobs if err is a rate limit. Google's quotas refill on the minute.
+func (b *budget) holdIfRateLimited(err error) {
 	if gcp.ClassOf(err) == gcp.RateLimited {
 		b.heldUntil = time.Now().Truncate(time.Minute).Add(time.Minute + time.Second)
 	}

@@ -135,7 +135,8 @@ func TestPreemptionIsTroubleWhileAVMIsDownOrKeepsLosingItsPlace(t *testing.T) {
 		w.must(w.cloud.Preempt(name))
 		pass(2 * time.Minute)
 		group := w.look(web)
-		if w.wantProblem(group, fleet.Preempted); len(group.Trouble) != 1 {
+		w.wantProblem(group, fleet.Preempted)
+		if len(group.Trouble) != 1 {
 			w.Errorf("repairs after preemptions are no autohealing loop: %v", group.Trouble)
 		}
 		pass(30 * time.Minute)
@@ -156,7 +157,8 @@ func TestOneRepairIsNoLoop(t *testing.T) {
 		w.must(w.cloud.SetHealth(w.look(web).VMs[0].Link.Name, false))
 		pass(2 * time.Minute)
 		group := w.look(web)
-		if w.wantNoTrouble(group); len(group.Incidents) != 1 {
+		w.wantNoTrouble(group)
+		if len(group.Incidents) != 1 {
 			w.Errorf("incidents = %v, want the one repair", group.Incidents)
 		}
 	})

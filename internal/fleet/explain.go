@@ -24,7 +24,8 @@ func stockOut(code string) bool { return strings.Contains(code, "RESOURCE_POOL_E
 // explain puts one of Google's errors in plain words.
 func (g *Group) explain(f failure) Problem {
 	var p Problem
-	switch gist := f.gist(); {
+	gist := f.gist()
+	switch {
 	case stockOut(f.code):
 		p = g.explainStockOut(cmp.Or(f.vm.Location, g.Link.Location))
 	case strings.Contains(f.code, "QUOTA_EXCEEDED"):

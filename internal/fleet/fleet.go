@@ -1,8 +1,10 @@
-// Package fleet keeps the live picture of groups, single VMs, node pools and templates that pages, the API and jobs share.
+// Package fleet keeps the latest readings of groups, single VMs, node pools and templates, which pages, the API and jobs
+// share. A reading is what one read of Google found. It never changes once it is made, and it carries its age. When
+// Google cannot be read, the last reading stays.
 //
-// One watcher for each project lists its groups, and reads VMs only for groups that are changing or being looked at. What
-// it costs Google does not depend on the number of viewers. Pictures never change once made, and carry their age; when
-// Google cannot be read the last one stays. Notifications carry no data and never block, so a slow reader holds up nobody.
+// One watcher for each project lists its groups, and reads VMs only for groups that are changing or being viewed. The
+// other kinds are read on demand. The number of calls to Google does not depend on the number of viewers. Notifications
+// carry no data and never block, so a slow reader holds up nobody.
 package fleet
 
 import (
@@ -15,6 +17,7 @@ import (
 
 	"drover/db"
 	"drover/internal/gcp"
+	"drover/internal/inflight"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -28,7 +31,7 @@ type Config struct {
 	Log   *slog.Logger
 }
 
-// Fleet is the live picture of every group in the configured projects.
+// Fleet holds the latest readings of everything in the configured projects.
 type Fleet struct {
 	cloud   *gcp.Client
 	log     *slog.Logger
@@ -40,24 +43,24 @@ type Fleet struct {
 	mu       sync.Mutex
 	running  bool
 	projects map[string]*project
-	// overview is nil once a picture has changed.
+	// overview is nil once a reading has changed.
 	overview *Overview
-	viewers  audience
-	lookedAt time.Time
+	viewers  subscribers
+	viewedAt time.Time
 
-	singles       *glimpses[*Single]
-	pools         *glimpses[*Pool]
-	templates     *glimpses[*Template]
-	singleLists   *glimpses[gcp.Aggregated[*Single]]
-	poolLists     *glimpses[gcp.Aggregated[*Pool]]
-	templateLists *glimpses[gcp.Aggregated[*Template]]
+	singles       *readCache[*Single]
+	pools         *readCache[*Pool]
+	templates     *readCache[*Template]
+	singleLists   *readCache[gcp.Aggregated[*Single]]
+	poolLists     *readCache[gcp.Aggregated[*Pool]]
+	templateLists *readCache[gcp.Aggregated[*Template]]
 }
 
 // Resource is a *Group, a *Single, a *Pool or a *Template.
 type Resource interface {
-	// Identify says what it is a picture of.
+	// Identify returns the link and the identity of the resource that was read.
 	Identify() (plan.Link, job.Identity)
-	// ReadAtOf returns when the reading of the subject, or of a resource that belongs to it, began.
+	// ReadAtOf returns when the read of the subject, or of a resource that belongs to it, began.
 	ReadAtOf(plan.Link) time.Time
 }
 
@@ -68,9 +71,9 @@ func New(config Config) *Fleet {
 		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
 		history: newHistory(config.Store), projects: map[string]*project{},
 	}
-	f.singles, f.singleLists = newGlimpses(listPace, f.readSingle), newGlimpses(2*listPace, f.listSingles)
-	f.pools, f.poolLists = newGlimpses(2*viewedPace, f.readPool), newGlimpses(2*listPace, f.listPools)
-	f.templates, f.templateLists = newGlimpses(2*listPace, f.readTemplate), newGlimpses(2*listPace, f.listTemplates)
+	f.singles, f.singleLists = newReadCache(listPace, f.readSingle), newReadCache(2*listPace, f.listSingles)
+	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
+	f.templates, f.templateLists = newReadCache(2*listPace, f.readTemplate), newReadCache(2*listPace, f.listTemplates)
 	for _, id := range f.watched {
 		f.project(id)
 	}
@@ -87,7 +90,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 		running.Go(func() { f.watch(ctx, p) })
 	}
 	f.mu.Unlock()
-	f.history.keep(ctx, f.log)
+	f.history.run(ctx, f.log)
 	running.Wait()
 	return nil
 }
@@ -101,7 +104,7 @@ type project struct {
 	// changes counts the calls of Changed for anything but a group.
 	changes int
 
-	sight   ProjectStatus
+	status  ProjectStatus
 	listing bool
 	pages   int
 	retry   backoff
@@ -110,35 +113,35 @@ type project struct {
 	shapes   map[plan.Link]Shape
 	shapedAt time.Time
 
-	// services has a lock of its own, which is held across a call.
-	services services
+	services     serviceList
+	serviceReads inflight.Group[serviceList]
 }
 
 // entry is all that is kept about one group.
 type entry struct {
 	link plan.Link
-	// picture is nil before the first reading and once the group is gone.
-	picture *Group
-	// knownAt is when the newest reading began that found the group there or gone.
+	// latest is nil before the first read, and once the group is gone.
+	latest *Group
+	// knownAt is the start of the newest read that found the group there or gone.
 	knownAt time.Time
-	// flight is the newest reading under way.
-	flight *flight
-	// changes counts the calls of Changed, and seen is what it stood at when the picture's reading began.
-	changes, seen int
-	// doubted is set when the project's list no longer agrees with the picture's VMs, or left the group out.
-	doubted bool
+	// pending is the newest read in flight, or nil.
+	pending *groupRead
+	reads   inflight.Group[*Group]
+	// changes counts the calls of Changed. changesRead is what it stood at when the read of latest began.
+	changes, changesRead int
+	// needsRead is set when the project's list no longer agrees with the reading's VMs, or left the group out.
+	needsRead bool
 
 	err   error
 	retry backoff
 
-	viewers   audience
+	viewers   subscribers
 	sampledAt time.Time
 }
 
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
-		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), sight: ProjectStatus{Project: id},
-			services: services{turn: make(chan struct{}, 1)}}
+		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id}}
 	}
 	return f.projects[id]
 }
@@ -150,8 +153,8 @@ func (p *project) entry(link plan.Link) *entry {
 	return p.groups[link]
 }
 
-// Changed says that a job has just changed a resource. No later Read of a group is answered with a picture from before,
-// and the next look at anything else reads it again.
+// Changed says that a job has just changed a resource. No later Read of a group is answered with older data,
+// and anything else is read again when it is next asked for.
 func (f *Fleet) Changed(link plan.Link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -166,12 +169,12 @@ func (f *Fleet) Changed(link plan.Link) {
 	p.wake.send()
 }
 
-// publish makes g the group's picture, or with nil records that the group is gone.
+// publish makes g the group's reading, or with nil records that the group is gone.
 func (f *Fleet) publish(e *entry, g *Group, at time.Time) {
-	before := e.picture
-	e.picture, e.knownAt = g, at
+	before := e.latest
+	e.latest, e.knownAt = g, at
 	if f.running {
-		f.history.note(e, before, at)
+		f.history.record(e, before, at)
 	}
 	f.overview = nil
 	e.viewers.notify()
@@ -192,20 +195,20 @@ func (s signal) send() {
 	}
 }
 
-// audience is those who wait for one thing to change.
-type audience map[signal]bool
+// subscribers are those who wait for one thing to change.
+type subscribers map[signal]bool
 
-func (a *audience) join() signal {
-	if *a == nil {
-		*a = audience{}
+func (all *subscribers) join() signal {
+	if *all == nil {
+		*all = subscribers{}
 	}
 	s := newSignal()
-	(*a)[s] = true
+	(*all)[s] = true
 	return s
 }
 
-func (a audience) notify() {
-	for s := range a {
+func (all subscribers) notify() {
+	for s := range all {
 		s.send()
 	}
 }

@@ -13,14 +13,14 @@ import (
 	"drover/internal/plan"
 )
 
-// Group is a picture of one managed instance group. It is shared by all who ask, so nobody may change it.
+// Group is a reading of one managed instance group. It is shared by all who ask, so nobody may change it.
 type Group struct {
 	Link    plan.Link
 	Manager *computepb.InstanceGroupManager
-	// ReadAt is when the reading of Manager began.
+	// ReadAt is when the read of Manager began.
 	ReadAt time.Time
 
-	// VMs are in order of name. VMsReadAt is zero in a picture that comes from the project's list alone.
+	// VMs are in order of name. VMsReadAt is zero in a reading that comes from the project's list alone.
 	VMs       []VM
 	VMsReadAt time.Time
 	// Errors is Google's error list, which reaches back for days.
@@ -29,14 +29,14 @@ type Group struct {
 	// StableAt is when Drover last saw the group stable, and UnstableAt when it first saw it otherwise after that.
 	StableAt, UnstableAt time.Time
 
-	// ChangedAt is when the picture last differed from the one before.
+	// ChangedAt is when the reading last differed from the one before.
 	ChangedAt time.Time
 
 	// Shape is what the newest version's template makes.
 	Shape Shape
 	Surroundings
 
-	// State and Trouble are the verdict on this picture.
+	// State and Trouble are the verdict on this reading.
 	State   State
 	Trouble []Problem
 }
@@ -127,7 +127,7 @@ func (g *Group) GKE() bool {
 	return (strings.HasPrefix(name, "gke-") || strings.HasPrefix(name, "gk3-")) && strings.HasSuffix(name, "-grp")
 }
 
-// Detailed reports whether the picture holds the VMs.
+// Detailed reports whether the reading holds the VMs.
 func (g *Group) Detailed() bool { return !g.VMsReadAt.IsZero() }
 
 // VM returns the member with a name.
@@ -139,7 +139,7 @@ func (g *Group) VM(name string) (VM, bool) {
 	return g.VMs[i], true
 }
 
-// Counts are a group's numbers. All but Target, Idle and Busy are zero unless the picture is Detailed.
+// Counts are a group's numbers. All but Target, Idle and Busy are zero unless the reading is Detailed.
 type Counts struct {
 	Target int
 	// Idle VMs are those that the group is doing nothing to, healthy or not. Busy ones are all the others.
@@ -214,7 +214,7 @@ const (
 // States lists the states, most urgent first.
 var States = []State{Troubled, Changing, Outdated, Steady}
 
-// judge gives the picture its verdict.
+// judge gives the reading its verdict.
 func (g *Group) judge() {
 	g.Trouble = g.Problems(time.Time{})
 	target := g.Manager.GetStatus().GetVersionTarget()
@@ -230,7 +230,7 @@ func (g *Group) judge() {
 	}
 }
 
-// now is the moment that the picture's verdict speaks of.
+// now is the moment that the reading's verdict speaks of.
 func (g *Group) now() time.Time {
 	if g.Detailed() {
 		return g.VMsReadAt

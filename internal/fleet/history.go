@@ -27,7 +27,7 @@ const (
 type History struct {
 	// Samples are oldest first, and Events newest first.
 	Samples []db.Sample
-	Events  []db.Sighting
+	Events  []db.GroupEvent
 }
 
 // History returns the last day's sizes of a group, and its newest events.
@@ -39,38 +39,38 @@ func (f *Fleet) History(ctx context.Context, group plan.Link, events int) (h His
 	if h.Samples, err = store.Samples(ctx, group, time.Now().Add(-SampleLife-SampleEvery)); err != nil {
 		return h, err
 	}
-	h.Events, err = store.Sightings(ctx, group, events)
+	h.Events, err = store.GroupEvents(ctx, group, events)
 	return h, err
 }
 
-// history writes down what changes between pictures. It does so behind the watcher, which never waits for the database.
+// history writes down what changes between readings. It does so behind the watcher, which never waits for the database.
 type history struct {
 	store *db.Store
 	wake  signal
 
-	mu        sync.Mutex
-	samples   []db.Sample
-	sightings []db.Sighting
+	mu      sync.Mutex
+	samples []db.Sample
+	events  []db.GroupEvent
 }
 
 func newHistory(store *db.Store) *history { return &history{store: store, wake: newSignal()} }
 
-// note compares a group's new picture with the one before.
-func (h *history) note(e *entry, before *Group, at time.Time) {
-	if h.store == nil || before == nil && e.picture == nil {
+// record queues the samples and events that follow from a group's new reading.
+func (h *history) record(e *entry, before *Group, at time.Time) {
+	if h.store == nil || before == nil && e.latest == nil {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	waiting := len(h.samples) + len(h.sightings)
-	if g := e.picture; g != nil && (before == nil || sampleOf(g, at) != sampleOf(before, at) || at.Sub(e.sampledAt) >= SampleEvery) {
+	waiting := len(h.samples) + len(h.events)
+	if g := e.latest; g != nil && (before == nil || sampleOf(g, at) != sampleOf(before, at) || at.Sub(e.sampledAt) >= SampleEvery) {
 		h.samples, e.sampledAt = append(h.samples, sampleOf(g, at)), at
 	}
-	for _, sighting := range compare(before, e.picture) {
-		sighting.Group, sighting.Time = e.link, at
-		h.sightings = append(h.sightings, sighting)
+	for _, event := range eventsBetween(before, e.latest) {
+		event.Group, event.Time = e.link, at
+		h.events = append(h.events, event)
 	}
-	if len(h.samples)+len(h.sightings) > waiting {
+	if len(h.samples)+len(h.events) > waiting {
 		h.wake.send()
 	}
 }
@@ -79,16 +79,16 @@ func sampleOf(g *Group, at time.Time) db.Sample {
 	return db.Sample{Group: g.Link, Time: at, Target: int(g.Manager.GetTargetSize()), Settled: int(g.Manager.GetCurrentActions().GetNone())}
 }
 
-// compare says what happened between two pictures, one of which may be nil.
-func compare(before, g *Group) []db.Sighting {
-	var seen []db.Sighting
+// eventsBetween says what happened between two readings, one of which may be nil.
+func eventsBetween(before, g *Group) []db.GroupEvent {
+	var events []db.GroupEvent
 	say := func(level job.Level, format string, args ...any) {
-		seen = append(seen, db.Sighting{Level: level, Message: fmt.Sprintf(format, args...)})
+		events = append(events, db.GroupEvent{Level: level, Message: fmt.Sprintf(format, args...)})
 	}
 	switch {
 	case g == nil:
 		say(job.Warning, "The group was deleted.")
-		return seen
+		return events
 	case sameGroup(before, g.Manager) == nil:
 		before = &Group{Manager: g.Manager}
 	}
@@ -96,7 +96,7 @@ func compare(before, g *Group) []db.Sighting {
 		say(job.Info, "The target size went from %d to %d.", was, is)
 	}
 	if was, is := before.Versions(), g.Versions(); !slices.Equal(was, is) {
-		say(job.Info, "%s", versionNews(was, is))
+		say(job.Info, "%s", describeVersionChange(was, is))
 	}
 	for _, problem := range g.Trouble {
 		if !slices.ContainsFunc(before.Trouble, func(p Problem) bool { return p.Kind == problem.Kind && (p.Kind != Refused || p.Code == problem.Code) }) {
@@ -109,10 +109,10 @@ func compare(before, g *Group) []db.Sighting {
 	case !before.Stable() && g.Stable() && g.State != Troubled:
 		say(job.Info, "The group became stable at a size of %d.", g.Manager.GetTargetSize())
 	}
-	return seen
+	return events
 }
 
-func versionNews(was, is []job.Version) string {
+func describeVersionChange(was, is []job.Version) string {
 	newest := is[len(is)-1].Template.Name
 	switch {
 	case len(is) > 1:
@@ -124,8 +124,8 @@ func versionNews(was, is []job.Version) string {
 	}
 }
 
-// keep stores what is noted, and drops what is old, until ctx ends.
-func (h *history) keep(ctx context.Context, log *slog.Logger) {
+// run stores what is recorded, and drops what is old, until ctx ends.
+func (h *history) run(ctx context.Context, log *slog.Logger) {
 	var prunedAt time.Time
 	for {
 		select {
@@ -134,8 +134,8 @@ func (h *history) keep(ctx context.Context, log *slog.Logger) {
 		case <-h.wake:
 		}
 		h.mu.Lock()
-		samples, sightings := h.samples, h.sightings
-		h.samples, h.sightings = nil, nil
+		samples, events := h.samples, h.events
+		h.samples, h.events = nil, nil
 		h.mu.Unlock()
 		err := h.store.Write(ctx, func(tx *db.Tx) error {
 			if now := time.Now(); now.Sub(prunedAt) > time.Hour {
@@ -144,7 +144,7 @@ func (h *history) keep(ctx context.Context, log *slog.Logger) {
 					return err
 				}
 			}
-			return tx.AddHistory(ctx, samples, sightings)
+			return tx.AddHistory(ctx, samples, events)
 		})
 		if err != nil && ctx.Err() == nil {
 			log.Warn("cannot store the groups' history", "error", err)

@@ -11,7 +11,7 @@ import (
 	"drover/internal/plan"
 )
 
-// detailLife is how long a settled group that nobody looks at keeps its VMs in the picture.
+// detailLife is how long a settled group that nobody looks at keeps its VMs in the reading.
 const detailLife = 2 * time.Minute
 
 // list reads all of a project's groups, without their VMs.
@@ -29,19 +29,20 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 		return
 	}
 	p.budget.charge(forJob, pages(len(listed.Items)))
-	p.budget.heed(err)
+	p.budget.holdIfRateLimited(err)
 	switch {
-	case err != nil && p.sight.Err == nil:
-		f.log.Warn("cannot list groups; keeping the last picture", "project", p.id, "error", err)
-	case err == nil && p.sight.Err != nil:
+	case err != nil && p.status.Err == nil:
+		f.log.Warn("cannot list groups; keeping the last reading", "project", p.id, "error", err)
+	case err == nil && p.status.Err != nil:
 		f.log.Info("listing groups again", "project", p.id)
 	}
-	if p.sight.Err = err; err != nil {
+	p.status.Err = err
+	if err != nil {
 		p.retry.fail()
-		p.sight.RetryAt = later(p.retry.until, p.budget.heldUntil)
+		p.status.RetryAt = later(p.retry.until, p.budget.heldUntil)
 	} else {
-		f.takeList(p, listed, began)
-		p.sight = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
+		f.applyList(p, listed, began)
+		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}
 	}
 	f.overview = nil
@@ -49,23 +50,25 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 	p.wake.send()
 }
 
-// takeList folds a list into the pictures. What was read after the list began is newer, and stays.
-func (f *Fleet) takeList(p *project, listed gcp.Aggregated[*computepb.InstanceGroupManager], began time.Time) {
+// applyList folds a list into the readings. What was read after the list began is newer, and stays.
+func (f *Fleet) applyList(p *project, listed gcp.Aggregated[*computepb.InstanceGroupManager], began time.Time) {
 	present := make(map[plan.Link]bool, len(listed.Items))
 	for _, manager := range listed.Items {
 		e := p.entry(plan.LinkOf(manager.GetSelfLink()))
 		present[e.link] = true
-		if began.After(e.knownAt) && e.flight == nil {
-			f.takeListed(p, e, manager, began)
+		if began.After(e.knownAt) && e.pending == nil {
+			f.applyListed(p, e, manager, began)
 		}
 	}
 	for link, e := range p.groups {
+		if present[link] || !began.After(e.knownAt) || e.pending != nil {
+			continue
+		}
 		switch {
-		case present[link] || !began.After(e.knownAt) || e.flight != nil:
-		case e.picture != nil && len(listed.Unreachable) > 0:
+		case e.latest != nil && len(listed.Unreachable) > 0:
 			// Only asking for the group itself can show that it is gone.
-			e.doubted = e.doubted || !slices.ContainsFunc(listed.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
-		case e.picture != nil:
+			e.needsRead = e.needsRead || !slices.ContainsFunc(listed.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
+		case e.latest != nil:
 			e.err = errGone(link)
 			f.publish(e, nil, began)
 		case len(e.viewers) == 0:
@@ -74,24 +77,25 @@ func (f *Fleet) takeList(p *project, listed gcp.Aggregated[*computepb.InstanceGr
 	}
 }
 
-func (f *Fleet) takeListed(p *project, e *entry, manager *computepb.InstanceGroupManager, began time.Time) {
-	before := sameGroup(e.picture, manager)
-	g := follow(before, e.link, manager, began)
+func (f *Fleet) applyListed(p *project, e *entry, manager *computepb.InstanceGroupManager, began time.Time) {
+	before := sameGroup(e.latest, manager)
+	g := nextReading(before, e.link, manager, began)
 	changed := before == nil || g.Manager != before.Manager
 	settled := g.Stable() && g.State != Troubled && len(e.viewers) == 0
 	switch {
 	case g.Detailed() && settled && (changed || began.Sub(g.VMsReadAt) > detailLife):
 		g.VMs, g.VMsReadAt, g.Errors, g.Surroundings = nil, time.Time{}, nil, Surroundings{}
-		e.doubted = false
+		e.needsRead = false
 	case g.Detailed():
-		e.doubted = e.doubted || changed
+		e.needsRead = e.needsRead || changed
 	default:
-		e.doubted = false
+		e.needsRead = false
 	}
-	if g.dropOutdated(); g.Template == nil {
+	g.dropOutdated()
+	if g.Template == nil {
 		g.Shape = p.shapes[g.Newest().Template]
 	}
-	if e.picture == nil || !g.Detailed() && len(e.viewers) == 0 && g.Stable() {
+	if e.latest == nil || !g.Detailed() && len(e.viewers) == 0 && g.Stable() {
 		e.err, e.retry = nil, backoff{}
 	}
 	g.judge()
@@ -116,7 +120,7 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, 2*surroundTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*surroundingsTimeout)
 	defer cancel()
 	calls := 0
 	switch {
@@ -147,5 +151,5 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p.shapes, p.shapedAt = shapes, listedAt
-	p.budget.charge(forNobody, calls)
+	p.budget.charge(forWatcher, calls)
 }

@@ -14,16 +14,16 @@ import (
 	"drover/internal/plan"
 )
 
-// Pool is a picture of a GKE node pool.
+// Pool is a reading of a GKE node pool.
 type Pool struct {
 	*containerpb.NodePool
 	Link    plan.Link
 	Cluster *containerpb.Cluster
 	ReadAt  time.Time
 
-	// Operations are the pool's own, newest first. A list's pictures have none.
+	// Operations are the pool's own, newest first. A list's readings have none.
 	Operations []gcp.ClusterOperation
-	// Groups has an entry for each of GroupLinks, except in a list's pictures.
+	// Groups has an entry for each of GroupLinks, except in a list's readings.
 	Groups []GroupStatus
 }
 
@@ -34,14 +34,14 @@ func (p *Pool) Identify() (plan.Link, job.Identity) {
 
 // managers returns the pool's groups that exist, or none if any could not be read: that one may be the oldest.
 func (p *Pool) managers() (managers []*computepb.InstanceGroupManager) {
-	for _, view := range p.Groups {
-		if gcp.ClassOf(view.Err) == gcp.NotFound {
+	for _, status := range p.Groups {
+		if gcp.ClassOf(status.Err) == gcp.NotFound {
 			continue
 		}
-		if view.Group == nil {
+		if status.Group == nil {
 			return nil
 		}
-		managers = append(managers, view.Group.Manager)
+		managers = append(managers, status.Group.Manager)
 	}
 	return managers
 }
@@ -49,9 +49,9 @@ func (p *Pool) managers() (managers []*computepb.InstanceGroupManager) {
 // ReadAtOf implements Resource.
 func (p *Pool) ReadAtOf(plan.Link) time.Time {
 	oldest := p.ReadAt
-	for _, view := range p.Groups {
-		if view.Group != nil && view.Group.ReadAt.Before(oldest) {
-			oldest = view.Group.ReadAt
+	for _, status := range p.Groups {
+		if status.Group != nil && status.Group.ReadAt.Before(oldest) {
+			oldest = status.Group.ReadAt
 		}
 	}
 	return oldest
@@ -67,9 +67,9 @@ func (p *Pool) GroupLinks() (links []plan.Link) {
 
 // Sizes returns the target size of each of the groups that could be read. GKE keeps no count of its own.
 func (p *Pool) Sizes() (sizes []int32) {
-	for _, view := range p.Groups {
-		if view.Group != nil {
-			sizes = append(sizes, view.Group.Manager.GetTargetSize())
+	for _, status := range p.Groups {
+		if status.Group != nil {
+			sizes = append(sizes, status.Group.Manager.GetTargetSize())
 		}
 	}
 	return sizes
@@ -93,44 +93,45 @@ func PoolTrouble(pool *containerpb.NodePool) string {
 
 // Pools lists the node pools of all a project's clusters, by name.
 func (f *Fleet) Pools(ctx context.Context, project string) Status[gcp.Aggregated[*Pool]] {
-	return f.poolLists.look(ctx, f, plan.Link{Project: project})
+	return f.poolLists.get(ctx, f, plan.Link{Project: project})
 }
 
-// PoolStatus returns a picture of a pool with its operations. Its groups are those that their own pages show.
+// PoolStatus returns a reading of a pool with its operations. Its groups are those that their own pages show.
 func (f *Fleet) PoolStatus(ctx context.Context, pool plan.Link) Status[*Pool] {
-	seen := f.pools.look(ctx, f, pool)
-	if seen.Value != nil {
-		seen.Value = seen.Value.withGroups(func(group plan.Link) GroupStatus { return f.GroupStatus(ctx, group) })
+	status := f.pools.get(ctx, f, pool)
+	if status.Value != nil {
+		status.Value = status.Value.withGroups(func(group plan.Link) GroupStatus { return f.GroupStatus(ctx, group) })
 	}
-	return seen
+	return status
 }
 
 // ReadPool reads a pool and its groups afresh, for a decision.
 func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
 	p, spent, err := f.readPool(ctx, pool)
-	if f.charge(pool.Project, forJob, spent.calls); err != nil {
+	f.charge(pool.Project, forJob, spent.calls)
+	if err != nil {
 		return nil, err
 	}
 	p = p.withGroups(func(link plan.Link) GroupStatus {
 		group, err := f.Read(ctx, link, p.ReadAt)
 		return GroupStatus{Group: group, Err: err}
 	})
-	for _, view := range p.Groups {
-		if view.Err != nil && gcp.ClassOf(view.Err) != gcp.NotFound {
-			return nil, view.Err
+	for _, status := range p.Groups {
+		if status.Err != nil && gcp.ClassOf(status.Err) != gcp.NotFound {
+			return nil, status.Err
 		}
 	}
 	return p, nil
 }
 
-func (p *Pool) withGroups(look func(plan.Link) GroupStatus) *Pool {
+func (p *Pool) withGroups(read func(plan.Link) GroupStatus) *Pool {
 	whole, links := *p, p.GroupLinks()
 	whole.Groups = make([]GroupStatus, len(links))
-	var looks sync.WaitGroup
+	var reads sync.WaitGroup
 	for i, link := range links {
-		looks.Go(func() { whole.Groups[i] = look(link) })
+		reads.Go(func() { whole.Groups[i] = read(link) })
 	}
-	looks.Wait()
+	reads.Wait()
 	return &whole
 }
 
@@ -150,7 +151,8 @@ func (f *Fleet) listPools(ctx context.Context, of plan.Link) (list gcp.Aggregate
 
 func (f *Fleet) readPool(ctx context.Context, link plan.Link) (p *Pool, spent cost, err error) {
 	p = &Pool{Link: link, ReadAt: time.Now()}
-	if p.NodePool, p.Cluster, err = f.cloud.NodePool(ctx, link); err != nil {
+	p.NodePool, p.Cluster, err = f.cloud.NodePool(ctx, link)
+	if err != nil {
 		return nil, cost{calls: 1}, err
 	}
 	all, err := f.cloud.ClusterOperations(ctx, link.ClusterLink())

@@ -59,7 +59,7 @@ func (p Problem) String() string {
 // and so lists the error again, well within it.
 const errorLife = 20 * time.Minute
 
-// Problems diagnoses the group as of the picture's time. Errors that Google listed before since are left out, and so
+// Problems diagnoses the group as of the reading's time. Errors that Google listed before since are left out, and so
 // are those that the group has got over.
 func (g *Group) Problems(since time.Time) []Problem {
 	var problems []Problem
@@ -77,7 +77,7 @@ func (g *Group) Problems(since time.Time) []Problem {
 		}
 		problems[i].add(failure.vm, failure.time)
 	}
-	problems = append(problems, g.ailments(since)...)
+	problems = append(problems, g.unreportedProblems(since)...)
 	for i := range problems {
 		slices.SortFunc(problems[i].VMs, func(a, b plan.Link) int { return cmp.Compare(a.Name, b.Name) })
 		problems[i].VMs = slices.Compact(problems[i].VMs)

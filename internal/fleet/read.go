@@ -5,123 +5,133 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/gcp"
+	"drover/internal/inflight"
 	"drover/internal/plan"
 )
 
 const (
-	// readTimeout bounds one reading of a group.
+	// readTimeout bounds one read of a group.
 	readTimeout = 30 * time.Second
-	// coreCalls is what every reading costs: the group and its VMs.
+	// coreCalls is what every read costs: the group and its VMs.
 	coreCalls = 2
 )
 
-// flight is one reading of a group, which all who want it wait for.
-type flight struct {
-	who     priority
-	began   time.Time
+// groupRead is one read of a group, which all who want it wait for.
+type groupRead struct {
+	fleet *Fleet
+	cloud *gcp.Client
+	who   priority
+	began time.Time
+	// changes and before are the entry's count of changes and its reading when the read began.
 	changes int
 	before  *Group
-	// viewed asks for the group's surroundings too, and renew for a new reading of those that a job can change.
+	// viewed asks for the group's surroundings too. renew asks to read again those of them that a job can change.
 	viewed, renew bool
-	done          chan struct{}
+	// join returns a share in the read. It needs the fleet's lock, and is only for the entry's pending read.
+	join func() inflight.Call[*Group]
 
-	picture *Group
-	err     error
-	// abandoned is set when the one who was reading gave up, so that err says nothing about Google.
+	// calls counts the calls beyond coreCalls.
+	calls atomic.Int32
+	parts sync.WaitGroup
+	// abandoned is set if the caller who started the read gave up, so that its error says nothing about Google.
 	abandoned bool
 }
 
-// Read returns a picture, VMs included, whose reading began at or after notBefore and after the last call of Changed.
+// Read returns a reading, VMs included, that began at or after notBefore and after the last call of Changed.
 // It is for jobs, which come first in the budget, and it works without Run. The error is gcp's, or ctx's.
 func (f *Fleet) Read(ctx context.Context, group plan.Link, notBefore time.Time) (*Group, error) {
 	for {
 		f.mu.Lock()
 		p := f.project(group.Project)
 		e := p.entry(group)
-		if g := e.picture; g != nil && g.Detailed() && e.seen == e.changes && !g.VMsReadAt.Before(notBefore) {
+		if g := e.latest; g != nil && g.Detailed() && e.changesRead == e.changes && !g.VMsReadAt.Before(notBefore) {
 			f.mu.Unlock()
 			return g, nil
 		}
-		fl, delay := e.flight, p.budget.delay(forJob)
-		joined := fl != nil && fl.changes == e.changes && !fl.began.Before(notBefore)
-		if !joined && delay == 0 {
-			fl = p.launch(e, forJob)
+		if r := e.pending; r != nil && r.changes == e.changes && !r.began.Before(notBefore) {
+			call := r.join()
 			f.mu.Unlock()
-			f.fly(ctx, p, e, fl)
-			return fl.picture, fl.err
+			g, err := call.Wait(ctx)
+			if ctx.Err() != nil || !r.abandoned {
+				return g, err
+			}
+			continue
+		}
+		delay := p.budget.delay(forJob)
+		if delay == 0 {
+			wait := f.startRead(ctx, p, e, forJob)
+			f.mu.Unlock()
+			return wait()
 		}
 		f.mu.Unlock()
-
-		var landed <-chan struct{}
-		var afforded <-chan time.Time
-		if joined {
-			landed = fl.done
-		} else {
-			afforded = time.After(delay)
-		}
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-afforded:
-		case <-landed:
-			if !fl.abandoned {
-				return fl.picture, fl.err
-			}
+		case <-time.After(delay):
 		}
 	}
 }
 
-// launch books a reading, which the caller must then fly.
-func (p *project) launch(e *entry, who priority) *flight {
+// startRead starts a read of the group, which stops when ctx ends. The caller holds the lock, and must call wait after
+// releasing it.
+func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priority) (wait func() (*Group, error)) {
 	p.budget.charge(who, coreCalls)
-	e.flight = &flight{
-		who: who, began: time.Now(), changes: e.changes, before: e.picture, done: make(chan struct{}),
-		viewed: who == forViewer || len(e.viewers) > 0, renew: e.seen != e.changes,
+	r := &groupRead{
+		fleet: f, cloud: f.cloud, who: who, began: time.Now(), changes: e.changes, before: e.latest,
+		viewed: who == forViewer || len(e.viewers) > 0, renew: e.changesRead != e.changes,
 	}
-	return e.flight
+	r.join = func() inflight.Call[*Group] {
+		return e.reads.Join(e.link.Name, func() (*Group, error) { return f.readAndPublish(ctx, p, e, r) })
+	}
+	e.reads.Forget(e.link.Name)
+	e.pending = r
+	call := r.join()
+	// A read that runs out of time may still publish what it has, so its owner waits to the end.
+	return func() (*Group, error) { return call.Wait(context.WithoutCancel(ctx)) }
 }
 
-// fly reads the group, and publishes what it finds unless a later reading has got there first.
-func (f *Fleet) fly(ctx context.Context, p *project, e *entry, fl *flight) {
-	r := &reading{fleet: f, cloud: f.cloud, flight: fl}
+// readAndPublish reads the group, and publishes what it finds unless a later read has got there first.
+func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *groupRead) (*Group, error) {
 	g, gone, err := r.read(ctx, e.link)
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	defer close(fl.done)
 	defer p.wake.send()
-	fl.picture, fl.err, fl.abandoned = g, err, err != nil && ctx.Err() != nil
-	if e.flight == fl {
-		e.flight = nil
+	r.abandoned = err != nil && ctx.Err() != nil
+	if e.pending == r {
+		e.pending = nil
 	}
-	p.budget.charge(fl.who, int(r.calls.Load()))
-	p.budget.heed(err)
+	p.budget.charge(r.who, int(r.calls.Load()))
+	p.budget.holdIfRateLimited(err)
 	if g != nil && g.Template == nil {
 		g.Shape = p.shapes[g.Newest().Template]
 	}
-	if fl.abandoned || fl.began.Before(e.knownAt) || fl.changes < e.seen {
-		return
+	if r.abandoned || r.began.Before(e.knownAt) || r.changes < e.changesRead {
+		return g, err
 	}
-	if e.err = err; err == nil {
-		e.seen, e.doubted, e.retry = fl.changes, false, backoff{}
-		f.publish(e, g, fl.began)
-		return
+	e.err = err
+	if err == nil {
+		e.changesRead, e.needsRead, e.retry = r.changes, false, backoff{}
+		f.publish(e, g, r.began)
+		return g, nil
 	}
 	e.retry.fail()
 	if gone {
-		f.publish(e, nil, fl.began)
+		f.publish(e, nil, r.began)
 	}
 	e.viewers.notify()
+	return nil, err
 }
 
-// read makes a new picture. Gone is set when the group itself was not found.
-func (r *reading) read(ctx context.Context, link plan.Link) (g *Group, gone bool, err error) {
+// read makes a new reading. Gone is set when the group itself was not found.
+func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
@@ -139,28 +149,29 @@ func (r *reading) read(ctx context.Context, link plan.Link) (g *Group, gone bool
 		r.calls.Add(int32(pages(len(members)) - 1))
 	}
 
-	g = follow(r.before, link, manager, r.began)
+	g = nextReading(r.before, link, manager, r.began)
 	g.VMsReadAt = r.began
 	g.setVMs(members, sameGroup(r.before, manager))
-	if r.readSources(ctx, g, members); errors.Is(ctx.Err(), context.Canceled) {
+	r.readSources(ctx, g, members)
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, false, ctx.Err()
 	}
-	r.surround(ctx, g)
+	r.readSurroundings(ctx, g)
 	g.judgeVMs()
 	g.judge()
 	return g, false, nil
 }
 
-// sameGroup returns the picture if it is of this very group, and not of an earlier one with its name.
-func sameGroup(picture *Group, manager *computepb.InstanceGroupManager) *Group {
-	if picture == nil || picture.Manager.GetId() != manager.GetId() {
+// sameGroup returns the reading if it is of this very group, and not of an earlier one with its name.
+func sameGroup(reading *Group, manager *computepb.InstanceGroupManager) *Group {
+	if reading == nil || reading.Manager.GetId() != manager.GetId() {
 		return nil
 	}
-	return picture
+	return reading
 }
 
-// follow starts the next picture of a group as a copy of the one before, which may be nil.
-func follow(before *Group, link plan.Link, manager *computepb.InstanceGroupManager, at time.Time) *Group {
+// nextReading starts a reading of a group as a copy of the one before, which may be nil.
+func nextReading(before *Group, link plan.Link, manager *computepb.InstanceGroupManager, at time.Time) *Group {
 	g := &Group{Link: link}
 	if sameGroup(before, manager) != nil {
 		*g = *before

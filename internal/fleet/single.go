@@ -13,14 +13,14 @@ import (
 	"drover/internal/plan"
 )
 
-// Single is a picture of a VM that is looked at by itself, and not through a group.
+// Single is a reading of a VM that is looked at by itself, and not through a group.
 type Single struct {
 	*computepb.Instance
 	Link   plan.Link
 	ReadAt time.Time
 
 	// Volumes are its persistent disks, Schedules the resource policies on it and on them, and Policy is its IAM policy.
-	// A list's pictures have none of these.
+	// A list's readings have none of these.
 	Volumes   map[plan.Link]*computepb.Disk
 	Schedules map[plan.Link]*computepb.ResourcePolicy
 	Policy    *computepb.Policy
@@ -63,18 +63,19 @@ func (s *Single) Machine() Machine { return machineOf(s.Instance) }
 
 // Singles lists a project's VMs that no managed group made, by name.
 func (f *Fleet) Singles(ctx context.Context, project string) Status[gcp.Aggregated[*Single]] {
-	return f.singleLists.look(ctx, f, plan.Link{Project: project})
+	return f.singleLists.get(ctx, f, plan.Link{Project: project})
 }
 
-// SingleStatus returns a picture of one VM with its disks, schedules and IAM policy.
+// SingleStatus returns a reading of one VM with its disks, schedules and IAM policy.
 func (f *Fleet) SingleStatus(ctx context.Context, vm plan.Link) Status[*Single] {
-	return f.singles.look(ctx, f, vm)
+	return f.singles.get(ctx, f, vm)
 }
 
 // ReadSingle reads a VM afresh, for a decision. It fails if any part cannot be read.
 func (f *Fleet) ReadSingle(ctx context.Context, vm plan.Link) (*Single, error) {
 	s, spent, err := f.readSingle(ctx, vm)
-	if f.charge(vm.Project, forJob, spent.calls); err != nil {
+	f.charge(vm.Project, forJob, spent.calls)
+	if err != nil {
 		return nil, err
 	}
 	return s, s.Missed
@@ -99,7 +100,8 @@ func byName(a, b plan.Link) int {
 
 func (f *Fleet) readSingle(ctx context.Context, link plan.Link) (s *Single, spent cost, err error) {
 	s = &Single{Link: link, ReadAt: time.Now(), Volumes: map[plan.Link]*computepb.Disk{}, Schedules: map[plan.Link]*computepb.ResourcePolicy{}}
-	if s.Instance, err = f.cloud.Instance(ctx, link); err != nil {
+	s.Instance, err = f.cloud.Instance(ctx, link)
+	if err != nil {
 		return nil, cost{calls: 1}, err
 	}
 	spent.calls = 2
@@ -109,7 +111,8 @@ func (f *Fleet) readSingle(ctx context.Context, link plan.Link) (s *Single, spen
 		if source := plan.LinkOf(attached.GetSource()); !source.IsZero() {
 			spent.calls++
 			disk, err := f.cloud.Disk(ctx, source)
-			if s.Missed = cmp.Or(s.Missed, err); err == nil {
+			s.Missed = cmp.Or(s.Missed, err)
+			if err == nil {
 				s.Volumes[source], policies = disk, append(policies, disk.GetResourcePolicies()...)
 			}
 		}
@@ -118,7 +121,8 @@ func (f *Fleet) readSingle(ctx context.Context, link plan.Link) (s *Single, spen
 	for _, policy := range slices.Compact(policies) {
 		spent.calls++
 		schedule, err := f.cloud.ResourcePolicy(ctx, plan.LinkOf(policy))
-		if s.Missed = cmp.Or(s.Missed, err); err == nil {
+		s.Missed = cmp.Or(s.Missed, err)
+		if err == nil {
 			s.Schedules[plan.LinkOf(policy)] = schedule
 		}
 	}

@@ -32,7 +32,7 @@ func (g *Group) Sources() []health.Source {
 	return append(slices.Clip(g.sources), *g.hook)
 }
 
-// WithHook returns the picture as judged with a check hook's word in place of any that it has. The hook may be nil.
+// WithHook returns the reading as judged with a check hook's word in place of any that it has. The hook may be nil.
 func (g *Group) WithHook(hook *health.Source) *Group {
 	judged := *g
 	judged.hook, judged.VMs = hook, slices.Clone(g.VMs)
@@ -47,13 +47,13 @@ func (g *Group) judgeVMs() {
 	}
 }
 
-// readSources asks Google's sources of health about the picture's VMs. One that cannot be read is kept, with its error.
-func (r *reading) readSources(ctx context.Context, g *Group, members []*computepb.ManagedInstance) {
+// readSources asks Google's sources of health about the reading's VMs. One that cannot be read is kept, with its error.
+func (r *groupRead) readSources(ctx context.Context, g *Group, members []*computepb.ManagedInstance) {
 	g.sources = nil
 	if !g.HealthCheckLink().IsZero() {
 		g.sources = append(g.sources, health.Autohealing(members))
 	}
-	list, err := r.fleet.backendServices(ctx, g.Link.Project, r.who, servicesLife[r.who])
+	list, err := r.fleet.backendServices(ctx, g.Link.Project, r.who, servicesMaxAge[r.who])
 	using := ServicesOf(g.Link, list.Items)
 	if err != nil && gcp.ClassOf(err) != gcp.Permission && len(using) == 0 {
 		g.sources = append(g.sources, health.Source{Name: "the list of load balancers", Err: err})
@@ -73,7 +73,7 @@ func (r *reading) readSources(ctx context.Context, g *Group, members []*computep
 
 // readTargetPool also reports whether the pool judges health. One without a check calls every VM unhealthy, and sends
 // traffic to all of them.
-func (r *reading) readTargetPool(ctx context.Context, g *Group, link plan.Link) (source health.Source, judges bool) {
+func (r *groupRead) readTargetPool(ctx context.Context, g *Group, link plan.Link) (source health.Source, judges bool) {
 	name := "target pool " + link.Name
 	r.calls.Add(1)
 	pool, err := r.cloud.TargetPool(ctx, link)
@@ -104,7 +104,7 @@ func (r *reading) readTargetPool(ctx context.Context, g *Group, link plan.Link) 
 }
 
 // readHook asks the check hook for a person who is looking. Its last word stands where it cannot be asked in time.
-func (r *reading) readHook(ctx context.Context, g *Group) {
+func (r *groupRead) readHook(ctx context.Context, g *Group) {
 	if r.fleet.askHook == nil || !r.viewed {
 		g.hook, g.read.hook = nil, stamp{}
 		return
@@ -113,7 +113,7 @@ func (r *reading) readHook(ctx context.Context, g *Group) {
 	if g.ChangedAt.After(g.read.hook.at) {
 		life = 0
 	}
-	asked := *g // the other parts write to the picture meanwhile
+	asked := *g // the other parts write to the reading meanwhile
 	r.part(&g.read.hook, g.Link, life, func() int {
 		if hook, err := r.fleet.askHook(ctx, &asked); err == nil && ctx.Err() == nil {
 			g.hook = hook

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -34,7 +32,7 @@ type Surroundings struct {
 	// sources are Google's, and are read along with the VMs. hook is nil unless the check hook has been asked.
 	sources []health.Source
 	hook    *health.Source
-	// viewed is set when the picture has all that a page shows.
+	// viewed is set when the reading has all that a page shows.
 	viewed bool
 }
 
@@ -48,8 +46,8 @@ type Incident struct {
 
 const (
 	incidentLife = time.Hour
-	// surroundTimeout keeps a slow side read from holding back the picture.
-	surroundTimeout = 5 * time.Second
+	// surroundingsTimeout keeps a slow side read from holding back the reading.
+	surroundingsTimeout = 5 * time.Second
 )
 
 // stamp records the last try at reading a part.
@@ -58,7 +56,7 @@ type stamp struct {
 	at time.Time
 }
 
-// ReadAtOf returns when the picture's autoscaler or health check was read, and for any other link when the group was.
+// ReadAtOf returns when the reading's autoscaler or health check was read, and for any other link when the group was.
 func (g *Group) ReadAtOf(link plan.Link) time.Time {
 	for _, part := range []stamp{g.read.autoscaler, g.read.healthCheck} {
 		if part.of == link {
@@ -68,18 +66,8 @@ func (g *Group) ReadAtOf(link plan.Link) time.Time {
 	return g.ReadAt
 }
 
-// reading is the work of a flight.
-type reading struct {
-	*flight
-	fleet *Fleet
-	cloud *gcp.Client
-	// calls counts those beyond coreCalls.
-	calls atomic.Int32
-	parts sync.WaitGroup
-}
-
 // part starts to read something, unless it was tried for the same resource less than life ago.
-func (r *reading) part(last *stamp, of plan.Link, life time.Duration, read func() (calls int)) {
+func (r *groupRead) part(last *stamp, of plan.Link, life time.Duration, read func() (calls int)) {
 	if of.IsZero() || last.of == of && r.began.Sub(last.at) < life {
 		return
 	}
@@ -98,38 +86,38 @@ func into[T any](ctx context.Context, to *T, call func(context.Context, plan.Lin
 }
 
 // symptoms are what a group's VMs show that calls for a closer look. A VM that is merely starting shows none.
-type symptoms struct{ failing, ailing, disturbed bool }
+type symptoms struct{ failing, unhealthy, disturbed bool }
 
 func (g *Group) symptoms() symptoms {
 	var s symptoms
 	for _, vm := range g.VMs {
 		lasting := !vm.SinceExact || g.now().Sub(vm.Since) >= 10*time.Second
 		s.failing = s.failing || len(vm.Failures()) > 0 && !vm.Idle()
-		s.ailing = s.ailing || vm.ailing() && (lasting || g.now().Sub(vm.UnwellSince) >= 10*time.Second)
+		s.unhealthy = s.unhealthy || vm.failsCheck() && (lasting || g.now().Sub(vm.UnwellSince) >= 10*time.Second)
 		s.disturbed = s.disturbed || vm.GetCurrentAction() == "RECREATING" || vm.Idle() && !vm.Running() && !vm.Standby()
 	}
 	return s
 }
 
-// surround brings the picture's surroundings up to date. The picture still has the verdict of the one before.
-func (r *reading) surround(ctx context.Context, g *Group) {
-	ctx, cancel := context.WithTimeout(ctx, surroundTimeout)
+// readSurroundings brings the reading's surroundings up to date. It still has the previous verdict.
+func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
+	ctx, cancel := context.WithTimeout(ctx, surroundingsTimeout)
 	defer cancel()
 	g.dropOutdated()
 	g.viewed = r.viewed
 	s := g.symptoms()
-	closely := r.viewed || s != symptoms{} || len(g.Trouble) > 0
+	inDepth := r.viewed || s != symptoms{} || len(g.Trouble) > 0
 
 	r.readHook(ctx, g)
 	errorsLife := time.Minute
-	switch unsettled := !g.Stable() || r.renew; {
-	case r.who == forJob && (unsettled || g.Counts().Serving < len(g.VMs)):
+	unsettled := !g.Stable() || r.renew
+	if r.who == forJob && (unsettled || g.Counts().Serving < len(g.VMs)) {
 		errorsLife = 2 * time.Second
-	case unsettled:
+	} else if unsettled {
 		errorsLife = 10 * time.Second
 	}
 	r.part(&g.read.errors, g.Link, errorsLife, into(ctx, &g.Errors, r.cloud.GroupErrors, g.Link))
-	if closely {
+	if inDepth {
 		template, scaler, check := g.Newest().Template, g.AutoscalerLink(), g.HealthCheckLink()
 		templateLife := time.Hour
 		if g.Template == nil {
@@ -146,8 +134,8 @@ func (r *reading) surround(ctx context.Context, g *Group) {
 	if g.Template != nil {
 		g.Shape = shapeOf(g.Template)
 	}
-	if closely {
-		r.lookCloser(ctx, g, s)
+	if inDepth {
+		r.readDependentParts(ctx, g, s)
 	}
 }
 
@@ -164,9 +152,9 @@ func (g *Group) dropOutdated() {
 	}
 }
 
-// lookCloser reads the parts that depend on the template.
-func (r *reading) lookCloser(ctx context.Context, g *Group, s symptoms) {
-	if s.ailing {
+// readDependentParts reads the parts that depend on the template.
+func (r *groupRead) readDependentParts(ctx context.Context, g *Group, s symptoms) {
+	if s.unhealthy {
 		network := g.network()
 		r.part(&g.read.firewalls, network, 30*time.Second, func() int {
 			rules, err := r.cloud.Firewalls(ctx, network.Project)
@@ -186,7 +174,7 @@ func (r *reading) lookCloser(ctx context.Context, g *Group, s symptoms) {
 	}
 	// Setting the machines writes to the VMs, which the other parts read.
 	var instances []*computepb.Instance
-	if unknown := g.unknownMachines(); len(unknown) > 0 && (r.viewed || s.ailing) {
+	if unknown := g.unknownMachines(); len(unknown) > 0 && (r.viewed || s.unhealthy) {
 		life := time.Duration(pages(len(g.VMs))) * 3 * time.Second
 		r.part(&g.read.machines, g.Link, life, func() (calls int) {
 			instances, calls = r.instances(ctx, g, unknown)
@@ -197,7 +185,7 @@ func (r *reading) lookCloser(ctx context.Context, g *Group, s symptoms) {
 	g.setMachines(instances)
 }
 
-func (r *reading) readOffering(ctx context.Context, g *Group) (calls int) {
+func (r *groupRead) readOffering(ctx context.Context, g *Group) (calls int) {
 	found, _ := r.cloud.MachineTypeByZone(ctx, g.Link.Project, g.Shape.MachineType)
 	var zones []string
 	for _, machineType := range found.Items {
@@ -208,7 +196,7 @@ func (r *reading) readOffering(ctx context.Context, g *Group) (calls int) {
 	return 1
 }
 
-func (r *reading) readIncidents(ctx context.Context, g *Group) (calls int) {
+func (r *groupRead) readIncidents(ctx context.Context, g *Group) (calls int) {
 	var incidents []Incident
 	for _, zone := range g.Zones() {
 		operations, err := r.cloud.PreemptionsAndRepairs(ctx, g.Link.Project, zone)
@@ -239,7 +227,7 @@ func (g *Group) unknownMachines() []plan.Link {
 }
 
 // instances reads VMs' own resources: a few one by one, and more by the name that the group gives them.
-func (r *reading) instances(ctx context.Context, g *Group, wanted []plan.Link) (found []*computepb.Instance, calls int) {
+func (r *groupRead) instances(ctx context.Context, g *Group, wanted []plan.Link) (found []*computepb.Instance, calls int) {
 	const few = 3
 	// A base name may end in a pattern for numbering, as in web-###[1].
 	base, _, _ := strings.Cut(g.Manager.GetBaseInstanceName(), "-#")

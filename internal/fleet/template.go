@@ -13,7 +13,7 @@ import (
 	"drover/internal/plan"
 )
 
-// Template is a picture of an instance template. A list's pictures lack its metadata.
+// Template is a reading of an instance template. A list's readings lack its metadata.
 type Template struct {
 	*computepb.InstanceTemplate
 	Link   plan.Link
@@ -42,12 +42,12 @@ func (t *Template) GKE() bool {
 
 // Templates lists a project's global and regional templates, by name.
 func (f *Fleet) Templates(ctx context.Context, project string) Status[gcp.Aggregated[*Template]] {
-	return f.templateLists.look(ctx, f, plan.Link{Project: project})
+	return f.templateLists.get(ctx, f, plan.Link{Project: project})
 }
 
-// TemplateStatus returns a picture of one template.
+// TemplateStatus returns a reading of one template.
 func (f *Fleet) TemplateStatus(ctx context.Context, template plan.Link) Status[*Template] {
-	return f.templates.look(ctx, f, template)
+	return f.templates.get(ctx, f, template)
 }
 
 // ReadTemplate reads a template afresh, for a decision.

@@ -60,7 +60,8 @@ func (v VM) Standby() bool {
 func (v VM) Health() string {
 	state := ""
 	for _, health := range v.GetInstanceHealth() {
-		if state = health.GetDetailedHealthState(); state != "HEALTHY" {
+		state = health.GetDetailedHealthState()
+		if state != "HEALTHY" {
 			break
 		}
 	}
@@ -88,8 +89,8 @@ func (v VM) Intended() job.Version {
 // Failures returns why the last attempt to make or delete the VM failed.
 func (v VM) Failures() []*computepb.Errors { return v.GetLastAttempt().GetErrors().GetErrors() }
 
-// ailing reports whether the VM runs without passing the group's health check.
-func (v VM) ailing() bool {
+// failsCheck reports whether the VM runs without passing the group's health check.
+func (v VM) failsCheck() bool {
 	return v.Checked && v.Running() && !v.Healthy() && (v.Idle() || v.GetCurrentAction() == "VERIFYING")
 }
 
@@ -98,12 +99,12 @@ func (v VM) sameState(other VM) bool {
 		v.GetInstanceStatus() == other.GetInstanceStatus() && v.Health() == other.Health()
 }
 
-// continuity is the longest gap between two readings across which a VM is taken to have stayed as it was.
-const continuity = 6 * time.Minute
+// longestGap is the longest gap between two readings across which a VM is taken to have stayed as it was.
+const longestGap = 6 * time.Minute
 
-// setVMs fills the picture with Google's list, and carries over what the picture before knew of each VM.
+// setVMs fills the reading with Google's list, and carries over what the reading before knew of each VM.
 func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
-	if before == nil || g.VMsReadAt.Sub(before.VMsReadAt) > continuity {
+	if before == nil || g.VMsReadAt.Sub(before.VMsReadAt) > longestGap {
 		before = &Group{}
 	}
 	now, checked := g.VMsReadAt, !g.HealthCheckLink().IsZero()
@@ -123,11 +124,10 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 		if known && vm.GetId() == old.GetId() && vm.Running() == old.Running() {
 			vm.Machine = old.Machine
 		}
-		switch {
-		case vm.Healthy() || vm.Leaving() || vm.Standby():
-		case known && !old.UnwellSince.IsZero() && vm.Intended() == old.Intended():
+		unwell := !vm.Healthy() && !vm.Leaving() && !vm.Standby()
+		if unwell && known && !old.UnwellSince.IsZero() && vm.Intended() == old.Intended() {
 			vm.UnwellSince = old.UnwellSince
-		case vm.ailing():
+		} else if unwell && vm.failsCheck() {
 			vm.UnwellSince = now
 		}
 		g.VMs[i] = vm

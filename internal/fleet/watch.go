@@ -7,26 +7,26 @@ import (
 	"time"
 )
 
-// The watcher's paces.
+// These set how often the watcher reads.
 const (
 	// viewedPace is for a group that is on somebody's screen.
 	viewedPace = 1500 * time.Millisecond
 	// listPace is for each page of a project's list while somebody looks at the fleet, and idlePace for the list otherwise.
 	listPace = 5 * time.Second
 	idlePace = time.Minute
-	// attention is how long the fleet counts as looked at after a request.
-	attention = 2 * time.Minute
+	// viewerMemory is how long the fleet counts as looked at after a request.
+	viewerMemory = 2 * time.Minute
 	// longStuck is how long a group in trouble must stay the same before even its viewers get a slower pace.
 	longStuck = 5 * time.Minute
 )
 
-// watch starts each of a project's readings when it is due and can be afforded.
+// watch starts each of a project's reads when it is due and can be afforded.
 func (f *Fleet) watch(ctx context.Context, p *project) {
-	var readings sync.WaitGroup
-	defer readings.Wait()
+	var reads sync.WaitGroup
+	defer reads.Wait()
 	for {
 		f.mu.Lock()
-		next := min(f.startList(ctx, p, &readings), f.startReads(ctx, p, &readings))
+		next := min(f.startList(ctx, p, &reads), f.startReads(ctx, p, &reads))
 		f.mu.Unlock()
 		select {
 		case <-ctx.Done():
@@ -37,49 +37,50 @@ func (f *Fleet) watch(ctx context.Context, p *project) {
 	}
 }
 
-// attended reports whether anybody is following the fleet as a whole.
-func (f *Fleet) attended() bool { return len(f.viewers) > 0 || time.Since(f.lookedAt) < attention }
+// hasViewers reports whether anybody is following the fleet as a whole.
+func (f *Fleet) hasViewers() bool { return len(f.viewers) > 0 || time.Since(f.viewedAt) < viewerMemory }
 
-func (p *project) listPace(attended bool) time.Duration {
+func (p *project) listPace(hasViewers bool) time.Duration {
 	pace := time.Duration(max(p.pages, 1)) * listPace
-	if !attended {
+	if !hasViewers {
 		return max(pace, idlePace)
 	}
 	return pace
 }
 
 // startList lists the project if that is due, and returns how long to wait before asking again.
-func (f *Fleet) startList(ctx context.Context, p *project, readings *sync.WaitGroup) time.Duration {
+func (f *Fleet) startList(ctx context.Context, p *project, reads *sync.WaitGroup) time.Duration {
 	if p.listing {
 		return idlePace
 	}
-	due := later(p.sight.ReadAt.Add(p.listPace(f.attended())), later(p.retry.until, p.budget.heldUntil))
+	due := later(p.status.ReadAt.Add(p.listPace(f.hasViewers())), later(p.retry.until, p.budget.heldUntil))
 	if wait := time.Until(due); wait > 0 {
 		return wait
 	}
 	p.listing = true
-	readings.Go(func() { f.list(ctx, p) })
+	reads.Go(func() { f.list(ctx, p) })
 	return idlePace
 }
 
 // startReads reads the groups that are due, the longest overdue first, and returns how long to wait before asking again.
-func (f *Fleet) startReads(ctx context.Context, p *project, readings *sync.WaitGroup) time.Duration {
-	type turn struct {
+func (f *Fleet) startReads(ctx context.Context, p *project, reads *sync.WaitGroup) time.Duration {
+	type dueEntry struct {
 		*entry
 		due time.Time
 	}
-	var overdue []turn
-	next, now, attended := idlePace, time.Now(), f.attended()
+	var overdue []dueEntry
+	next, now, hasViewers := idlePace, time.Now(), f.hasViewers()
 	for _, e := range p.groups {
-		if due, wanted := e.due(attended); wanted && due.After(now) {
+		due, wanted := e.due(hasViewers)
+		if wanted && due.After(now) {
 			next = min(next, due.Sub(now))
 		} else if wanted {
-			overdue = append(overdue, turn{e, due})
+			overdue = append(overdue, dueEntry{e, due})
 		}
 	}
-	slices.SortFunc(overdue, func(a, b turn) int { return a.due.Compare(b.due) })
+	slices.SortFunc(overdue, func(a, b dueEntry) int { return a.due.Compare(b.due) })
 	for _, t := range overdue {
-		who := forNobody
+		who := forWatcher
 		if len(t.viewers) > 0 {
 			who = forViewer
 		}
@@ -87,31 +88,31 @@ func (f *Fleet) startReads(ctx context.Context, p *project, readings *sync.WaitG
 			next = min(next, delay)
 			continue
 		}
-		fl := p.launch(t.entry, who)
-		readings.Go(func() { f.fly(ctx, p, t.entry, fl) })
+		wait := f.startRead(ctx, p, t.entry, who)
+		reads.Go(func() { _, _ = wait() }) // the entry keeps the result
 	}
 	return next
 }
 
 // due returns when the watcher should read the group's VMs, if at all.
-func (e *entry) due(attended bool) (due time.Time, wanted bool) {
-	g, viewed := e.picture, len(e.viewers) > 0
+func (e *entry) due(hasViewers bool) (due time.Time, wanted bool) {
+	g, viewed := e.latest, len(e.viewers) > 0
 	switch {
-	case e.flight != nil:
+	case e.pending != nil:
 		return due, false
 	case g == nil:
 		wanted = viewed
-	case viewed && (e.seen != e.changes || e.doubted || !g.viewed):
+	case viewed && (e.changesRead != e.changes || e.needsRead || !g.viewed):
 		wanted = true
 	case viewed:
 		due, wanted = g.VMsReadAt.Add(g.viewedPace()), true
-	case e.doubted || e.seen != e.changes:
+	case e.needsRead || e.changesRead != e.changes:
 		// The job that changed the group is about to read it.
 		due, wanted = g.VMsReadAt.Add(listPace), true
 	case !g.Stable() || g.State == Troubled:
-		// The longer a group has stayed as it is, the less a reading is likely to show.
+		// The longer a group has stayed as it is, the less a read is likely to show.
 		pace := min(max(g.ReadAt.Sub(g.ChangedAt)/4, listPace), 2*time.Minute)
-		if !attended {
+		if !hasViewers {
 			pace = min(6*pace, 5*time.Minute)
 		}
 		due, wanted = g.VMsReadAt.Add(pace), true

@@ -15,7 +15,7 @@ import (
 	"drover/internal/sandbox"
 )
 
-func TestReadSharesAPictureUntilTheGroupIsChanged(t *testing.T) {
+func TestReadSharesAReadingUntilTheGroupIsChanged(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.add(sandbox.GroupSpec{Size: 2})
 		start := time.Now()
@@ -193,7 +193,8 @@ func TestJobsComeBeforeViewers(t *testing.T) {
 			for range 60 {
 				start := time.Now()
 				_, err := w.Read(w.Context(), web, start)
-				if w.must(err); time.Since(start) > 0 {
+				w.must(err)
+				if time.Since(start) > 0 {
 					w.Fatalf("the job waited %v", time.Since(start))
 				}
 				pass(500 * time.Millisecond)
@@ -205,7 +206,7 @@ func TestJobsComeBeforeViewers(t *testing.T) {
 	})
 }
 
-func TestTheLastPictureStaysWhileGoogleFails(t *testing.T) {
+func TestTheLastReadingStaysWhileGoogleFails(t *testing.T) {
 	for class, fault := range map[gcp.Class]sandbox.Fault{gcp.Unreachable: sandbox.Outage(), gcp.RateLimited: sandbox.RateLimited()} {
 		t.Run(string(class), func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -222,8 +223,8 @@ func TestTheLastPictureStaysWhileGoogleFails(t *testing.T) {
 					w.Errorf("%d calls in five minutes of failure", calls)
 				}
 				overview, view := w.Overview(w.Context()), w.GroupStatus(w.Context(), web)
-				if sight := overview.Projects[0]; len(overview.Groups) != 1 || gcp.ClassOf(sight.Err) != class || sight.ReadAt.After(lost) {
-					w.Errorf("the overview has %d groups and %+v", len(overview.Groups), sight)
+				if status := overview.Projects[0]; len(overview.Groups) != 1 || gcp.ClassOf(status.Err) != class || status.ReadAt.After(lost) {
+					w.Errorf("the overview has %d groups and %+v", len(overview.Groups), status)
 				}
 				if gcp.ClassOf(view.Err) != class || len(view.Group.VMs) != 2 || view.Group.ReadAt.After(lost) {
 					w.Errorf("the view is %+v", view)
@@ -262,7 +263,7 @@ func TestAGroupMissingFromAPartialListIsNotDeleted(t *testing.T) {
 		w.must(w.cloud.Do(http.MethodDelete, webPath, ""))
 		pass(time.Minute)
 		if far := w.listed("far"); far == nil || far.ReadAt.After(lost) {
-			w.Errorf("the group in the unreachable zone is %+v, want its old picture", far)
+			w.Errorf("the group in the unreachable zone is %+v, want its old reading", far)
 		}
 		if w.listed("web") != nil {
 			w.Error("a group that Google says is gone is still listed")

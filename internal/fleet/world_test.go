@@ -138,7 +138,7 @@ func (w *world) look(link plan.Link) *fleet.Group {
 	return view.Group
 }
 
-// listed returns the overview's picture of a group, or nil.
+// listed returns the overview's reading of a group, or nil.
 func (w *world) listed(name string) *fleet.Group {
 	for _, group := range w.Overview(w.Context()).Groups {
 		if group.Link.Name == name {

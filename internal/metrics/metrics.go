@@ -123,17 +123,17 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 	for _, group := range overview.Groups {
 		counts[[2]string{group.Link.Project, string(group.State)}]++
 	}
-	for _, sight := range overview.Projects {
+	for _, status := range overview.Projects {
 		up := 0.0
-		if !sight.ReadAt.IsZero() {
-			if sight.Err == nil {
+		if !status.ReadAt.IsZero() {
+			if status.Err == nil {
 				up = 1
 			}
-			gauge(age, time.Since(sight.ReadAt).Seconds(), sight.Project)
+			gauge(age, time.Since(status.ReadAt).Seconds(), status.Project)
 			for _, state := range fleet.States {
-				gauge(groups, counts[[2]string{sight.Project, string(state)}], sight.Project, string(state))
+				gauge(groups, counts[[2]string{status.Project, string(state)}], status.Project, string(state))
 			}
 		}
-		gauge(fleetUp, up, sight.Project)
+		gauge(fleetUp, up, status.Project)
 	}
 }

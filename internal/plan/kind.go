@@ -23,6 +23,16 @@ type KindInfo struct {
 	Collection Collection
 	// Path is where the pages and the JSON API list those resources.
 	Path string
+	// Title, Summary and Icon present the kind where a person chooses one.
+	Title, Summary, Icon string
+	// Watched is set if the server keeps a list of the resources at all times. Others are listed on demand.
+	Watched bool
+	// InCluster is set if the resource belongs to a GKE cluster, which is part of its address and decides its location.
+	InCluster bool
+	// MayBeGlobal is set if the resource need not be in a zone or region.
+	MayBeGlobal bool
+	// Portable is set if a plan only describes VMs in general, so that a copy of it suits another zone.
+	Portable bool
 	// Rolls is set if the resource is a managed group, whose VMs get a change through a rollout.
 	Rolls bool
 	// Immutable is set if the resource cannot be edited, so that each change makes another under a new name.
@@ -31,10 +41,14 @@ type KindInfo struct {
 
 // Kinds lists every kind, in the order in which they are offered.
 var Kinds = []KindInfo{
-	{Kind: KindGroup, Collection: Groups, Path: "/groups", Rolls: true},
-	{Kind: KindTemplate, Collection: Templates, Path: "/templates", Immutable: true},
-	{Kind: KindVM, Collection: Instances, Path: "/vms"},
-	{Kind: KindNodePool, Collection: NodePools, Path: "/pools"},
+	{Kind: KindGroup, Collection: Groups, Path: "/groups", Watched: true, Portable: true, Rolls: true,
+		Title: "Managed group", Icon: "layers", Summary: "Identical VMs that Google keeps running."},
+	{Kind: KindTemplate, Collection: Templates, Path: "/templates", MayBeGlobal: true, Portable: true, Immutable: true,
+		Title: "Template", Icon: "file-text", Summary: "A description of a VM, for another tool to use."},
+	{Kind: KindVM, Collection: Instances, Path: "/vms",
+		Title: "Single VM", Icon: "server", Summary: "One VM, with disks and schedules of its own."},
+	{Kind: KindNodePool, Collection: NodePools, Path: "/pools", InCluster: true,
+		Title: "GKE node pool", Icon: "boxes", Summary: "Nodes for a cluster that you already have."},
 }
 
 func findKind(matches func(KindInfo) bool) KindInfo {

@@ -161,7 +161,7 @@ func (g *gathering) networks(vm *computepb.InstanceProperties) {
 }
 
 func (g *gathering) cluster() {
-	if link := g.plan.Key().Pool().ClusterLink(); g.plan.Kind == plan.KindNodePool && link.Location != "" && askable(link, plan.Clusters) {
+	if link := g.plan.Key().Pool().ClusterLink(); g.plan.Kind.Info().InCluster && link.Location != "" && askable(link, plan.Clusters) {
 		g.all.Go(func() { g.facts.Cluster = answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Cluster)) })
 	}
 }

@@ -11,11 +11,10 @@ import (
 	"drover/internal/plan"
 )
 
-// patience is how long a person is kept waiting for Google when there is an older picture to show, and longPatience when
-// there is none.
+// A person waits for Google for up to refreshWait when there is an older reading to show, and firstWait when there is none.
 const (
-	patience     = 2 * time.Second
-	longPatience = 10 * time.Second
+	refreshWait = 2 * time.Second
+	firstWait   = 10 * time.Second
 )
 
 // Overview is every group of every configured project. It is shared, so nobody may change it.
@@ -25,7 +24,7 @@ type Overview struct {
 	Projects []ProjectStatus
 }
 
-// ProjectStatus says how well a project can be seen.
+// ProjectStatus says how the last list of a project's groups went.
 type ProjectStatus struct {
 	Project string
 	// ReadAt is when the last list that worked began. It is zero before the first.
@@ -33,15 +32,15 @@ type ProjectStatus struct {
 	// Err is why the last list failed, and RetryAt is when the next is due.
 	Err     error
 	RetryAt time.Time
-	// Unreachable names the zones and regions that the last list left out. Their groups keep their older pictures.
+	// Unreachable names the zones and regions that the last list left out. Their groups keep their older readings.
 	Unreachable []string
 }
 
-// Overview returns the picture of the whole fleet. If the watcher has been idling, it waits a moment for a new list.
+// Overview returns the reading of the whole fleet. If the watcher has been idling, it waits a moment for a new list.
 func (f *Fleet) Overview(ctx context.Context) *Overview {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if wait := f.attend(); wait > 0 {
+	if wait := f.noteViewer(); wait > 0 {
 		changed, deadline := f.viewers.join(), time.After(wait)
 		defer delete(f.viewers, changed)
 		for waiting := true; waiting; {
@@ -54,43 +53,51 @@ func (f *Fleet) Overview(ctx context.Context) *Overview {
 				waiting = false
 			}
 			f.mu.Lock()
-			waiting = waiting && f.attend() > 0
+			waiting = waiting && f.noteViewer() > 0
 		}
 	}
 	if f.overview == nil {
-		f.overview = f.survey()
+		f.overview = f.buildOverview()
 	}
 	return f.overview
 }
 
-// attend notes that somebody is looking, and returns how long they should wait for lists that are overdue.
-func (f *Fleet) attend() (wait time.Duration) {
-	idle := !f.attended()
-	f.lookedAt = time.Now()
+// noteViewer records that somebody is viewing the fleet, and returns how long they should wait for lists that are overdue.
+func (f *Fleet) noteViewer() (wait time.Duration) {
+	idle := !f.hasViewers()
+	f.viewedAt = time.Now()
 	for _, id := range f.watched {
 		p := f.projects[id]
 		if idle {
 			p.wake.send()
 		}
-		switch age := time.Since(p.sight.ReadAt); {
-		case p.sight.Err != nil || time.Now().Before(p.budget.heldUntil):
-		case p.sight.ReadAt.IsZero():
-			wait = longPatience
-		case age > 2*p.listPace(true):
-			wait = max(wait, patience)
+		if p.status.Err != nil || p.budget.held() {
+			continue
+		}
+		if p.status.ReadAt.IsZero() {
+			wait = firstWait
+		} else if time.Since(p.status.ReadAt) > 2*p.listPace(true) {
+			wait = max(wait, refreshWait)
 		}
 	}
 	return wait
 }
 
-func (f *Fleet) survey() *Overview {
+// LastOverview returns the Overview as it stands. It does not count as a viewer, so the watcher keeps its pace.
+func (f *Fleet) LastOverview() *Overview {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.buildOverview()
+}
+
+func (f *Fleet) buildOverview() *Overview {
 	overview := &Overview{}
 	for _, id := range f.watched {
 		p := f.projects[id]
-		overview.Projects = append(overview.Projects, p.sight)
+		overview.Projects = append(overview.Projects, p.status)
 		for _, e := range p.groups {
-			if e.picture != nil {
-				overview.Groups = append(overview.Groups, e.picture)
+			if e.latest != nil {
+				overview.Groups = append(overview.Groups, e.latest)
 			}
 		}
 	}
@@ -105,7 +112,7 @@ func (f *Fleet) survey() *Overview {
 func (f *Fleet) WatchAll() (changed <-chan struct{}, stop func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.attend()
+	f.noteViewer()
 	s := f.viewers.join()
 	return s, func() {
 		f.mu.Lock()
@@ -114,7 +121,7 @@ func (f *Fleet) WatchAll() (changed <-chan struct{}, stop func()) {
 	}
 }
 
-// Watch tells of every new picture of a group, and has it read often, until stop is called. The group need not exist yet.
+// Watch tells of every new reading of a group, and has it read often, until stop is called. The group need not exist yet.
 func (f *Fleet) Watch(group plan.Link) (changed <-chan struct{}, stop func()) {
 	if !f.Watches(group.Project) {
 		return nil, func() {}
@@ -139,58 +146,70 @@ func (f *Fleet) Watches(project string) bool { return slices.Contains(f.watched,
 type GroupStatus struct {
 	// Group is nil if the group is gone or has never been read, and Err then says which.
 	Group *Group
-	// Err is why the last reading failed. With it, Group is the last picture, which may lack the VMs.
+	// Err is why the last read failed. With it, Group is the last reading, which may lack the VMs.
 	Err error
 }
 
-// GroupStatus returns a picture of a group with its VMs and surroundings. It reads the group if the picture is old and the
+// GroupStatus returns a reading of a group with its VMs and surroundings. It reads the group if the reading is old and the
 // budget allows, but does not keep a person waiting for long.
 func (f *Fleet) GroupStatus(ctx context.Context, group plan.Link) GroupStatus {
 	if !f.Watches(group.Project) {
 		return GroupStatus{Err: errGone(group)}
 	}
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	p := f.project(group.Project)
 	e := p.entry(group)
-	g, fl, wait := e.picture, e.flight, patience
-	if g == nil || !g.Detailed() {
-		wait = longPatience
+	if !f.isFresh(e) {
+		f.refresh(ctx, p, e)
 	}
-	// While a group is watched, keeping it fresh is the watcher's work.
-	tended := g != nil && g.viewed && (f.running && len(e.viewers) > 0 && time.Since(g.VMsReadAt) < continuity ||
-		e.seen == e.changes && time.Since(g.VMsReadAt) < viewedPace)
-	barred := time.Now().Before(e.retry.until) || g != nil && p.budget.delay(forViewer) > 0
-	lead := !tended && !barred && (fl == nil || !fl.viewed)
-	if lead {
-		fl = p.launch(e, forViewer)
+	status := GroupStatus{Group: e.latest, Err: e.err}
+	if status.Group == nil && gcp.ClassOf(status.Err) == gcp.Invalid { // Google's word for a name or place that cannot exist
+		status.Err = errGone(group)
+	}
+	if status.Err == nil && p.budget.held() {
+		status.Err = errHeld
+	}
+	if status.Err == nil && (status.Group == nil || time.Since(status.Group.now()) > readTimeout) {
+		status.Err = errUnanswered
+	}
+	return status
+}
+
+// isFresh reports whether a page can show the group's latest reading as it is. While the group has viewers, keeping
+// it fresh is the watcher's work.
+func (f *Fleet) isFresh(e *entry) bool {
+	if e.latest == nil || !e.latest.viewed {
+		return false
+	}
+	age, watched := time.Since(e.latest.VMsReadAt), f.running && len(e.viewers) > 0
+	return watched && age < longestGap || e.changesRead == e.changes && age < viewedPace
+}
+
+// refresh waits a short while for a read of the group, which it starts if it must and may. The caller holds the lock,
+// which is released during the wait.
+func (f *Fleet) refresh(ctx context.Context, p *project, e *entry) {
+	timeout := refreshWait
+	if e.latest == nil || !e.latest.Detailed() {
+		timeout = firstWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	var wait func() (*Group, error)
+	throttled := time.Now().Before(e.retry.until) || e.latest != nil && p.budget.delay(forViewer) > 0
+	switch {
+	case !throttled && (e.pending == nil || !e.pending.viewed):
+		wait = f.startRead(ctx, p, e, forViewer)
+	case e.pending != nil:
+		call := e.pending.join()
+		wait = func() (*Group, error) { return call.Wait(ctx) }
+	default:
+		return
 	}
 	f.mu.Unlock()
-
-	if !tended && fl != nil {
-		ctx, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		if lead {
-			f.fly(ctx, p, e, fl)
-		}
-		select {
-		case <-fl.done:
-		case <-ctx.Done():
-		}
-	}
-
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	view := GroupStatus{Group: e.picture, Err: e.err}
-	if view.Group == nil && gcp.ClassOf(view.Err) == gcp.Invalid { // Google's word for a name or place that cannot exist
-		view.Err = errGone(group)
-	}
-	if view.Err == nil && time.Now().Before(p.budget.heldUntil) {
-		view.Err = errHeld
-	}
-	if view.Err == nil && (view.Group == nil || time.Since(view.Group.now()) > readTimeout) {
-		view.Err = errUnanswered
-	}
-	return view
+	defer f.mu.Lock()
+	_, _ = wait() // the entry keeps the result
 }
 
 var (
@@ -200,7 +219,7 @@ var (
 
 func errGone(link plan.Link) error {
 	return &gcp.Error{Class: gcp.NotFound, Status: http.StatusNotFound,
-		Message: "There is no " + plan.KindOf(link.Collection).Noun() + " " + link.Name + " in " + link.Project + ", " + cmp.Or(link.Location, "global") + "."}
+		Message: "There is no " + link.Label() + " in " + link.Project + ", " + cmp.Or(link.Location, "global") + "."}
 }
 
 // Serial returns up to the last limit bytes of a VM's serial console.

@@ -69,7 +69,7 @@ func TestALongListOfVMsIsReadLessOftenAndHoldsNoGroupsMembers(t *testing.T) {
 	})
 }
 
-func TestAGlimpseKeepsItsLastPictureWhileBlindAndFollowsAJob(t *testing.T) {
+func TestACachedReadKeepsItsLastReadingInAnOutageAndFollowsAJob(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.addBastion()
 		pass(time.Minute)
@@ -88,8 +88,9 @@ func TestAGlimpseKeepsItsLastPictureWhileBlindAndFollowsAJob(t *testing.T) {
 		pass(time.Minute)
 		w.must(w.SingleStatus(w.Context(), bastion).Err)
 		w.must(w.cloud.Do(http.MethodPost, "zones/us-central1-a/instances/bastion/setDeletionProtection?deletionProtection=true", ""))
-		if w.Changed(bastion); !w.SingleStatus(w.Context(), bastion).Value.GetDeletionProtection() {
-			t.Error("the look after a job's change shows the picture from before")
+		w.Changed(bastion)
+		if !w.SingleStatus(w.Context(), bastion).Value.GetDeletionProtection() {
+			t.Error("the look after a job's change shows the reading from before")
 		}
 		w.must(w.cloud.Do(http.MethodPost, "zones/us-central1-a/instances/bastion/setDeletionProtection?deletionProtection=false", ""))
 		w.must(w.cloud.Do(http.MethodDelete, "zones/us-central1-a/instances/bastion", ""))

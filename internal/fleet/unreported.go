@@ -17,8 +17,8 @@ const (
 	stallTime = 15 * time.Minute
 )
 
-// ailments finds the problems that Google reports no error for.
-func (g *Group) ailments(since time.Time) []Problem {
+// unreportedProblems finds the problems that Google reports no error for.
+func (g *Group) unreportedProblems(since time.Time) []Problem {
 	found := []*Problem{g.preemptions(since), g.repairLoop(since), g.unhealthy(), g.stopped(), g.stalled(), g.autoscaling()}
 	var problems []Problem
 	for _, problem := range found {
@@ -197,7 +197,7 @@ func (g *Group) stalled() *Problem {
 		Cause: "The group has been busy with some VMs for far longer than usual, and Google gives no error.",
 		Next:  "GroupStatus in the group's logs. A long shutdown script or connection draining can hold a VM up."}
 	for _, vm := range g.VMs {
-		if !vm.Idle() && !vm.ailing() && g.now().Sub(vm.Since) > stallTime {
+		if !vm.Idle() && !vm.failsCheck() && g.now().Sub(vm.Since) > stallTime {
 			p.add(vm.Link, vm.Since)
 		}
 	}
