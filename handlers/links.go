@@ -11,11 +11,17 @@ import (
 )
 
 // Patterns are the routes of what is in the cloud, both as pages and in the JSON API. views.LiveURL writes them.
-var Patterns = map[plan.Collection]string{
-	plan.Groups:    "/groups/{project}/{location}/{name}",
-	plan.Instances: "/vms/{project}/{location}/{name}",
-	plan.NodePools: "/pools/{project}/{location}/{cluster}/{name}",
-	plan.Templates: "/templates/{project}/{location}/{name}",
+var Patterns = patterns()
+
+func patterns() map[plan.Collection]string {
+	all := map[plan.Collection]string{}
+	for _, kind := range plan.Kinds {
+		all[kind.Collection] = kind.Path + "/{project}/{location}/{name}"
+		if kind.InCluster {
+			all[kind.Collection] = kind.Path + "/{project}/{location}/{cluster}/{name}"
+		}
+	}
+	return all
 }
 
 // LinkOf returns what a request to one of Patterns, or to a route below it, is about.
@@ -27,7 +33,7 @@ func LinkOf(r *http.Request) plan.Link {
 			link.Collection = collection
 		}
 	}
-	if link.Collection == plan.Templates && link.Location == views.Global {
+	if plan.KindOf(link.Collection).Info().MayBeGlobal && link.Location == views.Global {
 		link.Location = ""
 	}
 	return link

@@ -121,7 +121,7 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if view.Ledger, err = p.service.Ledger(r.Context(), Actor(r), saved.ID); err != nil {
 		return err
 	}
-	if saved.Key.Kind == plan.KindTemplate {
+	if saved.Key.Kind.Info().Immutable {
 		lineage, err := p.service.Lineage(r.Context(), Actor(r), saved.ID)
 		if err != nil {
 			return err

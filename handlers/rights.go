@@ -15,7 +15,7 @@ import (
 // Visible returns the part of the fleet that the request's actor may see.
 func Visible(r *http.Request, all *fleet.Overview) *fleet.Overview {
 	actor := Actor(r)
-	hidden := func(sight fleet.ProjectStatus) bool { return !actor.Is(access.Viewer, sight.Project) }
+	hidden := func(project fleet.ProjectStatus) bool { return !actor.Is(access.Viewer, project.Project) }
 	if !slices.ContainsFunc(all.Projects, hidden) {
 		return all
 	}
@@ -31,14 +31,14 @@ type Listed[T any] struct {
 	fleet.Status[gcp.Aggregated[T]]
 }
 
-// Lists looks at one of the fleet's lists in every project that the request's actor may see.
-func Lists[T any](r *http.Request, service *provision.Service, look func(context.Context, string) fleet.Status[gcp.Aggregated[T]]) []Listed[T] {
+// Lists reads one of the fleet's lists in every project that the request's actor may see.
+func Lists[T any](r *http.Request, service *provision.Service, read func(context.Context, string) fleet.Status[gcp.Aggregated[T]]) []Listed[T] {
 	projects := service.Projects(r.Context(), Actor(r))
 	lists := make([]Listed[T], len(projects))
-	var looks sync.WaitGroup
+	var reads sync.WaitGroup
 	for i, project := range projects {
-		looks.Go(func() { lists[i] = Listed[T]{project, look(r.Context(), project)} })
+		reads.Go(func() { lists[i] = Listed[T]{project, read(r.Context(), project)} })
 	}
-	looks.Wait()
+	reads.Wait()
 	return lists
 }

@@ -82,16 +82,16 @@ func (s *Stream) follow(feed Feed) error {
 	defer refresh.Stop()
 	for {
 		done, err := feed.Send(s)
-		switch {
-		case err != nil:
-			return err
-		case done:
-			return s.Send(Event{Name: "done"})
-		case !s.started:
-			err = s.Send(Event{Name: "heartbeat"})
-		}
 		if err != nil {
 			return err
+		}
+		if done {
+			return s.Send(Event{Name: "done"})
+		}
+		if !s.started {
+			if err := s.Send(Event{Name: "heartbeat"}); err != nil {
+				return err
+			}
 		}
 		select {
 		case <-feed.Changed:
@@ -157,7 +157,7 @@ func (s *Stream) Send(event Event) error {
 	controller := http.NewResponseController(s.w)
 	_ = controller.SetWriteDeadline(time.Now().Add(writeTimeout)) // a test's recorder has no deadlines
 	_, err := frame.WriteTo(s.w)
-	if err = cmp.Or(err, controller.Flush()); err != nil {
+	if err := cmp.Or(err, controller.Flush()); err != nil {
 		s.broken = true
 		return fmt.Errorf("writing an event: %w", err)
 	}

@@ -34,7 +34,8 @@ func twoUnits(large int, largeUnit string, small int, smallUnit string) string {
 
 // Ago says roughly how long before now t was. Past a week it gives the date.
 func Ago(t, now time.Time) string {
-	switch d := now.Sub(t); {
+	d := now.Sub(t)
+	switch {
 	case d < 5*time.Second:
 		return "just now"
 	case d < time.Minute:

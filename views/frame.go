@@ -4,7 +4,11 @@
 // everything is drawn with classes from the stylesheet and with SVG attributes.
 package views
 
-import "context"
+import (
+	"context"
+
+	"drover/internal/plan"
+)
 
 // Frame is what every page says about the server.
 type Frame struct {
@@ -39,10 +43,10 @@ type Link struct {
 
 // The sections of the top bar.
 var (
-	GroupsSection    = Link{"Groups", "/"}
-	VMsSection       = Link{"VMs", "/vms"}
-	PoolsSection     = Link{"Node pools", "/pools"}
-	TemplatesSection = Link{"Templates", "/templates"}
+	GroupsSection    = SectionOf(plan.Groups)
+	VMsSection       = SectionOf(plan.Instances)
+	PoolsSection     = SectionOf(plan.NodePools)
+	TemplatesSection = SectionOf(plan.Templates)
 	PlansSection     = Link{"Plans", "/plans"}
 	JobsSection      = Link{"Jobs", "/jobs"}
 

@@ -503,7 +503,7 @@ func jobHerd(group *fleet.Group, fault error, versions []job.Version) templ.Comp
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = Herd(group, versions...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = VMGrid(group, versions...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

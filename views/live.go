@@ -13,20 +13,18 @@ const Global = "global"
 // PlaceOf returns the zone or region of a resource, or Global.
 func PlaceOf(link plan.Link) string { return cmp.Or(link.Location, Global) }
 
-// liveSections are the sections that list what is in the cloud.
-var liveSections = map[plan.Collection]Link{
-	plan.Groups: GroupsSection, plan.Instances: VMsSection, plan.NodePools: PoolsSection, plan.Templates: TemplatesSection,
+// SectionOf returns the section that lists a collection. The list of groups is the home page.
+func SectionOf(collection plan.Collection) Link {
+	section := Link{Text: plan.Capitalize(collection.Noun()) + "s", URL: plan.KindOf(collection).Info().Path}
+	if collection == plan.Groups {
+		section.URL = "/"
+	}
+	return section
 }
-
-// SectionOf returns the section that lists a collection.
-func SectionOf(collection plan.Collection) Link { return liveSections[collection] }
 
 // LiveURL returns the address of the page of a group, a single VM, a node pool or a template.
 func LiveURL(link plan.Link) string {
-	address := SectionOf(link.Collection).URL
-	if link.Collection == plan.Groups {
-		address = "/groups"
-	}
+	address := plan.KindOf(link.Collection).Info().Path
 	for _, part := range []string{link.Project, PlaceOf(link), link.Cluster, link.Name} {
 		if part != "" {
 			address += "/" + url.PathEscape(part)
@@ -38,7 +36,7 @@ func LiveURL(link plan.Link) string {
 // liveLink leads from a plan, or one of its jobs, to what the plan stands for.
 func liveLink(key plan.Key, planID string) Link {
 	link := Link{Text: "View the " + key.Kind.Noun(), URL: LiveURL(key.Link())}
-	if key.Kind == plan.KindTemplate {
+	if key.Kind.Info().Immutable {
 		link.URL = PlanURL(planID) + "/template"
 	}
 	return link

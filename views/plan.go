@@ -1,7 +1,6 @@
 package views
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -67,7 +66,8 @@ func (h History) lastTry(number int) *job.Job {
 
 // state says whether a revision is in place, or else what became of the last try.
 func (h History) state(number int) (Tone, string) {
-	switch last := h.lastTry(number); {
+	last := h.lastTry(number)
+	switch {
 	case last != nil && !last.State.Ended():
 		return JobState(last)
 	case number == h.Plan.Applied:
@@ -84,7 +84,8 @@ func (h History) state(number int) (Tone, string) {
 // wayTo leads to a revision that is not in place. One that did not go through is never offered as a way back.
 func (h History) wayTo(number int) Link {
 	preview := RolloutURL(Pick{PlanID: h.Plan.ID, Revision: number})
-	switch last := h.lastTry(number); {
+	last := h.lastTry(number)
+	switch {
 	case last != nil && !last.State.Ended():
 		return Link{"Follow the job", JobURL(last.ID)}
 	case last != nil && last.State != job.Succeeded:
@@ -161,20 +162,8 @@ func revisionURL(planID string, number int) string {
 	return PlanURL(planID) + "/revisions/" + strconv.Itoa(number)
 }
 
-var kindWords = map[plan.Kind]string{
-	plan.KindGroup: "Group", plan.KindTemplate: "Template", plan.KindVM: "VM", plan.KindNodePool: "Node pool",
-}
-
-func kindWord(kind plan.Kind) string { return cmp.Or(kindWords[kind], string(kind)) }
+func kindWord(kind plan.Kind) string { return plan.Capitalize(kind.Noun()) }
 
 func whereabouts(k plan.Key) string {
 	return kindWord(k.Kind) + " in " + k.Location + ", project " + k.Project + "."
 }
-
-var collectionWords = map[plan.Collection]string{
-	plan.Autoscalers: "Autoscaler", plan.Disks: "Disk", plan.Groups: "Managed instance group",
-	plan.HealthChecks: "Health check", plan.Templates: "Instance template", plan.Instances: "VM", plan.NodePools: "Node pool",
-	plan.InstanceGroups: "Unmanaged instance group", plan.ResourcePolicies: "Resource policy", plan.ServiceAccounts: "Service account",
-}
-
-func collectionWord(c plan.Collection) string { return cmp.Or(collectionWords[c], string(c)) }

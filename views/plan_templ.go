@@ -644,7 +644,7 @@ func planActions(p db.Plan) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if p.Key.Kind == plan.KindGroup || p.Key.Kind == plan.KindTemplate {
+		if p.Key.Kind.Info().Portable {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 32, "<div class=\"card card-body stack-small small\"><p class=\"muted\">The same plan somewhere else, with whatever that place cannot do pointed out.</p><p><a class=\"button\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -791,9 +791,9 @@ func resources(title string, ledger job.Ledger) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var31 string
-				templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(collectionWord(resource.Link.Collection))
+				templ_7745c5c3_Var31, templ_7745c5c3_Err = templ.JoinStringErrs(plan.Capitalize(resource.Link.Collection.Noun()))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/plan.templ`, Line: 164, Col: 48}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/plan.templ`, Line: 164, Col: 56}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var31))
 				if templ_7745c5c3_Err != nil {
@@ -1003,7 +1003,7 @@ func templatesButton(p db.Plan) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		if p.Applied > 0 && p.Key.Kind == plan.KindGroup && Operates(ctx, p.Key.Project) {
+		if p.Applied > 0 && p.Key.Kind.Info().Rolls && Operates(ctx, p.Key.Project) {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 61, "<a class=\"button small quiet\" href=\"")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -100,11 +100,10 @@ func (item ImportItem) options() (options []Option) {
 	} else if item.Exists {
 		skip()
 	}
-	switch {
-	case item.Findings.HasErrors():
-	case item.Saved != nil:
+	valid := !item.Findings.HasErrors()
+	if valid && item.Saved != nil {
 		offer(Save, "Save it as revision "+strconv.Itoa(item.Saved.Revision+1), "A plan of this name and place is saved already.")
-	case !item.Exists || item.Plan.Kind == plan.KindTemplate:
+	} else if valid && (!item.Exists || item.Plan.Kind.Info().Immutable) {
 		offer(Save, "Save it as a new plan", "You review it before anything is made.")
 	}
 	offer(Draft, "Open it in the wizard", "It becomes a draft, to mend or to make a copy from.")

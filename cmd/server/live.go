@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,14 +13,12 @@ import (
 	"drover/views"
 )
 
-// collections are the paths under which the API lists each kind.
-var collections = map[plan.Kind]string{plan.KindGroup: "/groups", plan.KindVM: "/vms", plan.KindNodePool: "/pools", plan.KindTemplate: "/templates"}
-
 // kindFlag defines --kind, which is empty for any.
 func kindFlag(f *flags) *plan.Kind {
 	kind := new(plan.Kind)
 	f.Func("kind", "What the name stands for: a group, vm, nodepool or template (a `kind`)", func(text string) error {
-		if *kind = plan.Kind(text); collections[*kind] == "" {
+		*kind = plan.Kind(text)
+		if kind.Info().Path == "" {
 			return errors.New("it must be group, vm, nodepool or template")
 		}
 		return nil
@@ -36,7 +33,8 @@ type subject struct {
 	name, place string
 }
 
-func (s subject) path() string { return collections[s.kind] + "/" + s.place }
+// path is where the API has the subject, or with no place the list of its kind.
+func (s subject) path() string { return strings.TrimSuffix(s.kind.Info().Path+"/"+s.place, "/") }
 
 func fullPlace(project, location, cluster, name string) string {
 	return strings.Join(slices.DeleteFunc([]string{project, location, cluster, name}, func(part string) bool { return part == "" }), "/")
@@ -50,14 +48,14 @@ func (c *client) find(ctx context.Context, kind plan.Kind, name string) (subject
 		_, absent = errors.AsType[notFoundError](err)
 		return found, absent, err
 	}
-	subjects, err := c.atHand(ctx, kind)
+	subjects, err := c.knownSubjects(ctx, kind)
 	if err != nil {
 		return subject{}, err
 	}
 	if found, absent, err := among(subjects); !absent {
 		return found, err
 	}
-	subjects, unlisted := c.listed(ctx, kind)
+	subjects, unlisted := c.listSubjects(ctx, kind, false)
 	found, absent, err := among(subjects)
 	if absent && unlisted != nil {
 		err = fmt.Errorf("%w, unless it is in a list that cannot be read: %w", err, unlisted)
@@ -65,44 +63,43 @@ func (c *client) find(ctx context.Context, kind plan.Kind, name string) (subject
 	return found, err
 }
 
-// atHand lists the groups, and what plans stand for. Something that is only now being made is in its plan before it is
-// in a list.
-func (c *client) atHand(ctx context.Context, kind plan.Kind) (subjects []subject, err error) {
-	if kind == "" || kind == plan.KindGroup {
-		if subjects, err = c.listOf(ctx, plan.KindGroup); err != nil {
-			return nil, err
-		}
+// knownSubjects lists what the server watches, and what plans stand for. Something that is only now being made is in its
+// plan before it is in a list.
+func (c *client) knownSubjects(ctx context.Context, kind plan.Kind) ([]subject, error) {
+	subjects, err := c.listSubjects(ctx, kind, true)
+	if err != nil {
+		return nil, err
 	}
 	plans, err := get[[]api.Plan](ctx, c, "/plans")
 	for _, saved := range plans {
-		s := subject{kind: plan.Kind(saved.Kind), name: fullName(saved.Key)}
-		if s.place = s.name; s.kind == plan.KindTemplate {
+		s := subject{kind: plan.Kind(saved.Kind), name: fullName(saved.Key), place: fullName(saved.Key)}
+		if s.kind.Info().Immutable {
+			if saved.Template == "" {
+				continue
+			}
 			link := plan.LinkOf(saved.Template)
 			s.place = fullPlace(link.Project, views.PlaceOf(link), "", link.Name)
 		}
-		if (kind == "" || kind == s.kind) && (s.kind != plan.KindTemplate || saved.Template != "") && !slices.Contains(subjects, s) {
+		if (kind == "" || kind == s.kind) && !slices.Contains(subjects, s) {
 			subjects = append(subjects, s)
 		}
 	}
 	return subjects, err
 }
 
-// listed lists all but the groups. A list that fails, as that of pools does in a project without GKE, spoils no other.
-func (c *client) listed(ctx context.Context, kind plan.Kind) (subjects []subject, failed error) {
-	for _, other := range slices.Sorted(maps.Keys(collections)) {
-		if other != plan.KindGroup && (kind == "" || kind == other) {
-			some, err := c.listOf(ctx, other)
-			subjects, failed = append(subjects, some...), cmp.Or(failed, err)
+// listSubjects lists either the kinds that the server watches, or the others. A list that fails, as that of pools does
+// in a project without GKE, spoils no other.
+func (c *client) listSubjects(ctx context.Context, kind plan.Kind, watched bool) (subjects []subject, failed error) {
+	for _, info := range plan.Kinds {
+		if info.Watched != watched || kind != "" && kind != info.Kind {
+			continue
+		}
+		items, err := get[[]api.Live](ctx, c, info.Path)
+		failed = cmp.Or(failed, err)
+		for _, item := range items {
+			place := fullPlace(item.Project, item.Location, item.Cluster, item.Name)
+			subjects = append(subjects, subject{info.Kind, place, place})
 		}
 	}
 	return subjects, failed
-}
-
-func (c *client) listOf(ctx context.Context, kind plan.Kind) (subjects []subject, err error) {
-	items, err := get[[]api.Live](ctx, c, collections[kind])
-	for _, item := range items {
-		place := fullPlace(item.Project, item.Location, item.Cluster, item.Name)
-		subjects = append(subjects, subject{kind, place, place})
-	}
-	return subjects, err
 }

@@ -21,13 +21,13 @@ var liveCommands = []command{
 	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
 	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", vmsCommand(job.RecreateVMs)},
 	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", vmsCommand(job.DeleteVMs)},
-	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(plan.KindGroup, job.RollingRestart)},
-	{"replace", "NAME", "Replace a group's VMs in turn, through the gates", plainCommand(plan.KindGroup, job.RollingReplace)},
-	{"update-vms", "NAME", "Move the VMs on an older template to their group's own", plainCommand(plan.KindGroup, job.UpdateVMs)},
-	{"start-vm", "NAME", "Start a single VM", plainCommand(plan.KindVM, job.StartSingle)},
-	{"stop-vm", "NAME", "Stop a single VM", plainCommand(plan.KindVM, job.StopSingle)},
-	{"cancel-upgrade", "NAME", "Have GKE begin no more nodes of a pool's upgrade", plainCommand(plan.KindNodePool, job.CancelNodeUpgrade)},
-	{"rollback-upgrade", "NAME", "Undo a pool's upgrade that was cancelled or has failed", plainCommand(plan.KindNodePool, job.RollBackNodeUpgrade)},
+	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(job.RollingRestart)},
+	{"replace", "NAME", "Replace a group's VMs in turn, through the gates", plainCommand(job.RollingReplace)},
+	{"update-vms", "NAME", "Move the VMs on an older template to their group's own", plainCommand(job.UpdateVMs)},
+	{"start-vm", "NAME", "Start a single VM", plainCommand(job.StartSingle)},
+	{"stop-vm", "NAME", "Stop a single VM", plainCommand(job.StopSingle)},
+	{"cancel-upgrade", "NAME", "Have GKE begin no more nodes of a pool's upgrade", plainCommand(job.CancelNodeUpgrade)},
+	{"rollback-upgrade", "NAME", "Undo a pool's upgrade that was cancelled or has failed", plainCommand(job.RollBackNodeUpgrade)},
 }
 
 // change previews a request at path/preview, and then posts it to path.
@@ -41,7 +41,14 @@ func (c *changer) change(ctx context.Context, t *terminal, path string, request 
 	})
 }
 
-func (c *changer) act(ctx context.Context, t *terminal, kind plan.Kind, name string, request api.ActionRequest) error {
+// act looks for the name among the kind that has the action, and carries the action out.
+func (c *changer) act(ctx context.Context, t *terminal, name string, request api.ActionRequest) error {
+	var kind plan.Kind
+	for collection, verbs := range job.ActionVerbs {
+		if slices.Contains(verbs, job.ActionVerb(request.Action)) {
+			kind = plan.KindOf(collection)
+		}
+	}
 	target, err := c.find(ctx, kind, name)
 	if err != nil {
 		return err
@@ -51,7 +58,7 @@ func (c *changer) act(ctx context.Context, t *terminal, kind plan.Kind, name str
 }
 
 // plainCommand is an action that takes no argument but the name.
-func plainCommand(kind plan.Kind, verb job.ActionVerb) func(*flags) action {
+func plainCommand(verb job.ActionVerb) func(*flags) action {
 	return func(f *flags) action {
 		changerOf := newChanger
 		if verb.Rolls() {
@@ -59,7 +66,7 @@ func plainCommand(kind plan.Kind, verb job.ActionVerb) func(*flags) action {
 		}
 		c := changerOf(f)
 		return func(ctx context.Context, t *terminal, names []string) error {
-			return c.act(ctx, t, kind, names[0], api.ActionRequest{Action: string(verb)})
+			return c.act(ctx, t, names[0], api.ActionRequest{Action: string(verb)})
 		}
 	}
 }
@@ -69,7 +76,8 @@ func resizeCommand(f *flags) action {
 	number := func(to **int, name, usage string) {
 		f.Func(name, usage, func(text string) error {
 			n, err := strconv.Atoi(text)
-			if *to = &n; err != nil {
+			*to = &n
+			if err != nil {
 				return errors.New("it must be a whole number")
 			}
 			return nil
@@ -82,7 +90,7 @@ func resizeCommand(f *flags) action {
 		if (request.Size == nil) == (request.Min == nil && request.Max == nil) {
 			return usageError("give --size, or for an autoscaled group --min or --max")
 		}
-		return c.act(ctx, t, plan.KindGroup, names[0], request)
+		return c.act(ctx, t, names[0], request)
 	}
 }
 
@@ -93,7 +101,7 @@ func vmsCommand(verb job.ActionVerb) func(*flags) action {
 			if len(*vms) == 0 {
 				return usageError("name the VMs with --vm")
 			}
-			return c.act(ctx, t, plan.KindGroup, names[0], api.ActionRequest{Action: string(verb), VMs: *vms})
+			return c.act(ctx, t, names[0], api.ActionRequest{Action: string(verb), VMs: *vms})
 		}
 	}
 }
@@ -124,7 +132,8 @@ func adoptCommand(f *flags) action {
 		if request.Template != "" {
 			return c.carryOut(ctx, t, "", []api.Preview{preview.Preview}, adopt)
 		}
-		if printFindings(t.err, "", preview.Findings); countErrors(preview.Findings) > 0 {
+		printFindings(t.err, "", preview.Findings)
+		if countErrors(preview.Findings) > 0 {
 			return errReported
 		}
 		if !c.dryRun {

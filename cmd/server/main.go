@@ -97,7 +97,8 @@ func commandName(args []string) (name string, rest []string) {
 	if len(args) == 0 {
 		return "serve", nil
 	}
-	switch first := args[0]; {
+	first := args[0]
+	switch {
 	case first == "help" && len(args) > 1:
 		return args[1], []string{"--help"}
 	case first == "-h", first == "-help", first == "--help":

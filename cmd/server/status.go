@@ -17,32 +17,22 @@ func statusCommand(f *flags) action {
 	c, kind := newClient(f), kindFlag(f)
 	asJSON := f.Bool("json", false, "Print JSON: an array with one entry a group, or all that is known of what is named")
 	return func(ctx context.Context, t *terminal, names []string) error {
-		if len(names) == 0 && cmp.Or(*kind, plan.KindGroup) == plan.KindGroup {
-			return show(ctx, c, t, "/groups", *asJSON, func(groups []api.Group) error { return printGroups(t, groups) })
-		} else if len(names) == 0 {
-			return c.kindStatus(ctx, t, *kind, *asJSON)
+		if len(names) == 0 {
+			listed := cmp.Or(*kind, defaultKind)
+			return statusPrinters[listed].list(ctx, c, t, subject{kind: listed}, *asJSON)
 		}
 		target, err := c.find(ctx, *kind, names[0])
 		if err != nil {
 			return err
 		}
-		switch target.kind {
-		case plan.KindVM:
-			return show(ctx, c, t, target.path(), *asJSON, func(vm api.SingleVM) error { return c.printSingle(ctx, t, vm) })
-		case plan.KindNodePool:
-			return show(ctx, c, t, target.path(), *asJSON, func(pool api.PoolDetail) error { return c.printPool(ctx, t, pool) })
-		case plan.KindTemplate:
-			return show(ctx, c, t, target.path(), *asJSON, func(template api.Template) error { return c.printTemplate(ctx, t, template) })
-		default:
-			return show(ctx, c, t, target.path(), *asJSON, func(group api.GroupDetail) error { return c.printGroup(ctx, t, group) })
-		}
+		return statusPrinters[target.kind].one(ctx, c, t, target, *asJSON)
 	}
 }
 
-func (c *client) printGroup(ctx context.Context, t *terminal, group api.GroupDetail) error {
+func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, group api.GroupDetail) error {
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%d of %s serving, %d running, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
 		group.State, group.Serving, plan.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
-	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(plan.KindGroup), Name: group.Name}
+	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(kind), Name: group.Name}
 	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
 		return err
 	}
@@ -72,7 +62,7 @@ func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
 	}
 }
 
-func printGroups(t *terminal, groups []api.Group) error {
+func (*client) printGroups(_ context.Context, t *terminal, _ plan.Kind, groups []api.Group) error {
 	if len(groups) == 0 {
 		fmt.Fprintln(t.out, "There are no groups.")
 		return nil

@@ -13,40 +13,48 @@ import (
 	"drover/views"
 )
 
-// show prints what a path of the API holds: as JSON, or for people.
-func show[T any](ctx context.Context, c *client, t *terminal, path string, asJSON bool, describe func(T) error) error {
-	answer, err := get[T](ctx, c, path)
-	switch {
-	case err != nil:
-		return err
-	case asJSON:
-		return t.printJSON(answer)
-	default:
-		return describe(answer)
+// defaultKind is what "drover status" lists when it is given neither a name nor a kind.
+const defaultKind = plan.KindGroup
+
+// statusPrinters print, for each kind, the list of its resources and one of them.
+var statusPrinters = map[plan.Kind]struct{ list, one printer }{
+	plan.KindGroup:    {printerOf((*client).printGroups), printerOf((*client).printGroup)},
+	plan.KindVM:       {listPrinter("STATUS\tADDRESS", singleRow), printerOf((*client).printSingle)},
+	plan.KindNodePool: {listPrinter("CLUSTER\tSTATUS\tVERSION", poolRow), printerOf((*client).printPool)},
+	plan.KindTemplate: {listPrinter("USED BY", templateRow), printerOf((*client).printTemplate)},
+}
+
+// printer asks the API about a subject, and prints the answer as JSON or for people.
+type printer func(ctx context.Context, c *client, t *terminal, target subject, asJSON bool) error
+
+func printerOf[T any](describe func(*client, context.Context, *terminal, plan.Kind, T) error) printer {
+	return func(ctx context.Context, c *client, t *terminal, target subject, asJSON bool) error {
+		answer, err := get[T](ctx, c, target.path())
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return t.printJSON(answer)
+		}
+		return describe(c, ctx, t, target.kind, answer)
 	}
 }
 
-// kindStatus lists every single VM, node pool or template.
-func (c *client) kindStatus(ctx context.Context, t *terminal, kind plan.Kind, asJSON bool) error {
-	switch path := collections[kind]; kind {
-	case plan.KindVM:
-		return show(ctx, c, t, path, asJSON, printRows(t, kind, "STATUS\tADDRESS", func(vm api.SingleVM) (api.Live, string) {
-			return vm.Live, vm.Status + "\t" + cmp.Or(vm.InternalIP, "-")
-		}))
-	case plan.KindNodePool:
-		return show(ctx, c, t, path, asJSON, printRows(t, kind, "CLUSTER\tSTATUS\tVERSION", func(pool api.Pool) (api.Live, string) {
-			return pool.Live, pool.Cluster + "\t" + pool.Status + "\t" + pool.Version
-		}))
-	default:
-		return show(ctx, c, t, path, asJSON, printRows(t, kind, "USED BY", func(template api.Template) (api.Live, string) {
-			return template.Live, cmp.Or(shortNames(template.Groups), "-")
-		}))
-	}
+func singleRow(vm api.SingleVM) (api.Live, string) {
+	return vm.Live, vm.Status + "\t" + cmp.Or(vm.InternalIP, "-")
 }
 
-// printRows returns what prints a table, with a kind's own columns after those that all have.
-func printRows[T any](t *terminal, kind plan.Kind, columns string, row func(T) (api.Live, string)) func([]T) error {
-	return func(items []T) error {
+func poolRow(pool api.Pool) (api.Live, string) {
+	return pool.Live, pool.Cluster + "\t" + pool.Status + "\t" + pool.Version
+}
+
+func templateRow(template api.Template) (api.Live, string) {
+	return template.Live, cmp.Or(shortNames(template.Groups), "-")
+}
+
+// listPrinter prints a table, with a kind's own columns after those that all have.
+func listPrinter[T any](columns string, row func(T) (api.Live, string)) printer {
+	return printerOf(func(_ *client, _ context.Context, t *terminal, kind plan.Kind, items []T) error {
 		if len(items) == 0 {
 			fmt.Fprintf(t.out, "There are no %ss.\n", kind.Noun())
 			return nil
@@ -62,7 +70,7 @@ func printRows[T any](t *terminal, kind plan.Kind, columns string, row func(T) (
 			}
 		}
 		return table.Flush()
-	}
+	})
 }
 
 func shortNames(links []string) string {
@@ -79,7 +87,7 @@ func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, 
 	warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
 	if live.PlanID != "" {
 		// There is none to be had during a job, nor for the template of a group.
-		drift, err := get[api.Drift](ctx, c, collections[kind]+"/"+fullPlace(live.Project, live.Location, live.Cluster, live.Name)+"/drift")
+		drift, err := get[api.Drift](ctx, c, kind.Info().Path+"/"+fullPlace(live.Project, live.Location, live.Cluster, live.Name)+"/drift")
 		if err == nil {
 			fmt.Fprintf(t.out, "Managed by Drover, with %s drifted.\n", plan.Count(len(drift.Fields), "field"))
 		}
@@ -90,8 +98,8 @@ func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, 
 	})
 }
 
-func (c *client) printSingle(ctx context.Context, t *terminal, vm api.SingleVM) error {
-	if err := c.printHeading(ctx, t, plan.KindVM, vm.Live, vm.Status); err != nil {
+func (c *client) printSingle(ctx context.Context, t *terminal, kind plan.Kind, vm api.SingleVM) error {
+	if err := c.printHeading(ctx, t, kind, vm.Live, vm.Status); err != nil {
 		return err
 	}
 	fmt.Fprintf(t.out, "Addresses: %s\n", cmp.Or(strings.TrimSpace(vm.InternalIP+" "+vm.ExternalIP), "none"))
@@ -103,8 +111,8 @@ func (c *client) printSingle(ctx context.Context, t *terminal, vm api.SingleVM) 
 	return table.Flush()
 }
 
-func (c *client) printPool(ctx context.Context, t *terminal, pool api.PoolDetail) error {
-	if err := c.printHeading(ctx, t, plan.KindNodePool, pool.Live, pool.Status); err != nil {
+func (c *client) printPool(ctx context.Context, t *terminal, kind plan.Kind, pool api.PoolDetail) error {
+	if err := c.printHeading(ctx, t, kind, pool.Live, pool.Status); err != nil {
 		return err
 	}
 	fmt.Fprintf(t.out, "Cluster %s, version %s, %s.\n", pool.Cluster, pool.Version, plan.Count(pool.TargetSize, "node"))
@@ -117,21 +125,22 @@ func (c *client) printPool(ctx context.Context, t *terminal, pool api.PoolDetail
 }
 
 func printUpgrade(w io.Writer, upgrade *api.Upgrade) {
-	switch {
-	case upgrade == nil:
-	case !upgrade.Done:
+	if upgrade == nil {
+		return
+	}
+	if !upgrade.Done {
 		fmt.Fprintf(w, "Upgrading: %d of %d nodes done.\n", upgrade.NodesDone, upgrade.Nodes)
-	case upgrade.Error != "":
+	} else if upgrade.Error != "" {
 		fmt.Fprintf(w, "The last upgrade stopped after %d of %d nodes: %s\n", upgrade.NodesDone, upgrade.Nodes, upgrade.Error)
 	}
 }
 
-func (c *client) printTemplate(ctx context.Context, t *terminal, template api.Template) error {
+func (c *client) printTemplate(ctx context.Context, t *terminal, kind plan.Kind, template api.Template) error {
 	state := "not a plan's current template"
 	if template.Current {
 		state = "current"
 	}
-	if err := c.printHeading(ctx, t, plan.KindTemplate, template.Live, state); err != nil {
+	if err := c.printHeading(ctx, t, kind, template.Live, state); err != nil {
 		return err
 	}
 	fmt.Fprintf(t.out, "Template: %s\nUsed by: %s\n", template.Link, cmp.Or(shortNames(template.Groups), "no group"))

@@ -28,7 +28,7 @@ type Group struct {
 	Actions   []Action  `json:"actions"`
 	Problems  []Problem `json:"problems"`
 	ReadAt    time.Time `json:"readAt"`
-	// Stale says why this is an old picture.
+	// Stale says why this is an old reading.
 	Stale string `json:"stale,omitempty"`
 }
 
@@ -82,11 +82,11 @@ type VM struct {
 // listGroups fails rather than leave out a project that has never been read, which would look like one with no groups.
 func (a *API) listGroups(r *http.Request) ([]Group, error) {
 	overview, faults := handlers.Visible(r, a.fleet.Overview(r.Context())), map[string]error{}
-	for _, sight := range overview.Projects {
-		if sight.ReadAt.IsZero() {
-			return nil, unread(sight.Project, sight.Err)
+	for _, project := range overview.Projects {
+		if project.ReadAt.IsZero() {
+			return nil, unread(project.Project, project.Err)
 		}
-		faults[sight.Project] = sight.Err
+		faults[project.Project] = project.Err
 	}
 	known, err := a.knownGroups(r)
 	return each(overview.Groups, func(g *fleet.Group) Group { return known.groupOf(g, faults[g.Link.Project]) }), err
@@ -123,19 +123,19 @@ func unread(project string, cause error) error {
 
 func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 	link := handlers.LinkOf(r)
-	seen := a.fleet.GroupStatus(r.Context(), link)
-	if seen.Group == nil || !seen.Group.Detailed() {
-		return GroupDetail{}, unread(link.Project, seen.Err)
+	status := a.fleet.GroupStatus(r.Context(), link)
+	if status.Group == nil || !status.Group.Detailed() {
+		return GroupDetail{}, unread(link.Project, status.Err)
 	}
 	known, err := a.knownGroups(r)
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), seen.Group)
-	counts := seen.Group.Counts()
+	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), status.Group)
+	counts := status.Group.Counts()
 	return GroupDetail{
-		Group: known.groupOf(seen.Group, seen.Err), Sources: health.Names(seen.Group.Sources()), Overrides: managed.Overrides,
-		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(seen.Group.VMs, vmOf),
+		Group: known.groupOf(status.Group, status.Err), Sources: health.Names(status.Group.Sources()), Overrides: managed.Overrides,
+		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(status.Group.VMs, vmOf),
 	}, err
 }
 

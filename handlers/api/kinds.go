@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -25,7 +26,7 @@ type Live struct {
 	PlanID      string    `json:"planId,omitempty"`
 	MachineType string    `json:"machineType"`
 	ReadAt      time.Time `json:"readAt"`
-	// Stale says why this is an old picture.
+	// Stale says why this is an old reading.
 	Stale string `json:"stale,omitempty"`
 }
 
@@ -84,11 +85,11 @@ type Template struct {
 	CreatedAt time.Time `json:"createdAt"`
 }
 
-// liveOf describes the subject of a picture. The fault, if any, is why the picture is old.
-func (a *API) liveOf(r *http.Request, picture fleet.Resource, machineType string, fault error) (Live, error) {
-	link, _ := picture.Identify()
+// liveOf describes a resource. The fault, if any, is why its reading is old.
+func (a *API) liveOf(r *http.Request, resource fleet.Resource, machineType string, fault error) (Live, error) {
+	link, _ := resource.Identify()
 	live := Live{Project: link.Project, Location: views.PlaceOf(link), Cluster: link.Cluster, Name: link.Name, Link: link.String(),
-		MachineType: machineType, ReadAt: picture.ReadAtOf(link).UTC()}
+		MachineType: machineType, ReadAt: resource.ReadAtOf(link).UTC()}
 	if fault != nil {
 		live.Stale = fault.Error()
 	}
@@ -100,9 +101,9 @@ func (a *API) liveOf(r *http.Request, picture fleet.Resource, machineType string
 }
 
 // listed fails rather than leave out a project or a zone that has not been read, which would look like an empty one.
-func listed[T, J any](a *API, r *http.Request, look func(context.Context, string) fleet.Status[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
+func listed[T, J any](a *API, r *http.Request, read func(context.Context, string) fleet.Status[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
 	all := []J{}
-	for _, list := range handlers.Lists(r, a.service, look) {
+	for _, list := range handlers.Lists(r, a.service, read) {
 		if list.ReadAt.IsZero() {
 			return nil, unread(list.Project, list.Err)
 		}
@@ -121,14 +122,14 @@ func listed[T, J any](a *API, r *http.Request, look func(context.Context, string
 }
 
 // one answers with what the address names.
-func one[T, J any](look func(context.Context, plan.Link) fleet.Status[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
+func one[T, J any](read func(context.Context, plan.Link) fleet.Status[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
 	return answer(func(r *http.Request) (none J, err error) {
 		link := handlers.LinkOf(r)
-		seen := look(r.Context(), link)
-		if seen.ReadAt.IsZero() {
-			return none, unread(link.Project, seen.Err)
+		status := read(r.Context(), link)
+		if status.ReadAt.IsZero() {
+			return none, unread(link.Project, status.Err)
 		}
-		return convert(r, seen.Value, seen.Err)
+		return convert(r, status.Value, status.Err)
 	})
 }
 
@@ -159,20 +160,20 @@ func (a *API) poolOf(r *http.Request, pool *fleet.Pool, fault error) (Pool, erro
 // poolDetailOf fails if a group has never been read, since the pool would seem to have fewer nodes.
 func (a *API) poolDetailOf(r *http.Request, pool *fleet.Pool, fault error) (detail PoolDetail, err error) {
 	detail.Problems, detail.VMs = []Problem{}, []VM{}
-	for _, seen := range pool.Groups {
-		switch {
-		case gcp.ClassOf(seen.Err) == gcp.NotFound:
+	for _, status := range pool.Groups {
+		if gcp.ClassOf(status.Err) == gcp.NotFound {
 			continue
-		case seen.Group == nil || !seen.Group.Detailed():
-			return detail, unread(pool.Link.Project, seen.Err)
-		case fault == nil:
-			fault = seen.Err
 		}
-		detail.TargetSize += seen.Group.Counts().Target
-		detail.Problems, detail.VMs = append(detail.Problems, each(seen.Group.Trouble, problemOf)...), append(detail.VMs, each(seen.Group.VMs, vmOf)...)
+		if status.Group == nil || !status.Group.Detailed() {
+			return detail, unread(pool.Link.Project, status.Err)
+		}
+		fault = cmp.Or(fault, status.Err)
+		detail.TargetSize += status.Group.Counts().Target
+		detail.Problems, detail.VMs = append(detail.Problems, each(status.Group.Trouble, problemOf)...), append(detail.VMs, each(status.Group.VMs, vmOf)...)
 	}
 	if upgrade := pool.Upgrade(); upgrade != nil {
-		if detail.Upgrade = (&Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone}); upgrade.Err != nil {
+		detail.Upgrade = &Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone}
+		if upgrade.Err != nil {
 			detail.Upgrade.Error = upgrade.Err.Error()
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"drover/db"
 	"drover/handlers"
-	"drover/internal/plan"
 )
 
 func (a *API) listPlans(r *http.Request) ([]Plan, error) {
@@ -20,7 +19,7 @@ func (a *API) listPlans(r *http.Request) ([]Plan, error) {
 func (a *API) withTemplates(r *http.Request, plans ...db.Plan) ([]Plan, error) {
 	described := each(plans, planOf)
 	for i, saved := range plans {
-		if saved.Key.Kind == plan.KindTemplate {
+		if saved.Key.Kind.Info().Immutable {
 			lineage, err := a.service.Lineage(r.Context(), handlers.Actor(r), saved.ID)
 			if err != nil {
 				return nil, err

@@ -59,7 +59,7 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 			if seen.Group == nil {
 				return seen.Err
 			}
-			v.Picture, v.Fields = seen.Group, view.SizeFields(seen.Group)
+			v.Group, v.Fields = seen.Group, view.SizeFields(seen.Group)
 			if !readSizes(r, v.Fields, &action) {
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}

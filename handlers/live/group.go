@@ -7,39 +7,31 @@ import (
 	"strings"
 	"time"
 
-	"github.com/a-h/templ"
-
 	"drover/handlers"
 	"drover/internal/access"
-	"drover/internal/fleet"
 	"drover/internal/plan"
 	view "drover/views/live"
 )
 
-func (p *Pages) drawGroup(r *http.Request) (templ.Component, error) {
-	return p.groupBody(r, p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r)))
+func (p *Pages) watchGroup(r *http.Request) (<-chan struct{}, func()) {
+	return p.fleet.Watch(handlers.LinkOf(r))
 }
 
-func (p *Pages) streamGroup(w http.ResponseWriter, r *http.Request) error {
-	link := handlers.LinkOf(r)
-	changed, stop := p.fleet.Watch(link)
-	defer stop()
-	return handlers.Serve(w, r, handlers.Feed{Changed: changed, Every: 5 * time.Second, Send: func(s *handlers.Stream) (bool, error) {
-		seen := p.fleet.GroupStatus(r.Context(), link)
-		return false, p.snapshots.send(s, r, source{view: seen}, p.orGone(func(r *http.Request) (templ.Component, error) { return p.groupBody(r, seen) }))
-	}})
-}
-
-func (p *Pages) groupBody(r *http.Request, seen fleet.GroupStatus) (body templ.Component, err error) {
-	const events = 40
-	if seen.Group == nil {
-		return nil, seen.Err
+func (p *Pages) readGroup(r *http.Request) (any, drawer) {
+	status := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
+	return status, func(r *http.Request) (drawing, error) {
+		const events = 40
+		if status.Group == nil {
+			return drawing{}, status.Err
+		}
+		history, err := p.fleet.History(r.Context(), status.Group.Link, events)
+		if err != nil {
+			return drawing{}, err
+		}
+		v := &view.Group{Group: status.Group, History: history, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
+		v.Management, err = p.managementOf(r, status.Group, status.Err)
+		return drawing{body: view.GroupBody(v)}, err
 	}
-	v := &view.Group{Group: seen.Group, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
-	if v.History, err = p.fleet.History(r.Context(), seen.Group.Link, events); err == nil {
-		v.Care, err = p.careOf(r, seen.Group, seen.Err)
-	}
-	return view.GroupBody(v), err
 }
 
 // serialTail is how much of a serial console is shown.
@@ -49,15 +41,15 @@ const serialTail = 64 << 10
 var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]`)
 
 func (p *Pages) showVM(w http.ResponseWriter, r *http.Request) error {
-	seen := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
-	if seen.Group == nil || !seen.Group.Detailed() && seen.Err != nil {
-		return seen.Err
+	status := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
+	if status.Group == nil || !status.Group.Detailed() && status.Err != nil {
+		return status.Err
 	}
-	vm, found := seen.Group.VM(r.PathValue("vm"))
+	vm, found := status.Group.VM(r.PathValue("vm"))
 	if !found {
-		return handlers.NotFound(seen.Group.Link.Name + " has no VM named " + plan.Quote(r.PathValue("vm")) + ". It may have been replaced.")
+		return handlers.NotFound(status.Group.Link.Name + " has no VM named " + plan.Quote(r.PathValue("vm")) + ". It may have been replaced.")
 	}
-	return handlers.Render(w, r, http.StatusOK, view.VMPage(view.VM{Group: seen.Group, VM: vm, Console: p.consoleOf(r, vm.Link, vm.GetInstanceStatus())}))
+	return handlers.Render(w, r, http.StatusOK, view.VMPage(view.VM{Group: status.Group, VM: vm, Console: p.consoleOf(r, vm.Link, vm.GetInstanceStatus())}))
 }
 
 // consoleOf reads the console of a VM in a status, for those who may see it. Google serves none of a VM that is off.

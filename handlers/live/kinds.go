@@ -1,71 +1,106 @@
 package live
 
 import (
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/a-h/templ"
 
+	"drover/db"
 	"drover/handlers"
+	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
 	view "drover/views/live"
 )
 
-func (p *Pages) drawSingle(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.SingleStatus(r.Context(), handlers.LinkOf(r))
-	if seen.Value == nil {
-		return nil, seen.Err
+func (p *Pages) drawSingle(r *http.Request) (drawing, error) {
+	status := p.fleet.SingleStatus(r.Context(), handlers.LinkOf(r))
+	vm := status.Value
+	if vm == nil {
+		return drawing{}, status.Err
 	}
-	care, err := p.careOf(r, seen.Value, seen.Err)
-	return view.SingleBody(&view.Single{Single: seen.Value, Care: care, Partial: problemOf(seen.Value.Missed, seen.Value.Link.Project)}), err
+	management, err := p.managementOf(r, vm, status.Err)
+	return drawing{
+		body: view.SingleBody(&view.Single{Single: vm, Management: management, Partial: problemOf(vm.Missed, vm.Link.Project)}),
+		// The serial console is read once for each visit, since it is long and few may see it.
+		below: func() templ.Component {
+			return view.ConsoleCard(p.consoleOf(r, vm.Link, vm.GetStatus()), views.LiveURL(vm.Link))
+		},
+	}, err
 }
 
-// drawConsole reads the serial console once for each visit, since it is long and few may see it.
-func (p *Pages) drawConsole(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.SingleStatus(r.Context(), handlers.LinkOf(r))
-	if seen.Value == nil {
-		return nil, seen.Err
+func (p *Pages) drawPool(r *http.Request) (drawing, error) {
+	status := p.fleet.PoolStatus(r.Context(), handlers.LinkOf(r))
+	if status.Value == nil {
+		return drawing{}, status.Err
 	}
-	return view.ConsoleCard(p.consoleOf(r, seen.Value.Link, seen.Value.GetStatus()), views.LiveURL(seen.Value.Link)), nil
-}
-
-func (p *Pages) drawPool(r *http.Request) (templ.Component, error) {
-	seen := p.fleet.PoolStatus(r.Context(), handlers.LinkOf(r))
-	if seen.Value == nil {
-		return nil, seen.Err
-	}
-	care, err := p.careOf(r, seen.Value, seen.Err)
-	v := &view.Pool{Pool: seen.Value, Care: care, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
-	for i, group := range seen.Value.Groups {
-		if group.Err != nil && seen.Err == nil {
-			v.Unseen = append(v.Unseen, view.UnseenGroup{Link: seen.Value.GroupLinks()[i], Last: group.Group, Problem: *problemOf(group.Err, v.Link.Project)})
+	management, err := p.managementOf(r, status.Value, status.Err)
+	v := &view.Pool{Pool: status.Value, Management: management, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
+	for i, group := range status.Value.Groups {
+		if group.Err != nil && status.Err == nil {
+			v.StaleGroups = append(v.StaleGroups, view.StaleGroup{Link: status.Value.GroupLinks()[i], Last: group.Group, Problem: *problemOf(group.Err, v.Link.Project)})
 		}
 	}
-	return view.PoolBody(v), err
+	return drawing{body: view.PoolBody(v)}, err
 }
 
-func (p *Pages) drawTemplate(r *http.Request) (templ.Component, error) {
+func (p *Pages) drawTemplate(r *http.Request) (drawing, error) {
 	ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
-	seen := p.fleet.TemplateStatus(ctx, link)
-	if seen.Value == nil {
-		return nil, seen.Err
+	status := p.fleet.TemplateStatus(ctx, link)
+	if status.Value == nil {
+		return drawing{}, status.Err
 	}
-	care, err := p.careOf(r, seen.Value, seen.Err)
+	management, err := p.managementOf(r, status.Value, status.Err)
 	if err != nil {
-		return nil, err
+		return drawing{}, err
 	}
 	overview := handlers.Visible(r, p.fleet.Overview(ctx))
-	v := &view.Template{Template: seen.Value, Care: care, Users: overview.Users()[link], UsersKnown: overview.Knows(link.Project)}
+	v := &view.Template{Template: status.Value, Management: management, Users: overview.Users()[link], UsersKnown: overview.Knows(link.Project)}
 	claimant, err := p.service.Claimant(ctx, actor, link)
-	if err != nil || claimant == nil || claimant.Key.Kind != plan.KindTemplate {
-		return view.TemplateBody(v), err
+	if err != nil || claimant == nil || claimant.Key.Kind != plan.KindOf(link.Collection) {
+		return drawing{body: view.TemplateBody(v)}, err
 	}
 	lineage, err := p.service.Lineage(ctx, actor, claimant.ID)
 	if err != nil {
-		return nil, err
+		return drawing{}, err
 	}
-	v.Replaced, v.Current, v.Behind = care.Plan == nil, lineage.Current, lineage.Behind(overview)
+	v.Replaced, v.Current, v.Behind = management.Plan == nil, lineage.Current, lineage.Behind(overview)
 	v.GroupPlans, err = p.service.PlanIDs(ctx, actor)
-	return view.TemplateBody(v), err
+	return drawing{body: view.TemplateBody(v)}, err
+}
+
+// managementOf finds the plan, the jobs and the drift of a resource. The fault, if any, is why its reading is old.
+func (p *Pages) managementOf(r *http.Request, resource fleet.Resource, fault error) (m view.Management, err error) {
+	const jobs = 10
+	ctx, actor := r.Context(), handlers.Actor(r)
+	link, _ := resource.Identify()
+	m.Stale = problemOf(fault, link.Project)
+	managed, err := p.service.Managed(ctx, actor, resource)
+	if err != nil {
+		return m, err
+	}
+	m.Overrides = managed.Overrides
+	key := plan.KeyOf(link)
+	if managed.Plan != nil {
+		key = managed.Plan.Key
+	}
+	m.Jobs, err = p.service.Jobs(ctx, actor, db.JobFilter{Key: key, Limit: jobs})
+	if err != nil || managed.Plan == nil {
+		return m, err
+	}
+	// A look-up of a newer image must not hold up the page.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	offers, err := p.service.Offers(ctx, actor, managed.Plan.ID)
+	m.Plan, m.Drifted, m.Edited, m.NewerImage = managed.Plan, len(managed.Drift), offers.Edited, offers.NewerImage
+	return m, err
+}
+
+func problemOf(fault error, project string) *views.Problem {
+	if fault == nil {
+		return nil
+	}
+	return &handlers.Explain(fault, project).Problem
 }

@@ -7,6 +7,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/internal/inflight"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
@@ -15,9 +16,10 @@ import (
 
 // Pages serves the live pages.
 type Pages struct {
-	fleet     *fleet.Fleet
-	service   *provision.Service
-	snapshots snapshots
+	fleet   *fleet.Fleet
+	service *provision.Service
+	// bodies holds the drawings that streams share.
+	bodies inflight.Cache[string]
 }
 
 // New returns the pages over a fleet and the service that changes it.
@@ -27,28 +29,20 @@ func New(fleet *fleet.Fleet, service *provision.Service) *Pages {
 
 // Routes adds the pages to a router.
 func (p *Pages) Routes(r chi.Router) {
-	group := handlers.Patterns[plan.Groups]
-	r.Get("/", handlers.Handle(p.showFleet))
-	r.Get("/groups/stream", handlers.Handle(p.streamFleet))
-	r.Get(group, handlers.Handle(p.show(p.drawGroup, nil)))
-	r.Get(group+"/stream", handlers.Handle(p.streamGroup))
-	r.Get(group+"/vms/{vm}", handlers.Handle(p.showVM))
-	r.Get(group+"/templates", handlers.Handle(p.listTemplates))
-
-	for collection, pages := range map[plan.Collection]struct {
-		list        lister
-		draw, below drawer
-	}{
-		plan.Instances: {p.listSingles, p.drawSingle, p.drawConsole},
-		plan.NodePools: {p.listPools, p.drawPool, nil},
-		plan.Templates: {p.listAllTemplates, p.drawTemplate, nil},
+	// Each kind has a page that lists its resources, and a page for one of them.
+	for collection, pages := range map[plan.Collection]struct{ list, one page }{
+		plan.Groups:    {page{p.readFleet, p.watchFleet}, page{p.readGroup, p.watchGroup}},
+		plan.Instances: {polled(p.drawSingles), polled(p.drawSingle)},
+		plan.NodePools: {polled(p.drawPools), polled(p.drawPool)},
+		plan.Templates: {polled(p.drawTemplates), polled(p.drawTemplate)},
 	} {
-		all, one := views.SectionOf(collection).URL, handlers.Patterns[collection]
-		r.Get(all, handlers.Handle(pages.list.show))
-		r.Get(all+"/stream", handlers.Handle(p.stream(pages.list.draw)))
-		r.Get(one, handlers.Handle(p.show(pages.draw, pages.below)))
-		r.Get(one+"/stream", handlers.Handle(p.stream(p.orGone(pages.draw))))
+		r.Get(views.SectionOf(collection).URL, handlers.Handle(p.show(pages.list)))
+		r.Get(plan.KindOf(collection).Info().Path+"/stream", handlers.Handle(p.stream(pages.list)))
+		r.Get(handlers.Patterns[collection], handlers.Handle(p.show(pages.one)))
+		r.Get(handlers.Patterns[collection]+"/stream", handlers.Handle(p.stream(pages.one)))
 	}
+	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.showVM))
+	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(p.listTemplates))
 
 	for collection, pattern := range handlers.Patterns {
 		// Each change has one address: GET previews it, and POST carries it out.

@@ -27,11 +27,12 @@ var presets = []view.Preset{
 		About: "A GPU and local scratch space at the Spot price, for work that can be interrupted."},
 }
 
-var blanks = []view.Preset{
-	{Name: string(plan.KindGroup), Icon: "layers", Title: "Managed group", About: "Identical VMs that Google keeps running."},
-	{Name: string(plan.KindTemplate), Icon: "file-text", Title: "Template", About: "A description of a VM, for another tool to use."},
-	{Name: string(plan.KindVM), Icon: "server", Title: "Single VM", About: "One VM, with disks and schedules of its own."},
-	{Name: string(plan.KindNodePool), Icon: "boxes", Title: "GKE node pool", About: "Nodes for a cluster that you already have."},
+// blanks offers an empty plan of each kind.
+func blanks() (all []view.Preset) {
+	for _, kind := range plan.Kinds {
+		all = append(all, view.Preset{Name: string(kind.Kind), Icon: kind.Icon, Title: kind.Title, About: kind.Summary})
+	}
+	return all
 }
 
 func presetPlan(name string) (*plan.Plan, error) {

@@ -29,7 +29,7 @@ func (z *Wizard) startPage(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	plans = slices.DeleteFunc(plans, func(saved db.Plan) bool { return !handlers.Actor(r).Is(access.Operator, saved.Key.Project) })
-	start := view.Start{Presets: presets, Blanks: blanks, Plans: plans, Drafts: drafts[:min(len(drafts), recentDrafts)]}
+	start := view.Start{Presets: presets, Blanks: blanks(), Plans: plans, Drafts: drafts[:min(len(drafts), recentDrafts)]}
 	return handlers.Render(w, r, http.StatusOK, view.StartPage(start))
 }
 

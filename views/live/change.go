@@ -29,9 +29,9 @@ type Change struct {
 type Action struct {
 	Change
 	Verb job.ActionVerb
-	// Picture and Fields are for resizing a group.
-	Picture *fleet.Group
-	Fields  []views.Field
+	// Group and Fields are for resizing a group.
+	Group  *fleet.Group
+	Fields []views.Field
 }
 
 // SizeFields returns the inputs that resize a group, holding its present values.
@@ -90,19 +90,6 @@ func (a Adoption) button() string {
 	return "Adopt and roll out"
 }
 
-var resourceWords = map[plan.Collection]string{
-	plan.Groups: "Group", plan.Templates: "Template", plan.Autoscalers: "Autoscaler", plan.HealthChecks: "Health check",
-	plan.Instances: "VM", plan.Disks: "Disk", plan.NodePools: "Node pool", plan.InstanceGroups: "Instance group",
-	plan.ResourcePolicies: "Policy", plan.ServiceAccounts: "Account",
-}
-
-func resourceWord(line job.Resource) string {
-	if word, ok := resourceWords[line.Link.Collection]; ok {
-		return word
-	}
-	return string(line.Link.Collection)
-}
-
 func newestFirst(ledger job.Ledger) job.Ledger {
 	ledger = slices.Clone(ledger)
 	slices.Reverse(ledger)
@@ -151,12 +138,4 @@ func settleEffect(kept, restored int) string {
 		sentences = append(sentences, "The cloud gets the plan's value of "+plan.Count(restored, "field")+". Whatever made the change may make it again.")
 	}
 	return strings.Join(sentences, " ")
-}
-
-// compared says, for each collection, what has been found as the plan left it when there is no drift.
-var compared = map[plan.Collection]string{
-	plan.Groups:    "The group, its template, its autoscaler and its health check are as the plan left them.",
-	plan.Instances: "The VM, its disks and its IAM bindings are as the plan left them.",
-	plan.NodePools: "The pool has what the plan states, and no other labels, tags or taints than GKE's own.",
-	plan.Templates: "The plan's current template exists, and is the one that it made or adopted.",
 }

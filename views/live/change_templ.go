@@ -333,7 +333,7 @@ func ActionPage(a Action) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(a.Link, words.title)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(a.Link, words.title)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var12), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -401,9 +401,9 @@ func sizeForm(a Action) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var18 string
-		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(a.Picture.Manager.GetTargetSize())
+		templ_7745c5c3_Var18, templ_7745c5c3_Err = templ.JoinStringErrs(a.Group.Manager.GetTargetSize())
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/live/change.templ`, Line: 85, Col: 65}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/live/change.templ`, Line: 85, Col: 63}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var18))
 		if templ_7745c5c3_Err != nil {
@@ -576,7 +576,7 @@ func AdoptPage(a Adoption) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = views.Heading("Adopt "+a.Link.Name, "The "+nounOf(a.Link)+" becomes a plan, which you can edit, apply and roll back.", nil).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.Heading("Adopt "+a.Link.Name, "The "+a.Link.Collection.Noun()+" becomes a plan, which you can edit, apply and roll back.", nil).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -665,7 +665,7 @@ func AdoptPage(a Adoption) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(a.Link, "Adopt")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(a.Link, "Adopt")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var25), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -725,7 +725,7 @@ func adoptionDetails(a Adoption) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Notice(views.Warn, "Another tool may own this "+nounOf(a.Link)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Notice(views.Warn, "Another tool may own this "+a.Link.Collection.Noun()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var29), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -816,7 +816,7 @@ func resources(ledger job.Ledger) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = views.Fact(resourceWord(line)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.Fact(plan.Capitalize(line.Link.Collection.Noun())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var32), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -907,7 +907,7 @@ func TemplatesPage(g *fleet.Group, templates []*computepb.InstanceTemplate) temp
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(g.Link, "Roll out a template")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(g.Link, "Roll out a template")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var35), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -945,7 +945,7 @@ func ReleasePage(link plan.Link, saved db.Plan, ledger job.Ledger, refusal strin
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = views.Heading("Stop managing "+link.Name, "Drover goes on showing the "+nounOf(link)+", and you can adopt it again.", nil).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.Heading("Stop managing "+link.Name, "Drover goes on showing the "+link.Collection.Noun()+", and you can adopt it again.", nil).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1045,7 +1045,7 @@ func ReleasePage(link plan.Link, saved db.Plan, ledger job.Ledger, refusal strin
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(link, "Stop managing")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(link, "Stop managing")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var39), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1178,7 +1178,7 @@ func DriftPage(link plan.Link, drift []plan.Change) templ.Component {
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = views.Empty("list-checks", "No drift", compared[link.Collection]).Render(templ.WithChildren(ctx, templ_7745c5c3_Var51), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.Empty("list-checks", "No drift", wordsOf[link.Collection].noDrift).Render(templ.WithChildren(ctx, templ_7745c5c3_Var51), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -1301,7 +1301,7 @@ func DriftPage(link plan.Link, drift []plan.Change) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(link, "Drift")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(link, "Drift")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -1393,7 +1393,7 @@ func SettlePage(c Change, kept, restored int) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		head := under(c.Link, "Settle")
+		head := subpageHead(c.Link, "Settle")
 		head.Parents = append(head.Parents, views.Link{Text: "Drift", URL: views.LiveURL(c.Link) + "/drift"})
 		templ_7745c5c3_Var64 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -63,8 +63,8 @@ func (f Filter) withPage(page int) string {
 type Fleet struct {
 	*fleet.Overview
 	Filter Filter
-	// Blind explains, by project, why it cannot be listed.
-	Blind map[string]views.Problem
+	// Stale explains, by project, why it cannot be listed.
+	Stale map[string]views.Problem
 
 	owned map[plan.Link]bool
 	jobs  map[plan.Link]*job.Job
@@ -76,17 +76,13 @@ type Fleet struct {
 
 // NewFleet filters and pages the overview. The jobs are those that have not ended.
 func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []job.Job) *Fleet {
-	v := &Fleet{Overview: overview, Filter: filter, Blind: map[string]views.Problem{},
+	v := &Fleet{Overview: overview, Filter: filter, Stale: map[string]views.Problem{},
 		owned: map[plan.Link]bool{}, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for _, saved := range plans {
-		if saved.Key.Kind == plan.KindGroup && saved.Owns {
-			v.owned[saved.Key.Group()] = true
-		}
+		v.owned[saved.Key.Link()] = saved.Owns
 	}
 	for i, j := range jobs {
-		if j.Key.Kind == plan.KindGroup {
-			v.jobs[j.Key.Group()] = &jobs[i]
-		}
+		v.jobs[j.Key.Link()] = &jobs[i]
 	}
 	for _, g := range overview.Groups {
 		if v.passes(g) {
@@ -106,7 +102,7 @@ func (v *Fleet) passes(g *fleet.Group) bool {
 		f.Owner != "" && f.Owner != v.ownerOf(g) {
 		return false
 	}
-	return f.Words == "" || found(f.Words, g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name)
+	return f.Words == "" || matches(f.Words, g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name)
 }
 
 func (v *Fleet) ownerOf(g *fleet.Group) Owner {
@@ -120,13 +116,13 @@ func (v *Fleet) ownerOf(g *fleet.Group) Owner {
 	}
 }
 
-// seen reports whether any project has been listed, so that no groups means that there are none.
-func (v *Fleet) seen() bool {
+// listed reports whether any project has been listed, so that no groups means that there are none.
+func (v *Fleet) listed() bool {
 	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool { return !s.ReadAt.IsZero() })
 }
 
 func (v *Fleet) sentence() string {
-	if !v.seen() {
+	if !v.listed() {
 		return "Drover has not been able to list the groups yet."
 	}
 	vms, troubled := 0, 0
@@ -144,7 +140,7 @@ func (v *Fleet) sentence() string {
 		return size + "One needs attention."
 	case troubled > 1:
 		return fmt.Sprintf("%s%d need attention.", size, troubled)
-	case len(v.Blind) > 0:
+	case len(v.Stale) > 0:
 		return size + "None needed attention when last seen."
 	default:
 		return size + "None needs attention."
@@ -153,14 +149,14 @@ func (v *Fleet) sentence() string {
 
 // readAt is the age of the oldest list.
 func (v *Fleet) readAt() (oldest time.Time) {
-	for _, sight := range v.Projects {
-		oldest = older(oldest, sight.ReadAt)
+	for _, project := range v.Projects {
+		oldest = older(oldest, project.ReadAt)
 	}
 	return oldest
 }
 
-// missed reports whether the last list of a group's project left it out.
-func (v *Fleet) missed(g *fleet.Group) bool {
+// leftOut reports whether the last list of a group's project left it out.
+func (v *Fleet) leftOut(g *fleet.Group) bool {
 	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool {
 		return s.Project == g.Link.Project && len(s.Unreachable) > 0 && g.ReadAt.Before(s.ReadAt)
 	})
@@ -201,12 +197,12 @@ func stateOf(state fleet.State) (views.Tone, string) {
 	}
 }
 
-// doing says in a few words what is wrong with a group, or what it is busy with.
-func doing(g *fleet.Group) string {
-	switch g.State {
-	case fleet.Troubled:
+// activity says in a few words what is wrong with a group, or what it is busy with.
+func activity(g *fleet.Group) string {
+	if g.State == fleet.Troubled {
 		return g.Trouble[0].Title
-	case fleet.Outdated:
+	}
+	if g.State == fleet.Outdated {
 		return "VMs on an older template"
 	}
 	var parts []string
@@ -216,9 +212,9 @@ func doing(g *fleet.Group) string {
 	return strings.Join(parts, ", ")
 }
 
-// standing counts the VMs that are up, and gives the parts of their bar. A project's list has no health, so without the
+// vmsUp counts the VMs that are up, and gives the parts of their bar. A project's list has no health, so without the
 // VMs, up means that the group is doing nothing to them.
-func standing(g *fleet.Group) (up int, shares []views.Share) {
+func vmsUp(g *fleet.Group) (up int, shares []views.Share) {
 	counts := g.Counts()
 	if g.Detailed() {
 		return counts.Serving, views.SharesOf(views.Conditions(g))

@@ -18,10 +18,12 @@ import (
 	"drover/views"
 )
 
+var groupWords = kindWords{noDrift: "The group, its template, its autoscaler and its health check are as the plan left them."}
+
 // Group is what a group's page shows.
 type Group struct {
 	*fleet.Group
-	Care
+	Management
 	Filter  VMFilter
 	History fleet.History
 	Now     time.Time
@@ -73,7 +75,7 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 	for i, condition := range views.Conditions(v.Group) {
 		vm := v.VMs[i]
 		if (!v.Filter.Down || !vm.Serving()) &&
-			found(v.Filter.Words, vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name) {
+			matches(v.Filter.Words, vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name) {
 			rows = append(rows, vmRow{vm, condition})
 		}
 	}
@@ -164,7 +166,8 @@ func keptByAll(rows []vmRow) (all []kept) {
 }
 
 func autoscalerState(a *computepb.Autoscaler) (views.Tone, string) {
-	switch mode := a.GetAutoscalingPolicy().GetMode(); {
+	mode := a.GetAutoscalingPolicy().GetMode()
+	switch {
 	case a.GetStatus() == "ERROR":
 		return views.Bad, "Not working"
 	case a.GetStatus() != "ACTIVE":
@@ -224,15 +227,9 @@ func (v *Group) updates() string {
 
 const console = "https://console.cloud.google.com"
 
-func consoleURL(l plan.Link) string {
-	page := "/compute/instanceGroups/details/" + l.Location + "/" + l.Name
-	switch l.Collection {
-	case plan.Instances:
-		page = "/compute/instancesDetail/zones/" + l.Location + "/instances/" + l.Name
-	case plan.NodePools:
-		page = "/kubernetes/nodepool/" + l.Location + "/" + l.Cluster + "/" + l.Name
-	}
-	return console + page + "?project=" + url.QueryEscape(l.Project)
+// consoleURL returns the address of a resource in Google's console. The page is the path up to the resource's name.
+func consoleURL(page string, link plan.Link) string {
+	return console + page + "/" + link.Name + "?project=" + url.QueryEscape(link.Project)
 }
 
 func logsURL(project, query string) string {

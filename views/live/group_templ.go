@@ -97,7 +97,7 @@ func GroupBody(v *Group) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Care).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Management).Render(templ.WithChildren(ctx, templ_7745c5c3_Var4), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -503,7 +503,7 @@ func overview(v *Group) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if len(v.VMs) > 0 {
-			templ_7745c5c3_Err = views.Herd(v.Group, v.rolloutVersions()...).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.VMGrid(v.Group, v.rolloutVersions()...).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1785,7 +1785,7 @@ func settingsCard(v *Group) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = outside(consoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = outside(consoleURL("/compute/instanceGroups/details/"+v.Link.Location, v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

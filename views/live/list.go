@@ -13,10 +13,10 @@ import (
 
 // List is what the page of all single VMs, all node pools or all templates shows.
 type List struct {
-	listWords
+	kindWords
 	collection plan.Collection
 	filter     Filter
-	sights     []Sight
+	projects   []ListStatus
 	// all counts the rows, whatever the filter.
 	all int
 	// Rows are those of the page.
@@ -24,13 +24,13 @@ type List struct {
 	paging
 }
 
-// Sight says how well one project's list can be seen.
-type Sight struct {
+// ListStatus says how the last read of one project's list went.
+type ListStatus struct {
 	Project string
 	// ReadAt is zero if it has never been read.
 	ReadAt      time.Time
 	Unreachable []string
-	Blind       *views.Problem
+	Stale       *views.Problem
 }
 
 // Row is one line of a list.
@@ -43,28 +43,13 @@ type Row struct {
 	cells      templ.Component
 }
 
-// listWords are what differs between the lists' pages.
-type listWords struct {
-	lede, icon, placeholder, none string
-	columns                       []string
-}
-
-var lists = map[plan.Collection]listWords{
-	plan.Instances: {"Every VM that belongs to no managed group, whoever made it.", "server", "Name, zone, machine type or address",
-		"The VMs of groups and node pools are on those pages.", []string{"VM", "State", "Zone", "Machine", "Addresses", "Made"}},
-	plan.NodePools: {"The node pools of every GKE cluster, whoever made them.", "boxes", "Name, cluster, machine type or version",
-		"Drover adds pools to clusters that exist. It makes no clusters.", []string{"Node pool", "State", "Nodes up", "Cluster", "Machine", "Version"}},
-	plan.Templates: {"Every instance template, with the groups that use it.", "file-text", "Name, machine type, image or group",
-		"A group's plan makes its own. Make one by itself for Slurm or another tool to use.", []string{"Template", "Used by", "Scope", "Machine", "Image", "Made"}},
-}
-
 // NewList filters and pages some rows. Of the filter it reads the words, the project and the page.
-func NewList(collection plan.Collection, filter Filter, sights []Sight, rows []Row) *List {
-	v := &List{listWords: lists[collection], collection: collection, sights: sights, all: len(rows),
+func NewList(collection plan.Collection, filter Filter, projects []ListStatus, rows []Row) *List {
+	v := &List{kindWords: wordsOf[collection], collection: collection, projects: projects, all: len(rows),
 		filter: Filter{Words: filter.Words, Project: filter.Project, Page: filter.Page}}
 	rows = slices.DeleteFunc(rows, func(row Row) bool {
 		return filter.Project != "" && filter.Project != row.Link.Project ||
-			!found(filter.Words, row.Link.Name, row.Link.Project, row.Link.Location, row.Link.Cluster, row.words)
+			!matches(filter.Words, row.Link.Name, row.Link.Project, row.Link.Location, row.Link.Cluster, row.words)
 	})
 	v.Rows, v.paging = pageOf(rows, filter.Page)
 	return v
@@ -72,7 +57,7 @@ func NewList(collection plan.Collection, filter Filter, sights []Sight, rows []R
 
 func (v *List) section() views.Link { return views.SectionOf(v.collection) }
 
-func (v *List) noun() string { return plan.KindOf(v.collection).Noun() }
+func (v *List) noun() string { return v.collection.Noun() }
 
 func (v *List) pageURL(page int) string {
 	filter := v.filter
@@ -82,13 +67,13 @@ func (v *List) pageURL(page int) string {
 
 // whole reports whether every project has been listed in full, so that no rows means that there are none.
 func (v *List) whole() bool {
-	return !slices.ContainsFunc(v.sights, func(s Sight) bool { return s.Blind != nil || len(s.Unreachable) > 0 })
+	return !slices.ContainsFunc(v.projects, func(s ListStatus) bool { return s.Stale != nil || len(s.Unreachable) > 0 })
 }
 
 // readAt is the age of the oldest list.
 func (v *List) readAt() (oldest time.Time) {
-	for _, sight := range v.sights {
-		oldest = older(oldest, sight.ReadAt)
+	for _, project := range v.projects {
+		oldest = older(oldest, project.ReadAt)
 	}
 	return oldest
 }

@@ -14,31 +14,39 @@ import (
 	"drover/views"
 )
 
+var poolWords = kindWords{
+	noDrift:     "The pool has what the plan states, and no other labels, tags or taints than GKE's own.",
+	lede:        "The node pools of every GKE cluster, whoever made them.",
+	placeholder: "Name, cluster, machine type or version",
+	none:        "Drover adds pools to clusters that exist. It makes no clusters.",
+	columns:     []string{"Node pool", "State", "Nodes up", "Cluster", "Machine", "Version"},
+}
+
 // Pool is what a node pool's page shows.
 type Pool struct {
 	*fleet.Pool
-	Care
-	// Unseen are those of its groups that cannot be read just now.
-	Unseen []UnseenGroup
-	Filter VMFilter
-	Now    time.Time
+	Management
+	// StaleGroups are those of its groups that cannot be read just now.
+	StaleGroups []StaleGroup
+	Filter      VMFilter
+	Now         time.Time
 }
 
-// UnseenGroup is a group that cannot be read, with its last picture or nil.
-type UnseenGroup struct {
+// StaleGroup is a group that cannot be read, with its last reading or nil.
+type StaleGroup struct {
 	Link    plan.Link
 	Last    *fleet.Group
 	Problem views.Problem
 }
 
-func (u UnseenGroup) readAt() time.Time {
-	if u.Last == nil {
+func (g StaleGroup) readAt() time.Time {
+	if g.Last == nil {
 		return time.Time{}
 	}
-	return u.Last.VMsReadAt
+	return g.Last.VMsReadAt
 }
 
-// nodes are the groups of a pool that Drover has a picture of.
+// nodes are the groups of a pool that Drover has a reading of.
 type nodes []*fleet.Group
 
 // PoolRow returns a pool's line in the list. Its nodes are counted from the fleet's groups.
@@ -53,9 +61,9 @@ func PoolRow(pool *fleet.Pool, groups map[plan.Link]*fleet.Group) Row {
 }
 
 func (v *Pool) nodes() (own nodes) {
-	for _, view := range v.Groups {
-		if view.Group != nil {
-			own = append(own, view.Group)
+	for _, status := range v.Groups {
+		if status.Group != nil {
+			own = append(own, status.Group)
 		}
 	}
 	return own
@@ -63,12 +71,12 @@ func (v *Pool) nodes() (own nodes) {
 
 // counted reports whether every group's VMs are known, so that their sum is the pool's.
 func (v *Pool) counted() bool {
-	return !slices.ContainsFunc(v.Groups, func(view fleet.GroupStatus) bool { return view.Group == nil || !view.Group.Detailed() })
+	return !slices.ContainsFunc(v.Groups, func(status fleet.GroupStatus) bool { return status.Group == nil || !status.Group.Detailed() })
 }
 
-func (n nodes) standing() (up, target int, shares []views.Share) {
+func (n nodes) vmsUp() (up, target int, shares []views.Share) {
 	for _, g := range n {
-		groupUp, groupShares := standing(g)
+		groupUp, groupShares := vmsUp(g)
 		up, target, shares = up+groupUp, target+int(g.Manager.GetTargetSize()), append(shares, groupShares...)
 	}
 	slices.SortStableFunc(shares, func(a, b views.Share) int { return cmp.Compare(b.Tone, a.Tone) })
@@ -86,7 +94,8 @@ func (n nodes) trouble() string {
 }
 
 func poolState(pool *fleet.Pool, own nodes) (views.Tone, string) {
-	switch status := pool.GetStatus(); {
+	status := pool.GetStatus()
+	switch {
 	case status == containerpb.NodePool_ERROR, status == containerpb.NodePool_RUNNING_WITH_ERROR, own.trouble() != "":
 		return stateOf(fleet.Troubled)
 	case status == containerpb.NodePool_PROVISIONING:
@@ -145,7 +154,8 @@ func (v *Pool) nodesPage(page int) string {
 }
 
 func (v *Pool) scaling() string {
-	switch s := v.GetAutoscaling(); {
+	s := v.GetAutoscaling()
+	switch {
 	case !s.GetEnabled():
 		return "Off"
 	case s.GetTotalMaxNodeCount() > 0:

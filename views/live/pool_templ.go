@@ -36,7 +36,7 @@ func poolCells(pool *fleet.Pool, own nodes) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		up, target, shares := own.standing()
+		up, target, shares := own.vmsUp()
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<td>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -249,8 +249,8 @@ func PoolBody(v *Pool) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			for _, unseen := range v.Unseen {
-				templ_7745c5c3_Err = blindNotice(unseen.Problem, "the group in "+unseen.Link.Location, unseen.readAt()).Render(ctx, templ_7745c5c3_Buffer)
+			for _, stale := range v.StaleGroups {
+				templ_7745c5c3_Err = staleNotice(stale.Problem, "the group in "+stale.Link.Location, stale.readAt()).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -312,7 +312,7 @@ func PoolBody(v *Pool) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Care).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Management).Render(templ.WithChildren(ctx, templ_7745c5c3_Var11), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -530,7 +530,7 @@ func poolOverview(v *Pool) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		up, target, _ := v.nodes().standing()
+		up, target, _ := v.nodes().vmsUp()
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 36, "<section id=\"overview\" class=\"card\" aria-label=\"Overview\"><div class=\"card-body overview\"><dl class=\"stats\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -826,7 +826,7 @@ func poolSettings(v *Pool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = outside(consoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = outside(consoleURL("/kubernetes/nodepool/"+v.Link.Location+"/"+v.Link.Cluster, v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

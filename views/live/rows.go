@@ -39,8 +39,8 @@ func queryOf(page int, pairs ...string) string {
 	return "?" + values.Encode()
 }
 
-// found reports whether each word of a search occurs in one of a row's texts, which are in lower case.
-func found(search string, texts ...string) bool {
+// matches reports whether each word of a search occurs in one of a row's texts, which are in lower case.
+func matches(search string, texts ...string) bool {
 	for word := range strings.FieldsSeq(strings.ToLower(search)) {
 		if !slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, word) }) {
 			return false

@@ -15,10 +15,18 @@ import (
 	"drover/views"
 )
 
+var singleWords = kindWords{
+	noDrift:     "The VM, its disks and its IAM bindings are as the plan left them.",
+	lede:        "Every VM that belongs to no managed group, whoever made it.",
+	placeholder: "Name, zone, machine type or address",
+	none:        "The VMs of groups and node pools are on those pages.",
+	columns:     []string{"VM", "State", "Zone", "Machine", "Addresses", "Made"},
+}
+
 // Single is what a single VM's page shows.
 type Single struct {
 	*fleet.Single
-	Care
+	Management
 	// Partial says why its disks or its IAM policy could not be read, or is nil.
 	Partial *views.Problem
 }
@@ -27,6 +35,10 @@ type Single struct {
 func SingleRow(vm *fleet.Single) Row {
 	machine := vm.Machine()
 	return Row{Link: vm.Link, words: vm.Shape().MachineType + " " + machine.InternalIP + " " + machine.ExternalIP, cells: singleCells(vm)}
+}
+
+func vmConsoleURL(vm plan.Link) string {
+	return consoleURL("/compute/instancesDetail/zones/"+vm.Location+"/instances", vm)
 }
 
 func singleState(vm *fleet.Single) (views.Tone, string) {

@@ -9,10 +9,18 @@ import (
 	"drover/views"
 )
 
+var templateWords = kindWords{
+	noDrift:     "The plan's current template exists, and is the one that it made or adopted.",
+	lede:        "Every instance template, with the groups that use it.",
+	placeholder: "Name, machine type, image or group",
+	none:        "A group's plan makes its own. Make one by itself for Slurm or another tool to use.",
+	columns:     []string{"Template", "Used by", "Scope", "Machine", "Image", "Made"},
+}
+
 // Template is what a template's page shows.
 type Template struct {
 	*fleet.Template
-	Care
+	Management
 	// Users are the groups that are told to run it. UsersKnown is unset while the groups cannot be listed.
 	Users      []*fleet.Group
 	UsersKnown bool

@@ -241,7 +241,7 @@ func TemplateBody(v *Template) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Care).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Management).Render(templ.WithChildren(ctx, templ_7745c5c3_Var10), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -190,7 +190,7 @@ func VMPage(v VM) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = outside(consoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = outside(vmConsoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -215,7 +215,7 @@ func VMPage(v VM) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = views.Page(under(v.Group.Link, v.Link.Name)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = views.Page(subpageHead(v.Group.Link, v.Link.Name)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -88,15 +88,16 @@ var Pairs = Codec{
 		for i, line := range strings.Split(text, "\n") {
 			key, value, found := strings.Cut(line, "=")
 			key = strings.TrimSpace(key)
-			switch _, repeated := pairs[key]; {
-			case key == "" && !found:
-			case key == "" || !found:
-				return fmt.Errorf("line %d is not of the form key=value", i+1)
-			case repeated:
-				return fmt.Errorf("line %d repeats the key %s", i+1, key)
-			default:
-				pairs[key] = unquoted(strings.TrimSpace(value))
+			if key == "" && !found {
+				continue
 			}
+			if key == "" || !found {
+				return fmt.Errorf("line %d is not of the form key=value", i+1)
+			}
+			if _, repeated := pairs[key]; repeated {
+				return fmt.Errorf("line %d repeats the key %s", i+1, key)
+			}
+			pairs[key] = unquoted(strings.TrimSpace(value))
 		}
 		if len(pairs) == 0 {
 			return p.Set(path, "")

@@ -223,7 +223,8 @@ func (f *Field) answer() Answer {
 	if link := plan.LinkOf(f.Value); link.Collection == plan.Images {
 		answer.Value = plan.ShortName(link.Name) + " (" + link.Project + ")"
 	}
-	switch lines := strings.Split(answer.Value, "\n"); {
+	lines := strings.Split(answer.Value, "\n")
+	switch {
 	case f.Control == Checkbox && f.Value == Ticked:
 		answer.Value = "Yes"
 	case f.Control == Checkbox:

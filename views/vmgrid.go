@@ -92,33 +92,33 @@ func SharesOf(conditions []Condition) []Share {
 	return shares
 }
 
-// herd is a group's VMs by version and zone.
-type herd struct {
+// vmGrid is a group's VMs by version and zone.
+type vmGrid struct {
 	zones  []string
-	rows   []herdRow
+	rows   []gridRow
 	legend []Share
 	// fullest is the most VMs in any cell.
 	fullest int
 	bars    bool
 }
 
-type herdRow struct {
+type gridRow struct {
 	// version is zero for the VMs that are leaving, which Google gives none.
 	version job.Version
 	// age is "Old" or "New" while the group has two versions.
 	age   string
-	cells []herdCell
+	cells []gridCell
 	vms   int
 }
 
-type herdCell struct {
+type gridCell struct {
 	names      []string
 	conditions []Condition
 }
 
-func herdOf(group *fleet.Group, versions []job.Version) herd {
+func gridOf(group *fleet.Group, versions []job.Version) vmGrid {
 	conditions := Conditions(group)
-	h := herd{zones: group.Zones(), legend: SharesOf(conditions), bars: len(group.VMs) > mostMarks}
+	grid := vmGrid{zones: group.Zones(), legend: SharesOf(conditions), bars: len(group.VMs) > mostMarks}
 	if len(versions) == 0 {
 		versions = group.Versions()
 	}
@@ -128,8 +128,8 @@ func herdOf(group *fleet.Group, versions []job.Version) herd {
 		ages[versions[0]], ages[versions[1]] = "Old", "New"
 	}
 	for _, vm := range group.VMs {
-		if !slices.Contains(h.zones, vm.Link.Location) {
-			h.zones = append(h.zones, vm.Link.Location)
+		if !slices.Contains(grid.zones, vm.Link.Location) {
+			grid.zones = append(grid.zones, vm.Link.Location)
 		}
 		if version := vm.Intended(); version == (job.Version{}) && !slices.Contains(versions, version) {
 			versions = append(versions, version)
@@ -138,16 +138,16 @@ func herdOf(group *fleet.Group, versions []job.Version) herd {
 		}
 	}
 	for _, version := range versions {
-		h.rows = append(h.rows, herdRow{version: version, age: ages[version], cells: make([]herdCell, len(h.zones))})
+		grid.rows = append(grid.rows, gridRow{version: version, age: ages[version], cells: make([]gridCell, len(grid.zones))})
 	}
 	for i, vm := range group.VMs {
-		row := &h.rows[slices.Index(versions, vm.Intended())]
-		cell := &row.cells[slices.Index(h.zones, vm.Link.Location)]
+		row := &grid.rows[slices.Index(versions, vm.Intended())]
+		cell := &row.cells[slices.Index(grid.zones, vm.Link.Location)]
 		cell.names, cell.conditions = append(cell.names, vm.Link.Name), append(cell.conditions, conditions[i])
 		row.vms++
-		h.fullest = max(h.fullest, len(cell.names))
+		grid.fullest = max(grid.fullest, len(cell.names))
 	}
-	return h
+	return grid
 }
 
 // SharesText spells shares out: "5 serving, 1 verifying".

@@ -9,10 +9,23 @@ import (
 	"drover/views"
 )
 
-// Care is what Drover has to do with a group, a VM, a pool or a template.
-type Care struct {
-	// Blind says why the picture is old, or is nil.
-	Blind *views.Problem
+// kindWords are what the shared pages say of one kind. Each kind keeps its own beside its page.
+type kindWords struct {
+	// noDrift says what was compared with the plan and found the same.
+	noDrift string
+	// The rest is for the kind's list: its first sentence, the search field's hint, the text for no rows, and the columns.
+	lede, placeholder, none string
+	columns                 []string
+}
+
+var wordsOf = map[plan.Collection]kindWords{
+	plan.Groups: groupWords, plan.Instances: singleWords, plan.NodePools: poolWords, plan.Templates: templateWords,
+}
+
+// Management is what the page of every kind shows beside the resource: its plan, its jobs and its drift.
+type Management struct {
+	// Stale says why the reading is old, or is nil.
+	Stale *views.Problem
 	// Plan is the one that manages it, or nil.
 	Plan       *db.Plan
 	Edited     bool
@@ -24,13 +37,13 @@ type Care struct {
 	Jobs []job.Job
 }
 
-func (c Care) liveJobs() []job.Job {
-	return slices.DeleteFunc(slices.Clone(c.Jobs), func(j job.Job) bool { return j.State.Ended() })
+func (m Management) liveJobs() []job.Job {
+	return slices.DeleteFunc(slices.Clone(m.Jobs), func(j job.Job) bool { return j.State.Ended() })
 }
 
 // rolloutVersions returns the old and the new version of a rollout that is under way, or nil.
-func (c Care) rolloutVersions() []job.Version {
-	for _, j := range c.liveJobs() {
+func (m Management) rolloutVersions() []job.Version {
+	for _, j := range m.liveJobs() {
 		if versions := j.Versions(); versions != nil {
 			return versions
 		}
@@ -38,18 +51,16 @@ func (c Care) rolloutVersions() []job.Version {
 	return nil
 }
 
-func (c Care) jobMoments() (moments []moment) {
-	for _, j := range c.Jobs {
+func (m Management) jobMoments() (moments []moment) {
+	for _, j := range m.Jobs {
 		tone, word := views.JobState(&j)
 		moments = append(moments, moment{j.CreatedAt, tone, j.Title, word + " · asked for by " + j.Actor, views.JobURL(j.ID)})
 	}
 	return moments
 }
 
-func nounOf(link plan.Link) string { return plan.KindOf(link.Collection).Noun() }
-
-// under heads a page that belongs to a group, a VM, a pool or a template.
-func under(link plan.Link, title string) views.Head {
+// subpageHead heads a page that belongs to a group, a VM, a pool or a template.
+func subpageHead(link plan.Link, title string) views.Head {
 	return views.Head{Title: title, Section: views.SectionOf(link.Collection), Parents: []views.Link{{Text: link.Name, URL: views.LiveURL(link)}}}
 }
 
