@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"net/url"
+	"strings"
 
 	"drover/internal/plan"
 )
@@ -24,13 +25,13 @@ func SectionOf(collection plan.Collection) Link {
 
 // LiveURL returns the address of the page of a group, a single VM, a node pool or a template.
 func LiveURL(link plan.Link) string {
-	address := plan.KindOf(link.Collection).Info().Path
+	address := []string{plan.KindOf(link.Collection).Info().Path}
 	for _, part := range []string{link.Project, PlaceOf(link), link.Cluster, link.Name} {
 		if part != "" {
-			address += "/" + url.PathEscape(part)
+			address = append(address, url.PathEscape(part))
 		}
 	}
-	return address
+	return strings.Join(address, "/")
 }
 
 // liveLink leads from a plan, or one of its jobs, to what the plan stands for.

@@ -81,7 +81,8 @@ func (g *Group) explainStockOut(place string) Problem {
 	p := Problem{Kind: StockOut, Title: "No capacity in " + place,
 		Cause: fmt.Sprintf("Google has no room for %s VMs in %s just now.", machine, place),
 		Next:  "The group keeps trying. Wait, or use another machine type or zone."}
-	if others = nearest(others, place); len(others) > 0 {
+	others = nearest(others, place)
+	if len(others) > 0 {
 		p.Next = fmt.Sprintf("The group keeps trying. Wait, change the machine type, or try another zone that offers %s: %s.",
 			g.Shape.MachineType, plan.Either(others))
 	}

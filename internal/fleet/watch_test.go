@@ -60,6 +60,27 @@ func TestReadEndsWithItsContextWhileGoogleHangs(t *testing.T) {
 	})
 }
 
+func TestAJobThatGivesUpSpoilsNoOtherJobsRead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 2})
+		stall, start := make(chan struct{}), time.Now()
+		w.stall = stall
+		hasty, giveUp := context.WithCancel(w.Context())
+		var jobs sync.WaitGroup
+		jobs.Go(func() { _, _ = w.Read(hasty, web, start) })
+		pass(time.Second)
+		jobs.Go(func() {
+			if group, err := w.Read(w.Context(), web, start); err != nil || len(group.VMs) != 2 {
+				w.Errorf("got %+v and %v", group, err)
+			}
+		})
+		pass(time.Second)
+		giveUp()
+		close(stall)
+		jobs.Wait()
+	})
+}
+
 func TestTheOverviewPutsTroubleFirstAndFollowsTheCloud(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.add(sandbox.GroupSpec{Name: "api", Size: 2, Spot: true})

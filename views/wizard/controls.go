@@ -32,10 +32,10 @@ func (p *Page) control(f *form.Field) templ.OrderedAttributes {
 	if text := placeholder(f); text != "" {
 		add("placeholder", text)
 	}
-	switch f.Control {
-	case form.Number:
+	if f.Control == form.Number {
 		add("inputmode", "numeric")
-	case form.Code, form.Lines:
+	}
+	if f.Control == form.Code || f.Control == form.Lines {
 		add("class", "mono")
 		add("spellcheck", "false")
 		add("autocapitalize", "off")
