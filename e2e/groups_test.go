@@ -192,7 +192,7 @@ func TestALargeGroupGetsBarsAndPages(t *testing.T) {
 	server, p := withGroups(t, sandbox.Options{BootDelay: time.Minute}, sandbox.GroupSpec{Name: "shop", Location: "us-central1", Size: 240})
 	succeed(t, server.Cloud.Do(http.MethodPost, shopPath+"/resize?size=270", ""))
 	p.Visit(shopPage)
-	p.See("80 serving, 10 creating", "1 to 50 of 270 VMs")
+	p.See("80 running, 10 creating", "1 to 50 of 270 VMs")
 	p.InspectVariant("group-large")
 	p.Click("Not serving")
 	p.Wait(`document.querySelectorAll("#vms tbody tr").length === 30`)
