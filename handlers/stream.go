@@ -110,29 +110,21 @@ func (s *Stream) follow(feed Feed) error {
 
 // Snapshot sends the whole content of a views.Live region, unless it is the same as last time.
 func (s *Stream) Snapshot(component templ.Component) error {
-	html, err := s.draw(component)
-	if err != nil || html == s.snapshot {
+	html, err := templ.ToGoHTML(s.r.Context(), component)
+	if err != nil || string(html) == s.snapshot {
 		return err
 	}
-	s.snapshot = html
-	return s.Send(Event{Data: html})
+	s.snapshot = string(html)
+	return s.Send(Event{Data: s.snapshot})
 }
 
 // Append adds a component to the end of the element with the given id, as the event with the given number.
 func (s *Stream) Append(elementID string, number int, component templ.Component) error {
-	html, err := s.draw(component)
+	html, err := templ.ToGoHTML(s.r.Context(), component)
 	if err != nil {
 		return err
 	}
-	return s.Send(Event{ID: number, Data: `<hx-partial hx-target="#` + elementID + `" hx-swap="beforeend">` + html + `</hx-partial>`})
-}
-
-func (s *Stream) draw(component templ.Component) (string, error) {
-	var html strings.Builder
-	if err := component.Render(s.r.Context(), &html); err != nil {
-		return "", fmt.Errorf("drawing an update: %w", err)
-	}
-	return html.String(), nil
+	return s.Send(Event{ID: number, Data: `<hx-partial hx-target="#` + elementID + `" hx-swap="beforeend">` + string(html) + `</hx-partial>`})
 }
 
 // dataLines starts a new data line at every line ending that the format knows, a lone carriage return among them.

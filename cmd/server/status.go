@@ -62,28 +62,16 @@ func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
 	}
 }
 
-func (*client) printGroups(_ context.Context, t *terminal, _ plan.Kind, groups []api.Group) error {
-	if len(groups) == 0 {
-		fmt.Fprintln(t.out, "There are no groups.")
-		return nil
+func groupRow(g api.Group) (api.Live, string) {
+	var notes []string
+	for _, problem := range g.Problems {
+		notes = append(notes, problem.Title)
 	}
-	table, warned := newTable(t.out), map[string]bool{}
-	fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\tSTATE\tSIZE\tNOTE")
-	for _, g := range groups {
-		var notes []string
-		for _, problem := range g.Problems {
-			notes = append(notes, problem.Title)
-		}
-		for _, action := range g.Actions {
-			notes = append(notes, fmt.Sprint(action.VMs, " ", action.Action))
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\n", g.Name, g.Project, g.Location, g.State, g.TargetSize, cmp.Or(strings.Join(notes, "; "), "-"))
-		if !warned[g.Project] {
-			warned[g.Project] = true
-			warnIfStale(t.err, g.Project, g.ReadAt, g.Stale)
-		}
+	for _, action := range g.Actions {
+		notes = append(notes, fmt.Sprint(action.VMs, " ", action.Action))
 	}
-	return table.Flush()
+	live := api.Live{Name: g.Name, Project: g.Project, Location: g.Location, ReadAt: g.ReadAt, Stale: g.Stale}
+	return live, fmt.Sprintf("%s\t%d\t%s", g.State, g.TargetSize, cmp.Or(strings.Join(notes, "; "), "-"))
 }
 
 func printProblems(w io.Writer, problems []api.Problem) {

@@ -18,10 +18,10 @@ const defaultKind = plan.KindGroup
 
 // statusPrinters print, for each kind, the list of its resources and one of them.
 var statusPrinters = map[plan.Kind]struct{ list, one printer }{
-	plan.KindGroup:    {printerOf((*client).printGroups), printerOf((*client).printGroup)},
-	plan.KindVM:       {listPrinter("STATUS\tADDRESS", singleRow), printerOf((*client).printSingle)},
-	plan.KindNodePool: {listPrinter("CLUSTER\tSTATUS\tVERSION", poolRow), printerOf((*client).printPool)},
-	plan.KindTemplate: {listPrinter("USED BY", templateRow), printerOf((*client).printTemplate)},
+	plan.KindGroup:    {listPrinter("STATE\tSIZE\tNOTE", groupRow), printerOf((*client).printGroup)},
+	plan.KindVM:       {listPrinter("MACHINE\tSTATUS\tADDRESS", singleRow), printerOf((*client).printSingle)},
+	plan.KindNodePool: {listPrinter("MACHINE\tCLUSTER\tSTATUS\tVERSION", poolRow), printerOf((*client).printPool)},
+	plan.KindTemplate: {listPrinter("MACHINE\tUSED BY", templateRow), printerOf((*client).printTemplate)},
 }
 
 // printer asks the API about a subject, and prints the answer as JSON or for people.
@@ -41,15 +41,15 @@ func printerOf[T any](describe func(*client, context.Context, *terminal, plan.Ki
 }
 
 func singleRow(vm api.SingleVM) (api.Live, string) {
-	return vm.Live, vm.Status + "\t" + cmp.Or(vm.InternalIP, "-")
+	return vm.Live, vm.MachineType + "\t" + vm.Status + "\t" + cmp.Or(vm.InternalIP, "-")
 }
 
 func poolRow(pool api.Pool) (api.Live, string) {
-	return pool.Live, pool.Cluster + "\t" + pool.Status + "\t" + pool.Version
+	return pool.Live, pool.MachineType + "\t" + pool.Cluster + "\t" + pool.Status + "\t" + pool.Version
 }
 
 func templateRow(template api.Template) (api.Live, string) {
-	return template.Live, cmp.Or(shortNames(template.Groups), "-")
+	return template.Live, template.MachineType + "\t" + cmp.Or(shortNames(template.Groups), "-")
 }
 
 // listPrinter prints a table, with a kind's own columns after those that all have.
@@ -60,10 +60,10 @@ func listPrinter[T any](columns string, row func(T) (api.Live, string)) printer 
 			return nil
 		}
 		table, warned := newTable(t.out), map[string]bool{}
-		fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\tMACHINE\t"+columns)
+		fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\t"+columns)
 		for _, item := range items {
 			live, cells := row(item)
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", live.Name, live.Project, live.Location, live.MachineType, cells)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", live.Name, live.Project, live.Location, cells)
 			if !warned[live.Project] {
 				warned[live.Project] = true
 				warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)

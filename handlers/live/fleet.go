@@ -6,6 +6,7 @@ import (
 	"drover/db"
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/views"
 	view "drover/views/live"
 )
 
@@ -27,10 +28,17 @@ func (p *Pages) drawFleet(r *http.Request, overview *fleet.Overview) (drawing, e
 	}
 	overview = handlers.Visible(r, overview)
 	v := view.NewFleet(overview, view.FilterOf(r.URL.Query()), plans, jobs)
-	for _, project := range overview.Projects {
-		if project.Err != nil {
-			v.Stale[project.Project] = handlers.Explain(project.Err, project.Project).Problem
+	v.Stale = explainStale(overview.Projects)
+	return drawing{body: view.FleetBody(v), whole: view.FleetPage(v)}, nil
+}
+
+// explainStale says, for each project whose last list failed, why it did.
+func explainStale(projects []fleet.ProjectStatus) map[string]views.Problem {
+	problems := map[string]views.Problem{}
+	for _, status := range projects {
+		if status.Err != nil {
+			problems[status.Project] = *problemOf(status.Err, status.Project)
 		}
 	}
-	return drawing{body: view.FleetBody(v), whole: view.FleetPage(v)}, nil
+	return problems
 }

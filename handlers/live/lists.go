@@ -12,14 +12,15 @@ import (
 // drawList makes a row of everything that some lists hold, and finds the plans of those on the page.
 func drawList[T any](p *Pages, r *http.Request, collection plan.Collection, lists []handlers.Listed[T], rowOf func(T) view.Row) (drawing, error) {
 	var rows []view.Row
-	var projects []view.ListStatus
+	var projects []fleet.ProjectStatus
 	for _, list := range lists {
-		projects = append(projects, view.ListStatus{Project: list.Project, ReadAt: list.ReadAt, Unreachable: list.Value.Unreachable, Stale: problemOf(list.Err, list.Project)})
+		projects = append(projects, fleet.ProjectStatus{Project: list.Project, ReadAt: list.ReadAt, Unreachable: list.Value.Unreachable, Err: list.Err})
 		for _, item := range list.Value.Items {
 			rows = append(rows, rowOf(item))
 		}
 	}
 	v := view.NewList(collection, view.FilterOf(r.URL.Query()), projects, rows)
+	v.Stale = explainStale(projects)
 	for i := range v.Rows {
 		owner, err := p.service.Claimant(r.Context(), handlers.Actor(r), v.Rows[i].Link)
 		if err != nil {

@@ -69,7 +69,7 @@ func New(config Config) *Fleet {
 	f := &Fleet{
 		cloud: config.Cloud, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
-		history: newHistory(config.Store), projects: map[string]*project{},
+		history: &history{store: config.Store, wake: newSignal()}, projects: map[string]*project{}, viewers: subscribers{},
 	}
 	f.singles, f.singleLists = newReadCache(listPace, f.readSingle), newReadCache(2*listPace, f.listSingles)
 	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
@@ -148,7 +148,7 @@ func (f *Fleet) project(id string) *project {
 
 func (p *project) entry(link plan.Link) *entry {
 	if p.groups[link] == nil {
-		p.groups[link] = &entry{link: link}
+		p.groups[link] = &entry{link: link, viewers: subscribers{}}
 	}
 	return p.groups[link]
 }
@@ -198,13 +198,15 @@ func (s signal) send() {
 // subscribers are those who wait for one thing to change.
 type subscribers map[signal]bool
 
-func (all *subscribers) join() signal {
-	if *all == nil {
-		*all = subscribers{}
+// subscribe needs the lock, and stop takes it.
+func (f *Fleet) subscribe(to subscribers) (changed signal, stop func()) {
+	changed = newSignal()
+	to[changed] = true
+	return changed, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(to, changed)
 	}
-	s := newSignal()
-	(*all)[s] = true
-	return s
 }
 
 func (all subscribers) notify() {

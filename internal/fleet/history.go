@@ -53,8 +53,6 @@ type history struct {
 	events  []db.GroupEvent
 }
 
-func newHistory(store *db.Store) *history { return &history{store: store, wake: newSignal()} }
-
 // record queues the samples and events that follow from a group's new reading.
 func (h *history) record(e *entry, before *Group, at time.Time) {
 	if h.store == nil || before == nil && e.latest == nil {

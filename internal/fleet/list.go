@@ -39,7 +39,6 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 	p.status.Err = err
 	if err != nil {
 		p.retry.fail()
-		p.status.RetryAt = later(p.retry.until, p.budget.heldUntil)
 	} else {
 		f.applyList(p, listed, began)
 		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}

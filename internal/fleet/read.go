@@ -26,7 +26,6 @@ const (
 // groupRead is one read of a group, which all who want it wait for.
 type groupRead struct {
 	fleet *Fleet
-	cloud *gcp.Client
 	who   priority
 	began time.Time
 	// changes and before are the entry's count of changes and its reading when the read began.
@@ -84,7 +83,7 @@ func (f *Fleet) Read(ctx context.Context, group plan.Link, notBefore time.Time) 
 func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priority) (wait func() (*Group, error)) {
 	p.budget.charge(who, coreCalls)
 	r := &groupRead{
-		fleet: f, cloud: f.cloud, who: who, began: time.Now(), changes: e.changes, before: e.latest,
+		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest,
 		viewed: who == forViewer || len(e.viewers) > 0, renew: e.changesRead != e.changes,
 	}
 	r.join = func() inflight.Call[*Group] {
@@ -139,8 +138,8 @@ func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bo
 	var members []*computepb.ManagedInstance
 	var groupErr, membersErr error
 	var reads sync.WaitGroup
-	reads.Go(func() { manager, groupErr = r.cloud.Group(ctx, link) })
-	reads.Go(func() { members, membersErr = r.cloud.ManagedInstances(ctx, link) })
+	reads.Go(func() { manager, groupErr = r.fleet.cloud.Group(ctx, link) })
+	reads.Go(func() { members, membersErr = r.fleet.cloud.ManagedInstances(ctx, link) })
 	reads.Wait()
 	if err := cmp.Or(groupErr, membersErr); err != nil {
 		return nil, gcp.ClassOf(groupErr) == gcp.NotFound, err

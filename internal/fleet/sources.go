@@ -60,7 +60,7 @@ func (r *groupRead) readSources(ctx context.Context, g *Group, members []*comput
 	}
 	for _, service := range using {
 		r.calls.Add(1)
-		statuses, err := r.cloud.BackendHealth(ctx, plan.LinkOf(service.GetSelfLink()), g.Link)
+		statuses, err := r.fleet.cloud.BackendHealth(ctx, plan.LinkOf(service.GetSelfLink()), g.Link)
 		g.sources = append(g.sources, health.Balancer("backend service "+service.GetName(), statuses, err))
 	}
 	for _, pool := range g.Manager.GetTargetPools() {
@@ -76,7 +76,7 @@ func (r *groupRead) readSources(ctx context.Context, g *Group, members []*comput
 func (r *groupRead) readTargetPool(ctx context.Context, g *Group, link plan.Link) (source health.Source, judges bool) {
 	name := "target pool " + link.Name
 	r.calls.Add(1)
-	pool, err := r.cloud.TargetPool(ctx, link)
+	pool, err := r.fleet.cloud.TargetPool(ctx, link)
 	if gcp.ClassOf(err) == gcp.NotFound || err == nil && len(pool.GetHealthChecks()) == 0 {
 		return source, false
 	}
@@ -94,7 +94,7 @@ func (r *groupRead) readTargetPool(ctx context.Context, g *Group, link plan.Link
 		if members[vm.Link] && vm.Running() && !vm.Leaving() {
 			r.calls.Add(1)
 			calls.Go(func() (err error) {
-				said[i], err = r.cloud.TargetPoolHealth(ctx, link, vm.Link)
+				said[i], err = r.fleet.cloud.TargetPoolHealth(ctx, link, vm.Link)
 				return err
 			})
 		}

@@ -29,9 +29,8 @@ type ProjectStatus struct {
 	Project string
 	// ReadAt is when the last list that worked began. It is zero before the first.
 	ReadAt time.Time
-	// Err is why the last list failed, and RetryAt is when the next is due.
-	Err     error
-	RetryAt time.Time
+	// Err is why the last list failed.
+	Err error
 	// Unreachable names the zones and regions that the last list left out. Their groups keep their older readings.
 	Unreachable []string
 }
@@ -41,19 +40,17 @@ func (f *Fleet) Overview(ctx context.Context) *Overview {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if wait := f.noteViewer(); wait > 0 {
-		changed, deadline := f.viewers.join(), time.After(wait)
+		ctx, cancel := context.WithTimeout(ctx, wait)
+		defer cancel()
+		changed, _ := f.subscribe(f.viewers)
 		defer delete(f.viewers, changed)
-		for waiting := true; waiting; {
+		for ctx.Err() == nil && f.noteViewer() > 0 {
 			f.mu.Unlock()
 			select {
 			case <-changed:
-			case <-deadline:
-				waiting = false
 			case <-ctx.Done():
-				waiting = false
 			}
 			f.mu.Lock()
-			waiting = waiting && f.noteViewer() > 0
 		}
 	}
 	if f.overview == nil {
@@ -113,12 +110,7 @@ func (f *Fleet) WatchAll() (changed <-chan struct{}, stop func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.noteViewer()
-	s := f.viewers.join()
-	return s, func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.viewers, s)
-	}
+	return f.subscribe(f.viewers)
 }
 
 // Watch tells of every new reading of a group, and has it read often, until stop is called. The group need not exist yet.
@@ -129,14 +121,8 @@ func (f *Fleet) Watch(group plan.Link) (changed <-chan struct{}, stop func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := f.project(group.Project)
-	e := p.entry(group)
-	s := e.viewers.join()
 	p.wake.send()
-	return s, func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(e.viewers, s)
-	}
+	return f.subscribe(p.entry(group).viewers)
 }
 
 // Watches reports whether a project is one of those configured.

@@ -116,7 +116,7 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 	} else if unsettled {
 		errorsLife = 10 * time.Second
 	}
-	r.part(&g.read.errors, g.Link, errorsLife, into(ctx, &g.Errors, r.cloud.GroupErrors, g.Link))
+	r.part(&g.read.errors, g.Link, errorsLife, into(ctx, &g.Errors, r.fleet.cloud.GroupErrors, g.Link))
 	if inDepth {
 		template, scaler, check := g.Newest().Template, g.AutoscalerLink(), g.HealthCheckLink()
 		templateLife := time.Hour
@@ -126,9 +126,9 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 		if r.renew {
 			g.read.autoscaler, g.read.healthCheck = stamp{}, stamp{}
 		}
-		r.part(&g.read.template, template, templateLife, into(ctx, &g.Template, r.cloud.Template, template))
-		r.part(&g.read.autoscaler, scaler, 10*time.Second, into(ctx, &g.Autoscaler, r.cloud.Autoscaler, scaler))
-		r.part(&g.read.healthCheck, check, time.Minute, into(ctx, &g.HealthCheck, r.cloud.HealthCheck, check))
+		r.part(&g.read.template, template, templateLife, into(ctx, &g.Template, r.fleet.cloud.Template, template))
+		r.part(&g.read.autoscaler, scaler, 10*time.Second, into(ctx, &g.Autoscaler, r.fleet.cloud.Autoscaler, scaler))
+		r.part(&g.read.healthCheck, check, time.Minute, into(ctx, &g.HealthCheck, r.fleet.cloud.HealthCheck, check))
 	}
 	r.parts.Wait()
 	if g.Template != nil {
@@ -157,7 +157,7 @@ func (r *groupRead) readDependentParts(ctx context.Context, g *Group, s symptoms
 	if s.unhealthy {
 		network := g.network()
 		r.part(&g.read.firewalls, network, 30*time.Second, func() int {
-			rules, err := r.cloud.Firewalls(ctx, network.Project)
+			rules, err := r.fleet.cloud.Firewalls(ctx, network.Project)
 			g.Firewalls, g.FirewallsKnown = rules, err == nil
 			return pages(len(rules))
 		})
@@ -186,7 +186,7 @@ func (r *groupRead) readDependentParts(ctx context.Context, g *Group, s symptoms
 }
 
 func (r *groupRead) readOffering(ctx context.Context, g *Group) (calls int) {
-	found, _ := r.cloud.MachineTypeByZone(ctx, g.Link.Project, g.Shape.MachineType)
+	found, _ := r.fleet.cloud.MachineTypeByZone(ctx, g.Link.Project, g.Shape.MachineType)
 	var zones []string
 	for _, machineType := range found.Items {
 		zones = append(zones, plan.ShortName(machineType.GetZone()))
@@ -199,7 +199,7 @@ func (r *groupRead) readOffering(ctx context.Context, g *Group) (calls int) {
 func (r *groupRead) readIncidents(ctx context.Context, g *Group) (calls int) {
 	var incidents []Incident
 	for _, zone := range g.Zones() {
-		operations, err := r.cloud.PreemptionsAndRepairs(ctx, g.Link.Project, zone)
+		operations, err := r.fleet.cloud.PreemptionsAndRepairs(ctx, g.Link.Project, zone)
 		calls += pages(len(operations))
 		if err != nil {
 			return calls
@@ -235,7 +235,7 @@ func (r *groupRead) instances(ctx context.Context, g *Group, wanted []plan.Link)
 		named := func(vm plan.Link) bool { return strings.HasPrefix(vm.Name, base+"-") }
 		for _, zone := range g.Zones() {
 			if slices.ContainsFunc(wanted, func(vm plan.Link) bool { return vm.Location == zone && named(vm) }) {
-				instances, _ := r.cloud.Instances(ctx, g.Link.Project, zone, "name eq "+base+"-.*")
+				instances, _ := r.fleet.cloud.Instances(ctx, g.Link.Project, zone, "name eq "+base+"-.*")
 				calls += pages(len(instances))
 				found = append(found, instances...)
 			}
@@ -244,7 +244,7 @@ func (r *groupRead) instances(ctx context.Context, g *Group, wanted []plan.Link)
 	}
 	for _, link := range wanted[:min(len(wanted), few)] {
 		calls++
-		if instance, err := r.cloud.Instance(ctx, link); err == nil {
+		if instance, err := r.fleet.cloud.Instance(ctx, link); err == nil {
 			found = append(found, instance)
 		}
 	}

@@ -96,8 +96,8 @@ func newestFirst(ledger job.Ledger) job.Ledger {
 	return ledger
 }
 
-// usable keeps the templates that a group could be given: the global ones and those of its region.
-func usable(g *fleet.Group, templates []*computepb.InstanceTemplate) []*computepb.InstanceTemplate {
+// otherTemplates keeps the templates that a group could be given instead of its own.
+func otherTemplates(g *fleet.Group, templates []*computepb.InstanceTemplate) []*computepb.InstanceTemplate {
 	return slices.DeleteFunc(slices.Clone(templates), func(t *computepb.InstanceTemplate) bool {
 		link := plan.LinkOf(t.GetSelfLink())
 		return link == g.Newest().Template || link.Regional() && link.Location != plan.RegionOf(g.Link.Location)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"drover/db"
 	"drover/internal/fleet"
@@ -76,7 +75,7 @@ type Fleet struct {
 
 // NewFleet filters and pages the overview. The jobs are those that have not ended.
 func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []job.Job) *Fleet {
-	v := &Fleet{Overview: overview, Filter: filter, Stale: map[string]views.Problem{},
+	v := &Fleet{Overview: overview, Filter: filter,
 		owned: map[plan.Link]bool{}, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for _, saved := range plans {
 		v.owned[saved.Key.Link()] = saved.Owns
@@ -145,14 +144,6 @@ func (v *Fleet) sentence() string {
 	default:
 		return size + "None needs attention."
 	}
-}
-
-// readAt is the age of the oldest list.
-func (v *Fleet) readAt() (oldest time.Time) {
-	for _, project := range v.Projects {
-		oldest = older(oldest, project.ReadAt)
-	}
-	return oldest
 }
 
 // leftOut reports whether the last list of a group's project left it out.
@@ -252,14 +243,6 @@ func shapeTraits(shape fleet.Shape) (list []string) {
 
 func rowID(g *fleet.Group) string {
 	return "group_" + g.Link.Project + "_" + g.Link.Location + "_" + g.Link.Name
-}
-
-func scopeNames(scopes []string) string {
-	names := make([]string, len(scopes))
-	for i, scope := range scopes {
-		names[i] = plan.ShortName(scope)
-	}
-	return strings.Join(names, ", ")
 }
 
 func orDash(text string) string { return cmp.Or(text, "–") }

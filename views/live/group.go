@@ -18,7 +18,10 @@ import (
 	"drover/views"
 )
 
-var groupWords = kindWords{noDrift: "The group, its template, its autoscaler and its health check are as the plan left them."}
+var groupWords = kindWords{
+	noDrift:     "The group, its template, its autoscaler and its health check are as the plan left them.",
+	placeholder: "Name, zone, machine type or template",
+}
 
 // Group is what a group's page shows.
 type Group struct {

@@ -2,11 +2,11 @@ package live
 
 import (
 	"slices"
-	"time"
 
 	"github.com/a-h/templ"
 
 	"drover/db"
+	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
 )
@@ -16,21 +16,14 @@ type List struct {
 	kindWords
 	collection plan.Collection
 	filter     Filter
-	projects   []ListStatus
+	projects   []fleet.ProjectStatus
+	// Stale explains, by project, why it cannot be listed.
+	Stale map[string]views.Problem
 	// all counts the rows, whatever the filter.
 	all int
 	// Rows are those of the page.
 	Rows []Row
 	paging
-}
-
-// ListStatus says how the last read of one project's list went.
-type ListStatus struct {
-	Project string
-	// ReadAt is zero if it has never been read.
-	ReadAt      time.Time
-	Unreachable []string
-	Stale       *views.Problem
 }
 
 // Row is one line of a list.
@@ -44,7 +37,7 @@ type Row struct {
 }
 
 // NewList filters and pages some rows. Of the filter it reads the words, the project and the page.
-func NewList(collection plan.Collection, filter Filter, projects []ListStatus, rows []Row) *List {
+func NewList(collection plan.Collection, filter Filter, projects []fleet.ProjectStatus, rows []Row) *List {
 	v := &List{kindWords: wordsOf[collection], collection: collection, projects: projects, all: len(rows),
 		filter: Filter{Words: filter.Words, Project: filter.Project, Page: filter.Page}}
 	rows = slices.DeleteFunc(rows, func(row Row) bool {
@@ -67,13 +60,5 @@ func (v *List) pageURL(page int) string {
 
 // whole reports whether every project has been listed in full, so that no rows means that there are none.
 func (v *List) whole() bool {
-	return !slices.ContainsFunc(v.projects, func(s ListStatus) bool { return s.Stale != nil || len(s.Unreachable) > 0 })
-}
-
-// readAt is the age of the oldest list.
-func (v *List) readAt() (oldest time.Time) {
-	for _, project := range v.projects {
-		oldest = older(oldest, project.ReadAt)
-	}
-	return oldest
+	return !slices.ContainsFunc(v.projects, func(s fleet.ProjectStatus) bool { return s.Err != nil || len(s.Unreachable) > 0 })
 }

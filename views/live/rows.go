@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"drover/internal/fleet"
 )
 
 // pageSize is how many rows a table shows at once.
@@ -49,10 +51,12 @@ func matches(search string, texts ...string) bool {
 	return true
 }
 
-// older returns the earlier of two readings. The zero time stands for none.
-func older(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
+// oldestRead returns when the oldest of the projects' lists was read. Those that never were do not count.
+func oldestRead(projects []fleet.ProjectStatus) (oldest time.Time) {
+	for _, project := range projects {
+		if oldest.IsZero() || !project.ReadAt.IsZero() && project.ReadAt.Before(oldest) {
+			oldest = project.ReadAt
+		}
 	}
-	return a
+	return oldest
 }
