@@ -115,6 +115,15 @@ func (tx *Tx) AddApproval(ctx context.Context, a *Approval, request []byte) erro
 	return err
 }
 
+// SavePending stores a request as it now stands, unless it has been decided.
+func (tx *Tx) SavePending(ctx context.Context, a *Approval) error {
+	body, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	return tx.exec(ctx, `update approvals set body = $2 where id = $1 and state = 'pending'`, a.ID, string(body))
+}
+
 // SaveApproval stores a request as it has been decided, and forgets what was asked for.
 func (tx *Tx) SaveApproval(ctx context.Context, a *Approval) error {
 	body, err := json.Marshal(a)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -13,12 +14,12 @@ import (
 	"drover/internal/plan"
 )
 
-const selectJobs = `select id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, after_id,
+const selectJobs = `select id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, parent_id, request <> '',
 	state, outcome, command, last_event, created_at, ended_at from jobs `
 
 func scanJob(rows *sql.Rows) (j job.Job, err error) {
 	err = rows.Scan(&j.ID, &j.Kind, &j.Title, &j.Key.Project, &j.Key.Location, &j.Key.Kind, &j.Key.Cluster, &j.Key.Name,
-		&j.PlanID, &j.Revision, &j.Actor, &j.After, &j.State, &j.Outcome, &j.Command, &j.LastEvent,
+		&j.PlanID, &j.Revision, &j.Actor, &j.ParentID, &j.Waiting, &j.State, &j.Outcome, &j.Command, &j.LastEvent,
 		instant{&j.CreatedAt}, instant{&j.EndedAt})
 	return j, err
 }
@@ -32,7 +33,9 @@ type JobFilter struct {
 	State job.State
 	// NotEnded keeps the queued, running and paused jobs.
 	NotEnded bool
-	// Limit is 100 if unset.
+	// NotWaiting leaves out the child jobs whose turn has not come.
+	NotWaiting bool
+	// Limit is 100 if unset, except that NotEnded lists all.
 	Limit, Offset int
 }
 
@@ -62,7 +65,12 @@ func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 	if f.NotEnded {
 		where = append(where, "ended_at = 0")
 	}
-	if f.Limit <= 0 {
+	if f.NotWaiting {
+		where = append(where, "request = ''")
+	}
+	if f.Limit <= 0 && f.NotEnded {
+		f.Limit = math.MaxInt32
+	} else if f.Limit <= 0 {
 		f.Limit = 100
 	}
 	return r.jobs(ctx, fmt.Sprintf("where %s order by id desc limit %d offset %d", strings.Join(where, " and "), f.Limit, max(f.Offset, 0)), args...)
@@ -88,6 +96,34 @@ func (r reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job,
 	return jobs, err
 }
 
+// JobCounts changes whenever a job on a resource is added, has its turn or ends.
+type JobCounts struct{ All, Waiting, Ended int }
+
+// JobCounts counts the jobs with a key.
+func (r reads) JobCounts(ctx context.Context, k plan.Key) (JobCounts, error) {
+	return one(ctx, r, func(rows *sql.Rows) (c JobCounts, err error) {
+		err = rows.Scan(&c.All, &c.Waiting, &c.Ended)
+		return c, err
+	}, `select count(*), count(nullif(request, '')), count(nullif(ended_at, 0)) from jobs
+		where project = $1 and location = $2 and name = $3 and plan_kind = $4 and cluster = $5`, k.Project, k.Location, k.Name, k.Kind, k.Cluster)
+}
+
+// Order returns what a waiting job is to do when its turn comes. It is empty for any other job.
+func (r reads) Order(ctx context.Context, id string) ([]byte, error) {
+	order, err := one(ctx, r, scanText, `select request from jobs where id = $1`, id)
+	return []byte(order), err
+}
+
+// SetOrder makes a job wait for its turn, or with an empty order lets it run.
+func (tx *Tx) SetOrder(ctx context.Context, id string, order []byte) error {
+	return tx.change(ctx, `update jobs set request = $2 where id = $1`, id, string(order))
+}
+
+// SetParent makes a job the child of another.
+func (tx *Tx) SetParent(ctx context.Context, id, parentID string) error {
+	return tx.change(ctx, `update jobs set parent_id = $2 where id = $1`, id, parentID)
+}
+
 // PendingCommand returns the command that a job has been given and has not acted on.
 func (r reads) PendingCommand(ctx context.Context, id string) (job.Command, error) {
 	command, err := one(ctx, r, scanText, `select command from jobs where id = $1`, id)
@@ -106,11 +142,20 @@ func (r reads) Events(ctx context.Context, id string, after int) ([]job.Event, e
 func (tx *Tx) AddJob(ctx context.Context, j *job.Job) error {
 	j.ID, j.State, j.CreatedAt = newID(), job.Queued, time.UnixMilli(now())
 	err := tx.exec(ctx, `
-		insert into jobs (id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, after_id,
+		insert into jobs (id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor,
 			state, outcome, command, last_event, lease, lease_until, created_at, ended_at)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, '', '', 0, '', 0, $14, 0)`,
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '', '', 0, '', 0, $13, 0)`,
 		j.ID, j.Kind, j.Title, j.Key.Project, j.Key.Location, j.Key.Kind, j.Key.Cluster, j.Key.Name, j.PlanID, j.Revision,
-		j.Actor, j.After, j.State, j.CreatedAt.UnixMilli())
+		j.Actor, j.State, j.CreatedAt.UnixMilli())
+	if err != nil {
+		return err
+	}
+	return tx.ReplaceSteps(ctx, j)
+}
+
+// ReplaceSteps stores a job's steps in place of any that it had.
+func (tx *Tx) ReplaceSteps(ctx context.Context, j *job.Job) error {
+	err := tx.exec(ctx, `delete from steps where job_id = $1`, j.ID)
 	for i := 0; i < len(j.Steps) && err == nil; i++ {
 		err = tx.SaveStep(ctx, j.ID, &j.Steps[i])
 	}
@@ -127,7 +172,7 @@ func (tx *Tx) SaveStep(ctx context.Context, jobID string, step *job.Step) error 
 		jobID, step.Number, string(body))
 }
 
-// SetState moves a job on. One that pauses or ends gives up its locks and drops any pending command.
+// SetState moves a job on. One that pauses or ends gives up its locks, and drops any pending command or order.
 func (tx *Tx) SetState(ctx context.Context, id string, state job.State, outcome string) error {
 	var ended int64
 	if state.Ended() {
@@ -137,7 +182,7 @@ func (tx *Tx) SetState(ctx context.Context, id string, state job.State, outcome 
 	if err != nil || state.Active() {
 		return err
 	}
-	if err := tx.SetCommand(ctx, id, ""); err != nil {
+	if err := tx.exec(ctx, `update jobs set command = '', request = '' where id = $1`, id); err != nil {
 		return err
 	}
 	return tx.Unlock(ctx, id)

@@ -12,9 +12,8 @@ import (
 // ErrLeaseLost is returned to a worker whose job is no longer its own to run.
 var ErrLeaseLost = errors.New("the job's lease is held by another worker")
 
-// runnable matches the jobs that are neither paused nor ended, and are not waiting for another.
-const runnable = `ended_at = 0 and state <> 'paused'
-	and not exists (select 1 from jobs earlier where earlier.id = jobs.after_id and earlier.ended_at = 0)`
+// runnable matches the jobs that are neither paused nor ended, and are not waiting for their turn.
+const runnable = `ended_at = 0 and state <> 'paused' and request = ''`
 
 // Claim takes the sole right to run a job, and returns the lease that proves it. It returns ErrLeaseLost if another
 // worker has the job or there is nothing to run.

@@ -55,7 +55,7 @@ func (s *Store) migrate(ctx context.Context, dialect goose.Dialect) error {
 	if err != nil {
 		return err
 	}
-	ours, err := goose.NewProvider(dialect, s.writer, files, goose.WithGoMigrations(surgeMigration()))
+	ours, err := goose.NewProvider(dialect, s.writer, files, goose.WithGoMigrations(goMigrations()...))
 	if err != nil {
 		return err
 	}

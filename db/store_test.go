@@ -44,9 +44,9 @@ func write(t *testing.T, s *Store, change func(*Tx) error) {
 	}
 }
 
-func addJob(t *testing.T, s *Store, after string) string {
+func addJob(t *testing.T, s *Store) string {
 	t.Helper()
-	j := &job.Job{Kind: job.Action, After: after}
+	j := &job.Job{Kind: job.Action}
 	write(t, s, func(tx *Tx) error { return tx.AddJob(t.Context(), j) })
 	return j.ID
 }
@@ -156,7 +156,7 @@ func TestPasswordIsNeverInAnError(t *testing.T) {
 func TestFullAndLockedDatabasesSaySo(t *testing.T) {
 	path, ctx := filepath.Join(t.TempDir(), "drover.db"), t.Context()
 	s := open(t, path)
-	id := addJob(t, s, "")
+	id := addJob(t, s)
 	wantCause := func(cause string) {
 		t.Helper()
 		err := s.Write(ctx, func(tx *Tx) error { return tx.AddEvent(ctx, id, job.Info, strings.Repeat("x", 1<<20)) })
@@ -179,7 +179,7 @@ func TestFullAndLockedDatabasesSaySo(t *testing.T) {
 func TestOddTextIsStoredAndOnlyOldEndedJobsLoseTheirEvents(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		ctx := t.Context()
-		old, paused, recent := addJob(t, s, ""), addJob(t, s, ""), addJob(t, s, "")
+		old, paused, recent := addJob(t, s), addJob(t, s), addJob(t, s)
 		for _, id := range []string{old, paused, recent} {
 			write(t, s, func(tx *Tx) error { return tx.AddEvent(ctx, id, job.Info, "a\x00b\xffc") })
 		}
@@ -205,7 +205,7 @@ func TestBackupOfARunningStoreOpensWholeAndOverwritesNothing(t *testing.T) {
 	dir, ctx := t.TempDir(), t.Context()
 	path, copyPath := filepath.Join(dir, "drover.db"), filepath.Join(dir, "it's a copy.db")
 	s := open(t, path)
-	id := addJob(t, s, "")
+	id := addJob(t, s)
 	write(t, s, func(tx *Tx) error { // a write in flight is no part of it
 		return cmp.Or(tx.AddJob(ctx, &job.Job{}), Backup(ctx, path, copyPath))
 	})
@@ -254,7 +254,7 @@ func TestRevisionsAreNumberedAndComeBackAsStored(t *testing.T) {
 func TestLeaseHasOneHolderAndAReplacedOneCanWriteNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		ctx := t.Context()
-		id := addJob(t, s, "")
+		id := addJob(t, s)
 		claim := func() (lease string, err error) {
 			err = s.Write(ctx, func(tx *Tx) (err error) {
 				lease, err = tx.Claim(ctx, id, time.Minute)
@@ -285,7 +285,7 @@ func TestLeaseHasOneHolderAndAReplacedOneCanWriteNothing(t *testing.T) {
 func TestLockHoldsUntilItsJobPauses(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		ctx := t.Context()
-		first, second := addJob(t, s, ""), addJob(t, s, "")
+		first, second := addJob(t, s), addJob(t, s)
 		links := []plan.Link{{Project: "p", Location: "us-central1", Collection: plan.Groups, Name: "web"}}
 		write(t, s, func(tx *Tx) error { return tx.Lock(ctx, first, links) })
 		err := s.Write(ctx, func(tx *Tx) error { return tx.Lock(ctx, second, links) })

@@ -53,7 +53,7 @@ func TestAVMIsAdoptedStoppedAndClearedOfAnOutsider(t *testing.T) {
 	server, p := withGroups(t, sandbox.Options{}, shop)
 	made := server.Apply(webtest.VM("bastion", "app-v1", "instance.networkInterfaces[0].accessConfigs", "[{}]", "instance.labels.team", "ops",
 		"instance.disks[1]", "{deviceName: data, initializeParams: {diskName: bastion-home, diskSizeGb: 50}}"))
-	succeed(t, server.Service.Forget(t.Context(), access.Owner, made.PlanID))
+	server.Release(made.PlanID)
 	p.Visit("/")
 	p.Click("VMs")
 	p.See("1 VM", "Running")
@@ -104,7 +104,7 @@ func TestATemplatesNewRevisionIsOfferedToTheGroupsOnTheOld(t *testing.T) {
 	succeed(t, err)
 	onOld := []string{"instance", "", "group.instanceTemplate", old.Current.String()}
 	server.Apply(webtest.Plan("api", "app-v1", onOld...))
-	succeed(t, server.Service.Forget(t.Context(), access.Owner, server.Apply(webtest.Plan("jobs", "app-v1", append(onOld, "healthCheck.name", "jobs")...)).PlanID))
+	server.Release(server.Apply(webtest.Plan("jobs", "app-v1", append(onOld, "healthCheck.name", "jobs")...)).PlanID)
 	server.Apply(webtest.VM("node", "app-v2", "kind", "template"))
 
 	p.Visit("/templates")

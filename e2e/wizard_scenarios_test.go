@@ -7,7 +7,7 @@ import (
 	"drover/e2e/browser"
 	"drover/internal/access"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/web/webtest"
 )
 
@@ -27,7 +27,7 @@ func (f filler) applySameAs(server *webtest.Server, name string) {
 		f.t.Fatal(err)
 	}
 	stated, _ := plan.Parse(text)
-	preview, err := server.Service.Preview(f.t.Context(), access.Owner, provision.Change{Plan: stated})
+	preview, err := server.Service.Preview(f.t.Context(), access.Owner, request.Apply{Change: request.Change{Plan: stated}})
 	if err != nil {
 		f.t.Fatal(err)
 	}

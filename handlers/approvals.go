@@ -7,7 +7,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -75,7 +75,7 @@ func (p *Pages) reject(w http.ResponseWriter, r *http.Request) error {
 
 // decided leads to the job that a verdict started, or draws the request again with the reason why it was refused.
 func (p *Pages) decided(w http.ResponseWriter, r *http.Request, approval *db.Approval, err error, view views.ApprovalView) error {
-	switch refusal, refused := errors.AsType[*provision.Refusal](err); {
+	switch refusal, refused := errors.AsType[*request.Refusal](err); {
 	case refused:
 		view.Refusal = refusal.Message
 		return p.renderApproval(w, r, http.StatusUnprocessableEntity, view)

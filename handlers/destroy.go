@@ -6,7 +6,7 @@ import (
 
 	"drover/db"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -19,7 +19,7 @@ func (p *Pages) previewDestroy(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) renderDestroy(w http.ResponseWriter, r *http.Request, status int, saved *db.Plan, refusal string, confirm plan.Findings) error {
-	preview, err := p.service.PreviewDestroy(r.Context(), Actor(r), saved.ID)
+	preview, err := p.service.Preview(r.Context(), Actor(r), request.Destroy{PlanID: saved.ID})
 	if err != nil {
 		return err
 	}
@@ -38,17 +38,14 @@ func (p *Pages) destroy(w http.ResponseWriter, r *http.Request) error {
 	if !consent.DataLoss {
 		return p.renderDestroy(w, r, http.StatusUnprocessableEntity, saved, "", views.FieldError("confirm", "Type the name exactly: "+saved.Key.Name))
 	}
-	started, err := p.service.Destroy(r.Context(), Actor(r), saved.ID, consent)
-	switch refusal, refused := errors.AsType[*provision.Refusal](err); {
-	case refused:
+	result, err := p.service.Submit(r.Context(), Actor(r), request.Destroy{PlanID: saved.ID}, consent)
+	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
 		return p.renderDestroy(w, r, http.StatusUnprocessableEntity, saved, refusal.Message, nil)
-	case err != nil:
-		return err
-	case started == nil:
-		return Redirect(w, r, views.PlanURL(saved.ID))
-	default:
-		return Redirect(w, r, views.JobURL(started.ID))
 	}
+	if err != nil {
+		return err
+	}
+	return Redirect(w, r, JobOr(result, views.PlanURL(saved.ID)))
 }
 
 // deletePlan deletes a plan that owns nothing.
@@ -60,7 +57,7 @@ func (p *Pages) deletePlan(w http.ResponseWriter, r *http.Request) error {
 	if saved.Owns {
 		return Redirect(w, r, views.PlanURL(saved.ID)+"/destroy")
 	}
-	if err := p.service.Forget(r.Context(), Actor(r), saved.ID); err != nil {
+	if _, err := p.service.Submit(r.Context(), Actor(r), request.Release{PlanID: saved.ID}, request.Consent{}); err != nil {
 		return err
 	}
 	return Redirect(w, r, "/plans")

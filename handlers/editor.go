@@ -9,7 +9,7 @@ import (
 
 	"drover/internal/access"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -45,13 +45,13 @@ func (p *Pages) saveDocument(w http.ResponseWriter, r *http.Request, editor view
 	stated, findings := plan.Parse(document)
 	if !findings.HasErrors() {
 		next, err := p.keep(r, editor, stated, r.PostFormValue("then") == "wizard")
-		refusal, refused := errors.AsType[*provision.Refusal](err)
+		refusal, refused := errors.AsType[*request.Refusal](err)
 		switch {
 		case err == nil:
 			return Redirect(w, r, next)
 		case !refused:
 			return err
-		case refusal.Kind == provision.Conflict && editor.Plan != nil && editor.Plan.Key == stated.Key():
+		case refusal.Kind == request.Conflict && editor.Plan != nil && editor.Plan.Key == stated.Key():
 			editor.Base = editor.Plan.Revision
 			findings = views.FieldError("", fmt.Sprintf("Someone saved revision %d while you were editing. "+
 				"Look at it in another tab. If you save again, this text supersedes it.", editor.Base))
@@ -99,18 +99,18 @@ func (p *Pages) readEditor(r *http.Request) (editor views.Editor, document []byt
 // keep stores a plan as a revision or as a draft, and returns where the user goes next. An import may be a new revision
 // of any plan.
 func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan, asDraft bool) (next string, err error) {
-	change := provision.Change{Plan: stated}
+	change := request.Change{Plan: stated}
 	if editor.Plan != nil {
 		change.PlanID, change.Base = editor.Plan.ID, editor.Base
 	} else if same, err := p.service.PlanByKey(r.Context(), Actor(r), stated.Key()); err == nil {
 		change.PlanID, change.Base = same.ID, same.Revision
 	}
 	if !asDraft {
-		revision, err := p.service.Save(r.Context(), Actor(r), change)
+		result, err := p.service.Submit(r.Context(), Actor(r), request.Save{Change: change}, request.Consent{})
 		if err != nil {
 			return "", err
 		}
-		return views.RolloutURL(views.Pick{PlanID: revision.PlanID}), nil
+		return views.RolloutURL(views.Pick{PlanID: result.PlanID}), nil
 	}
 	draft, err := p.service.NewDraft(r.Context(), Actor(r), stated, change.PlanID, change.Base)
 	if err != nil {

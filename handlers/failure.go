@@ -14,6 +14,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -59,7 +60,7 @@ func Explain(err error, project string) *Failure {
 		failure.ApprovalID = awaiting.Approval.ID
 		return failure
 	}
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*request.Refusal](err); ok {
 		answer := refusals[refusal.Kind]
 		failure := NewFailure(answer.status, string(refusal.Kind), answer.title, refusal.Message)
 		failure.Findings = refusal.Findings
@@ -80,16 +81,16 @@ func Explain(err error, project string) *Failure {
 		"Drover could not answer. The server's log has the cause.")
 }
 
-var refusals = map[provision.RefusalKind]struct {
+var refusals = map[request.RefusalKind]struct {
 	status int
 	title  string
 }{
-	provision.Invalid:        {http.StatusUnprocessableEntity, "That cannot be done"},
-	provision.NotFound:       {http.StatusNotFound, "Not found"},
-	provision.Conflict:       {http.StatusConflict, "Something is in the way"},
-	provision.Stale:          {http.StatusConflict, "Things have changed"},
-	provision.Unconfirmed:    {http.StatusConflict, "That needs to be confirmed"},
-	provision.StopNotAllowed: {http.StatusConflict, "That needs to be allowed"},
+	request.Invalid:        {http.StatusUnprocessableEntity, "That cannot be done"},
+	request.NotFound:       {http.StatusNotFound, "Not found"},
+	request.Conflict:       {http.StatusConflict, "Something is in the way"},
+	request.Stale:          {http.StatusConflict, "Things have changed"},
+	request.Unconfirmed:    {http.StatusConflict, "That needs to be confirmed"},
+	request.StopNotAllowed: {http.StatusConflict, "That needs to be allowed"},
 }
 
 var googleTitles = map[gcp.Class]string{

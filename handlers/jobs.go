@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,8 +12,8 @@ import (
 	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/job"
-	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -81,7 +82,7 @@ func (p *Pages) streamJob(w http.ResponseWriter, r *http.Request) error {
 	}
 	changed, stop := p.service.WatchJob(j.ID)
 	defer stop()
-	if j.Key.Kind == plan.KindGroup {
+	if j.Key.Kind.Info().Rolls {
 		// Watching keeps the picture fresh. The tick draws it.
 		_, stop := p.fleet.Watch(j.Key.Group())
 		defer stop()
@@ -111,8 +112,8 @@ func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.
 	}
 	moved := view.Job == nil || view.State != j.State
 	view.Job, view.Status, view.Now = j, p.look(r, j), time.Now()
-	if moved {
-		err = p.addSurroundings(r, view)
+	if moved || len(view.Children) > 0 {
+		err = cmp.Or(p.addFamily(r, view), p.addPlan(r, view))
 	}
 	return events, err
 }
@@ -128,18 +129,30 @@ func Progress(r *http.Request, service *provision.Service, after int) (*job.Job,
 	return j, events, err
 }
 
-// addSurroundings adds the job that waits for this one, the history of its plan if it still has one, and what it left
-// behind if it fell short.
-func (p *Pages) addSurroundings(r *http.Request, view *views.JobView) error {
-	live, err := p.liveJobs(r)
-	if err != nil {
+// addFamily adds the job's children, or its parent and the job that follows it there.
+func (p *Pages) addFamily(r *http.Request, view *views.JobView) (err error) {
+	ctx, actor := r.Context(), Actor(r)
+	if view.ParentID == "" {
+		view.Children, err = p.service.Children(ctx, actor, view.Job)
 		return err
 	}
-	if next := slices.IndexFunc(live, func(j job.Job) bool { return j.After == view.ID }); next >= 0 {
-		view.Next = &live[next]
+	view.Parent, err = p.service.Job(ctx, actor, view.ParentID)
+	if _, denied := errors.AsType[*access.Denied](err); denied {
+		return nil
+	} else if err != nil {
+		return err
 	}
+	siblings, err := p.service.Children(ctx, actor, view.Parent)
+	if next := 1 + slices.IndexFunc(siblings, func(j job.Job) bool { return j.ID == view.ID }); next < len(siblings) {
+		view.Next = &siblings[next]
+	}
+	return err
+}
+
+// addPlan adds the history of the job's plan if it still has one, and what the job left behind if it fell short.
+func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	saved, err := p.service.Plan(r.Context(), Actor(r), view.PlanID)
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Kind == provision.NotFound {
+	if request.Refused(err, request.NotFound) {
 		return nil
 	} else if err != nil {
 		return err
@@ -156,13 +169,12 @@ func (p *Pages) addSurroundings(r *http.Request, view *views.JobView) error {
 }
 
 func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
-	const all = 10_000 // more than are ever under way at once
-	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true, Limit: all})
+	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true})
 }
 
 // look returns a picture of the VMs of a job's group, or none.
 func (p *Pages) look(r *http.Request, j *job.Job) fleet.GroupStatus {
-	if j.Key.Kind != plan.KindGroup || (j.State.Ended() && time.Since(j.EndedAt) > herdLife) {
+	if !j.Key.Kind.Info().Rolls || (j.State.Ended() && time.Since(j.EndedAt) > herdLife) {
 		return fleet.GroupStatus{}
 	}
 	if seen := p.fleet.GroupStatus(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {
@@ -196,13 +208,9 @@ func (p *Pages) retryJob(w http.ResponseWriter, r *http.Request) error {
 	if old.Rollout() != nil {
 		return Redirect(w, r, preview)
 	}
-	again, err := p.service.Retry(r.Context(), Actor(r), old.ID)
-	switch _, refused := errors.AsType[*provision.Refusal](err); {
-	case err != nil && !refused:
+	result, err := p.service.Submit(r.Context(), Actor(r), request.Retry{JobID: old.ID}, request.Consent{})
+	if _, refused := errors.AsType[*request.Refusal](err); err != nil && !refused {
 		return err
-	case again == nil:
-		return Redirect(w, r, preview)
-	default:
-		return Redirect(w, r, views.JobURL(again.ID))
 	}
+	return Redirect(w, r, JobOr(result, preview))
 }

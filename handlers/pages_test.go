@@ -116,9 +116,9 @@ func TestEachOfSeveralRolloutsNeedsItsOwnConsent(t *testing.T) {
 	}
 	form.Set("confirm-1", "data")
 	want(t, s.Post(preview, form), http.StatusOK, "Create group web")
-	if after := jobsOf(t, s, second)[0].After; after != jobsOf(t, s, first)[0].ID {
-		t.Errorf("the second job waits for %q", after)
-	}
+	parent := jobsOf(t, s, second)[0].ParentID
+	want(t, s.Get(views.JobURL(parent)), http.StatusOK, "Roll out 2 plans in order", "Create group web", "group data")
+	want(t, s.Get(views.JobURL(jobsOf(t, s, first)[0].ID)), http.StatusOK, "Part of", "Roll out 2 plans in order")
 }
 
 func TestRetryOfAnOvertakenJobGoesThroughThePreview(t *testing.T) {

@@ -11,14 +11,15 @@ import (
 	"drover/db"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
 // ConsentOf reads the fields of views.ConsentFields from a parsed form. The name is the one that had to be typed.
-func ConsentOf(r *http.Request, name string) provision.Consent { return consentOf(r, name, "") }
+func ConsentOf(r *http.Request, name string) request.Consent { return consentOf(r, name, "") }
 
-func consentOf(r *http.Request, name, suffix string) provision.Consent {
-	return provision.Consent{
+func consentOf(r *http.Request, name, suffix string) request.Consent {
+	return request.Consent{
 		Token:    r.PostFormValue("token" + suffix),
 		DataLoss: strings.TrimSpace(r.PostFormValue("confirm"+suffix)) == name,
 		Stop:     r.PostFormValue("allow-stop"+suffix) == "true",
@@ -61,8 +62,8 @@ func TemplateLink(text string) (plan.Link, error) {
 	return link, nil
 }
 
-func changeOf(pick views.Pick) provision.Change {
-	return provision.Change{PlanID: pick.PlanID, Revision: pick.Revision, UpdateImage: pick.UpdateImage, Template: pick.Template}
+func changeOf(pick views.Pick) request.Change {
+	return request.Change{PlanID: pick.PlanID, Revision: pick.Revision, UpdateImage: pick.UpdateImage, Template: pick.Template}
 }
 
 func (p *Pages) previewRollout(w http.ResponseWriter, r *http.Request) error {
@@ -76,7 +77,7 @@ func (p *Pages) previewRollout(w http.ResponseWriter, r *http.Request) error {
 func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int, picks []views.Pick, refusal string) error {
 	view := views.RolloutView{Refusal: refusal}
 	for _, pick := range picks {
-		preview, err := p.service.Preview(r.Context(), Actor(r), changeOf(pick))
+		preview, err := p.service.Preview(r.Context(), Actor(r), request.Apply{Change: changeOf(pick)})
 		if err != nil {
 			return err
 		}
@@ -108,23 +109,30 @@ func (p *Pages) startRollout(w http.ResponseWriter, r *http.Request) error {
 	if len(picks) == 0 {
 		return BadRequest("No plan was named.")
 	}
-	var ordered []provision.Ordered
+	var sequence request.Sequence
+	var consent request.Consent
 	for i, pick := range picks {
 		saved, err := p.service.Plan(r.Context(), Actor(r), pick.PlanID)
 		if err != nil {
 			return err
 		}
-		ordered = append(ordered, provision.Ordered{Change: changeOf(pick), Consent: consentOf(r, saved.Key.Name, views.ConsentSuffix(i))})
+		sequence.Changes = append(sequence.Changes, changeOf(pick))
+		consent.Children = append(consent.Children, consentOf(r, saved.Key.Name, views.ConsentSuffix(i)))
 	}
-	jobs, err := p.service.ApplyInOrder(r.Context(), Actor(r), ordered)
-	switch refusal, refused := errors.AsType[*provision.Refusal](err); {
-	case refused:
+	result, err := p.service.Submit(r.Context(), Actor(r), sequence, consent)
+	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
 		return p.renderRollout(w, r, http.StatusUnprocessableEntity, picks, refusal.Message)
-	case err != nil:
-		return err
-	case len(jobs) == 0:
-		return Redirect(w, r, views.PlanURL(picks[0].PlanID))
-	default:
-		return Redirect(w, r, views.JobURL(jobs[0].ID))
 	}
+	if err != nil {
+		return err
+	}
+	return Redirect(w, r, JobOr(result, views.PlanURL(picks[0].PlanID)))
+}
+
+// JobOr returns the address of the first job that a request has led to, or else the address given.
+func JobOr(result provision.Result, otherwise string) string {
+	if started := result.Job(); started != nil {
+		return views.JobURL(started.ID)
+	}
+	return otherwise
 }

@@ -11,6 +11,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -35,12 +36,12 @@ func (p *Pages) exportDraft(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	review := views.Link{Text: "Draft of " + cmp.Or(draft.Plan.Name, "a plan"), URL: views.DraftURL(draft.ID) + "/review"}
-	return p.export(w, r, provision.Change{Plan: draft.Plan}, review)
+	return p.export(w, r, request.Change{Plan: draft.Plan}, review)
 }
 
-func (p *Pages) export(w http.ResponseWriter, r *http.Request, change provision.Change, from views.Link) error {
+func (p *Pages) export(w http.ResponseWriter, r *http.Request, change request.Change, from views.Link) error {
 	file, err := p.service.Export(r.Context(), Actor(r), change)
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Findings.HasErrors() {
+	if refusal, ok := errors.AsType[*request.Refusal](err); ok && refusal.Findings.HasErrors() {
 		return Render(w, r, http.StatusUnprocessableEntity, views.ExportPage(views.Export{From: from, Findings: refusal.Findings}))
 	} else if err != nil {
 		return err

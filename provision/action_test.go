@@ -9,13 +9,15 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 // act previews an action and carries it out on that preview.
-func (w *world) act(action Action) *job.Job {
+func (w *world) act(action kind.Action) *job.Job {
 	w.t.Helper()
-	preview := must(w.PreviewAction(w.ctx, owner, webGroup, action))
-	started, err := w.Act(w.ctx, owner, webGroup, action, Consent{Token: preview.Token})
+	preview := must(w.previewAction(webGroup, action))
+	started, err := w.submitAction(webGroup, action, request.Consent{Token: preview.Token})
 	w.ok(err)
 	w.want(started != nil, "%+v started no job", action)
 	return started
@@ -23,14 +25,14 @@ func (w *world) act(action Action) *job.Job {
 
 func (w *world) picture() *fleet.Group {
 	time.Sleep(time.Millisecond)
-	return must(w.fleet.Read(w.ctx, webGroup, time.Now()))
+	return must(w.config.Fleet.Read(w.ctx, webGroup, time.Now()))
 }
 
 func TestResizingEndsOnceTheVMsServeAndLeavesThePlanAlone(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(webPlan())
-		first := w.act(Action{Verb: job.ResizeGroup, Size: new(4)})
-		second := must(w.Act(w.ctx, owner, webGroup, Action{Verb: job.ResizeGroup, Size: new(4)}, Consent{}))
+		first := w.act(kind.Action{Verb: job.ResizeGroup, Size: new(4)})
+		second := must(w.submitAction(webGroup, kind.Action{Verb: job.ResizeGroup, Size: new(4)}, request.Consent{}))
 		w.want(second.ID == first.ID, "a second click started another job")
 		w.ends(first, job.Succeeded)
 		w.want(w.picture().Counts().Serving == 4, "the counts are %+v", w.picture().Counts())
@@ -42,11 +44,11 @@ func TestResizingEndsOnceTheVMsServeAndLeavesThePlanAlone(t *testing.T) {
 func TestResizingAnAutoscaledGroupChangesItsBounds(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Size: 2, MaxSize: 4})
-		_, err := w.Act(w.ctx, owner, webGroup, Action{Verb: job.ResizeGroup, Size: new(3)}, Consent{})
-		w.wantRefusal(err, Invalid, "between 2 and 4")
-		_, err = w.Act(w.ctx, owner, webGroup, Action{Verb: job.ResizeGroup, Min: new(5)}, Consent{})
-		w.wantRefusal(err, Invalid, "the maximum, which is 4")
-		w.ends(w.act(Action{Verb: job.ResizeGroup, Min: new(5), Max: new(8)}), job.Succeeded)
+		_, err := w.submitAction(webGroup, kind.Action{Verb: job.ResizeGroup, Size: new(3)}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "between 2 and 4")
+		_, err = w.submitAction(webGroup, kind.Action{Verb: job.ResizeGroup, Min: new(5)}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "the maximum, which is 4")
+		w.ends(w.act(kind.Action{Verb: job.ResizeGroup, Min: new(5), Max: new(8)}), job.Succeeded)
 		w.want(w.picture().Counts().Serving == 5, "the counts are %+v", w.picture().Counts())
 	})
 }
@@ -55,7 +57,7 @@ func TestAnActionOnABrokenGroupDoesNotWaitForIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Size: 3, Autohealing: true, Image: "app-broken"})
 		start := time.Now()
-		w.ends(w.act(Action{Verb: job.ResizeGroup, Size: new(1)}), job.Succeeded)
+		w.ends(w.act(kind.Action{Verb: job.ResizeGroup, Size: new(1)}), job.Succeeded)
 		w.want(time.Since(start) < time.Minute, "the job took %v", time.Since(start))
 	})
 }
@@ -64,13 +66,13 @@ func TestOnlyTheChosenVMsAreRecreatedOrDeleted(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Size: 3, Autohealing: true})
 		before := w.picture().VMs
-		w.ends(w.act(Action{Verb: job.RecreateVMs, VMs: []string{before[0].Link.Name}}), job.Succeeded)
-		w.ends(w.act(Action{Verb: job.DeleteVMs, VMs: []string{before[1].Link.Name}}), job.Succeeded)
+		w.ends(w.act(kind.Action{Verb: job.RecreateVMs, VMs: []string{before[0].Link.Name}}), job.Succeeded)
+		w.ends(w.act(kind.Action{Verb: job.DeleteVMs, VMs: []string{before[1].Link.Name}}), job.Succeeded)
 		after := w.picture()
 		w.want(after.Counts().Target == 2 && len(after.VMs) == 2 && after.VMs[0].Link == before[0].Link &&
 			after.VMs[0].GetId() != before[0].GetId() && after.VMs[1].GetId() == before[2].GetId(), "before %v, after %v", before, after.VMs)
-		_, err := w.Act(w.ctx, owner, webGroup, Action{Verb: job.DeleteVMs, VMs: []string{before[1].Link.Name}}, Consent{})
-		w.wantRefusal(err, Invalid, "no VM named")
+		_, err := w.submitAction(webGroup, kind.Action{Verb: job.DeleteVMs, VMs: []string{before[1].Link.Name}}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "no VM named")
 	})
 }
 
@@ -78,11 +80,11 @@ func TestActionsThatLoseDataNameItAndNeedConsent(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(withState(webPlan(), "ON_PERMANENT_INSTANCE_DELETION"))
 		vms := []string{w.picture().VMs[0].Link.Name}
-		for _, action := range []Action{{Verb: job.DeleteVMs, VMs: vms}, {Verb: job.ResizeGroup, Size: new(1)}} {
-			_, err := w.Act(w.ctx, owner, webGroup, action, Consent{})
-			w.wantRefusal(err, Unconfirmed, "Disk state")
+		for _, action := range []kind.Action{{Verb: job.DeleteVMs, VMs: vms}, {Verb: job.ResizeGroup, Size: new(1)}} {
+			_, err := w.submitAction(webGroup, action, request.Consent{})
+			w.wantRefusal(err, request.Unconfirmed, "Disk state")
 		}
-		recreate := must(w.PreviewAction(w.ctx, owner, webGroup, Action{Verb: job.RecreateVMs, VMs: vms}))
+		recreate := must(w.previewAction(webGroup, kind.Action{Verb: job.RecreateVMs, VMs: vms}))
 		w.want(len(recreate.Loses()) == 0 && len(recreate.Keeps) == 1, "recreating loses %v and keeps %v", recreate.Loses(), recreate.Keeps)
 	})
 }
@@ -97,7 +99,7 @@ func TestRollingRestartAndReplaceReachEveryVMThroughTheGates(t *testing.T) {
 				w.cloud.Observe(func(s sandbox.Snapshot) { fewest = min(fewest, s.Serving) })
 				for range 2 {
 					before := w.picture()
-					ended := w.ends(w.act(Action{Verb: verb}), job.Succeeded)
+					ended := w.ends(w.act(kind.Action{Verb: verb}), job.Succeeded)
 					w.want(len(ended.Rollout().Stages) > 1, "the rollout had no gate")
 					for _, vm := range w.picture().VMs {
 						same := slices.ContainsFunc(before.VMs, func(old fleet.VM) bool { return old.GetId() == vm.GetId() })
@@ -116,23 +118,23 @@ func TestUpdatingBringsAGroupThatIsNotManagedToItsOwnTemplate(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Name: "other", Image: "app-v2"})
 		w.foreign(sandbox.GroupSpec{Size: 2, Autohealing: true})
-		w.want(must(w.Act(w.ctx, owner, webGroup, Action{Verb: job.UpdateVMs}, Consent{})) == nil, "there was nothing to update")
+		w.want(must(w.submitAction(webGroup, kind.Action{Verb: job.UpdateVMs}, request.Consent{})) == nil, "there was nothing to update")
 		edit := outsideEdits()["template"]
 		w.ok(w.cloud.Do(edit.method, edit.path, edit.body))
 		w.want(w.picture().State == fleet.Outdated, "the group is %s", w.picture().State)
-		w.ends(w.act(Action{Verb: job.UpdateVMs}), job.Succeeded)
+		w.ends(w.act(kind.Action{Verb: job.UpdateVMs}), job.Succeeded)
 		w.want(w.picture().Counts().UpToDate == 2 && w.picture().State == fleet.Steady, "the counts are %+v", w.picture().Counts())
 	})
 }
 
 func TestActionsAreRefusedOnGKEsGroupsAndBesideARollout(t *testing.T) {
 	inWorld(t, func(w *world) {
-		resize := Action{Verb: job.ResizeGroup, Size: new(3)}
-		_, err := w.Act(w.ctx, owner, w.foreign(sandbox.GroupSpec{Name: "gke-demo-pool-1a2b3c4d-grp", Size: 1}), resize, Consent{})
-		w.wantRefusal(err, Invalid, "node pool")
+		resize := kind.Action{Verb: job.ResizeGroup, Size: new(3)}
+		_, err := w.submitAction(w.foreign(sandbox.GroupSpec{Name: "gke-demo-pool-1a2b3c4d-grp", Size: 1}), resize, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "node pool")
 		w.apply(webPlan())
 		rolling := w.begin(onImage(webPlan(), "app-v2"))
-		_, err = w.Act(w.ctx, owner, webGroup, resize, Consent{})
+		_, err = w.submitAction(webGroup, resize, request.Consent{})
 		w.want(err != nil && strings.Contains(err.Error(), rolling.ID), "got %v", err)
 	})
 }
@@ -141,7 +143,7 @@ func TestRecreatingSurvivesEveryFault(t *testing.T) {
 	breakEverywhere(t, trial{
 		start: func(w *world) *job.Job {
 			w.apply(webPlan())
-			return w.act(Action{Verb: job.RecreateVMs, VMs: []string{w.picture().VMs[0].Link.Name}})
+			return w.act(kind.Action{Verb: job.RecreateVMs, VMs: []string{w.picture().VMs[0].Link.Name}})
 		},
 		ends:   job.Succeeded,
 		verify: func(w *world) { w.want(w.picture().Counts().Serving == 2, "the counts are %+v", w.picture().Counts()) },

@@ -15,6 +15,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 var webGroup = webPlan().Key().Group()
@@ -37,7 +38,8 @@ func (w *world) foreign(spec sandbox.GroupSpec) plan.Link {
 func (w *world) adopt(group plan.Link) *plan.Plan {
 	w.t.Helper()
 	before := len(w.wire.changes())
-	id, started, err := w.Adopt(w.ctx, owner, Adoption{Link: group}, Consent{})
+	result, err := w.Submit(w.ctx, owner, request.Adopt{Link: group}, request.Consent{})
+	id, started := result.PlanID, result.Job()
 	w.ok(err)
 	w.want(started == nil && len(w.wire.changes()) == before, "adopting changed the cloud")
 	w.wantDrift(group)
@@ -47,7 +49,7 @@ func (w *world) adopt(group plan.Link) *plan.Plan {
 }
 
 func (w *world) liveTemplate(group plan.Link) *plan.Plan {
-	template := must(w.fleet.Read(w.ctx, group, time.Now())).Newest().Template
+	template := must(w.config.Fleet.Read(w.ctx, group, time.Now())).Newest().Template
 	properties := must(w.outside.Template(w.ctx, template)).GetProperties()
 	if properties.Metadata != nil {
 		properties.Metadata.Fingerprint = nil
@@ -154,28 +156,28 @@ func TestATemplateWithAnUnknownFieldIsNotQuietlyTaken(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.wire.next = &ahead{next: w.wire.next}
 		w.foreign(sandbox.GroupSpec{Size: 1})
-		named := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: webGroup}))
-		w.want(slices.Equal(named.Unknown, []string{"instance.scheduling.protectionTier"}), "unknown: %v", named.Unknown)
-		w.want(named.Stated.Instance == nil && hasRule(named.Findings, "adopt.template-named"), "the findings are %v", named.Findings)
-		taken := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: webGroup, DropUnknown: true}))
-		w.want(taken.Stated.Instance != nil && hasRule(taken.Findings, "adopt.fields-dropped"), "the findings are %v", taken.Findings)
+		named := must(w.Preview(w.ctx, owner, request.Adopt{Link: webGroup}))
+		w.want(slices.Equal(named.Adoption.Unknown, []string{"instance.scheduling.protectionTier"}), "unknown: %v", named.Adoption.Unknown)
+		w.want(named.Adoption.Stated.Instance == nil && hasRule(named.Findings, "adopt.template-named"), "the findings are %v", named.Findings)
+		taken := must(w.Preview(w.ctx, owner, request.Adopt{Link: webGroup, DropUnknown: true}))
+		w.want(taken.Adoption.Stated.Instance != nil && hasRule(taken.Findings, "adopt.fields-dropped"), "the findings are %v", taken.Findings)
 		w.adopt(webGroup)
 	})
 }
 
 func TestSomeGroupsCannotBeAdopted(t *testing.T) {
 	inWorld(t, func(w *world) {
-		refused := func(group plan.Link, kind RefusalKind, words string) {
-			_, _, err := w.Adopt(w.ctx, owner, Adoption{Link: group}, Consent{})
+		refused := func(group plan.Link, kind request.RefusalKind, words string) {
+			_, err := w.Submit(w.ctx, owner, request.Adopt{Link: group}, request.Consent{})
 			w.wantRefusal(err, kind, words)
 		}
-		refused(w.foreign(sandbox.GroupSpec{Name: "gke-demo-pool-1a2b3c4d-grp", Size: 1}), Invalid, "GKE")
-		refused(plan.Link{Project: "another", Location: "us-central1-a", Collection: plan.Groups, Name: "web"}, NotFound, "another")
+		refused(w.foreign(sandbox.GroupSpec{Name: "gke-demo-pool-1a2b3c4d-grp", Size: 1}), request.Invalid, "GKE")
+		refused(plan.Link{Project: "another", Location: "us-central1-a", Collection: plan.Groups, Name: "web"}, request.NotFound, "another")
 		w.foreign(sandbox.GroupSpec{Name: "other", Size: 1})
 		w.foreign(sandbox.GroupSpec{Size: 2})
 		w.edit(webPlan(), http.MethodPatch, "", `{"versions": [{"instanceTemplate": "global/instanceTemplates/web"},
 			{"instanceTemplate": "global/instanceTemplates/other", "targetSize": {"fixed": 1}}]}`)
-		refused(webGroup, Invalid, "two versions")
+		refused(webGroup, request.Invalid, "two versions")
 		w.want(len(must(w.Plans(w.ctx, owner))) == 0, "a plan was left behind")
 	})
 }
@@ -187,7 +189,7 @@ func TestAdoptingTwiceMakesOnePlanAndLettingGoDeletesNothing(t *testing.T) {
 		stated := w.adopt(webGroup)
 		w.adopt(webGroup)
 		w.want(len(must(w.Revisions(w.ctx, owner, w.planID(stated)))) == 1, "the second adoption added a revision")
-		w.ok(w.Forget(w.ctx, owner, w.planID(stated)))
+		w.ok(w.release(w.planID(stated)))
 		w.want(len(w.owned()) == 0 && slices.Equal(w.inventory(), inventory), "owned %v, in the cloud %v", w.owned(), w.inventory())
 	})
 }
@@ -196,16 +198,17 @@ func TestAdoptingAndRollingOutIsOneClick(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.foreign(sandbox.GroupSpec{Size: 2, Autohealing: true})
 		w.foreign(sandbox.GroupSpec{Name: "next", Image: "app-v2"})
-		request := Adoption{Link: webGroup, Template: plan.Link{Project: sandbox.Project, Collection: plan.Templates, Name: "next"}}
-		preview := must(w.PreviewAdoption(w.ctx, owner, request))
-		w.want(preview.Impact != nil && len(must(w.Plans(w.ctx, owner))) == 0, "the preview is %+v", preview.Preview)
+		adopt := request.Adopt{Link: webGroup, Template: plan.Link{Project: sandbox.Project, Collection: plan.Templates, Name: "next"}}
+		preview := must(w.Preview(w.ctx, owner, adopt))
+		w.want(preview.Impact != nil && len(must(w.Plans(w.ctx, owner))) == 0, "the preview is %+v", preview)
 
-		id, started, err := w.Adopt(w.ctx, owner, request, Consent{Token: preview.Token})
+		result, err := w.Submit(w.ctx, owner, adopt, request.Consent{Token: preview.Token})
+		id, started := result.PlanID, result.Job()
 		w.ok(err)
 		w.ends(started, job.Succeeded)
 		saved := must(w.Plan(w.ctx, owner, id))
 		w.want(saved.Applied == 2 && plan.ShortName(w.group(webPlan()).GetInstanceTemplate()) == "next", "the plan is %+v", saved)
-		w.ends(must(w.Apply(w.ctx, owner, Change{PlanID: id, Revision: 1}, Consent{})), job.Succeeded)
+		w.ends(must(w.applyChange(request.Change{PlanID: id, Revision: 1}, request.Consent{})), job.Succeeded)
 		w.want(plan.ShortName(w.group(webPlan()).GetInstanceTemplate()) == "web", "the first revision does not lead back")
 	})
 }

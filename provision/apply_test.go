@@ -11,6 +11,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 func TestCreationRunsIndependentStepsTogetherAndEndsOnHealthyVMs(t *testing.T) {
@@ -37,7 +38,7 @@ func TestStockOutIsExplainedFailsAtTheDeadlineAndCanBeRetried(t *testing.T) {
 		w.want(strings.Count(w.log(j), "ZONE_RESOURCE_POOL_EXHAUSTED") >= 1 && j.Steps[3].Remedy != "", "no cause was given:\n%s", w.log(j))
 		w.ok(w.cloud.Lift(shortage))
 		time.Sleep(time.Second)
-		retried := must(w.Retry(w.ctx, owner, j.ID))
+		retried := must(w.submitted(request.Retry{JobID: j.ID}, request.Consent{}))
 		w.want(len(retried.Steps) == 1, "the retry has steps %+v", retried.Steps)
 	})
 }
@@ -47,7 +48,7 @@ func TestFailedOperationFailsTheJobAndRetryMakesOnlyWhatIsMissing(t *testing.T) 
 		w.ok(w.cloud.FailNextOperation("instanceGroupManagers", "QUOTA_EXCEEDED"))
 		j := w.ends(w.begin(webPlan()), job.Failed, "QUOTA_EXCEEDED", "template web-")
 		w.want(len(w.owned()) == 2 && j.Steps[3].State == job.StepSkipped, "the ledger holds %v", w.owned())
-		retried := w.ends(must(w.Retry(w.ctx, owner, j.ID)), job.Succeeded)
+		retried := w.ends(must(w.submitted(request.Retry{JobID: j.ID}, request.Consent{})), job.Succeeded)
 		w.want(len(retried.Steps) == 2, "the retry had steps %+v", retried.Steps)
 	})
 }
@@ -72,9 +73,9 @@ func TestTakenNameIsNeverTakenOver(t *testing.T) {
 		j := w.begin(webPlan())
 		w.ok(w.cloud.AddGroup(sandbox.GroupSpec{Name: "web"})) // between the preview and the call
 		w.ends(j, job.Failed, "already exists")
-		_, err := w.Retry(w.ctx, owner, j.ID)
-		w.wantRefusal(err, Invalid, "name is taken")
-		w.ends(must(w.Destroy(w.ctx, owner, j.PlanID, Consent{})), job.Succeeded)
+		_, err := w.submitted(request.Retry{JobID: j.ID}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "name is taken")
+		w.ends(must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{})), job.Succeeded)
 		w.want(len(w.inventory()) == 2 && w.group(webPlan()) != nil, "the cloud holds %v", w.inventory())
 	})
 }
@@ -85,7 +86,7 @@ func TestDestructionSparesAGroupThatWasMadeAgainByOthers(t *testing.T) {
 		w.edit(webPlan(), "DELETE", "", "")
 		time.Sleep(time.Minute)
 		w.ok(w.cloud.AddGroup(sandbox.GroupSpec{Name: "web"}))
-		w.ends(must(w.Destroy(w.ctx, owner, id, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, request.Consent{})), job.Succeeded)
 		w.want(len(w.owned()) == 0 && len(w.inventory()) == 2 && w.group(webPlan()) != nil, "the cloud holds %v", w.inventory())
 	})
 }
@@ -95,8 +96,8 @@ func TestDestructionThatCannotFinishDeletesNothing(t *testing.T) {
 		id := w.apply(autoscaled(webPlan())).PlanID
 		w.ok(w.cloud.AddBackendService("front", "web"))
 		before := w.inventory()
-		_, err := w.Destroy(w.ctx, owner, id, Consent{})
-		w.wantRefusal(err, Invalid, "Backend service front")
+		_, err := w.submitted(request.Destroy{PlanID: id}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "Backend service front")
 		w.want(slices.Equal(before, w.inventory()), "the cloud holds %v", w.inventory())
 	})
 }
@@ -106,18 +107,18 @@ func TestLossOfDataIsNamedAndNeedsConsent(t *testing.T) {
 		kept, perishable := withState(webPlan(), "NEVER"), withState(webPlan(), "ON_PERMANENT_INSTANCE_DELETION")
 		id := w.apply(kept).PlanID
 		disk := plan.ShortName(must(w.outside.ManagedInstances(w.ctx, kept.Key().Group()))[0].GetPreservedStateFromPolicy().GetDisks()["state"].GetSource())
-		destruction := must(w.PreviewDestroy(w.ctx, owner, id))
+		destruction := must(w.Preview(w.ctx, owner, request.Destroy{PlanID: id}))
 		w.want(len(destruction.Loses()) == 0 && strings.Contains(strings.Join(destruction.Keeps, ""), disk), "it keeps %v", destruction.Keeps)
 
 		for _, p := range []*plan.Plan{edited(kept, "group.statefulPolicy", ""), perishable} {
-			_, err := w.Apply(w.ctx, owner, Change{Plan: p}, Consent{})
-			w.wantRefusal(err, Unconfirmed, disk)
+			_, err := w.applyChange(request.Change{Plan: p}, request.Consent{})
+			w.wantRefusal(err, request.Unconfirmed, disk)
 		}
-		w.ends(must(w.Apply(w.ctx, owner, Change{Plan: perishable}, Consent{DataLoss: true})), job.Succeeded)
-		_, err := w.Apply(w.ctx, owner, Change{Plan: edited(perishable, "group.targetSize", "1")}, Consent{})
-		w.wantRefusal(err, Unconfirmed, "Disk state")
-		_, err = w.Destroy(w.ctx, owner, id, Consent{})
-		w.wantRefusal(err, Unconfirmed, disk)
+		w.ends(must(w.applyChange(request.Change{Plan: perishable}, request.Consent{DataLoss: true})), job.Succeeded)
+		_, err := w.applyChange(request.Change{Plan: edited(perishable, "group.targetSize", "1")}, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, "Disk state")
+		_, err = w.submitted(request.Destroy{PlanID: id}, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, disk)
 	})
 }
 
@@ -147,7 +148,7 @@ func TestChangesInPlaceTouchNoVMAndCanBeTakenBack(t *testing.T) {
 				first, vms, worst := state(), w.vms(plain), w.watch(plain)
 				w.want(w.apply(edited(plain, edits...)).Rollout() == nil && state() != first, "the change was not made in place")
 				w.wantNoChange(edited(plain, edits...))
-				w.ends(must(w.Apply(w.ctx, owner, Change{Plan: plain}, Consent{DataLoss: true})), job.Succeeded)
+				w.ends(must(w.applyChange(request.Change{Plan: plain}, request.Consent{DataLoss: true})), job.Succeeded)
 				fewest, _ := worst()
 				w.want(state() == first, "the group is\n%s\nand was\n%s", state(), first)
 				w.want(fewest == 2 && slices.Equal(vms, w.vms(plain)), "VMs were touched: %v", w.vms(plain))
@@ -201,8 +202,8 @@ func TestWhatGoogleCannotChangeIsRefusedWithTheWayForward(t *testing.T) {
 			{"instance.networkInterfaces[0]", "{network: storage, subnetwork: storage}"},
 			{"instance.networkInterfaces[1]", "{network: storage, subnetwork: storage}"},
 		} {
-			_, err := w.Apply(w.ctx, owner, Change{Plan: edited(p, edits...)}, Consent{})
-			w.wantRefusal(err, Invalid, "Duplicate the plan")
+			_, err := w.applyChange(request.Change{Plan: edited(p, edits...)}, request.Consent{})
+			w.wantRefusal(err, request.Invalid, "Duplicate the plan")
 		}
 	})
 }
@@ -210,17 +211,19 @@ func TestWhatGoogleCannotChangeIsRefusedWithTheWayForward(t *testing.T) {
 func TestClickOnAStalePreviewIsRefused(t *testing.T) {
 	inWorld(t, func(w *world) {
 		id := w.apply(webPlan()).PlanID
-		must(w.Save(w.ctx, owner, Change{Plan: onImage(webPlan(), "app-v2")}))
-		change := Change{PlanID: id}
+		must(w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: onImage(webPlan(), "app-v2")}}, request.Consent{}))
+		change := request.Change{PlanID: id}
 		for _, meanwhile := range []func(){
 			func() { w.edit(webPlan(), "POST", "/resize?size=3", "") },
-			func() { must(w.Save(w.ctx, owner, Change{Plan: onImage(webPlan(), "talos")})) },
+			func() {
+				must(w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: onImage(webPlan(), "talos")}}, request.Consent{}))
+			},
 		} {
-			token := must(w.Preview(w.ctx, owner, change)).Token
+			token := must(w.Preview(w.ctx, owner, request.Apply{Change: change})).Token
 			meanwhile()
 			time.Sleep(time.Minute)
-			_, err := w.Apply(w.ctx, owner, change, Consent{Token: token})
-			w.wantRefusal(err, Stale, "has changed")
+			_, err := w.applyChange(change, request.Consent{Token: token})
+			w.wantRefusal(err, request.Stale, "has changed")
 		}
 		w.want(len(must(w.Jobs(w.ctx, owner, db.JobFilter{}))) == 1, "a job was started")
 	})
@@ -229,13 +232,13 @@ func TestClickOnAStalePreviewIsRefused(t *testing.T) {
 func TestManyClicksStartOneJob(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(webPlan())
-		change := Change{Plan: onImage(webPlan(), "app-v2"), Base: 1}
-		consent := Consent{Token: must(w.Preview(w.ctx, owner, change)).Token}
+		change := request.Change{Plan: onImage(webPlan(), "app-v2"), Base: 1}
+		consent := request.Consent{Token: must(w.Preview(w.ctx, owner, request.Apply{Change: change})).Token}
 		ids := make([]string, 6)
 		var clicks sync.WaitGroup
 		for i := range ids {
 			clicks.Go(func() {
-				if j, err := w.Apply(w.ctx, owner, change, consent); err != nil {
+				if j, err := w.applyChange(change, consent); err != nil {
 					w.t.Errorf("click %d: %v", i, err)
 				} else {
 					ids[i] = j.ID
@@ -249,12 +252,12 @@ func TestManyClicksStartOneJob(t *testing.T) {
 
 func TestEditOfAStaleRevisionIsRefused(t *testing.T) {
 	inWorld(t, func(w *world) {
-		must(w.Save(w.ctx, owner, Change{Plan: webPlan(), Base: NewPlan}))
-		must(w.Save(w.ctx, owner, Change{Plan: webPlan("group.targetSize", "3"), Base: 1}))
-		_, err := w.Save(w.ctx, owner, Change{Plan: webPlan("group.targetSize", "4"), Base: 1})
-		w.wantRefusal(err, Conflict, "revision 2")
-		_, err = w.Apply(w.ctx, owner, Change{Plan: webPlan("group.targetSize", "4"), Base: NewPlan}, Consent{})
-		w.wantRefusal(err, Conflict, "already")
+		must(w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: webPlan(), Base: request.NewPlan}}, request.Consent{}))
+		must(w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: webPlan("group.targetSize", "3"), Base: 1}}, request.Consent{}))
+		_, err := w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: webPlan("group.targetSize", "4"), Base: 1}}, request.Consent{})
+		w.wantRefusal(err, request.Conflict, "revision 2")
+		_, err = w.applyChange(request.Change{Plan: webPlan("group.targetSize", "4"), Base: request.NewPlan}, request.Consent{})
+		w.wantRefusal(err, request.Conflict, "already")
 	})
 }
 
@@ -264,7 +267,7 @@ func TestCancelSeesTheCallInFlightThroughAndStartsNoOther(t *testing.T) {
 		w.command(j, job.Cancel)
 		w.ends(j, job.Cancelled, "What exists:", "group web")
 		w.want(slices.Equal(w.owned(), w.inventory()) && len(w.owned()) == 3, "the ledger holds %v of %v", w.owned(), w.inventory())
-		w.wantRefusal(w.Command(w.ctx, owner, j.ID, job.Cancel), Conflict, "over")
+		w.wantRefusal(w.Command(w.ctx, owner, j.ID, job.Cancel), request.Conflict, "over")
 	})
 }
 
@@ -280,7 +283,7 @@ func TestInsertThatNeverGotAnAnswerIsStillOurs(t *testing.T) {
 		w.ends(j, job.Failed, "perhaps group web")
 		w.wire.breakWith(nil)
 		w.wantNoChange(webPlan())
-		w.ends(must(w.Destroy(w.ctx, owner, j.PlanID, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{})), job.Succeeded)
 		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 	})
 }
@@ -297,18 +300,18 @@ func TestJobResumesAfterGoogleHasForgottenItsOperation(t *testing.T) {
 func TestForgettingAPlanDeletesNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		j := w.begin(webPlan())
-		w.wantRefusal(w.Forget(w.ctx, owner, j.PlanID), Conflict, "has not ended")
+		w.wantRefusal(w.release(j.PlanID), request.Conflict, "has not ended")
 		w.ends(j, job.Succeeded)
-		w.ok(w.Forget(w.ctx, owner, j.PlanID))
+		w.ok(w.release(j.PlanID))
 		w.want(len(w.owned()) == 0 && len(w.inventory()) == 3, "the cloud holds %v", w.inventory())
-		w.wantRefusal(w.Forget(w.ctx, owner, j.PlanID), NotFound, "plan")
+		w.wantRefusal(w.release(j.PlanID), request.NotFound, "plan")
 	})
 }
 
 func TestOtherProjectsAreNeverAskedAbout(t *testing.T) {
 	inWorld(t, func(w *world) {
-		_, err := w.Apply(w.ctx, owner, Change{Plan: webPlan("project", "other-project")}, Consent{})
-		w.wantRefusal(err, Invalid, "--project")
+		_, err := w.applyChange(request.Change{Plan: webPlan("project", "other-project")}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "--project")
 		w.want(len(w.wire.all()) == 0, "Google was called: %v", w.wire.all())
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/provision/request"
 )
 
 const (
@@ -55,54 +56,63 @@ func (s *Service) Approval(ctx context.Context, actor access.Actor, id string) (
 	return a, err
 }
 
-func (s *Service) approvalFor(ctx context.Context, actor access.Actor, role access.Role, id string) (*db.Approval, call, error) {
-	var r call
+// approvalFor also returns the order of a request that is pending.
+func (s *Service) approvalFor(ctx context.Context, actor access.Actor, role access.Role, id string) (a *db.Approval, order request.Order, err error) {
 	a, stored, err := s.store.Approval(ctx, id)
 	if err != nil {
-		return nil, r, found(err, "request")
+		return nil, order, request.Found(err, "request")
 	}
 	if err := a.Need(actor, role); err != nil {
-		return nil, r, err
+		return nil, order, err
 	}
 	if a.State == db.Pending {
-		if err := json.Unmarshal(stored, &r); err != nil {
-			return nil, r, fmt.Errorf("reading request %s: %w", id, err)
+		if err := json.Unmarshal(stored, &order); err != nil {
+			return nil, order, fmt.Errorf("reading request %s: %w", id, err)
 		}
 	}
-	return a, r, nil
+	return a, order, nil
 }
 
 // Review draws the previews of a pending request anew, for whoever is to decide it. If they are no longer those that
 // were asked for, the request lapses. One that is not pending has no previews.
 func (s *Service) Review(ctx context.Context, actor access.Actor, id string) (*db.Approval, []*job.Preview, error) {
-	a, r, err := s.approvalFor(ctx, actor, access.Operator, id)
+	a, order, err := s.approvalFor(ctx, actor, access.Operator, id)
 	if err != nil || a.State != db.Pending {
 		return a, nil, err
 	}
-	previews, err := s.previewsOf(ctx, actor, r)
-	why := "The plan or the cloud has changed since the preview was drawn."
-	switch _, refused := errors.AsType[*Refusal](err); {
-	case refused, gcp.ClassOf(err) == gcp.NotFound:
-		why = err.Error()
-	case err != nil:
-		return a, nil, err
-	case sameItems(a.Items, order{call: r, previews: previews}.items()):
-		return a, previews, nil
+	p, err := s.prepare(ctx, actor, order.Request)
+	if _, refused := errors.AsType[*request.Refusal](err); refused || gcp.ClassOf(err) == gcp.NotFound {
+		return s.letLapse(ctx, actor, id, err.Error())
 	}
-	if a, err = s.close(ctx, verdict{id: id, state: db.Lapsed, reason: why}); isConflict(err) {
-		a, err = s.Approval(ctx, actor, id) // it changed because somebody has just approved it
+	if err != nil {
+		return a, nil, err
+	}
+	items := itemsOf(p, order.Consent)
+	if slices.EqualFunc(a.Items, items, readsTheSame) {
+		a.Items = items
+		err = s.store.Write(ctx, func(tx *db.Tx) error { return tx.SavePending(ctx, a) })
+	}
+	if !sameItems(a.Items, items) {
+		return s.letLapse(ctx, actor, id, "The plan or the cloud has changed since the preview was drawn.")
+	}
+	if p.Children != nil {
+		return a, p.Preview.Children, err
+	}
+	return a, []*job.Preview{p.Preview}, err
+}
+
+func (s *Service) letLapse(ctx context.Context, actor access.Actor, id, why string) (*db.Approval, []*job.Preview, error) {
+	a, err := s.close(ctx, verdict{id: id, state: db.Lapsed, reason: why})
+	if request.Refused(err, request.Conflict) { // it changed because somebody has just approved it
+		a, err = s.Approval(ctx, actor, id)
 	}
 	return a, nil, err
 }
 
-func isConflict(err error) bool {
-	refusal, ok := errors.AsType[*Refusal](err)
-	return ok && refusal.Kind == Conflict
-}
-
 // Approve starts the jobs of a request that somebody else has made, if its previews still hold.
 func (s *Service) Approve(ctx context.Context, actor access.Actor, id string) (*db.Approval, error) {
-	switch a, _, err := s.approvalFor(ctx, actor, access.Operator, id); {
+	a, _, err := s.approvalFor(ctx, actor, access.Operator, id)
+	switch {
 	case err != nil:
 		return nil, err
 	case actor.IsToken():
@@ -110,7 +120,7 @@ func (s *Service) Approve(ctx context.Context, actor access.Actor, id string) (*
 	case actor.Person.Name == a.Person:
 		return nil, access.Deny("You asked for this yourself, or a token of yours did. It needs a second person.")
 	}
-	return s.let(ctx, actor, verdict{id: id, state: db.Approved, by: actor.Name})
+	return s.letThrough(ctx, actor, verdict{id: id, state: db.Approved, by: actor.Name})
 }
 
 // Bypass is an admin's Approve, of their own request too. It needs a reason, which is audited and announced.
@@ -119,9 +129,9 @@ func (s *Service) Bypass(ctx context.Context, actor access.Actor, id, reason str
 		return nil, err
 	}
 	if reason = strings.TrimSpace(reason); reason == "" || utf8.RuneCountInString(reason) > maxReason {
-		return nil, refuse(Invalid, "Say why this cannot wait for a second person, in at most %d characters.", maxReason)
+		return nil, request.Refuse(request.Invalid, "Say why this cannot wait for a second person, in at most %d characters.", maxReason)
 	}
-	return s.let(ctx, actor, verdict{id: id, state: db.Bypassed, by: actor.Name, reason: reason})
+	return s.letThrough(ctx, actor, verdict{id: id, state: db.Bypassed, by: actor.Name, reason: reason})
 }
 
 // Reject closes a request with nothing done. For the person who made it, that is withdrawing it.
@@ -132,7 +142,7 @@ func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason str
 	}
 	v := verdict{id: id, state: db.Rejected, by: actor.Name, reason: strings.TrimSpace(reason)}
 	if utf8.RuneCountInString(v.reason) > maxReason {
-		return nil, refuse(Invalid, "A reason has at most %d characters.", maxReason)
+		return nil, request.Refuse(request.Invalid, "A reason has at most %d characters.", maxReason)
 	}
 	if actor.Person.Name == a.Person {
 		v.state = db.Withdrawn
@@ -140,20 +150,19 @@ func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason str
 	return s.close(ctx, v)
 }
 
-// let makes a request again under a verdict, in the name of whoever made it and with the roles of who decides.
-func (s *Service) let(ctx context.Context, actor access.Actor, v verdict) (*db.Approval, error) {
+// letThrough submits a request under a verdict, in the name of whoever made it and with the roles of who decides.
+func (s *Service) letThrough(ctx context.Context, actor access.Actor, v verdict) (*db.Approval, error) {
 	if _, _, err := s.Review(ctx, actor, v.id); err != nil {
 		return nil, err
 	}
-	a, r, err := s.approvalFor(ctx, actor, access.Operator, v.id)
+	a, order, err := s.approvalFor(ctx, actor, access.Operator, v.id)
 	if err != nil {
 		return nil, err
 	}
 	if a.State != db.Pending {
 		return nil, decided(a)
 	}
-	r.Consents[0].verdict = &v
-	if err := s.repeat(ctx, access.Actor{Name: a.Actor, Roles: actor.Roles}, r); err != nil {
+	if _, err := s.submit(ctx, access.Actor{Name: a.Actor, Roles: actor.Roles}, order, &v); err != nil {
 		return nil, err
 	}
 	return s.Approval(ctx, actor, v.id)
@@ -161,9 +170,9 @@ func (s *Service) let(ctx context.Context, actor access.Actor, v verdict) (*db.A
 
 func decided(a *db.Approval) error {
 	if a.State == db.Lapsed {
-		return refuse(Conflict, "The request has lapsed, and nothing was done. %s", a.Reason)
+		return request.Refuse(request.Conflict, "The request has lapsed, and nothing was done. %s", a.Reason)
 	}
-	return refuse(Conflict, "%s has %s this request already.", a.Decider, a.State)
+	return request.Refuse(request.Conflict, "%s has %s this request already.", a.Decider, a.State)
 }
 
 // verdict is the end of a request. by is empty if it lapses.
@@ -204,34 +213,31 @@ func (v verdict) record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
 	return a, tx.SaveApproval(ctx, a)
 }
 
-// carryOut uses up an approval and starts its jobs in one transaction, if the order is exactly what was approved.
-func (v verdict) carryOut(ctx context.Context, tx *starter, o order, change func(*starter) error) error {
+// carryOut uses up an approval and starts its jobs in one transaction, if the proposal is exactly what was approved.
+func (v verdict) carryOut(ctx context.Context, tx *jobTx, actor access.Actor, order request.Order, p *request.Proposal) (Result, error) {
 	a, err := v.record(ctx, tx.Tx)
 	if err != nil {
-		return err
+		return Result{}, err
 	}
-	if !sameItems(a.Items, o.items()) {
-		return refuse(Stale, "The plan or the cloud has changed since that preview. Nothing was done.")
+	if !sameItems(a.Items, itemsOf(p, order.Consent)) {
+		return Result{}, request.Refuse(request.Stale, "The plan or the cloud has changed since that preview. Nothing was done.")
 	}
-	if err := change(tx); err != nil {
-		return err
+	result, err := tx.carryOut(ctx, actor, order.Consent, p)
+	if err != nil {
+		return Result{}, err
 	}
 	word := fmt.Sprintf("Approved by %s.", v.by)
 	if v.state == db.Bypassed {
 		word = fmt.Sprintf("%s bypassed approval: %s", v.by, strings.Join(strings.FieldsFunc(v.reason, func(c rune) bool { return c <= ' ' }), " "))
 	}
-	for _, id := range tx.started {
-		if err := tx.AddEvent(ctx, id, job.Info, word); err != nil {
-			return err
-		}
+	for _, j := range tx.added {
+		err = errors.Join(err, tx.AddEvent(ctx, j.ID, job.Info, word))
 	}
-	for _, change := range o.call.Changes {
-		if change.Plan != nil { // the wizard's draft was kept in case the request failed
-			if err := tx.DeleteDraftsOf(ctx, change.Plan); err != nil {
-				return err
-			}
-		}
+	if apply, ok := order.Request.(request.Apply); ok && apply.Plan != nil { // the wizard's draft was kept in case the request failed
+		err = errors.Join(err, tx.DeleteDraftsOf(ctx, apply.Plan))
 	}
-	a.JobIDs = slices.Clone(tx.started)
-	return tx.SaveApproval(ctx, a)
+	for _, j := range result.Jobs {
+		a.JobIDs = append(a.JobIDs, j.ID)
+	}
+	return result, errors.Join(err, tx.SaveApproval(ctx, a))
 }

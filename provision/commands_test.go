@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"drover/db"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 func TestAbortAndStopAreFinal(t *testing.T) {
@@ -24,7 +27,7 @@ func TestAbortAndStopAreFinal(t *testing.T) {
 				w.command(j, command)
 				for range 2 { // before the job has acted on it, and after
 					for _, later := range []job.Command{job.SkipSoak, job.Pause, job.Resume} {
-						w.wantRefusal(w.Command(w.ctx, owner, j.ID, later), Conflict, "")
+						w.wantRefusal(w.Command(w.ctx, owner, j.ID, later), request.Conflict, "")
 					}
 					time.Sleep(2 * time.Second)
 				}
@@ -47,7 +50,7 @@ func TestCancelEndsAJobWhoseOperationNeverDoes(t *testing.T) {
 		w.want(j.EndedAt.Sub(asked) < 15*time.Second, "it took %s", j.EndedAt.Sub(asked))
 		w.ok(w.cloud.Lift(sandbox.StuckOperations()))
 		time.Sleep(time.Minute)
-		w.ends(must(w.Destroy(w.ctx, owner, j.PlanID, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{})), job.Succeeded)
 		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 	})
 }
@@ -56,12 +59,12 @@ func TestOnlyAPlansLatestSetbackCanBeRetried(t *testing.T) {
 	inWorld(t, func(w *world) {
 		created := w.apply(webPlan())
 		w.ok(w.cloud.FailNextOperation("instanceGroupManagers", "RESOURCE_IN_USE_BY_ANOTHER_RESOURCE"))
-		destruction := w.ends(must(w.Destroy(w.ctx, owner, created.PlanID, Consent{})), job.Failed)
+		destruction := w.ends(must(w.submitted(request.Destroy{PlanID: created.PlanID}, request.Consent{})), job.Failed)
 		rolledBack := w.ends(w.begin(onImage(webPlan(), "app-flaky")), job.RolledBack)
 		w.apply(webPlan("group.targetSize", "3"))
 		for old, words := range map[*job.Job]string{created: "succeeded", destruction: "Another job has come since", rolledBack: "Another job has come since"} {
-			_, err := w.Retry(w.ctx, owner, old.ID)
-			w.wantRefusal(err, Conflict, words)
+			_, err := w.submitted(request.Retry{JobID: old.ID}, request.Consent{})
+			w.wantRefusal(err, request.Conflict, words)
 		}
 	})
 }
@@ -100,7 +103,7 @@ func TestGatewaysNotFoundNeverMeansGone(t *testing.T) {
 		w.ends(j, job.Succeeded)
 		w.wantSettled(after)
 
-		j = must(w.Destroy(w.ctx, owner, j.PlanID, Consent{}))
+		j = must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{}))
 		blip()
 		w.ends(j, job.Succeeded)
 		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
@@ -114,9 +117,9 @@ func TestPlanIsNotReleasedWhileItsGroupHasARolloutsSettings(t *testing.T) {
 		j := w.until(w.begin(onImage(before, "app-v2")), inPhase(job.Soaking))
 		w.command(j, job.Stop)
 		w.ends(j, job.Stopped)
-		w.wantRefusal(w.Forget(w.ctx, owner, j.PlanID), Conflict, "Update type OPPORTUNISTIC instead of PROACTIVE")
+		w.wantRefusal(w.release(j.PlanID), request.Conflict, "Update type OPPORTUNISTIC instead of PROACTIVE")
 		w.apply(before)
-		w.ok(w.Forget(w.ctx, owner, j.PlanID))
+		w.ok(w.release(j.PlanID))
 		w.want(w.group(before).GetUpdatePolicy().GetType() == "PROACTIVE" && w.scalingMode(before) == "ON", "the group is %v", w.group(before))
 	})
 }
@@ -136,7 +139,7 @@ func TestPanicFailsOnlyItsJob(t *testing.T) {
 		before := webPlan("rollout.drainHook", "drain")
 		w.apply(before)
 		w.hooks = func(http.ResponseWriter, *http.Request) { panic("in the step's own goroutine") }
-		w.ends(w.actOn(before, Action{Verb: job.ResizeGroup, Size: new(1)}), job.Failed, "a fault in Drover")
+		w.ends(w.actOn(before, kind.Action{Verb: job.ResizeGroup, Size: new(1)}), job.Failed, "a fault in Drover")
 		w.want(len(w.vms(before)) == 2, "the group is %v", w.vms(before))
 		w.apply(webPlan("name", "other"))
 	})
@@ -149,10 +152,24 @@ func TestLedgerThatCannotBeReadDecidesNothing(t *testing.T) {
 		line := ledger[slices.IndexFunc(ledger, func(line job.Resource) bool { return line.Link.Collection == plan.Groups })]
 		line.Applied = []byte(`{"targetSize": "many"}`)
 		w.ok(w.store.Write(w.ctx, func(tx *db.Tx) error { return tx.Record(w.ctx, id, line) }))
-		_, applyErr := w.Apply(w.ctx, owner, Change{Plan: webPlan("group.targetSize", "3")}, Consent{})
+		_, applyErr := w.applyChange(request.Change{Plan: webPlan("group.targetSize", "3")}, request.Consent{})
 		_, driftErr := w.Drift(w.ctx, owner, line.Link)
 		for _, err := range []error{applyErr, driftErr} {
 			w.want(err != nil && strings.Contains(err.Error(), "record of group web cannot be read"), "got %v", err)
 		}
+	})
+}
+
+func TestDestructionWaitsForAnInsertThatACancelledJobLeftRunning(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorldWith(t, sandbox.Options{OpDelay: time.Minute})
+		j := w.begin(webPlan())
+		time.Sleep(5 * time.Second)
+		w.command(j, job.Cancel)
+		w.ends(j, job.Cancelled, "may yet take effect")
+		w.ends(must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{})), job.Succeeded)
+		time.Sleep(time.Hour)
+		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 	})
 }

@@ -14,13 +14,13 @@ func (s *Service) Connections(ctx context.Context, actor access.Actor) ([]gcp.Co
 	if err := actor.NeedAnywhere(access.Operator); err != nil {
 		return nil, err
 	}
-	projects := actor.Among(access.Operator, s.projects)
+	projects := actor.Among(access.Operator, s.env.Projects)
 	connections := make([]gcp.Connection, len(projects))
 	var tests errgroup.Group
 	tests.SetLimit(8)
 	for i, project := range projects {
 		tests.Go(func() error {
-			connections[i] = s.cloud.Test(ctx, project)
+			connections[i] = s.env.Cloud.Test(ctx, project)
 			return nil
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 // NewDraft starts a draft from a document, which is not checked. planID and base name the revision being edited, if any.
@@ -29,7 +30,7 @@ func (s *Service) Drafts(ctx context.Context, actor access.Actor) ([]db.Draft, e
 func (s *Service) Draft(ctx context.Context, actor access.Actor, id string) (*db.Draft, error) {
 	draft, err := s.store.Draft(ctx, id)
 	if err != nil {
-		return nil, found(err, "draft")
+		return nil, request.Found(err, "draft")
 	}
 	if err := actor.Need(access.Operator, draft.Plan.Project); err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (s *Service) SaveDraft(ctx context.Context, actor access.Actor, draft *db.D
 	if err := actor.Need(access.Operator, draft.Plan.Project); err != nil {
 		return err
 	}
-	return found(s.store.Write(ctx, func(tx *db.Tx) error { return tx.SaveDraft(ctx, draft) }), "draft")
+	return request.Found(s.store.Write(ctx, func(tx *db.Tx) error { return tx.SaveDraft(ctx, draft) }), "draft")
 }
 
 // DeleteDraft discards a draft, if it is still there.

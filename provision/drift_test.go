@@ -9,6 +9,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 func (w *world) wantDrift(group plan.Link, fields ...string) {
@@ -94,9 +95,9 @@ func TestKeepingTheirsChangesThePlanAndNotTheGroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.drifted(edit)
-				fingerprint, settlement := w.group(edit.plan).GetFingerprint(), Settlement{Link: webGroup, Keep: []string{edit.field}}
-				preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
-				started, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
+				fingerprint, settlement := w.group(edit.plan).GetFingerprint(), request.Settle{Link: webGroup, Keep: []string{edit.field}}
+				preview := must(w.Preview(w.ctx, owner, settlement))
+				started, err := w.submitted(settlement, request.Consent{Token: preview.Token})
 				w.ok(err)
 				if w.want((started != nil) == (name == "no healing"), "the steps are %+v", preview.Steps); started != nil {
 					w.ends(started, job.Succeeded) // which deletes the plan's unused health check
@@ -116,10 +117,10 @@ func TestRestoringMineChangesTheGroupAndNotThePlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				w.drifted(edit)
-				settlement := Settlement{Link: webGroup, Restore: []string{edit.field}}
-				preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
+				settlement := request.Settle{Link: webGroup, Restore: []string{edit.field}}
+				preview := must(w.Preview(w.ctx, owner, settlement))
 				w.wantDrift(webGroup, edit.field)
-				started, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
+				started, err := w.submitted(settlement, request.Consent{Token: preview.Token})
 				w.ok(err)
 				w.want(w.ends(started, job.Succeeded).Revision == 1, "restoring made a revision")
 				w.wantDrift(webGroup)
@@ -136,7 +137,7 @@ func TestDriftIsSettledFieldByField(t *testing.T) {
 		w.drifted(outsideEdits()["size"])
 		w.edit(webPlan(), http.MethodPatch, "", `{"updatePolicy": {"type": "PROACTIVE", "maxSurge": {"fixed": 5}}}`)
 		w.wantDrift(webGroup, size, surge, kind)
-		w.ends(must(w.Settle(w.ctx, owner, Settlement{Link: webGroup, Keep: []string{size}, Restore: []string{kind}}, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Settle{Link: webGroup, Keep: []string{size}, Restore: []string{kind}}, request.Consent{})), job.Succeeded)
 		w.wantDrift(webGroup, surge)
 		group := w.group(webPlan())
 		w.want(group.GetTargetSize() == 3 && group.GetUpdatePolicy().GetType() == "OPPORTUNISTIC", "the group is %v", group)
@@ -146,14 +147,14 @@ func TestDriftIsSettledFieldByField(t *testing.T) {
 func TestOnlyValuesThatWereSeenAreKept(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.drifted(outsideEdits()["size"])
-		settlement := Settlement{Link: webGroup, Keep: []string{"group.targetSize"}}
-		preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
+		settlement := request.Settle{Link: webGroup, Keep: []string{"group.targetSize"}}
+		preview := must(w.Preview(w.ctx, owner, settlement))
 		w.edit(webPlan(), http.MethodPost, "/resize?size=4", "")
 		time.Sleep(time.Minute)
-		_, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
-		w.wantRefusal(err, Stale, "has changed")
-		_, err = w.Settle(w.ctx, owner, Settlement{Link: webGroup, Keep: []string{"instance.machineType"}}, Consent{})
-		w.wantRefusal(err, Stale, "does not differ")
+		_, err := w.submitted(settlement, request.Consent{Token: preview.Token})
+		w.wantRefusal(err, request.Stale, "has changed")
+		_, err = w.submitted(request.Settle{Link: webGroup, Keep: []string{"instance.machineType"}}, request.Consent{})
+		w.wantRefusal(err, request.Stale, "does not differ")
 	})
 }
 

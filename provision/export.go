@@ -1,49 +1,40 @@
 package provision
 
 import (
-	"cmp"
 	"context"
+	"errors"
 
+	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan/terraform"
-	"drover/provision/decide"
+	"drover/provision/request"
+	"drover/provision/steps"
 )
 
 // Export writes what a change would put in place as Terraform, with import blocks for what the plan owns. It is for
 // operators, since a file with its secrets hidden would overwrite them when applied.
-func (s *Service) Export(ctx context.Context, actor access.Actor, change Change) (*terraform.File, error) {
-	c, err := s.exported(ctx, actor, change)
+func (s *Service) Export(ctx context.Context, actor access.Actor, change request.Change) (*terraform.File, error) {
+	resolved, findings, err := s.env.Resolve(ctx, actor, change)
 	if err != nil {
 		return nil, err
 	}
-	ledger, err := s.store.Ledger(ctx, c.mark.planID)
-	if err != nil {
+	if findings.HasErrors() {
+		return nil, &request.Refusal{Kind: request.Invalid, Message: "The plan has errors, and Google would refuse it from Terraform too.", Findings: findings}
+	}
+	var current steps.Input
+	stored, err := s.store.PlanByKey(ctx, resolved.Key())
+	if err == nil {
+		current, err = s.env.Input(ctx, stored)
+	}
+	if err != nil && !errors.Is(err, db.ErrNotFound) {
 		return nil, err
 	}
-	standing := decide.Input{Plan: c.revision.Resolved, Ledger: ledger}.Standing()
-	if c.applied != nil {
-		standing.Applied = c.applied.Resolved
+	standing := Kinds[resolved.Kind].Standing(steps.Input{Plan: resolved, Ledger: current.Ledger})
+	for _, line := range current.Ledger {
+		standing.Exists = append(standing.Exists, line.Link)
 	}
-	return new(terraform.Export(c.revision.Resolved, standing)), nil
-}
-
-// exported finds the revision to export. A stored one needs no word from Google, and is exported even if a rule has
-// come to refuse it.
-func (s *Service) exported(ctx context.Context, actor access.Actor, change Change) (*candidate, error) {
-	if change.Plan == nil && !change.UpdateImage && change.Template.IsZero() {
-		h, err := s.historyFor(ctx, actor, change.PlanID)
-		if err != nil {
-			return nil, err
-		}
-		revision, err := s.store.Revision(ctx, h.plan.ID, cmp.Or(change.Revision, h.plan.Revision))
-		return &candidate{history: h, revision: revision}, found(err, "revision")
+	if current.Plan != nil && stored.Applied > 0 {
+		standing.Applied = current.Plan
 	}
-	c, err := s.candidateFor(ctx, actor, change)
-	if err != nil {
-		return nil, err
-	}
-	if findings := s.check(c.revision.Stated, c.facts); findings.HasErrors() {
-		return nil, &Refusal{Kind: Invalid, Message: "The plan has errors, and Google would refuse it from Terraform too.", Findings: findings}
-	}
-	return c, nil
+	return new(terraform.Export(resolved, standing)), nil
 }

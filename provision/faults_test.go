@@ -9,6 +9,7 @@ import (
 
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 // trial is a job to be broken.
@@ -94,7 +95,7 @@ func applying(plans ...*plan.Plan) trial {
 func destroying(p *plan.Plan) trial {
 	return trial{
 		start: func(w *world) *job.Job {
-			return must(w.Destroy(w.ctx, owner, w.apply(p).PlanID, Consent{DataLoss: true}))
+			return must(w.submitted(request.Destroy{PlanID: w.apply(p).PlanID}, request.Consent{DataLoss: true}))
 		},
 		ends:   job.Succeeded,
 		verify: func(w *world) { w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory()) },

@@ -10,6 +10,8 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 // booting waits until one of a group's VMs is on its way up on a plan's template.
@@ -27,8 +29,8 @@ func (w *world) wantFloor(worst func() (int, int), floor int) {
 	w.want(fewest == floor, "at worst %d VMs served, want %d", fewest, floor)
 }
 
-func (w *world) actOn(p *plan.Plan, action Action) *job.Job {
-	return must(w.Act(w.ctx, owner, p.Key().Group(), action, consentToAll))
+func (w *world) actOn(p *plan.Plan, action kind.Action) *job.Job {
+	return must(w.submitAction(p.Key().Group(), action, consentToAll))
 }
 
 func namesOf(vms []sandbox.VMState) (names []string) {
@@ -135,14 +137,14 @@ func TestStatefulMembersAreRecreatedOneAtATimeAndNotBesideOneThatIsDown(t *testi
 		w.balance()
 		time.Sleep(time.Minute)
 		names, worst := namesOf(w.vms(p)), w.watch(p)
-		w.ends(w.actOn(p, Action{Verb: job.RecreateVMs, VMs: names}), job.Succeeded)
+		w.ends(w.actOn(p, kind.Action{Verb: job.RecreateVMs, VMs: names}), job.Succeeded)
 		w.wantFloor(worst, 2)
 
 		w.ok(w.cloud.SetHealth(names[0], false))
 		time.Sleep(time.Minute)
 		for _, verb := range []job.ActionVerb{job.RecreateVMs, job.DeleteVMs} {
-			_, err := w.Act(w.ctx, owner, p.Key().Group(), Action{Verb: verb, VMs: names[1:2]}, consentToAll)
-			w.wantRefusal(err, Invalid, "could cost the quorum")
+			_, err := w.submitAction(p.Key().Group(), kind.Action{Verb: verb, VMs: names[1:2]}, consentToAll)
+			w.wantRefusal(err, request.Invalid, "could cost the quorum")
 		}
 	})
 }
@@ -153,11 +155,15 @@ func TestEveryWayOfTakingVMsDrainsThemFirst(t *testing.T) {
 		start func(*world) *job.Job
 		takes int
 	}{
-		"recreate": {func(w *world) *job.Job { return w.actOn(p, Action{Verb: job.RecreateVMs, VMs: namesOf(w.vms(p))[:2]}) }, 2},
-		"delete":   {func(w *world) *job.Job { return w.actOn(p, Action{Verb: job.DeleteVMs, VMs: namesOf(w.vms(p))[:1]}) }, 1},
-		"resize":   {func(w *world) *job.Job { return w.actOn(p, Action{Verb: job.ResizeGroup, Size: new(1)}) }, 2},
-		"apply":    {func(w *world) *job.Job { return w.begin(edited(p, "group.targetSize", "2")) }, 1},
-		"destroy":  {func(w *world) *job.Job { return must(w.Destroy(w.ctx, owner, w.planID(p), consentToAll)) }, 3},
+		"recreate": {func(w *world) *job.Job {
+			return w.actOn(p, kind.Action{Verb: job.RecreateVMs, VMs: namesOf(w.vms(p))[:2]})
+		}, 2},
+		"delete": {func(w *world) *job.Job {
+			return w.actOn(p, kind.Action{Verb: job.DeleteVMs, VMs: namesOf(w.vms(p))[:1]})
+		}, 1},
+		"resize":  {func(w *world) *job.Job { return w.actOn(p, kind.Action{Verb: job.ResizeGroup, Size: new(1)}) }, 2},
+		"apply":   {func(w *world) *job.Job { return w.begin(edited(p, "group.targetSize", "2")) }, 1},
+		"destroy": {func(w *world) *job.Job { return must(w.submitted(request.Destroy{PlanID: w.planID(p)}, consentToAll)) }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -196,12 +202,12 @@ func TestPreviewsSayHowManyServingVMsGo(t *testing.T) {
 		w.apply(p)
 		w.apply(scaled)
 		for want, preview := range map[string]*job.Preview{
-			"3 VMs deleted, of which 3 serve now.": must(w.PreviewAction(w.ctx, owner, p.Key().Group(), Action{Verb: job.ResizeGroup, Size: new(0)})),
-			"2 VMs deleted, of which 2 serve now.": must(w.PreviewAction(w.ctx, owner, scaled.Key().Group(), Action{Verb: job.ResizeGroup, Min: new(1), Max: new(1)})),
+			"3 VMs deleted, of which 3 serve now.": must(w.previewAction(p.Key().Group(), kind.Action{Verb: job.ResizeGroup, Size: new(0)})),
+			"2 VMs deleted, of which 2 serve now.": must(w.previewAction(scaled.Key().Group(), kind.Action{Verb: job.ResizeGroup, Min: new(1), Max: new(1)})),
 		} {
 			w.want(preview.Impact.Summary == want, "%s says %q, want %q", preview.Title, preview.Impact.Summary, want)
 		}
-		impact := must(w.PreviewDestroy(w.ctx, owner, w.planID(p))).Impact
+		impact := must(w.Preview(w.ctx, owner, request.Destroy{PlanID: w.planID(p)})).Impact
 		w.want(impact.Serving == 3 && impact.Fewest() == 0, "destroying says %+v", impact)
 	})
 }

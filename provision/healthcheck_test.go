@@ -10,6 +10,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 const portField = "healthCheck.httpHealthCheck.port"
@@ -104,8 +105,8 @@ func TestNamedPortCannotMoveUnderABalancer(t *testing.T) {
 		w.apply(before)
 		w.balance()
 		time.Sleep(time.Minute)
-		_, err := w.Apply(w.ctx, owner, Change{Plan: edited(before, "group.namedPorts[0].port", "8080")}, Consent{})
-		w.wantRefusal(err, Invalid, "would cut off those that serve now")
+		_, err := w.applyChange(request.Change{Plan: edited(before, "group.namedPorts[0].port", "8080")}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "would cut off those that serve now")
 		w.apply(edited(before, "group.namedPorts[1]", "{name: next, port: 8080}"))
 	})
 }

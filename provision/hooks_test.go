@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"drover/internal/job"
+	"drover/provision/request"
 )
 
 type hookCall struct{ Event, VM, Zone, Group string }
@@ -118,7 +119,7 @@ func TestCheckHookFailsAGateOnlyByAVerdict(t *testing.T) {
 
 func TestPlanCannotNameAnAddressAsAHook(t *testing.T) {
 	inWorld(t, func(w *world) {
-		_, err := w.Apply(w.ctx, owner, Change{Plan: webPlan("rollout.checkHook", "http://127.0.0.1:9/")}, Consent{})
-		w.wantRefusal(err, Invalid, "rollout.checkHook")
+		_, err := w.applyChange(request.Change{Plan: webPlan("rollout.checkHook", "http://127.0.0.1:9/")}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "rollout.checkHook")
 	})
 }

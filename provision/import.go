@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"drover/internal/access"
-	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
-	"drover/provision/decide"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 const (
@@ -54,7 +54,7 @@ func (s *Service) Assess(ctx context.Context, actor access.Actor, plans []terraf
 		return nil, err
 	}
 	if len(plans) > MaxImported {
-		return nil, refuse(Invalid, "The file comes to %d plans, and the server takes %d at a time. Convert it with drover import.", len(plans), MaxImported)
+		return nil, request.Refuse(request.Invalid, "The file comes to %d plans, and the server takes %d at a time. Convert it with drover import.", len(plans), MaxImported)
 	}
 	assessed := make([]Imported, len(plans))
 	work, ctx := errgroup.WithContext(ctx)
@@ -83,22 +83,20 @@ func (s *Service) Assess(ctx context.Context, actor access.Actor, plans []terraf
 
 // Compare holds an imported plan up to the resource that its file describes. It returns nil if there is none.
 func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *plan.Plan, link plan.Link) (*Existing, error) {
-	if link.IsZero() || !slices.Contains(s.projects, link.Project) || link.Collection != plan.Templates && link.Location == "" {
+	if link.IsZero() || !slices.Contains(s.env.Projects, link.Project) || link.Collection != plan.Templates && link.Location == "" {
 		return nil, nil
 	}
 	if err := actor.Need(access.Operator, link.Project); err != nil {
 		return nil, err
 	}
 	if !describes(imported, link) {
-		return nil, refuse(Invalid, "The plan %s does not describe %s.", imported.Name, link)
+		return nil, request.Refuse(request.Invalid, "The plan %s does not describe %s.", imported.Name, link)
 	}
-	_, identity, err := s.cloud.Read(ctx, link)
-	if gcp.ClassOf(err) == gcp.NotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+	_, identity, err := s.env.Cloud.Read(ctx, link)
+	if err != nil {
+		return nil, kind.UnlessGone(err)
 	}
-	if owner, err := s.claimant(ctx, link); err != nil {
+	if owner, err := s.env.Claimant(ctx, link); err != nil {
 		return nil, err
 	} else if owner != nil {
 		ledger, err := s.store.Ledger(ctx, owner.ID)
@@ -106,32 +104,30 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 			return &Existing{PlanID: owner.ID, Obstacle: "The plan " + owner.Key.Name + " manages it already."}, err
 		}
 	}
-	adoption, err := s.PreviewAdoption(ctx, actor, Adoption{Link: link})
+	preview, err := s.Preview(ctx, actor, request.Adopt{Link: link})
 	if err != nil {
 		return nil, err
 	}
-	if adoption.Stated == nil {
+	if preview.Adoption == nil {
 		var reasons []string
-		for _, finding := range adoption.Findings {
+		for _, finding := range preview.Findings {
 			reasons = append(reasons, finding.Message)
 		}
 		return &Existing{Obstacle: strings.Join(reasons, " ")}, nil
 	}
-	stated := keyedAs(imported, adoption.Stated)
-	resolved, _ := plan.Resolve(stated, nil)
-	o, err := s.observeWith(ctx, nil, resolved)
+	k, asFound := Kinds[imported.Kind], preview.Adoption.Stated
+	wanted, notes, err := k.Restate(ctx, s.env.Reader, asFound, keyedAs(imported, asFound))
 	if err != nil {
 		return nil, err
 	}
-	wanted, notes := decide.InTermsOf(adoption.Stated, stated, o.Input)
-	return &Existing{Changes: decide.Differences(adoption.Stated, wanted), Warnings: slices.Concat(adoption.Findings, notes),
-		Terraform: adoption.Terraform, asFound: adoption.Stated, wanted: wanted}, nil
+	return &Existing{Changes: kind.Differences(k, asFound, wanted), Warnings: slices.Concat(preview.Findings, notes),
+		Terraform: preview.Adoption.Terraform, asFound: asFound, wanted: wanted}, nil
 }
 
+// describes reports whether a link can be that of a plan's resource. An immutable one may have any name.
 func describes(p *plan.Plan, link plan.Link) bool {
-	key := p.Key()
-	links := map[plan.Kind]plan.Link{plan.KindGroup: key.Group(), plan.KindVM: key.VM(), plan.KindNodePool: key.Pool()}
-	return link == links[p.Kind] || p.Kind == plan.KindTemplate && link.Collection == plan.Templates && link.Project == p.Project
+	info := p.Kind.Info()
+	return link == p.Key().Link() || info.Immutable && link.Collection == info.Collection && link.Project == p.Project
 }
 
 // keyedAs returns an imported plan under the adopted one's name and place, which for a template are only a guess.
@@ -149,23 +145,23 @@ func (s *Service) AdoptImported(ctx context.Context, actor access.Actor, importe
 	case err != nil:
 		return "", err
 	case existing == nil:
-		return "", refuse(NotFound, "There is nothing in Google Cloud for the plan %s to adopt.", imported.Name)
+		return "", request.Refuse(request.NotFound, "There is nothing in Google Cloud for the plan %s to adopt.", imported.Name)
 	case existing.Obstacle != "":
-		return "", refuse(Conflict, "%s cannot be adopted. %s", link.Name, existing.Obstacle)
+		return "", request.Refuse(request.Conflict, "%s cannot be adopted. %s", link.Name, existing.Obstacle)
 	}
 	var amended *plan.Plan
 	if amend && len(existing.Changes) > 0 {
-		if amended, err = decide.Amended(existing.asFound, existing.wanted); err != nil {
+		if amended, err = kind.Amended(Kinds[imported.Kind], existing.asFound, existing.wanted); err != nil {
 			return "", err
 		}
 		// An edit that would be refused is refused before anything is adopted.
-		if findings := s.check(amended, s.facts(ctx, amended, nil)); findings.HasErrors() {
-			return "", faulty(findings)
+		if findings := s.env.Findings(amended, s.env.Facts(ctx, amended, nil)); findings.HasErrors() {
+			return "", request.Faulty(findings)
 		}
 	}
-	if planID, _, err = s.Adopt(ctx, actor, Adoption{Link: link}, Consent{}); err != nil || amended == nil {
-		return planID, err
+	adopted, err := s.Submit(ctx, actor, request.Adopt{Link: link}, request.Consent{})
+	if err == nil && amended != nil {
+		_, err = s.Submit(ctx, actor, request.Save{Change: request.Change{Plan: amended, PlanID: adopted.PlanID}}, request.Consent{})
 	}
-	_, err = s.Save(ctx, actor, Change{Plan: amended, PlanID: planID})
-	return planID, err
+	return adopted.PlanID, err
 }

@@ -1,7 +1,9 @@
 package provision
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 // Jobs lists jobs, newest first.
@@ -25,7 +28,7 @@ func (s *Service) Jobs(ctx context.Context, actor access.Actor, filter db.JobFil
 func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
 	j, err := s.store.Job(ctx, id)
 	if err != nil {
-		return nil, found(err, "job")
+		return nil, request.Found(err, "job")
 	}
 	if err := actor.Need(access.Viewer, j.Key.Project); err != nil {
 		return nil, err
@@ -38,7 +41,7 @@ func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.
 func (s *Service) Events(ctx context.Context, actor access.Actor, id string, after int) ([]job.Event, error) {
 	project, err := s.store.JobProject(ctx, id)
 	if err != nil {
-		return nil, found(err, "job")
+		return nil, request.Found(err, "job")
 	}
 	if err := actor.Need(access.Viewer, project); err != nil {
 		return nil, err
@@ -54,13 +57,15 @@ func (s *Service) WatchJob(id string) (changed <-chan struct{}, stop func()) {
 // Command gives a job one of its Commands. The job acts on it within seconds. Until then only a weightier one takes its
 // place, and none that of an abort, a stop or a cancel.
 func (s *Service) Command(ctx context.Context, actor access.Actor, id string, command job.Command) error {
-	return s.write(ctx, func(tx *starter) error {
+	return s.write(ctx, func(tx *jobTx) error {
 		j, err := tx.Job(ctx, id)
+		if err != nil {
+			return request.Found(err, "job")
+		}
+		if err := needOperator(ctx, tx.Tx, actor, j); err != nil {
+			return err
+		}
 		switch {
-		case err != nil:
-			return found(err, "job")
-		case !actor.Is(access.Operator, j.Key.Project):
-			return actor.Need(access.Operator, j.Key.Project)
 		case s.readOnly:
 			return errReadOnly
 		case j.Command == command && command != "":
@@ -68,7 +73,7 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 		case !slices.Contains(j.Commands(), command):
 			return cannotTake(j, command)
 		}
-		tx.touched = append(tx.touched, id)
+		tx.touched = append(tx.touched, j)
 		err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done, Key: j.Key, Revision: j.Revision, JobID: id,
 			Detail: string(command) + ": " + j.Title})
 		if err != nil {
@@ -77,19 +82,27 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+strings.Replace(string(command), "-", " the ", 1)+"."); err != nil {
 			return err
 		}
-		switch j.State {
-		case job.Queued:
+		if j.State == job.Queued {
 			return tx.end(ctx, j, job.Cancelled, "Cancelled before it started.")
-		case job.Paused:
-			if err := tx.SetState(ctx, id, job.Running, ""); err != nil {
-				return err
-			}
-			if err := tx.resume(ctx, j); err != nil {
+		}
+		if j.State == job.Paused {
+			if err := errors.Join(tx.SetState(ctx, id, job.Running, ""), tx.resume(ctx, j)); err != nil {
 				return err
 			}
 		}
 		return tx.SetCommand(ctx, id, command)
 	})
+}
+
+// needOperator fails unless the actor is an operator in the projects of a job and of all its children.
+func needOperator(ctx context.Context, tx *db.Tx, actor access.Actor, j *job.Job) error {
+	for _, id := range append(j.Children(), j.ID) {
+		project, err := tx.JobProject(ctx, id)
+		if err = cmp.Or(err, actor.Need(access.Operator, project)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func cannotTake(j *job.Job, command job.Command) error {
@@ -98,66 +111,26 @@ func cannotTake(j *job.Job, command job.Command) error {
 		words = append(words, string(offered))
 	}
 	if r := j.Rollout(); len(words) == 0 && !j.State.Ended() && (j.Command != "" || r != nil && (r.Stop || r.Aborted)) {
-		return refuse(Conflict, "The job has been told to end, and that is final.")
+		return request.Refuse(request.Conflict, "The job has been told to end, and that is final.")
 	}
 	if len(words) == 0 {
-		return refuse(Conflict, "The job is over or nearly so, and takes no command.")
+		return request.Refuse(request.Conflict, "The job is over or nearly so, and takes no command.")
 	}
-	return refuse(Conflict, "The job cannot %s now. It can %s.", command, plan.Either(words))
+	return request.Refuse(request.Conflict, "The job cannot %s now. It can %s.", command, plan.Either(words))
 }
 
-// Retry decides anew what a job that did not succeed set out to do, and starts that. It returns nil if nothing is left
-// to do. Only a plan's latest job can be retried. A loss of data is not carried over: it must be confirmed again, at a preview.
-func (s *Service) Retry(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
-	j, err := s.Job(ctx, actor, id)
-	switch {
-	case err != nil:
-		return nil, err
-	case !actor.Is(access.Operator, j.Key.Project):
-		return nil, actor.Need(access.Operator, j.Key.Project)
-	case !j.State.Ended():
-		return nil, refuse(Conflict, "The job has not ended.")
-	case j.State == job.Succeeded:
-		return nil, refuse(Conflict, "The job succeeded, so there is nothing to retry.")
-	case j.Kind == job.Action:
-		return nil, refuse(Conflict, "This job cannot be run again. Ask for the same from the plan's or the group's page.")
-	}
-	switch later, err := s.jobAfter(ctx, j); {
-	case err != nil:
-		return nil, err
-	case later != nil && later.State.Active() && later.Kind == j.Kind && later.Revision == j.Revision: // a second click
-		return later, nil
-	case later != nil:
-		return nil, refuse(Conflict, "Another job has come since: %s (%s). Retrying this one could undo that, so start from a new preview.", later.Title, later.ID)
-	}
-	if err := s.refuseIfRevised(ctx, j); err != nil {
-		return nil, err
-	}
-	if j.Kind == job.Destroy {
-		return s.Destroy(ctx, actor, j.PlanID, Consent{})
-	}
-	return s.Apply(ctx, actor, Change{PlanID: j.PlanID, Revision: j.Revision}, Consent{})
-}
-
-// jobAfter returns the newest later job of the same plan, or nil. An action may be what mends a failed apply, so it counts
-// only against a destruction.
-func (s *Service) jobAfter(ctx context.Context, j *job.Job) (*job.Job, error) {
-	for offset := 0; ; offset++ {
-		newer, err := s.store.Jobs(ctx, db.JobFilter{PlanID: j.PlanID, Limit: 1, Offset: offset})
-		if err != nil || len(newer) == 0 || newer[0].ID == j.ID {
-			return nil, err
+// Await returns a job once it has ended or paused.
+func (s *Service) Await(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
+	changed, stop := s.WatchJob(id)
+	defer stop()
+	for {
+		if j, err := s.Job(ctx, actor, id); err != nil || !j.State.Active() {
+			return j, err
 		}
-		if newer[0].Kind != job.Action || j.Kind == job.Destroy {
-			return &newer[0], nil
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-}
-
-// refuseIfRevised refuses a job whose plan has been edited or asked for since, which takes no job if it is in place.
-func (s *Service) refuseIfRevised(ctx context.Context, j *job.Job) error {
-	stored, err := s.store.Plan(ctx, j.PlanID)
-	if err == nil && stored.UpdatedAt.After(j.CreatedAt) {
-		return refuse(Conflict, "The plan has been edited or applied since this job. Start from a new preview.")
-	}
-	return found(err, "plan")
 }

@@ -13,6 +13,8 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 // subjectOf returns the link of what a plan that is in place stands for.
@@ -55,7 +57,7 @@ func TestEveryExampleAndScenarioHasNoDriftAndIsAdoptedAsItIs(t *testing.T) {
 				link := w.subjectOf(p)
 				w.wantDrift(link)
 				w.wantNoChange(p)
-				w.ok(w.Forget(w.ctx, owner, id))
+				w.ok(w.release(id))
 				stated := w.adopt(link)
 				w.want(len(stated.Ignore) == 0, "the adopted plan is\n%s", stated.YAML())
 			})
@@ -87,14 +89,14 @@ func TestAnAdoptedVMChangesOnlyInWhatIsEditedAndKeepsItsStaticAddress(t *testing
 		w.want(w.disk("app-data").GetId() == data && w.vm().NetworkInterfaces[0].AccessConfigs[0].GetNatIP() == "198.18.7.7", "the new VM is %v", w.vm())
 		w.wantDrift(stated.Key().VM())
 
-		w.ends(must(w.Destroy(w.ctx, owner, w.planID(stated), anything)), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: w.planID(stated)}, anything)), job.Succeeded)
 		w.want(len(w.inventory()) == 1 && w.disk("app-data").GetId() == data, "the cloud holds %v", w.inventory())
 	})
 }
 
 func TestAVMWhoseImageIsGoneCanStillBeAdoptedAndChanged(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.ok(w.Forget(w.ctx, owner, w.apply(vmPlan()).PlanID))
+		w.ok(w.release(w.apply(vmPlan()).PlanID))
 		w.ok(w.cloud.DeleteImage("app-v1"))
 		time.Sleep(time.Hour)
 		stated := edited(w.adopt(vmPlan().Key().VM()), "instance.labels.env", "prod")
@@ -104,13 +106,13 @@ func TestAVMWhoseImageIsGoneCanStillBeAdoptedAndChanged(t *testing.T) {
 
 func TestAVMsUnknownFieldIsNamedAtAdoptionAndOutlastsAnUpdate(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.ok(w.Forget(w.ctx, owner, w.apply(vmPlan()).PlanID))
+		w.ok(w.release(w.apply(vmPlan()).PlanID))
 		google := &ahead{next: w.wire.next}
 		w.wire.next = google
 		link := vmPlan().Key().VM()
-		preview := must(w.PreviewAdoption(w.ctx, owner, Adoption{Link: link}))
-		w.want(slices.Equal(preview.Unknown, []string{"instance.scheduling.protectionTier"}) && hasRule(preview.Findings, "adopt.fields-dropped"),
-			"unknown: %v, findings: %v", preview.Unknown, preview.Findings)
+		preview := must(w.Preview(w.ctx, owner, request.Adopt{Link: link}))
+		w.want(slices.Equal(preview.Adoption.Unknown, []string{"instance.scheduling.protectionTier"}) && hasRule(preview.Findings, "adopt.fields-dropped"),
+			"unknown: %v, findings: %v", preview.Adoption.Unknown, preview.Findings)
 		w.apply(edited(w.adopt(link), "instance.canIpForward", "true"))
 		w.want(w.vm().GetCanIpForward() && google.returned.Load(), "the update went without the field")
 	})
@@ -135,12 +137,12 @@ func TestAnImportedVMOrPoolThatExistsDiffersOnlyInWhatWasEdited(t *testing.T) {
 		t.Run(file, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				p := parsed(string(must(os.ReadFile("../internal/plan/testdata/scenarios/" + file + ".yaml"))))
-				w.ok(w.Forget(w.ctx, owner, w.apply(p).PlanID))
+				w.ok(w.release(w.apply(p).PlanID))
 				p = edited(p, label, "yes")
 				existing := must(w.Compare(w.ctx, owner, p, p.Key().Link()))
 				w.want(existing.Obstacle == "" && len(existing.Changes) == 1, "the import found %+v", existing)
 				id := must(w.AdoptImported(w.ctx, owner, p, p.Key().Link(), true))
-				preview := must(w.Preview(w.ctx, owner, Change{PlanID: id}))
+				preview := must(w.Preview(w.ctx, owner, request.Apply{Change: request.Change{PlanID: id}}))
 				calls := strings.Fields(strings.ReplaceAll(verbs(preview), string(job.Record), ""))
 				w.want(len(calls) == 1 && preview.Effect.Disruption == job.Refresh, "the edit takes %q for %v: %v", calls, preview.Changes, preview.Findings)
 			})
@@ -151,15 +153,15 @@ func TestAnImportedVMOrPoolThatExistsDiffersOnlyInWhatWasEdited(t *testing.T) {
 func TestWhatAGroupOrGKERunsCannotBeAdoptedOrStopped(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.AddNodePool("demo", "batch", 1))
-		group := must(w.fleet.Read(w.ctx, plan.LinkOf(w.pool().InstanceGroupUrls[0]), time.Now()))
-		_, _, err := w.Adopt(w.ctx, owner, Adoption{Link: group.Newest().Template}, Consent{})
-		w.wantRefusal(err, Invalid, "GKE manages this template")
-		_, _, err = w.Adopt(w.ctx, owner, Adoption{Link: group.VMs[0].Link}, Consent{})
-		w.wantRefusal(err, Invalid, "belongs to the group "+group.Link.Name)
-		_, err = w.Act(w.ctx, owner, group.VMs[0].Link, Action{Verb: job.StopSingle}, anything)
-		w.wantRefusal(err, Invalid, "belongs to the group")
-		_, err = w.Act(w.ctx, owner, poolPlan().Key().Pool(), Action{Verb: job.StopSingle}, anything)
-		w.wantRefusal(err, Invalid, "no action")
+		group := must(w.config.Fleet.Read(w.ctx, plan.LinkOf(w.pool().InstanceGroupUrls[0]), time.Now()))
+		_, err := w.Submit(w.ctx, owner, request.Adopt{Link: group.Newest().Template}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "GKE manages this template")
+		_, err = w.Submit(w.ctx, owner, request.Adopt{Link: group.VMs[0].Link}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "belongs to the group "+group.Link.Name)
+		_, err = w.submitAction(group.VMs[0].Link, kind.Action{Verb: job.StopSingle}, anything)
+		w.wantRefusal(err, request.Invalid, "belongs to the group")
+		_, err = w.submitAction(poolPlan().Key().Pool(), kind.Action{Verb: job.StopSingle}, anything)
+		w.wantRefusal(err, request.Invalid, "no action")
 	})
 }
 
@@ -228,9 +230,9 @@ func TestTheDriftOfAVMOrPoolIsKeptOrRestored(t *testing.T) {
 		t.Run("keep "+name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				drifted(w)
-				settlement := Settlement{Link: link, Keep: []string{c.field}}
-				preview := must(w.PreviewSettlement(w.ctx, owner, settlement))
-				started, err := w.Settle(w.ctx, owner, settlement, Consent{Token: preview.Token})
+				settlement := request.Settle{Link: link, Keep: []string{c.field}}
+				preview := must(w.Preview(w.ctx, owner, settlement))
+				started, err := w.submitted(settlement, request.Consent{Token: preview.Token})
 				w.ok(err)
 				w.want(started == nil, "keeping takes %q", verbs(preview))
 				w.wantDrift(link)
@@ -241,7 +243,7 @@ func TestTheDriftOfAVMOrPoolIsKeptOrRestored(t *testing.T) {
 		t.Run("restore "+name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				drifted(w)
-				started, err := w.Settle(w.ctx, owner, Settlement{Link: link, Restore: []string{c.field}}, anything)
+				started, err := w.submitted(request.Settle{Link: link, Restore: []string{c.field}}, anything)
 				w.ok(err)
 				w.want(started != nil && w.ends(started, job.Succeeded).Revision == 1, "restoring ran %+v", started)
 				w.wantDrift(link)
@@ -256,13 +258,13 @@ func TestSettlingAVMNeverStopsItOrLosesADiskUnasked(t *testing.T) {
 	inWorld(t, func(w *world) {
 		link := vmPlan().Key().VM()
 		w.behindOurBack(vmPlan(), vmPlan(size, "50", machine, "n2-standard-4"))
-		_, err := w.Settle(w.ctx, owner, Settlement{Link: link, Restore: []string{machine}}, Consent{})
-		w.wantRefusal(err, StopNotAllowed, "stops VM app")
-		_, err = w.Settle(w.ctx, owner, Settlement{Link: link, Restore: []string{size}}, Consent{})
-		w.wantRefusal(err, Unconfirmed, "Disk app-1 (50 GB)")
+		_, err := w.submitted(request.Settle{Link: link, Restore: []string{machine}}, request.Consent{})
+		w.wantRefusal(err, request.StopNotAllowed, "stops VM app")
+		_, err = w.submitted(request.Settle{Link: link, Restore: []string{size}}, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, "Disk app-1 (50 GB)")
 
 		w.editVM("detachDisk?deviceName=data", "")
-		started, err := w.Settle(w.ctx, owner, Settlement{Link: link, Keep: []string{"instance.disks[1]"}}, anything)
+		started, err := w.submitted(request.Settle{Link: link, Keep: []string{"instance.disks[1]"}}, anything)
 		w.want(err == nil && started == nil && w.disk("app-1").GetSizeGb() == 50, "keeping a disk detached ran %+v: %v", started, err)
 		w.wantDrift(link, machine)
 	})
@@ -276,18 +278,18 @@ func TestATemplateDriftsByBeingDeletedOrMadeAgain(t *testing.T) {
 		remove := func() { w.ok(w.cloud.Do(http.MethodDelete, "global/instanceTemplates/"+link.Name, "")) }
 		remove()
 		w.wantDrift(link, "template")
-		_, err := w.Settle(w.ctx, owner, Settlement{Link: link, Keep: []string{"template"}}, Consent{})
-		w.wantRefusal(err, Invalid, "nothing to keep")
-		w.ends(must(w.Settle(w.ctx, owner, Settlement{Link: link, Restore: []string{"template"}}, Consent{})), job.Succeeded)
+		_, err := w.submitted(request.Settle{Link: link, Keep: []string{"template"}}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "nothing to keep")
+		w.ends(must(w.submitted(request.Settle{Link: link, Restore: []string{"template"}}, request.Consent{})), job.Succeeded)
 		w.wantDrift(link)
 
 		remove()
 		w.ok(w.cloud.Do(http.MethodPost, "global/instanceTemplates", `{"name": "`+link.Name+`", "properties": {"machineType": "e2-small", "networkInterfaces": [{}],
 			"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/demo-project/global/images/app-v2"}}]}}`))
 		w.wantDrift(link, "template")
-		_, _, err = w.Adopt(w.ctx, owner, Adoption{Link: link}, Consent{})
-		w.wantRefusal(err, Invalid, "Settle its drift")
-		started, err := w.Settle(w.ctx, owner, Settlement{Link: link, Keep: []string{"template"}}, Consent{})
+		_, err = w.Submit(w.ctx, owner, request.Adopt{Link: link}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "Settle its drift")
+		started, err := w.submitted(request.Settle{Link: link, Keep: []string{"template"}}, request.Consent{})
 		w.want(err == nil && started == nil && w.subjectOf(p) == link, "keeping ran %+v: %v", started, err)
 		w.wantDrift(link)
 		kept := must(w.Revision(w.ctx, owner, w.planID(p), 2)).Stated
@@ -298,7 +300,7 @@ func TestATemplateDriftsByBeingDeletedOrMadeAgain(t *testing.T) {
 
 func TestAnAdoptedTemplateKeepsItsLinkUntilItIsEdited(t *testing.T) {
 	inWorld(t, func(w *world) {
-		link := must(w.fleet.Read(w.ctx, w.foreign(sandbox.GroupSpec{Location: "europe-west3", Size: 1}), time.Now())).Newest().Template
+		link := must(w.config.Fleet.Read(w.ctx, w.foreign(sandbox.GroupSpec{Location: "europe-west3", Size: 1}), time.Now())).Newest().Template
 		stated := w.adopt(link)
 		w.want(stated.Location == "europe-west3" && w.subjectOf(stated) == link, "the plan of %s is\n%s", link, stated.YAML())
 		w.apply(onImage(stated, "app-v2"))
@@ -311,17 +313,17 @@ func TestStoppingAndStartingAVMIsNotDrift(t *testing.T) {
 		p := vmPlan("instance.networkInterfaces[0].accessConfigs", "[{}]", "instance.disks[2]", "{initializeParams: {diskType: local-ssd}}")
 		w.apply(p)
 		link := p.Key().VM()
-		_, err := w.Act(w.ctx, owner, link, Action{Verb: job.StopSingle}, Consent{})
-		w.wantRefusal(err, Unconfirmed, "1 local SSD")
+		_, err := w.submitAction(link, kind.Action{Verb: job.StopSingle}, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, "1 local SSD")
 		for _, c := range []struct {
 			verb   job.ActionVerb
 			status string
 		}{{job.StopSingle, "TERMINATED"}, {job.StartSingle, "RUNNING"}} {
-			started := must(w.Act(w.ctx, owner, link, Action{Verb: c.verb}, Consent{DataLoss: true}))
-			w.want(must(w.Act(w.ctx, owner, link, Action{Verb: c.verb}, Consent{DataLoss: true})).ID == started.ID, "a second click started a second job")
+			started := must(w.submitAction(link, kind.Action{Verb: c.verb}, request.Consent{DataLoss: true}))
+			w.want(must(w.submitAction(link, kind.Action{Verb: c.verb}, request.Consent{DataLoss: true})).ID == started.ID, "a second click started a second job")
 			w.ends(started, job.Succeeded)
 			w.want(w.vm().GetStatus() == c.status, "the VM is %s", w.vm().GetStatus())
-			w.want(must(w.Act(w.ctx, owner, link, Action{Verb: c.verb}, Consent{})) == nil, "there was something left to do")
+			w.want(must(w.submitAction(link, kind.Action{Verb: c.verb}, request.Consent{})) == nil, "there was something left to do")
 			w.wantDrift(link)
 			w.wantNoChange(p)
 		}
@@ -331,7 +333,7 @@ func TestStoppingAndStartingAVMIsNotDrift(t *testing.T) {
 func TestStoppingAVMSurvivesEveryFault(t *testing.T) {
 	breakEverywhere(t, trial{
 		start: func(w *world) *job.Job {
-			return must(w.Act(w.ctx, owner, w.apply(vmPlan()).Key.VM(), Action{Verb: job.StopSingle}, Consent{}))
+			return must(w.submitAction(w.apply(vmPlan()).Key.VM(), kind.Action{Verb: job.StopSingle}, request.Consent{}))
 		},
 		ends:   job.Succeeded,
 		verify: func(w *world) { w.want(w.vm().GetStatus() == "TERMINATED", "the VM is %s", w.vm().GetStatus()) },
@@ -341,7 +343,7 @@ func TestStoppingAVMSurvivesEveryFault(t *testing.T) {
 // wantNodes fails unless every node of the pool is of a machine type.
 func (w *world) wantNodes(machine string) {
 	w.t.Helper()
-	for _, vm := range must(w.fleet.Read(w.ctx, plan.LinkOf(w.pool().InstanceGroupUrls[0]), time.Now())).VMs {
+	for _, vm := range must(w.config.Fleet.Read(w.ctx, plan.LinkOf(w.pool().InstanceGroupUrls[0]), time.Now())).VMs {
 		has := must(w.outside.Instance(w.ctx, vm.Link)).GetMachineType()
 		w.want(strings.HasSuffix(has, machine), "%s is a %s", vm.Link.Name, has)
 	}
@@ -352,17 +354,17 @@ func TestAnUpgradeThatAnotherToolBeganIsCancelledAndRolledBack(t *testing.T) {
 		link := poolPlan().Key().Pool()
 		w.ok(w.cloud.AddNodePool("demo", "batch", 6))
 		act := func(verb job.ActionVerb) (*job.Job, error) {
-			return w.Act(w.ctx, owner, link, Action{Verb: verb}, Consent{})
+			return w.submitAction(link, kind.Action{Verb: verb}, request.Consent{})
 		}
 		_, err := act(job.RollBackNodeUpgrade)
-		w.wantRefusal(err, Invalid, "cancelled or has failed")
+		w.wantRefusal(err, request.Invalid, "cancelled or has failed")
 		w.call(http.MethodPut, "/v1/"+link.String(), `{"machineType": "n2-standard-4"}`)
 		time.Sleep(10 * time.Second)
 		_, err = act(job.RollBackNodeUpgrade)
-		w.wantRefusal(err, Invalid, "still going on")
+		w.wantRefusal(err, request.Invalid, "still going on")
 		w.ends(must(act(job.CancelNodeUpgrade)), job.Succeeded)
 		time.Sleep(time.Minute)
-		upgrade := must(w.fleet.ReadPool(w.ctx, link)).Upgrade()
+		upgrade := must(w.config.Fleet.ReadPool(w.ctx, link)).Upgrade()
 		w.want(upgrade.Err != nil && upgrade.NodesDone > 0 && upgrade.NodesDone < 6, "the upgrade is %+v", upgrade)
 		w.ends(must(act(job.RollBackNodeUpgrade)), job.Succeeded)
 		w.wantNodes("e2-medium")
@@ -374,7 +376,7 @@ func TestRollingBackAnUpgradeSurvivesEveryFault(t *testing.T) {
 	breakEverywhere(t, trial{
 		start: func(w *world) *job.Job {
 			w.cancelledUpgrade()
-			return must(w.Act(w.ctx, owner, before.Key().Pool(), Action{Verb: job.RollBackNodeUpgrade}, Consent{}))
+			return must(w.submitAction(before.Key().Pool(), kind.Action{Verb: job.RollBackNodeUpgrade}, request.Consent{}))
 		},
 		ends: job.Succeeded,
 		verify: func(w *world) {

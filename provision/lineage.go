@@ -9,7 +9,7 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/decide"
+	"drover/provision/steps"
 )
 
 // Lineage is the templates that one plan owns.
@@ -23,7 +23,7 @@ type Lineage struct {
 
 // Lineage lists a plan's templates.
 func (s *Service) Lineage(ctx context.Context, actor access.Actor, planID string) (*Lineage, error) {
-	stored, err := s.planFor(ctx, actor, access.Viewer, planID)
+	stored, err := s.env.Plan(ctx, actor, access.Viewer, planID)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func (s *Service) Lineage(ctx context.Context, actor access.Actor, planID string
 		if err != nil {
 			return nil, err
 		}
-		lineage.Current = decide.Input{Plan: applied.Resolved, Ledger: ledger}.Template()
+		lineage.Current = steps.Input{Plan: applied.Resolved, Ledger: ledger}.Template()
 	}
 	for i := range lineage.Templates {
 		lineage.Templates[i].Applied = nil
@@ -59,7 +59,7 @@ func (s *Service) CurrentTemplates(ctx context.Context, actor access.Actor) (map
 	plans, err := s.Plans(ctx, actor)
 	current := map[plan.Link]db.Plan{}
 	for _, saved := range plans {
-		if saved.Key.Kind == plan.KindTemplate && saved.Applied > 0 {
+		if saved.Key.Kind.Info().Immutable && saved.Applied > 0 {
 			lineage, err := s.Lineage(ctx, actor, saved.ID)
 			if err != nil {
 				return nil, err
@@ -75,5 +75,5 @@ func (s *Service) Claimant(ctx context.Context, actor access.Actor, link plan.Li
 	if err := actor.Need(access.Viewer, link.Project); err != nil {
 		return nil, err
 	}
-	return s.claimant(ctx, link)
+	return s.env.Claimant(ctx, link)
 }

@@ -12,6 +12,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 // Plans lists the saved plans by name.
@@ -34,7 +35,7 @@ func (s *Service) PlanIDs(ctx context.Context, actor access.Actor) (map[plan.Lin
 
 // Plan finds a plan by its id.
 func (s *Service) Plan(ctx context.Context, actor access.Actor, id string) (*db.Plan, error) {
-	return s.planFor(ctx, actor, access.Viewer, id)
+	return s.env.Plan(ctx, actor, access.Viewer, id)
 }
 
 // PlanByKey finds a plan by its key.
@@ -43,12 +44,12 @@ func (s *Service) PlanByKey(ctx context.Context, actor access.Actor, key plan.Ke
 		return nil, err
 	}
 	stored, err := s.store.PlanByKey(ctx, key)
-	return stored, found(err, "plan")
+	return stored, request.Found(err, "plan")
 }
 
 // Revisions lists a plan's revisions, newest first.
 func (s *Service) Revisions(ctx context.Context, actor access.Actor, planID string) ([]db.Revision, error) {
-	if _, err := s.planFor(ctx, actor, access.Viewer, planID); err != nil {
+	if _, err := s.env.Plan(ctx, actor, access.Viewer, planID); err != nil {
 		return nil, err
 	}
 	revisions, err := s.store.Revisions(ctx, planID)
@@ -62,19 +63,19 @@ func (s *Service) Revisions(ctx context.Context, actor access.Actor, planID stri
 
 // Revision reads one revision of a plan.
 func (s *Service) Revision(ctx context.Context, actor access.Actor, planID string, number int) (*db.Revision, error) {
-	if _, err := s.planFor(ctx, actor, access.Viewer, planID); err != nil {
+	if _, err := s.env.Plan(ctx, actor, access.Viewer, planID); err != nil {
 		return nil, err
 	}
 	revision, err := s.store.Revision(ctx, planID, number)
 	if err != nil {
-		return nil, found(err, "revision")
+		return nil, request.Found(err, "revision")
 	}
 	return revision, redactRevision(actor, revision)
 }
 
 // Ledger lists what a plan owns.
 func (s *Service) Ledger(ctx context.Context, actor access.Actor, planID string) (job.Ledger, error) {
-	stored, err := s.planFor(ctx, actor, access.Viewer, planID)
+	stored, err := s.env.Plan(ctx, actor, access.Viewer, planID)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ type Offers struct {
 
 // Offers finds the updates that wait for a plan, from cached look-ups. A family that cannot be read offers nothing.
 func (s *Service) Offers(ctx context.Context, actor access.Actor, planID string) (Offers, error) {
-	stored, err := s.planFor(ctx, actor, access.Viewer, planID)
+	stored, err := s.env.Plan(ctx, actor, access.Viewer, planID)
 	if err != nil || stored.Applied == 0 {
 		return Offers{}, err
 	}
@@ -107,7 +108,7 @@ func (s *Service) Offers(ctx context.Context, actor access.Actor, planID string)
 	}
 	offers := Offers{Edited: stored.Revision != stored.Applied}
 	for family, pinned := range plan.Pins(applied.Stated, applied.Resolved) {
-		if image, err := s.lookup.Image(ctx, family); err == nil && image.GetName() != pinned.Name {
+		if image, err := s.env.Lookup.Image(ctx, family); err == nil && image.GetName() != pinned.Name {
 			offers.NewerImage = append(offers.NewerImage, plan.Change{Field: family.Name, Old: pinned.String(), New: plan.LinkOf(image.GetSelfLink()).String()})
 		}
 	}
@@ -120,10 +121,10 @@ func (s *Service) Templates(ctx context.Context, actor access.Actor, project str
 	if err := actor.Need(access.Operator, project); err != nil {
 		return nil, err
 	}
-	if !slices.Contains(s.projects, project) {
-		return nil, refuse(NotFound, "This server does not work in project %s.", project)
+	if !slices.Contains(s.env.Projects, project) {
+		return nil, request.Refuse(request.NotFound, "This server does not work in project %s.", project)
 	}
-	templates, err := s.cloud.Templates(ctx, project)
+	templates, err := s.env.Cloud.Templates(ctx, project)
 	slices.SortStableFunc(templates.Items, func(a, b *computepb.InstanceTemplate) int {
 		return gcp.IdentityOf(b).Created.Compare(gcp.IdentityOf(a).Created)
 	})

@@ -11,7 +11,8 @@ import (
 
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/decide"
+	"drover/provision/kind/pool"
+	"drover/provision/request"
 )
 
 // poolPlan returns a pool of two nodes.
@@ -111,7 +112,7 @@ func TestAChangeThatNeedsANewPoolOffersACopy(t *testing.T) {
 		w.apply(poolPlan("serviceAccount.accountId", "app-runner"))
 		spot := poolPlan("serviceAccount.accountId", "app-runner", "nodePool.config.spot", "true")
 		p := w.preview(spot)
-		w.want(len(p.Steps) == 0 && p.Findings[0].Rule == decide.RuleNewPool && p.Findings[0].Field == "nodePool.config.spot", "got %v", p.Findings)
+		w.want(len(p.Steps) == 0 && p.Findings[0].Rule == pool.RuleNewPool && p.Findings[0].Field == "nodePool.config.spot", "got %v", p.Findings)
 		w.ok(spot.Apply(*p.Findings[0].Fix))
 		w.apply(spot)
 		w.want(spot.Name == "batch-2" && !w.pool().Config.Spot && w.nodes() == 2, "the first pool is %v", w.pool())
@@ -145,9 +146,9 @@ func TestAPoolThatGKEFailedToFillIsOwnedAndCanBeDestroyed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := poolPlan("nodePool.locations", "[us-central1-f]", "nodePool.config.machineType", "a2-highgpu-1g")
 		j := w.ends(w.begin(p), job.Failed, "node pool batch")
-		_, err := w.Retry(w.ctx, owner, j.ID)
-		w.wantRefusal(err, Invalid, "unusable")
-		w.ends(must(w.Destroy(w.ctx, owner, j.PlanID, Consent{})), job.Succeeded)
+		_, err := w.submitted(request.Retry{JobID: j.ID}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "unusable")
+		w.ends(must(w.submitted(request.Destroy{PlanID: j.PlanID}, request.Consent{})), job.Succeeded)
 		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 	})
 }
@@ -172,7 +173,7 @@ func (w *world) remakePool() {
 
 // poolPageShowsAPlan reports whether the pool's page takes it for a plan's own.
 func (w *world) poolPageShowsAPlan() bool {
-	picture := w.fleet.PoolStatus(w.ctx, poolPlan().Key().Pool()).Value
+	picture := w.config.Fleet.PoolStatus(w.ctx, poolPlan().Key().Pool()).Value
 	return must(w.Managed(w.ctx, owner, picture)).Plan != nil
 }
 
@@ -187,10 +188,10 @@ func TestAPoolThatSomebodyElseMadeAgainIsLeftAlone(t *testing.T) {
 
 				w.want(!w.poolPageShowsAPlan(), "its page shows the plan")
 				_, err := w.Drift(w.ctx, owner, poolPlan().Key().Pool())
-				w.wantRefusal(err, NotFound, "does not manage")
+				w.wantRefusal(err, request.NotFound, "does not manage")
 				p := w.preview(poolPlan("nodePool.initialNodeCount", "1"))
 				w.want(len(p.Steps) == 0 && p.Findings.HasErrors(), "an edit would send %q", verbs(p))
-				w.ends(must(w.Destroy(w.ctx, owner, planID, Consent{})), job.Succeeded)
+				w.ends(must(w.submitted(request.Destroy{PlanID: planID}, request.Consent{})), job.Succeeded)
 				w.want(len(w.wire.changes()) == sent && w.nodes() == 2 && len(w.owned()) == 0, "Drover sent %v and owns %v", w.wire.changes()[sent:], w.owned())
 			})
 		})
@@ -210,7 +211,7 @@ func TestAPoolStaysThePlansWhateverOthersChangeInIt(t *testing.T) {
 				w.want(w.poolPageShowsAPlan(), "its page shows no plan")
 				w.forgetOperations()
 				w.want(w.poolPageShowsAPlan(), "its page shows no plan once GKE has forgotten its creation")
-				w.ends(must(w.Destroy(w.ctx, owner, planID, Consent{})), job.Succeeded)
+				w.ends(must(w.submitted(request.Destroy{PlanID: planID}, request.Consent{})), job.Succeeded)
 				w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 			})
 		})

@@ -13,6 +13,8 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 func newOrdeal(t *rapid.T) *ordeal {
@@ -106,8 +108,8 @@ func (o *ordeal) answer(call hookCall) int {
 
 // task is a job that is yet to start.
 type task struct {
-	promise *job.Preview
-	submit  func() (*job.Job, error)
+	promise    *job.Preview
+	submitTask func() (*job.Job, error)
 	// after is the plan that an apply puts in place, and template its template's name.
 	after    *plan.Plan
 	template string
@@ -115,7 +117,7 @@ type task struct {
 	badImage, badCheck bool
 }
 
-var consentToAll = Consent{DataLoss: true}
+var consentToAll = request.Consent{DataLoss: true}
 
 func (o *ordeal) drawTask() task {
 	fewer := o.number("fewer", 0, o.size-1)
@@ -136,22 +138,22 @@ func (o *ordeal) drawTask() task {
 		return o.applying(o.withSize(o.before, fewer))
 	case "resize":
 		if o.before.Autoscaling != nil {
-			return o.acting(Action{Verb: job.ResizeGroup, Min: &fewer, Max: &fewer})
+			return o.acting(kind.Action{Verb: job.ResizeGroup, Min: &fewer, Max: &fewer})
 		}
-		return o.acting(Action{Verb: job.ResizeGroup, Size: &fewer})
+		return o.acting(kind.Action{Verb: job.ResizeGroup, Size: &fewer})
 	case "recreate":
-		return o.acting(Action{Verb: job.RecreateVMs, VMs: o.drawVMs()})
+		return o.acting(kind.Action{Verb: job.RecreateVMs, VMs: o.drawVMs()})
 	case "delete":
-		return o.acting(Action{Verb: job.DeleteVMs, VMs: o.drawVMs()})
+		return o.acting(kind.Action{Verb: job.DeleteVMs, VMs: o.drawVMs()})
 	case "restart":
-		return o.acting(Action{Verb: job.RollingRestart})
+		return o.acting(kind.Action{Verb: job.RollingRestart})
 	case "replace":
-		return o.acting(Action{Verb: job.RollingReplace})
+		return o.acting(kind.Action{Verb: job.RollingReplace})
 	case "restore":
 		return o.restoring()
 	default:
 		id := o.planID(o.before)
-		return task{promise: must(o.PreviewDestroy(o.ctx, owner, id)), submit: func() (*job.Job, error) { return o.Destroy(o.ctx, owner, id, consentToAll) }}
+		return task{promise: must(o.Preview(o.ctx, owner, request.Destroy{PlanID: id})), submitTask: func() (*job.Job, error) { return o.submitted(request.Destroy{PlanID: id}, consentToAll) }}
 	}
 }
 
@@ -183,15 +185,15 @@ func (o *ordeal) drawVMs() (names []string) {
 func (o *ordeal) applying(after *plan.Plan) task {
 	image := plan.ShortName(after.Instance.GetDisks()[0].GetInitializeParams().GetSourceImage())
 	return task{
-		promise: o.preview(after), submit: func() (*job.Job, error) { return o.Apply(o.ctx, owner, Change{Plan: after}, consentToAll) },
+		promise: o.preview(after), submitTask: func() (*job.Job, error) { return o.applyChange(request.Change{Plan: after}, consentToAll) },
 		after: after, template: o.templateOf(after),
 		badImage: image == "app-broken" || image == "app-flaky", badCheck: after.HealthCheck.GetHttpHealthCheck().GetPort() == 9999,
 	}
 }
 
-func (o *ordeal) acting(action Action) task {
-	return task{promise: must(o.PreviewAction(o.ctx, owner, o.before.Key().Group(), action)),
-		submit: func() (*job.Job, error) { return o.Act(o.ctx, owner, o.before.Key().Group(), action, consentToAll) }}
+func (o *ordeal) acting(action kind.Action) task {
+	return task{promise: must(o.previewAction(o.before.Key().Group(), action)),
+		submitTask: func() (*job.Job, error) { return o.submitAction(o.before.Key().Group(), action, consentToAll) }}
 }
 
 // restoring has something else grow the group, and takes that back.
@@ -201,7 +203,7 @@ func (o *ordeal) restoring() task {
 	}
 	o.edit(o.before, "POST", "/resize?size="+strconv.Itoa(o.size+2), "")
 	time.Sleep(time.Minute)
-	settlement := Settlement{Link: o.before.Key().Group(), Restore: []string{"group.targetSize"}}
-	return task{promise: must(o.PreviewSettlement(o.ctx, owner, settlement)), after: o.before,
-		submit: func() (*job.Job, error) { return o.Settle(o.ctx, owner, settlement, consentToAll) }}
+	settlement := request.Settle{Link: o.before.Key().Group(), Restore: []string{"group.targetSize"}}
+	return task{promise: must(o.Preview(o.ctx, owner, settlement)), after: o.before,
+		submitTask: func() (*job.Job, error) { return o.submitted(settlement, consentToAll) }}
 }

@@ -13,6 +13,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 // ordeal is a random job on a random group, through random events, under a random reading of Google's documents.
@@ -58,7 +59,7 @@ func TestJobsKeepTheirPromises(t *testing.T) {
 			}
 			o.last = must(o.cloud.Snapshot("web"))
 			o.cloud.Observe(o.see)
-			o.job = must(o.submit())
+			o.job = must(o.submitTask())
 			defer o.explain()
 			for range o.number("events", 0, 6) {
 				if o.awaitMoment(); !o.meddle() {
@@ -257,7 +258,7 @@ func (o *ordeal) judge() {
 
 // judgeWhatIsLeft holds that the group has its own settings back or shows that it has not, and can be brought back to its plan.
 func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
-	managed, group := must(o.Managed(o.ctx, owner, o.fleet.GroupStatus(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
+	managed, group := must(o.Managed(o.ctx, owner, o.config.Fleet.GroupStatus(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
 	own := (group.GetUpdatePolicy().GetType() == "PROACTIVE") == (o.before.Group.GetUpdatePolicy().GetType() == "PROACTIVE") &&
 		group.GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() != "DO_NOTHING" && (o.before.Autoscaling == nil || o.scalingMode(o.before) == "ON")
 	abandoned := slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Abandoned })
@@ -279,7 +280,7 @@ func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
 	case job.Paused, job.Stopped:
 		if j.Kind == job.Apply && o.sick == 0 {
 			o.wire.breakWith(nil)
-			if back := must(o.Apply(o.ctx, owner, Change{Plan: o.before}, Consent{DataLoss: true, Unproven: true})); back != nil {
+			if back := must(o.applyChange(request.Change{Plan: o.before}, request.Consent{DataLoss: true, Unproven: true})); back != nil {
 				o.ends(back, job.Succeeded)
 			}
 			synctest.Wait()

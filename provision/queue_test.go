@@ -32,7 +32,7 @@ func TestQueueRunsJobsAcrossSlicesAndInOrder(t *testing.T) {
 	inWorld(t, func(w *world) {
 		defer w.underRiver()()
 		w.apply(webPlan())
-		jobs := must(w.ApplyInOrder(w.ctx, owner, []Ordered{{Change: Change{Plan: onImage(webPlan(), "app-v2")}}, {Change: Change{Plan: webPlan("name", "next")}}}))
+		jobs := w.inOrder(onImage(webPlan(), "app-v2"), webPlan("name", "next"))
 		first, second := w.ends(jobs[0], job.Succeeded), w.ends(jobs[1], job.Succeeded)
 		w.want(first.EndedAt.Sub(first.CreatedAt) > 20*time.Second, "the rollout fitted into one slice")
 		w.want(second.Steps[0].StartedAt.Sub(first.EndedAt) < time.Second, "the second job was kept waiting")

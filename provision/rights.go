@@ -1,33 +1,12 @@
 package provision
 
 import (
-	"context"
 	"slices"
 
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
 )
-
-// planFor finds a plan in whose project the actor has at least a role.
-func (s *Service) planFor(ctx context.Context, actor access.Actor, role access.Role, id string) (*db.Plan, error) {
-	stored, err := s.store.Plan(ctx, id)
-	if err != nil {
-		return nil, found(err, "plan")
-	}
-	if err := actor.Need(role, stored.Key.Project); err != nil {
-		return nil, err
-	}
-	return stored, nil
-}
-
-// historyFor is historyByID for an operator of the plan's project.
-func (s *Service) historyFor(ctx context.Context, actor access.Actor, planID string) (history, error) {
-	if _, err := s.planFor(ctx, actor, access.Operator, planID); err != nil {
-		return history{}, err
-	}
-	return s.historyByID(ctx, planID)
-}
 
 // only keeps the items in whose project the actor has at least a role.
 func only[T any](actor access.Actor, role access.Role, items []T, project func(T) string) []T {

@@ -13,6 +13,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/request"
 )
 
 func (w *world) templateOf(p *plan.Plan) string {
@@ -195,7 +196,7 @@ func TestRolloutWithNoHealthPausesAfterOneVMUnlessToldNotTo(t *testing.T) {
 		w.want(len(w.vmsOn(after)) == 1, "the image is on %v", w.vmsOn(after))
 		w.command(j, job.Resume)
 		w.ends(j, job.Succeeded)
-		w.ends(must(w.Apply(w.ctx, owner, Change{Plan: before}, Consent{Unproven: true})), job.Succeeded)
+		w.ends(must(w.applyChange(request.Change{Plan: before}, request.Consent{Unproven: true})), job.Succeeded)
 	})
 }
 
@@ -246,8 +247,8 @@ func TestPausedRolloutHoldsStillAndLetsPeopleIn(t *testing.T) {
 		after := onImage(before, "app-v2")
 		w.apply(before)
 		j := w.until(w.begin(after), inPhase(job.Soaking))
-		_, err := w.Apply(w.ctx, owner, Change{Plan: onImage(before, "talos")}, Consent{})
-		w.wantRefusal(err, Conflict, "under way")
+		_, err := w.applyChange(request.Change{Plan: onImage(before, "talos")}, request.Consent{})
+		w.wantRefusal(err, request.Conflict, "under way")
 		w.command(j, job.Pause)
 		w.ends(j, job.Paused)
 		w.ok(w.cloud.SetLoad("web", 4))
@@ -287,8 +288,8 @@ func TestOutsideTemplatePausesAndIsLeftAlone(t *testing.T) {
 		w.edit(after, "POST", "/setInstanceTemplate", `{"instanceTemplate": "projects/demo-project/global/instanceTemplates/theirs"}`)
 		w.ends(j, job.Paused, "Something else changed")
 		w.want(plan.ShortName(w.group(after).GetInstanceTemplate()) == "theirs", "their template was reverted")
-		_, err := w.Apply(w.ctx, owner, Change{Plan: onImage(after, "talos")}, Consent{})
-		w.wantRefusal(err, Invalid, "Settle that first")
+		_, err := w.applyChange(request.Change{Plan: onImage(after, "talos")}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "Settle that first")
 		w.command(j, job.Resume)
 		w.ends(j, job.Succeeded)
 		w.wantSettled(after)
@@ -337,8 +338,8 @@ func TestMetadataReplacesUnlessThePlanAsksForLess(t *testing.T) {
 		w.want(slices.Equal(first, ids()), "a refresh replaced VMs")
 		after = edited(after, "instance.machineType", "e2-medium")
 		w.want(w.preview(after).Impact.Disruption == job.Restart, "impact %+v", w.preview(after).Impact)
-		_, err := w.Apply(w.ctx, owner, Change{Plan: edited(after, "group.updatePolicy.mostDisruptiveAllowedAction", "REFRESH")}, Consent{})
-		w.wantRefusal(err, Invalid, "needs RESTART")
+		_, err := w.applyChange(request.Change{Plan: edited(after, "group.updatePolicy.mostDisruptiveAllowedAction", "REFRESH")}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "needs RESTART")
 		w.apply(after)
 		w.wantSettled(after)
 	})
@@ -371,21 +372,6 @@ func TestPreemptionRestartsTheSoak(t *testing.T) {
 	})
 }
 
-func TestGroupsRollInOrderAndStopAtTheFirstFailure(t *testing.T) {
-	inWorld(t, func(w *world) {
-		var changes []Ordered
-		for _, named := range [][2]string{{"first", "app-v2"}, {"second", "app-broken"}, {"third", "app-v2"}} {
-			w.apply(webPlan("name", named[0]))
-			changes = append(changes, Ordered{Change: Change{Plan: onImage(webPlan("name", named[0]), named[1])}})
-		}
-		jobs := must(w.ApplyInOrder(w.ctx, owner, changes))
-		first, second := w.ends(jobs[0], job.Succeeded), w.ends(jobs[1], job.RolledBack)
-		w.want(!second.Steps[0].StartedAt.Before(first.EndedAt), "the second did not wait")
-		w.ends(jobs[2], job.Cancelled, "did not succeed")
-		w.wantSettled(webPlan("name", "third"))
-	})
-}
-
 func TestNewerImageIsOfferedAndNeverSlippedIn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.AddImage("shop-1", "shop", sandbox.Sound))
@@ -400,10 +386,10 @@ func TestNewerImageIsOfferedAndNeverSlippedIn(t *testing.T) {
 		offers := must(w.Offers(w.ctx, owner, id))
 		w.want(len(offers.NewerImage) == 1 && plan.ShortName(offers.NewerImage[0].New) == "shop-2", "offers %+v", offers)
 
-		w.ends(must(w.Apply(w.ctx, owner, Change{PlanID: id, UpdateImage: true}, Consent{})), job.Succeeded)
+		w.ends(must(w.applyChange(request.Change{PlanID: id, UpdateImage: true}, request.Consent{})), job.Succeeded)
 		w.want(len(must(w.Offers(w.ctx, owner, id)).NewerImage) == 0, "the update is still offered")
 		w.wantNoChange(p)
-		w.ends(must(w.Apply(w.ctx, owner, Change{PlanID: id, Revision: 2}, Consent{})), job.Succeeded)
+		w.ends(must(w.applyChange(request.Change{PlanID: id, Revision: 2}, request.Consent{})), job.Succeeded)
 		w.want(len(must(w.Offers(w.ctx, owner, id)).NewerImage) == 1, "the earlier revision did not bring its image back")
 	})
 }
@@ -415,10 +401,10 @@ func TestAnyExistingTemplateCanBeRolledOutAndIsNeverDeleted(t *testing.T) {
 		w.ok(w.cloud.AddGroup(sandbox.GroupSpec{Name: "theirs", Image: "app-v2"}))
 		theirs := plan.Link{Project: sandbox.Project, Collection: plan.Templates, Name: "theirs"}
 		for _, template := range []plan.Link{theirs, own, theirs} {
-			w.ends(must(w.Apply(w.ctx, owner, Change{PlanID: id, Template: template}, Consent{})), job.Succeeded)
+			w.ends(must(w.applyChange(request.Change{PlanID: id, Template: template}, request.Consent{})), job.Succeeded)
 			w.want(w.vms(webPlan())[0].Template == template.Name, "the group is %v, want %s", w.vms(webPlan()), template.Name)
 		}
-		w.ends(must(w.Destroy(w.ctx, owner, id, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, request.Consent{})), job.Succeeded)
 		w.want(slices.Contains(w.inventory(), theirs.String()) && len(w.inventory()) == 2, "the cloud holds %v", w.inventory())
 	})
 }

@@ -1,16 +1,14 @@
-// Package provision holds Drover's use cases: check, preview, apply, destroy, and the commands to a job. Pages and the
-// JSON API call the same ones, each with the actor who asks.
+// Package provision holds Drover's use cases. Pages and the JSON API call the same ones, each with the actor who asks.
 //
-// A use case reads the cloud, has package decide list the steps, and stores them as a job for package runner. It fails
-// with an *access.Denied where the actor lacks the role, with a *Refusal where the request is at fault, and with a
-// *gcp.Error where Google is. What it returns to a viewer has its secrets hidden.
+// Whatever changes a plan or the cloud is a request (package request), which Preview shows and Submit carries out. The
+// rest are commands to jobs, verdicts on requests for approval, and queries. A use case fails with an *access.Denied where
+// the actor lacks the role, with a *request.Refusal where the request is at fault, and with a *gcp.Error where Google
+// is. What it returns to a viewer has its secrets hidden.
 package provision
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -19,8 +17,15 @@ import (
 	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/health"
 	"drover/internal/plan"
+	"drover/provision/kind"
+	"drover/provision/kind/group"
+	"drover/provision/kind/pool"
+	"drover/provision/kind/template"
+	"drover/provision/kind/vm"
 	"drover/provision/lookup"
+	"drover/provision/request"
 	"drover/provision/runner"
 )
 
@@ -43,32 +48,38 @@ type Config struct {
 	ReadOnly bool
 }
 
+// Kinds holds every kind of plan.
+var Kinds = kind.Registry{
+	plan.KindGroup: group.Kind{}, plan.KindTemplate: template.Kind{}, plan.KindVM: vm.Kind{}, plan.KindNodePool: pool.Kind{},
+}
+
 // Service offers the use cases.
 type Service struct {
+	env      *request.Env
 	store    *db.Store
-	cloud    *gcp.Client
-	fleet    *fleet.Fleet
-	lookup   *lookup.Cache
 	runner   *runner.Runner
-	projects []string
-	hooks    []string
 	readOnly bool
 }
 
 // New makes a service. Its jobs run while Run does.
-func New(config Config) (*Service, error) {
-	jobs, err := runner.New(runner.Config{Store: config.Store, Cloud: config.Cloud, Fleet: config.Fleet,
+func New(config Config) (s *Service, err error) {
+	s = &Service{store: config.Store, readOnly: config.ReadOnly}
+	s.runner, err = runner.New(runner.Config{Store: config.Store, Cloud: config.Cloud, Fleet: config.Fleet, Kinds: Kinds, StartChild: s.startChild,
 		Hooks: config.Hooks, HookTransport: config.HookTransport, Log: cmp.Or(config.Log, slog.Default())})
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{store: config.Store, cloud: config.Cloud, fleet: config.Fleet, lookup: config.Lookup, runner: jobs, projects: config.Projects,
-		readOnly: config.ReadOnly}
+	s.env = &request.Env{Kinds: Kinds, Lookup: config.Lookup, Projects: config.Projects, Reader: &kind.Reader{
+		Cloud: config.Cloud, Fleet: config.Fleet, Store: config.Store,
+		AskCheckHook: func(ctx context.Context, hook string, g *fleet.Group) *health.Source {
+			return s.runner.AskCheckHook(ctx, hook, "", g)
+		},
+	}}
 	for _, hook := range config.Hooks {
-		s.hooks = append(s.hooks, hook.Name)
+		s.env.Hooks = append(s.env.Hooks, hook.Name)
 	}
-	if len(s.hooks) > 0 {
-		s.fleet.AskHooksWith(s.askCheckHook)
+	if len(config.Hooks) > 0 {
+		config.Fleet.AskHooksWith(s.askCheckHook)
 	}
 	return s, nil
 }
@@ -84,46 +95,13 @@ func (s *Service) Run(ctx context.Context) error {
 
 // Projects lists the projects that the actor may see.
 func (s *Service) Projects(_ context.Context, actor access.Actor) []string {
-	return actor.Among(access.Viewer, s.projects)
+	return actor.Among(access.Viewer, s.env.Projects)
 }
 
 // HookNames lists the hooks that a plan may name.
-func (s *Service) HookNames(context.Context, access.Actor) []string { return slices.Clone(s.hooks) }
+func (s *Service) HookNames(context.Context, access.Actor) []string { return slices.Clone(s.env.Hooks) }
 
-// RefusalKind says what is wrong with a request.
-type RefusalKind string
-
-// The kinds of refusal.
-const (
-	Invalid  RefusalKind = "invalid"
-	NotFound RefusalKind = "not-found"
-	// Conflict is another job in the way, or a plan that has been changed by someone else.
-	Conflict RefusalKind = "conflict"
-	// Stale is a preview that no longer holds.
-	Stale RefusalKind = "stale"
-	// Unconfirmed is a loss of data that nobody has agreed to.
-	Unconfirmed RefusalKind = "unconfirmed"
-	// StopNotAllowed is a change that would stop a running VM without leave.
-	StopNotAllowed RefusalKind = "stop-not-allowed"
-)
-
-// Refusal is a request that was turned down with nothing changed. Its words are for the person who asked.
-type Refusal struct {
-	Kind     RefusalKind
-	Message  string
-	Findings plan.Findings
-}
-
-func (r *Refusal) Error() string { return r.Message }
-
-func refuse(kind RefusalKind, format string, args ...any) *Refusal {
-	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
-}
-
-// found turns a missing row into a refusal that names what was asked for.
-func found(err error, what string) error {
-	if errors.Is(err, db.ErrNotFound) {
-		return refuse(NotFound, "There is no such %s.", what)
-	}
-	return err
+// Check resolves and checks a plan, which may be half filled in, against cached look-ups. It changes nothing.
+func (s *Service) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) (*request.Checked, error) {
+	return s.env.Check(ctx, actor, stated)
 }

@@ -13,6 +13,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
+	"drover/provision/request"
 )
 
 // The database holds some of Drover's types as JSON, so renaming a field of theirs would lose what a release has stored.
@@ -23,7 +24,10 @@ func TestStoredDocumentsKeepTheirFields(t *testing.T) {
 		fieldsOf("holds", reflect.TypeFor[job.Hold]()),
 		fieldsOf("policies", reflect.TypeFor[access.Policy]()),
 		fieldsOf("approvals", reflect.TypeFor[db.Approval]()),
-		fieldsOf("requests", reflect.TypeFor[call]()))
+		fieldsOf("orders.consent", reflect.TypeFor[request.Consent]()))
+	for name, blank := range request.Stored {
+		fields = append(fields, fieldsOf("orders."+name, reflect.TypeOf(blank))...)
+	}
 	listed := strings.Split(strings.TrimSpace(string(must(os.ReadFile(list)))), "\n")
 	for _, field := range listed {
 		if !slices.Contains(fields, field) {
@@ -42,6 +46,8 @@ func fieldsOf(path string, t reflect.Type) (fields []string) {
 	switch pointer := reflect.PointerTo(t); {
 	case pointer.Implements(reflect.TypeFor[json.Marshaler]()), pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return []string{path + " " + t.Name()}
+	case strings.HasSuffix(path, ".Children"): // which are of the same type
+		return []string{path + " " + t.Elem().Name()}
 	case t.Kind() == reflect.Pointer:
 		return fieldsOf(path, t.Elem())
 	case t.Kind() == reflect.Slice, t.Kind() == reflect.Map:

@@ -15,10 +15,11 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
-	"drover/provision/decide"
+	"drover/provision/kind/vm"
+	"drover/provision/request"
 )
 
-var anything = Consent{DataLoss: true, Stop: true}
+var anything = request.Consent{DataLoss: true, Stop: true}
 
 // vmPlan returns a small VM with a boot disk and a data disk.
 func vmPlan(edits ...string) *plan.Plan {
@@ -70,13 +71,13 @@ func (w *world) disk(name string) *computepb.Disk {
 }
 
 func (w *world) roles() map[string][]string {
-	return decide.RolesOf(must(w.outside.Policy(w.ctx, vmPlan().Key().VM())))
+	return vm.RolesOf(must(w.outside.Policy(w.ctx, vmPlan().Key().VM())))
 }
 
 // force applies a plan with every consent, and does not wait.
 func (w *world) force(p *plan.Plan) *job.Job {
 	w.t.Helper()
-	j, err := w.Apply(w.ctx, owner, Change{Plan: p}, anything)
+	j, err := w.applyChange(request.Change{Plan: p}, anything)
 	if w.ok(err); j == nil {
 		w.t.Fatalf("applying %s started no job", p.Name)
 	}
@@ -242,12 +243,12 @@ func TestAStopAndALossEachNeedConsent(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(vmPlan())
 		w.wire.breakWith(nil)
-		_, err := w.Apply(w.ctx, owner, Change{Plan: vmPlan("instance.machineType", "n2-standard-4")}, Consent{DataLoss: true})
-		w.wantRefusal(err, StopNotAllowed, "stops VM app")
-		_, err = w.Apply(w.ctx, owner, Change{Plan: onImage(vmPlan(), "app-v2")}, Consent{Stop: true})
-		w.wantRefusal(err, Unconfirmed, "Disk app (10 GB)")
-		_, err = w.Destroy(w.ctx, owner, w.planID(vmPlan()), Consent{})
-		w.wantRefusal(err, Unconfirmed, "Disk app (10 GB); Disk app-1 (20 GB)")
+		_, err := w.applyChange(request.Change{Plan: vmPlan("instance.machineType", "n2-standard-4")}, request.Consent{DataLoss: true})
+		w.wantRefusal(err, request.StopNotAllowed, "stops VM app")
+		_, err = w.applyChange(request.Change{Plan: onImage(vmPlan(), "app-v2")}, request.Consent{Stop: true})
+		w.wantRefusal(err, request.Unconfirmed, "Disk app (10 GB)")
+		_, err = w.submitted(request.Destroy{PlanID: w.planID(vmPlan())}, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, "Disk app (10 GB); Disk app-1 (20 GB)")
 		w.want(len(w.wire.changes()) == 0, "it sent %v", w.wire.changes())
 	})
 }
@@ -256,16 +257,16 @@ func TestDeletionProtectionIsLiftedOnlyByThePlan(t *testing.T) {
 	inWorld(t, func(w *world) {
 		protected := vmPlan("vm.deletionProtection", "true")
 		id := w.apply(protected).PlanID
-		_, err := w.Destroy(w.ctx, owner, id, anything)
-		w.wantRefusal(err, Invalid, "deletion protection")
-		_, err = w.Apply(w.ctx, owner, Change{Plan: edited(protected, "vm.hostname", "a.example.internal")}, anything)
-		w.wantRefusal(err, Invalid, "deletion protection")
+		_, err := w.submitted(request.Destroy{PlanID: id}, anything)
+		w.wantRefusal(err, request.Invalid, "deletion protection")
+		_, err = w.applyChange(request.Change{Plan: edited(protected, "vm.hostname", "a.example.internal")}, anything)
+		w.wantRefusal(err, request.Invalid, "deletion protection")
 
 		renamed := vmPlan("vm.hostname", "a.example.internal")
 		w.ends(w.force(renamed), job.Succeeded)
 		w.editVM("setDeletionProtection?deletionProtection=true", "")
-		_, err = w.Apply(w.ctx, owner, Change{Plan: vmPlan()}, anything)
-		w.wantRefusal(err, Invalid, "deletion protection")
+		_, err = w.applyChange(request.Change{Plan: vmPlan()}, anything)
+		w.wantRefusal(err, request.Invalid, "deletion protection")
 	})
 }
 
@@ -334,7 +335,7 @@ func TestAStoppedVMStaysStopped(t *testing.T) {
 		w.editVM("stop", "")
 		w.wantNoChange(vmPlan())
 		w.apply(vmPlan("instance.machineType", "n2-standard-4"))
-		w.want(decide.Stopped(w.vm()) && plan.ShortName(w.vm().GetMachineType()) == "n2-standard-4", "the VM is %v", w.vm())
+		w.want(vm.Stopped(w.vm()) && plan.ShortName(w.vm().GetMachineType()) == "n2-standard-4", "the VM is %v", w.vm())
 	})
 }
 
@@ -344,7 +345,7 @@ func TestAFailedReplacementKeepsTheDisksForTheNextTry(t *testing.T) {
 		boot, renamed := w.disk("app").GetId(), fullVM("vm.hostname", "a.example.internal")
 		w.failOnce(http.MethodPost, "/instances", "ZONE_RESOURCE_POOL_EXHAUSTED")
 		j := w.ends(w.force(renamed), job.Failed, "Create VM app", "disk app-1")
-		w.ends(must(w.Retry(w.ctx, owner, j.ID)), job.Succeeded)
+		w.ends(must(w.submitted(request.Retry{JobID: j.ID}, request.Consent{})), job.Succeeded)
 		group := must(w.outside.InstanceGroup(w.ctx, vmPlan().Key().VM().In(plan.InstanceGroups)))
 		w.want(w.disk("app").GetId() == boot && len(w.roles()) == 1 && group.GetSize() == 1, "the VM came back as %v", w.vm())
 	})
@@ -354,9 +355,9 @@ func TestADiskThatOutlivesItsVMIsKeptAndAttachedAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := vmPlan("instance.disks[1].autoDelete", "false")
 		id, kept := w.apply(p).PlanID, w.disk("app-1").GetId()
-		preview := must(w.PreviewDestroy(w.ctx, owner, id))
+		preview := must(w.Preview(w.ctx, owner, request.Destroy{PlanID: id}))
 		w.want(slices.Equal(preview.Loses(), []string{"Disk app (10 GB)"}) && len(preview.Keeps) == 1, "it loses %v and keeps %v", preview.Loses(), preview.Keeps)
-		w.ends(must(w.Destroy(w.ctx, owner, id, anything)), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, anything)), job.Succeeded)
 		w.apply(p)
 		w.want(w.disk("app-1").GetId() == kept && len(w.disk("app-1").Users) == 1, "the disk is %v", w.disk("app-1"))
 	})
@@ -365,8 +366,8 @@ func TestADiskThatOutlivesItsVMIsKeptAndAttachedAgain(t *testing.T) {
 func TestAnotherOwnersDiskIsNotTakenByName(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.cloud.Do(http.MethodPost, "zones/us-central1-a/disks", `{"name": "app", "sizeGb": "10"}`))
-		_, err := w.Apply(w.ctx, owner, Change{Plan: vmPlan()}, anything)
-		w.wantRefusal(err, Invalid, "disk app exists")
+		_, err := w.applyChange(request.Change{Plan: vmPlan()}, anything)
+		w.wantRefusal(err, request.Invalid, "disk app exists")
 	})
 }
 
@@ -387,7 +388,7 @@ func TestATemplatePlanKeepsEveryTemplateUntilItIsDestroyed(t *testing.T) {
 			id = w.apply(p).PlanID
 			w.want(slices.Contains(w.inventory(), link.String()) && len(w.inventory()) == size+1, "%s is not among %v", link, w.inventory())
 		}
-		w.ends(must(w.Destroy(w.ctx, owner, id, Consent{})), job.Succeeded)
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, request.Consent{})), job.Succeeded)
 		w.want(len(w.inventory()) == 0, "left behind: %v", w.inventory())
 	})
 }

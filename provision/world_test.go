@@ -25,7 +25,9 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
+	"drover/provision/kind"
 	"drover/provision/lookup"
+	"drover/provision/request"
 )
 
 var owner = access.Owner
@@ -247,10 +249,33 @@ func (w *world) balance() {
 	time.Sleep(time.Second) // a picture read at this very instant would still count as fresh
 }
 
+// submitted submits a request as the owner, and returns its job or nil.
+func (w *world) submitted(r request.Request, consent request.Consent) (*job.Job, error) {
+	result, err := w.Submit(w.ctx, owner, r, consent)
+	return result.Job(), err
+}
+
+func (w *world) applyChange(change request.Change, consent request.Consent) (*job.Job, error) {
+	return w.submitted(request.Apply{Change: change}, consent)
+}
+
+func (w *world) submitAction(target plan.Link, action kind.Action, consent request.Consent) (*job.Job, error) {
+	return w.submitted(request.Act{Target: target, Action: action}, consent)
+}
+
+func (w *world) previewAction(target plan.Link, action kind.Action) (*job.Preview, error) {
+	return w.Preview(w.ctx, owner, request.Act{Target: target, Action: action})
+}
+
+func (w *world) release(planID string) error {
+	_, err := w.submitted(request.Release{PlanID: planID}, request.Consent{})
+	return err
+}
+
 // begin applies a plan, and does not wait.
 func (w *world) begin(p *plan.Plan) *job.Job {
 	w.t.Helper()
-	j, err := w.Apply(w.ctx, owner, Change{Plan: p}, Consent{})
+	j, err := w.applyChange(request.Change{Plan: p}, request.Consent{})
 	w.ok(err)
 	if j == nil {
 		w.t.Fatalf("applying %s started no job", p.Name)
@@ -309,7 +334,7 @@ func (w *world) command(j *job.Job, command job.Command) {
 }
 
 func (w *world) preview(p *plan.Plan) *job.Preview {
-	return must(w.Preview(w.ctx, owner, Change{Plan: p}))
+	return must(w.Preview(w.ctx, owner, request.Apply{Change: request.Change{Plan: p}}))
 }
 
 func (w *world) planID(p *plan.Plan) string { return must(w.store.PlanByKey(w.ctx, p.Key())).ID }
@@ -359,16 +384,16 @@ func (w *world) owned() []string {
 func (w *world) wantNoChange(p *plan.Plan) {
 	w.t.Helper()
 	before := len(w.wire.changes())
-	j, err := w.Apply(w.ctx, owner, Change{Plan: p}, Consent{})
+	j, err := w.applyChange(request.Change{Plan: p}, request.Consent{})
 	if w.ok(err); j != nil || len(w.wire.changes()) != before {
 		w.t.Fatalf("applying the plan again was not a no-op: %+v", j)
 	}
 }
 
-func (w *world) wantRefusal(err error, kind RefusalKind, words string) {
+func (w *world) wantRefusal(err error, want request.RefusalKind, words string) {
 	w.t.Helper()
-	if refusal, ok := errors.AsType[*Refusal](err); !ok || refusal.Kind != kind || !strings.Contains(refusal.Message, words) {
-		w.t.Fatalf("got %v, want a refusal of kind %s with %q", err, kind, words)
+	if refusal, ok := errors.AsType[*request.Refusal](err); !ok || refusal.Kind != want || !strings.Contains(refusal.Message, words) {
+		w.t.Fatalf("got %v, want a refusal of kind %s with %q", err, want, words)
 	}
 }
 

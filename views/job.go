@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"drover/internal/fleet"
@@ -20,9 +21,11 @@ type JobView struct {
 	Exists job.Ledger
 	// History is the plan's latest revisions, for a rollout. It is nil if the plan is gone.
 	History *History
-	// Next is the job that waits for this one, or nil.
-	Next *job.Job
-	Now  time.Time
+	// Children are those of the job's own that the reader may see.
+	Children []job.Job
+	// Parent is the job that this one is a part of, and Next the part that follows. Either may be nil.
+	Parent, Next *job.Job
+	Now          time.Time
 }
 
 // JobState returns the tone and the word for where a job stands.
@@ -72,8 +75,12 @@ func jobSentence(j *job.Job) string {
 	case !j.State.Active():
 		return j.Outcome
 	case running >= 0:
-		return cmp.Or(j.Steps[running].Status, j.Steps[running].Title+".")
-	case j.After != "" && j.State == job.Queued:
+		step := j.Steps[running]
+		if step.Child != "" {
+			return strings.TrimSpace(step.Title + ". " + step.Status)
+		}
+		return cmp.Or(step.Status, step.Title+".")
+	case j.Waiting:
 		return "Waiting for the job before it to succeed."
 	default:
 		return "Starting."
@@ -200,5 +207,6 @@ type Pager struct{ Previous, Next string }
 
 // leadsOn reports whether what the job works on has a page. A template is found only through its plan.
 func (v JobView) leadsOn() bool {
-	return (v.Kind != job.Destroy || v.State != job.Succeeded) && (v.Key.Kind != plan.KindTemplate || v.History != nil)
+	destroyed := v.Kind == job.Destroy && v.State == job.Succeeded
+	return v.Key.Kind != "" && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -45,12 +46,10 @@ func disruptionWord(d job.Disruption) string {
 
 // effectOf heads what a change means for a single VM or a pool's nodes.
 func effectOf(p *job.Preview) (Tone, string) {
-	switch d := p.Effect.Disruption; {
-	case d == job.Replace && p.Key.Kind == plan.KindNodePool:
-		return Warn, "Needs new nodes"
-	case d == job.Replace:
-		return Warn, "Needs a new VM"
-	case d == job.Restart:
+	switch p.Effect.Disruption {
+	case job.Replace:
+		return Warn, "Needs " + p.Effect.Needs
+	case job.Restart:
 		return Warn, "Needs a stop and start"
 	default:
 		return Info, "Live change"
@@ -65,8 +64,8 @@ func orElse(items []string, none string) []string {
 }
 
 func requestText(call *job.Call) string {
-	method, address := call.Route()
-	text := method + " " + address
+	method, address := gcp.Route(*call)
+	text := method + " " + address.String()
 	if body, err := json.MarshalIndent(call.Body, "", "  "); err == nil && len(call.Body) > 0 {
 		text += "\n" + string(body)
 	}

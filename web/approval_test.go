@@ -173,9 +173,11 @@ func TestPausingAndRollingBackNeverWait(t *testing.T) {
 	p.Await(decoded[api.Started](t, p.asker.Post("/api/v1/rollouts", to("2"))).Jobs[0].ID, job.Succeeded)
 	p.ask(p.asker, "/api/v1/rollouts", to("3")) // and so is going forward again
 
-	paused := p.approve(p.ask(p.asker, "/api/v1/apply", webtest.Plan("web", "app-broken", "rollout.onFailure", "pause", "rollout.deadline", "1s")), job.Paused)
+	broken := webtest.Plan("web", "app-broken", "rollout.onFailure", "pause", "rollout.deadline", "1s")
+	paused := p.approve(p.ask(p.asker, "/api/v1/apply", broken), job.Paused)
 	want(t, p.asker.Post("/api/v1/jobs/"+paused.ID+"/stop", ""), http.StatusOK)
 	p.Await(paused.ID, job.Stopped)
+	p.approve(p.ask(p.asker, "/api/v1/apply", broken), job.Paused)
 	p.Await(decoded[api.Started](t, p.asker.Post("/api/v1/rollouts", to("2"))).Jobs[0].ID, job.Succeeded)
 }
 

@@ -21,6 +21,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 	"drover/web"
 	"drover/web/webtest"
@@ -112,7 +113,7 @@ func newSite(t *testing.T) site {
 	s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
 	later := parsed(t, withSecret("app-v1", "-asked"))
 	later.Name += "-2"
-	_, err = s.Service.Apply(ctx, access.Owner, provision.Change{Plan: later}, provision.Consent{})
+	_, err = s.Service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: later}}, request.Consent{})
 	awaiting, ok := errors.AsType[*provision.Awaiting](err)
 	if !ok {
 		t.Fatalf("no request was filed: %v", err)

@@ -51,7 +51,11 @@ func (c *client) liveJobs(ctx context.Context) ([]api.Job, error) {
 	return get[[]api.Job](ctx, c, "/jobs?live=true&limit=1000")
 }
 
-// liveJob finds a job that has not ended, by its id or by the name of what it works on.
+// waits reports whether a job is a child that has yet to start.
+func waits(j api.Job) bool { return j.ParentID != "" && j.State == string(job.Queued) }
+
+// liveJob finds a job that has not ended, by its id or by the name of what it works on. One that has started is meant
+// before one that waits.
 func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
 	jobs, err := c.liveJobs(ctx)
 	if err != nil {
@@ -60,7 +64,11 @@ func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
 	if found := slices.IndexFunc(jobs, func(j api.Job) bool { return j.ID == name }); found >= 0 {
 		return jobs[found], nil
 	}
-	picked, err := pick("job", name, jobs, func(j api.Job) string { return fullName(j.Key) })
+	nameOf := func(j api.Job) string { return fullName(j.Key) }
+	picked, err := pick("job", name, slices.DeleteFunc(slices.Clone(jobs), waits), nameOf)
+	if _, none := errors.AsType[notFoundError](err); none {
+		picked, err = pick("job", name, jobs, nameOf)
+	}
 	if _, none := errors.AsType[notFoundError](err); none {
 		return picked, fmt.Errorf("%q has no job that is queued, running or paused", name)
 	}

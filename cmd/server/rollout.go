@@ -56,7 +56,7 @@ func (c *client) previousRevision(ctx context.Context, p api.Plan) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	jobs = slices.DeleteFunc(jobs, func(j api.Job) bool { return j.Action != string(job.Apply) })
+	jobs = slices.DeleteFunc(jobs, func(j api.Job) bool { return j.Action != string(job.Apply) || waits(j) })
 	if len(jobs) > 0 && job.State(jobs[0].State).Active() {
 		return 0, fmt.Errorf("%q is still running. To turn it round, run: drover abort %s", jobs[0].Title, p.Name)
 	}

@@ -20,6 +20,7 @@ import (
 	"drover/internal/plan/cost"
 	"drover/provision"
 	"drover/provision/lookup"
+	"drover/provision/request"
 	"drover/provision/selftest"
 )
 
@@ -81,7 +82,7 @@ func withOwnService(ctx context.Context, cloud *gcp.Client, project string, use 
 }
 
 func confirmSelftest(ctx context.Context, t *terminal, service *provision.Service, p *plan.Plan, yes bool) error {
-	preview, err := service.Preview(ctx, access.Owner, provision.Change{Plan: p})
+	preview, err := service.Preview(ctx, access.Owner, request.Apply{Change: request.Change{Plan: p}})
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/access"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/provision/team"
 	view "drover/views/admin"
 )
@@ -70,7 +70,7 @@ func change(next string, draw page, act func(*http.Request) error) http.HandlerF
 }
 
 func redraw(w http.ResponseWriter, r *http.Request, draw page, err error) error {
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Findings.HasErrors() {
+	if refusal, ok := errors.AsType[*request.Refusal](err); ok && refusal.Findings.HasErrors() {
 		return draw(w, r, view.Form{Sent: r.PostForm, Findings: refusal.Findings})
 	}
 	return err

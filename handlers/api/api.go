@@ -16,7 +16,6 @@ import (
 
 	"drover/handlers"
 	"drover/internal/fleet"
-	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
 )
@@ -42,16 +41,16 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/server", answer(a.describe))
 
 	r.Post("/check", answer(a.check))
-	r.Post("/preview", answer(a.preview))
-	r.Post("/apply", answer(a.apply))
+	r.Post("/preview", a.previewing(readApply))
+	r.Post("/apply", a.submitting(readApply))
 
 	r.Get("/plans", answer(a.listPlans))
 	r.Post("/plans", answer(a.savePlan))
 	r.Get("/plans/{id}", answer(a.getPlan))
 	r.Get("/plans/{id}/revisions", answer(a.listRevisions))
 	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision))
-	r.Get("/plans/{id}/destroy", answer(a.previewDestroy))
-	r.Post("/plans/{id}/destroy", answer(a.destroy))
+	r.Get("/plans/{id}/destroy", a.previewing(readDestroy))
+	r.Post("/plans/{id}/destroy", a.submitting(readDestroy))
 
 	r.Get("/plans/{id}/terraform", answer(a.exportPlan))
 	r.Post("/export", answer(a.exportDocument))
@@ -60,13 +59,13 @@ func (a *API) Routes(r chi.Router) {
 	r.Post("/import/adopt", answer(a.adoptImported))
 	r.Post("/plans/{id}/release", answer(a.release))
 
-	r.Post("/rollouts/preview", answer(a.previewRollouts))
-	r.Post("/rollouts", answer(a.startRollouts))
+	r.Post("/rollouts/preview", previewAs(a, readRollouts, childPreviewsOf))
+	r.Post("/rollouts", a.submitting(readRollouts))
 
 	r.Get("/jobs", answer(a.listJobs))
 	r.Get("/jobs/{id}", answer(a.getJob))
 	r.Get("/jobs/{id}/events", a.events)
-	r.Post("/jobs/{id}/retry", answer(a.retry))
+	r.Post("/jobs/{id}/retry", a.submitting(readRetry))
 	r.Post("/jobs/{id}/{command}", answer(a.command))
 
 	r.Get("/approvals", answer(a.listApprovals))
@@ -85,15 +84,15 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/templates", answer(a.listTemplates))
 	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf))
 	for collection, pattern := range handlers.Patterns {
-		if len(job.ActionVerbs[collection]) > 0 {
-			r.Post(pattern+"/actions/preview", answer(a.previewAction))
-			r.Post(pattern+"/actions", answer(a.act))
+		if len(provision.Kinds.Of(collection).Actions()) > 0 {
+			r.Post(pattern+"/actions/preview", a.previewing(readAction))
+			r.Post(pattern+"/actions", a.submitting(readAction))
 		}
-		r.Post(pattern+"/adopt/preview", answer(a.previewAdoption))
+		r.Post(pattern+"/adopt/preview", previewAs(a, readAdoption, adoptPreviewOf))
 		r.Post(pattern+"/adopt", answer(a.adopt))
 		r.Get(pattern+"/drift", answer(a.getDrift))
-		r.Post(pattern+"/drift/preview", answer(a.previewSettlement))
-		r.Post(pattern+"/drift", answer(a.settle))
+		r.Post(pattern+"/drift/preview", a.previewing(readSettlement))
+		r.Post(pattern+"/drift", a.submitting(readSettlement))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 )
 
@@ -23,34 +24,61 @@ func readPlan(r *http.Request) (*plan.Plan, plan.Findings, error) {
 }
 
 // readChange reads a plan's file and the revision that it was edited from, and refuses a plan that cannot be read.
-func readChange(r *http.Request) (provision.Change, error) {
+func readChange(r *http.Request) (request.Change, error) {
 	stated, findings, err := readPlan(r)
 	if err != nil {
-		return provision.Change{}, err
+		return request.Change{}, err
 	}
 	if findings.HasErrors() {
-		return provision.Change{}, &provision.Refusal{Kind: provision.Invalid, Message: "The plan cannot be read.", Findings: findings}
+		return request.Change{}, &request.Refusal{Kind: request.Invalid, Message: "The plan cannot be read.", Findings: findings}
 	}
 	base, err := number(r, "base")
-	return provision.Change{Plan: stated, Base: base}, err
+	return request.Change{Plan: stated, Base: base}, err
 }
 
-func readConsent(r *http.Request) (provision.Consent, error) {
+func readConsent(r *http.Request) (request.Consent, error) {
 	dataLoss, first := flag(r, "allowDataLoss", false)
 	unproven, second := flag(r, "allowUnproven", false)
 	stop, third := flag(r, "allowStop", false)
-	return provision.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop}, cmp.Or(first, second, third)
+	return request.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop}, cmp.Or(first, second, third)
 }
 
-// startedOf lists the jobs that are not nil.
-func startedOf(jobs ...*job.Job) Started {
-	started := Started{Jobs: []Job{}}
-	for _, j := range jobs {
-		if j != nil {
-			started.Jobs = append(started.Jobs, jobOf(*j))
+func startedOf(result provision.Result) Started {
+	return Started{Jobs: each(result.Jobs, func(j *job.Job) Job { return jobOf(*j) })}
+}
+
+// reader reads a request with its consent.
+type reader func(*http.Request) (request.Request, request.Consent, error)
+
+// previewing answers with the preview of what a route's body asks for.
+func (a *API) previewing(read reader) http.HandlerFunc {
+	return previewAs(a, read, previewOf)
+}
+
+func previewAs[T any](a *API, read reader, convert func(*job.Preview) T) http.HandlerFunc {
+	return answer(func(r *http.Request) (none T, err error) {
+		asked, _, err := read(r)
+		if err != nil {
+			return none, err
 		}
-	}
-	return started
+		preview, err := a.service.Preview(r.Context(), handlers.Actor(r), asked)
+		if err != nil {
+			return none, err
+		}
+		return convert(preview), nil
+	})
+}
+
+// submitting carries out what a route's body asks for.
+func (a *API) submitting(read reader) http.HandlerFunc {
+	return answer(func(r *http.Request) (Started, error) {
+		asked, consent, err := read(r)
+		if err != nil {
+			return Started{}, err
+		}
+		result, err := a.service.Submit(r.Context(), handlers.Actor(r), asked, consent)
+		return startedOf(result), err
+	})
 }
 
 func (a *API) check(r *http.Request) (Checked, error) {
@@ -65,91 +93,39 @@ func (a *API) check(r *http.Request) (Checked, error) {
 	return Checked{Findings: FindingsOf(append(findings, checked.Findings...)), Derived: each(checked.Derived, derivationOf)}, nil
 }
 
-func (a *API) preview(r *http.Request) (Preview, error) {
-	change, err := readChange(r)
-	if err != nil {
-		return Preview{}, err
-	}
-	preview, err := a.service.Preview(r.Context(), handlers.Actor(r), change)
-	if err != nil {
-		return Preview{}, err
-	}
-	return previewOf(preview), nil
-}
-
-func (a *API) apply(r *http.Request) (Started, error) {
-	change, err := readChange(r)
-	if err != nil {
-		return Started{}, err
-	}
+func readApply(r *http.Request) (request.Request, request.Consent, error) {
+	change, changeErr := readChange(r)
 	consent, err := readConsent(r)
-	if err != nil {
-		return Started{}, err
-	}
-	started, err := a.service.Apply(r.Context(), handlers.Actor(r), change, consent)
-	return startedOf(started), err
+	return request.Apply{Change: change}, consent, cmp.Or(changeErr, err)
 }
 
-func (a *API) previewDestroy(r *http.Request) (Preview, error) {
-	preview, err := a.service.PreviewDestroy(r.Context(), handlers.Actor(r), r.PathValue("id"))
-	if err != nil {
-		return Preview{}, err
-	}
-	return previewOf(preview), nil
-}
-
-func (a *API) destroy(r *http.Request) (Started, error) {
+func readDestroy(r *http.Request) (request.Request, request.Consent, error) {
 	consent, err := readConsent(r)
-	if err != nil {
-		return Started{}, err
-	}
-	started, err := a.service.Destroy(r.Context(), handlers.Actor(r), r.PathValue("id"), consent)
-	return startedOf(started), err
+	return request.Destroy{PlanID: r.PathValue("id")}, consent, err
 }
 
-func readRollouts(r *http.Request) ([]provision.Ordered, error) {
-	requests, err := readJSON[[]RolloutRequest](r)
+func readRetry(r *http.Request) (request.Request, request.Consent, error) {
+	return request.Retry{JobID: r.PathValue("id")}, request.Consent{}, nil
+}
+
+func readRollouts(r *http.Request) (_ request.Request, consent request.Consent, err error) {
+	rollouts, err := readJSON[[]RolloutRequest](r)
 	if err != nil {
-		return nil, err
+		return nil, consent, err
 	}
-	if len(requests) == 0 || len(requests) > views.MaxOrdered {
-		return nil, handlers.BadRequest(fmt.Sprintf("The body must list from 1 to %d rollouts.", views.MaxOrdered))
+	if len(rollouts) == 0 || len(rollouts) > views.MaxOrdered {
+		return nil, consent, handlers.BadRequest(fmt.Sprintf("The body must list from 1 to %d rollouts.", views.MaxOrdered))
 	}
-	ordered := make([]provision.Ordered, len(requests))
-	for i, request := range requests {
-		template, err := handlers.TemplateLink(request.Template)
+	var sequence request.Sequence
+	for _, one := range rollouts {
+		template, err := handlers.TemplateLink(one.Template)
 		if err != nil {
-			return nil, err
+			return nil, consent, err
 		}
-		ordered[i] = provision.Ordered{
-			Change:  provision.Change{PlanID: request.PlanID, Revision: request.Revision, UpdateImage: request.UpdateImage, Template: template},
-			Consent: provision.Consent{Token: request.Token, DataLoss: request.AllowDataLoss, Unproven: request.AllowUnproven, Stop: request.AllowStop},
-		}
+		sequence.Changes = append(sequence.Changes, request.Change{PlanID: one.PlanID, Revision: one.Revision, UpdateImage: one.UpdateImage, Template: template})
+		consent.Children = append(consent.Children, one.given())
 	}
-	return ordered, nil
+	return sequence, consent, nil
 }
 
-func (a *API) previewRollouts(r *http.Request) ([]Preview, error) {
-	ordered, err := readRollouts(r)
-	if err != nil {
-		return nil, err
-	}
-	previews := make([]Preview, len(ordered))
-	for i, one := range ordered {
-		preview, err := a.service.Preview(r.Context(), handlers.Actor(r), one.Change)
-		if err != nil {
-			return nil, err
-		}
-		previews[i] = previewOf(preview)
-	}
-	return previews, nil
-}
-
-func (a *API) startRollouts(r *http.Request) (Started, error) {
-	ordered, err := readRollouts(r)
-	if err != nil {
-		return Started{}, err
-	}
-	jobs, err := a.service.ApplyInOrder(r.Context(), handlers.Actor(r), ordered)
-	return startedOf(jobs...), err
-}
+func childPreviewsOf(whole *job.Preview) []Preview { return each(whole.Children, previewOf) }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"drover/db"
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -75,7 +76,8 @@ func plannedStepOf(s job.Step) Step {
 	step := Step{Number: s.Number, Title: s.Title, Reason: s.Reason}
 	if call := s.Call; call != nil {
 		step.Request = &Request{Method: string(call.Verb), Target: call.Target.String(), Body: call.Body}
-		step.Request.HTTPMethod, step.Request.URL = call.Route()
+		method, address := gcp.Route(*call)
+		step.Request.HTTPMethod, step.Request.URL = method, address.String()
 		if call.Verb == job.Resize && call.Body == nil {
 			step.Request.Size = &call.Size
 		}
@@ -93,7 +95,7 @@ func stepOf(s job.Step) Step {
 func jobOf(j job.Job) Job {
 	return Job{
 		ID: j.ID, Action: string(j.Kind), Title: j.Title, Key: KeyOf(j.Key), PlanID: j.PlanID, Revision: j.Revision,
-		Actor: j.Actor, After: j.After, State: string(j.State), Outcome: j.Outcome, Commands: texts(j.Commands()),
+		Actor: j.Actor, ParentID: j.ParentID, Children: texts(j.Children()), State: string(j.State), Outcome: j.Outcome, Commands: texts(j.Commands()),
 		Steps: each(j.Steps, stepOf), Rollout: rolloutOf(j.Rollout()), LastEvent: j.LastEvent,
 		CreatedAt: j.CreatedAt.UTC(), EndedAt: j.EndedAt.UTC(),
 	}

@@ -12,8 +12,8 @@ import (
 	"drover/internal/job"
 )
 
-// maxJobs is the most jobs in one answer.
-const maxJobs = 1000
+// An answer has usualJobs unless it is asked for more, and at most maxJobs.
+const usualJobs, maxJobs = 100, 1000
 
 func (a *API) listJobs(r *http.Request) ([]Job, error) {
 	live, liveErr := flag(r, "live", false)
@@ -25,7 +25,7 @@ func (a *API) listJobs(r *http.Request) ([]Job, error) {
 	if limit > maxJobs {
 		return nil, handlers.BadRequest(fmt.Sprintf(`"limit" may be at most %d.`, maxJobs))
 	}
-	filter := db.JobFilter{PlanID: r.URL.Query().Get("planId"), NotEnded: live, Limit: limit, Offset: offset}
+	filter := db.JobFilter{PlanID: r.URL.Query().Get("planId"), NotEnded: live, Limit: cmp.Or(limit, usualJobs), Offset: offset}
 	jobs, err := a.service.Jobs(r.Context(), handlers.Actor(r), filter)
 	return each(jobs, jobOf), err
 }
@@ -43,11 +43,6 @@ func (a *API) command(r *http.Request) (Job, error) {
 		return Job{}, err
 	}
 	return a.getJob(r)
-}
-
-func (a *API) retry(r *http.Request) (Started, error) {
-	again, err := a.service.Retry(r.Context(), handlers.Actor(r), r.PathValue("id"))
-	return startedOf(again), err
 }
 
 // events answers with a job's log so far, or follows it for a client that accepts a stream.

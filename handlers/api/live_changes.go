@@ -1,12 +1,14 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"drover/handlers"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 // ActionRequest is a one-off change to a group, a single VM or a node pool.
@@ -62,71 +64,36 @@ type SettleRequest struct {
 	Consent
 }
 
-func (c Consent) given() provision.Consent {
-	return provision.Consent{Token: c.Token, DataLoss: c.AllowDataLoss, Stop: c.AllowStop, Unproven: c.AllowUnproven}
+func (c Consent) given() request.Consent {
+	return request.Consent{Token: c.Token, DataLoss: c.AllowDataLoss, Stop: c.AllowStop, Unproven: c.AllowUnproven}
 }
 
 // readAction refuses an argument that the action would ignore, since its sender means something else.
-func readAction(r *http.Request) (provision.Action, provision.Consent, error) {
-	request, err := readJSON[ActionRequest](r)
-	verb := job.ActionVerb(request.Action)
-	switch sized := request.Size != nil || request.Min != nil || request.Max != nil; {
-	case err != nil:
-	case sized && verb != job.ResizeGroup:
+func readAction(r *http.Request) (request.Request, request.Consent, error) {
+	body, err := readJSON[ActionRequest](r)
+	action := kind.Action{Verb: job.ActionVerb(body.Action), Size: body.Size, Min: body.Min, Max: body.Max, VMs: body.VMs}
+	if err == nil && cmp.Or(body.Size, body.Min, body.Max) != nil && action.Verb != job.ResizeGroup {
 		err = handlers.BadRequest(`Only the action "resize" takes a size or bounds.`)
-	case request.VMs != nil && verb != job.RecreateVMs && verb != job.DeleteVMs:
+	}
+	if err == nil && body.VMs != nil && action.Verb != job.RecreateVMs && action.Verb != job.DeleteVMs {
 		err = handlers.BadRequest(`Only the actions "recreate" and "delete" take VMs.`)
 	}
-	return provision.Action{Verb: verb, Size: request.Size, Min: request.Min, Max: request.Max, VMs: request.VMs}, request.given(), err
+	return request.Act{Target: handlers.LinkOf(r), Action: action}, body.given(), err
 }
 
-func (a *API) previewAction(r *http.Request) (Preview, error) {
-	action, _, err := readAction(r)
-	if err != nil {
-		return Preview{}, err
-	}
-	preview, err := a.service.PreviewAction(r.Context(), handlers.Actor(r), handlers.LinkOf(r), action)
-	if err != nil {
-		return Preview{}, err
-	}
-	return previewOf(preview), nil
+func readAdoption(r *http.Request) (request.Request, request.Consent, error) {
+	body, bodyErr := readJSON[AdoptRequest](r)
+	template, err := handlers.TemplateLink(body.Template)
+	return request.Adopt{Link: handlers.LinkOf(r), DropUnknown: body.DropUnknown, Template: template}, body.given(), cmp.Or(bodyErr, err)
 }
 
-func (a *API) act(r *http.Request) (Started, error) {
-	action, consent, err := readAction(r)
-	if err != nil {
-		return Started{}, err
+func adoptPreviewOf(p *job.Preview) AdoptPreview {
+	adoption := cmp.Or(p.Adoption, &job.Adoption{})
+	preview := AdoptPreview{Preview: previewOf(p), Unknown: texts(adoption.Unknown), Terraform: adoption.Terraform, Resources: each(adoption.Takes, resourceOf)}
+	if adoption.Stated != nil {
+		preview.YAML = string(adoption.Stated.YAML())
 	}
-	started, err := a.service.Act(r.Context(), handlers.Actor(r), handlers.LinkOf(r), action, consent)
-	return startedOf(started), err
-}
-
-func readAdoption(r *http.Request) (provision.Adoption, provision.Consent, error) {
-	request, err := readJSON[AdoptRequest](r)
-	if err != nil {
-		return provision.Adoption{}, provision.Consent{}, err
-	}
-	template, err := handlers.TemplateLink(request.Template)
-	return provision.Adoption{Link: handlers.LinkOf(r), DropUnknown: request.DropUnknown, Template: template}, request.given(), err
-}
-
-func (a *API) previewAdoption(r *http.Request) (AdoptPreview, error) {
-	adoption, _, err := readAdoption(r)
-	if err != nil {
-		return AdoptPreview{}, err
-	}
-	found, err := a.service.PreviewAdoption(r.Context(), handlers.Actor(r), adoption)
-	if err != nil {
-		return AdoptPreview{}, err
-	}
-	preview := AdoptPreview{Preview: previewOf(found.Preview), Unknown: texts(found.Unknown), Terraform: found.Terraform,
-		Resources: each(found.Takes, func(line job.Resource) Resource {
-			return Resource{Link: line.Link.String(), Origin: string(line.Origin)}
-		})}
-	if found.Stated != nil {
-		preview.YAML = string(found.Stated.YAML())
-	}
-	return preview, nil
+	return preview
 }
 
 func (a *API) adopt(r *http.Request) (Adopted, error) {
@@ -134,12 +101,13 @@ func (a *API) adopt(r *http.Request) (Adopted, error) {
 	if err != nil {
 		return Adopted{}, err
 	}
-	planID, started, err := a.service.Adopt(r.Context(), handlers.Actor(r), adoption, consent)
-	return Adopted{PlanID: planID, Started: startedOf(started)}, err
+	result, err := a.service.Submit(r.Context(), handlers.Actor(r), adoption, consent)
+	return Adopted{PlanID: result.PlanID, Started: startedOf(result)}, err
 }
 
 func (a *API) release(r *http.Request) (struct{}, error) {
-	return struct{}{}, a.service.Forget(r.Context(), handlers.Actor(r), r.PathValue("id"))
+	_, err := a.service.Submit(r.Context(), handlers.Actor(r), request.Release{PlanID: r.PathValue("id")}, request.Consent{})
+	return struct{}{}, err
 }
 
 func (a *API) getDrift(r *http.Request) (Drift, error) {
@@ -150,28 +118,7 @@ func (a *API) getDrift(r *http.Request) (Drift, error) {
 	return Drift{PlanID: managed.Plan.ID, Fields: each(managed.Drift, func(c plan.Change) Change { return Change(c) })}, nil
 }
 
-func readSettlement(r *http.Request) (provision.Settlement, provision.Consent, error) {
-	request, err := readJSON[SettleRequest](r)
-	return provision.Settlement{Link: handlers.LinkOf(r), Keep: request.Keep, Restore: request.Restore}, request.given(), err
-}
-
-func (a *API) previewSettlement(r *http.Request) (Preview, error) {
-	settlement, _, err := readSettlement(r)
-	if err != nil {
-		return Preview{}, err
-	}
-	preview, err := a.service.PreviewSettlement(r.Context(), handlers.Actor(r), settlement)
-	if err != nil {
-		return Preview{}, err
-	}
-	return previewOf(preview), nil
-}
-
-func (a *API) settle(r *http.Request) (Started, error) {
-	settlement, consent, err := readSettlement(r)
-	if err != nil {
-		return Started{}, err
-	}
-	started, err := a.service.Settle(r.Context(), handlers.Actor(r), settlement, consent)
-	return startedOf(started), err
+func readSettlement(r *http.Request) (request.Request, request.Consent, error) {
+	body, err := readJSON[SettleRequest](r)
+	return request.Settle{Link: handlers.LinkOf(r), Keep: body.Keep, Restore: body.Restore}, body.given(), err
 }

@@ -5,6 +5,7 @@ import (
 
 	"drover/db"
 	"drover/handlers"
+	"drover/provision/request"
 )
 
 func (a *API) listPlans(r *http.Request) ([]Plan, error) {
@@ -35,11 +36,11 @@ func (a *API) savePlan(r *http.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	revision, err := a.service.Save(r.Context(), handlers.Actor(r), change)
+	result, err := a.service.Submit(r.Context(), handlers.Actor(r), request.Save{Change: change}, request.Consent{})
 	if err != nil {
 		return Plan{}, err
 	}
-	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), revision.PlanID)
+	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), result.PlanID)
 	if err != nil {
 		return Plan{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
 	"drover/provision"
+	"drover/provision/request"
 )
 
 // Export is a plan as Terraform.
@@ -44,7 +45,7 @@ func (a *API) exportPlan(r *http.Request) (Export, error) {
 	if err != nil {
 		return Export{}, err
 	}
-	return a.export(r, provision.Change{PlanID: r.PathValue("id"), Revision: revision})
+	return a.export(r, request.Change{PlanID: r.PathValue("id"), Revision: revision})
 }
 
 func (a *API) exportDocument(r *http.Request) (Export, error) {
@@ -55,7 +56,7 @@ func (a *API) exportDocument(r *http.Request) (Export, error) {
 	return a.export(r, change)
 }
 
-func (a *API) export(r *http.Request, change provision.Change) (Export, error) {
+func (a *API) export(r *http.Request, change request.Change) (Export, error) {
 	file, err := a.service.Export(r.Context(), handlers.Actor(r), change)
 	if err != nil {
 		return Export{}, err
@@ -114,7 +115,7 @@ func (a *API) importDocument(r *http.Request) (Import, error) {
 	}
 	result, err := terraform.Import(document)
 	if refusal, ok := errors.AsType[*terraform.Refusal](err); ok {
-		failure := handlers.Explain(&provision.Refusal{Kind: provision.Invalid, Message: refusal.Message}, "")
+		failure := handlers.Explain(&request.Refusal{Kind: request.Invalid, Message: refusal.Message}, "")
 		failure.Command = strings.Join(refusal.Commands, " && ")
 		return Import{}, failure
 	} else if err != nil {

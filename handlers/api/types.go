@@ -199,10 +199,11 @@ type Job struct {
 	PlanID   string `json:"planId,omitempty"`
 	Revision int    `json:"revision,omitempty"`
 	Actor    string `json:"actor"`
-	// After is a job that must succeed before this one starts.
-	After   string `json:"after,omitempty"`
-	State   string `json:"state"`
-	Outcome string `json:"outcome,omitempty"`
+	// ParentID is the job that this one is a child of. Children are this one's, in order.
+	ParentID string   `json:"parentId,omitempty"`
+	Children []string `json:"children"`
+	State    string   `json:"state"`
+	Outcome  string   `json:"outcome,omitempty"`
 	// Commands are those that the job takes now.
 	Commands  []string  `json:"commands"`
 	Steps     []Step    `json:"steps"`

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -10,28 +11,30 @@ import (
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/kind"
+	"drover/provision/request"
 	"drover/views"
 	view "drover/views/live"
 )
 
-// attempt carries out a posted change, which returns the page to go on to. On a GET, or if the change is refused, done is
-// false and the caller draws the preview, with the reason.
-func attempt(w http.ResponseWriter, r *http.Request, change func(provision.Consent) (next string, err error)) (refusal string, done bool, err error) {
+// attempt submits a posted request, and leads on to its job or to its subject. On a GET, or if the request is refused,
+// done is false and the caller draws the preview, with the reason.
+func (p *Pages) attempt(w http.ResponseWriter, r *http.Request, asked request.Request) (refusal string, done bool, err error) {
 	if r.Method != http.MethodPost {
 		return "", false, nil
 	}
 	if err := handlers.ParseForm(r); err != nil {
 		return "", true, err
 	}
-	next, err := change(handlers.ConsentOf(r, handlers.LinkOf(r).Name))
-	if refused, ok := errors.AsType[*provision.Refusal](err); ok && refused.Kind != provision.NotFound {
+	link := handlers.LinkOf(r)
+	result, err := p.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, link.Name))
+	if refused, ok := errors.AsType[*request.Refusal](err); ok && refused.Kind != request.NotFound {
 		return refused.Message, false, nil
 	}
 	if err != nil {
 		return "", true, err
 	}
-	return "", true, handlers.Redirect(w, r, next)
+	return "", true, handlers.Redirect(w, r, handlers.JobOr(result, views.LiveURL(link)))
 }
 
 func statusOf(refusal string) int {
@@ -41,19 +44,11 @@ func statusOf(refusal string) int {
 	return http.StatusOK
 }
 
-// after returns the page of the job that a change started, or that of its subject if it needed none.
-func after(r *http.Request, started *job.Job) string {
-	if started == nil {
-		return views.LiveURL(handlers.LinkOf(r))
-	}
-	return views.JobURL(started.ID)
-}
-
 func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
 		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb}
-		action := provision.Action{Verb: verb, VMs: r.URL.Query()["vm"]}
+		action := kind.Action{Verb: verb, VMs: r.URL.Query()["vm"]}
 		if verb == job.ResizeGroup {
 			seen := p.fleet.GroupStatus(ctx, link)
 			if seen.Group == nil {
@@ -64,15 +59,12 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}
 		}
-		refusal, done, err := attempt(w, r, func(consent provision.Consent) (string, error) {
-			started, err := p.service.Act(ctx, actor, link, action, consent)
-			return after(r, started), err
-		})
+		refusal, done, err := p.attempt(w, r, request.Act{Target: link, Action: action})
 		if done {
 			return err
 		}
 		v.Refusal = refusal
-		if v.Preview, err = p.service.PreviewAction(ctx, actor, link, action); err != nil {
+		if v.Preview, err = p.service.Preview(ctx, actor, request.Act{Target: link, Action: action}); err != nil {
 			return err
 		}
 		return handlers.Render(w, r, statusOf(refusal), view.ActionPage(v))
@@ -80,7 +72,7 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 }
 
 // readSizes fills the fields and the action from the address, and reports whether every value is a number.
-func readSizes(r *http.Request, fields []views.Field, action *provision.Action) (ok bool) {
+func readSizes(r *http.Request, fields []views.Field, action *kind.Action) (ok bool) {
 	ok = true
 	targets := map[string]**int{"size": &action.Size, "min": &action.Min, "max": &action.Max}
 	for i := range fields {
@@ -102,21 +94,19 @@ func (p *Pages) adopt(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request := provision.Adoption{Link: handlers.LinkOf(r), Template: template, DropUnknown: r.URL.Query().Get("unknown") == "drop"}
-	refusal, done, err := attempt(w, r, func(consent provision.Consent) (string, error) {
-		_, started, err := p.service.Adopt(ctx, actor, request, consent)
-		return after(r, started), err
-	})
+	asked := request.Adopt{Link: handlers.LinkOf(r), Template: template, DropUnknown: r.URL.Query().Get("unknown") == "drop"}
+	refusal, done, err := p.attempt(w, r, asked)
 	if done {
 		return err
 	}
-	preview, err := p.service.PreviewAdoption(ctx, actor, request)
+	preview, err := p.service.Preview(ctx, actor, asked)
 	if err != nil {
 		return err
 	}
+	adoption := cmp.Or(preview.Adoption, &job.Adoption{})
 	return handlers.Render(w, r, statusOf(refusal), view.AdoptPage(view.Adoption{
-		Change: view.Change{Link: request.Link, URL: r.URL.RequestURI(), Preview: preview.Preview, Refusal: refusal},
-		Stated: preview.Stated, Takes: preview.Takes, Unknown: preview.Unknown, Terraform: preview.Terraform, Template: template,
+		Change: view.Change{Link: asked.Link, URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal},
+		Stated: adoption.Stated, Takes: adoption.Takes, Unknown: adoption.Unknown, Terraform: adoption.Terraform, Template: template,
 	}))
 }
 
@@ -144,9 +134,7 @@ func (p *Pages) release(w http.ResponseWriter, r *http.Request) error {
 	} else if saved == nil || saved.Key.Kind != plan.KindOf(link.Collection) {
 		return handlers.NotFound(link.Name + " has no plan of its own.")
 	}
-	refusal, done, err := attempt(w, r, func(provision.Consent) (string, error) {
-		return views.LiveURL(link), p.service.Forget(ctx, actor, saved.ID)
-	})
+	refusal, done, err := p.attempt(w, r, request.Release{PlanID: saved.ID})
 	if done {
 		return err
 	}
@@ -167,16 +155,13 @@ func (p *Pages) showDrift(w http.ResponseWriter, r *http.Request) error {
 
 func (p *Pages) settle(w http.ResponseWriter, r *http.Request) error {
 	ctx, actor := r.Context(), handlers.Actor(r)
-	settlement := provision.Settlement{Link: handlers.LinkOf(r), Keep: r.URL.Query()["keep"], Restore: r.URL.Query()["restore"]}
-	refusal, done, err := attempt(w, r, func(consent provision.Consent) (string, error) {
-		started, err := p.service.Settle(ctx, actor, settlement, consent)
-		return after(r, started), err
-	})
+	settlement := request.Settle{Link: handlers.LinkOf(r), Keep: r.URL.Query()["keep"], Restore: r.URL.Query()["restore"]}
+	refusal, done, err := p.attempt(w, r, settlement)
 	if done {
 		return err
 	}
-	preview, err := p.service.PreviewSettlement(ctx, actor, settlement)
-	if refused, ok := errors.AsType[*provision.Refusal](err); ok && refused.Kind == provision.Stale {
+	preview, err := p.service.Preview(ctx, actor, settlement)
+	if request.Refused(err, request.Stale) {
 		// The field has been settled meanwhile, by a first click perhaps.
 		return handlers.Redirect(w, r, views.LiveURL(settlement.Link)+"/drift")
 	} else if err != nil {

@@ -8,7 +8,6 @@ import (
 	"drover/handlers"
 	"drover/internal/fleet"
 	"drover/internal/inflight"
-	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
 	"drover/views"
@@ -50,7 +49,7 @@ func (p *Pages) Routes(r chi.Router) {
 			r.Get(pattern+path, handlers.Handle(handle))
 			r.Post(pattern+path, handlers.Handle(handle))
 		}
-		for _, verb := range job.ActionVerbs[collection] {
+		for _, verb := range provision.Kinds.Of(collection).Actions() {
 			change("/"+string(verb), p.action(verb))
 		}
 		change("/adopt", p.adopt)

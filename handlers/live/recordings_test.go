@@ -15,7 +15,7 @@ import (
 
 	"drover/internal/access"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/web"
 	"drover/web/webtest"
 )
@@ -143,20 +143,20 @@ func TestRecordedGroupsAndTemplatesAreShownAsTheyAre(t *testing.T) {
 func TestARecordedGroupIsAdoptedWithNoDrift(t *testing.T) {
 	server := startOnRecordings(t)
 	ctx, group := t.Context(), plan.LinkOf(bridge)
-	preview, err := server.Service.PreviewAdoption(ctx, access.Owner, provision.Adoption{Link: group})
+	preview, err := server.Service.Preview(ctx, access.Owner, request.Adopt{Link: group})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if len(preview.Unknown) > 0 || len(preview.Takes) != 3 || preview.Stated.Has("group.updatePolicy") ||
+	if len(preview.Adoption.Unknown) > 0 || len(preview.Adoption.Takes) != 3 || preview.Adoption.Stated.Has("group.updatePolicy") ||
 		slices.ContainsFunc(preview.Findings, func(f plan.Finding) bool { return strings.HasPrefix(f.Rule, "adopt.") }) {
-		t.Errorf("unknown %v, findings %v, in\n%s", preview.Unknown, preview.Findings, preview.Stated.YAML())
+		t.Errorf("unknown %v, findings %v, in\n%s", preview.Adoption.Unknown, preview.Findings, preview.Adoption.Stated.YAML())
 	}
 	const page = "/groups/gcpdiag-apigee1-aaaa/us-central1/mig-bridge-manager-us-central1"
 	wantPage(t, server.Post(page+"/adopt", url.Values{}), http.StatusOK, "revision 1")
 	wantPage(t, server.Get(page+"/drift"), http.StatusOK, "No drift")
 
-	saved, findings := plan.Parse(preview.Stated.YAML())
-	if started, err := server.Service.Apply(ctx, access.Owner, provision.Change{Plan: saved}, provision.Consent{}); started != nil || err != nil || len(findings) > 0 {
+	saved, findings := plan.Parse(preview.Adoption.Stated.YAML())
+	if started, err := server.Service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: saved}}, request.Consent{}); started.Job() != nil || err != nil || len(findings) > 0 {
 		t.Errorf("applying the plan gave %+v, %v and %v", started, err, findings)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/views"
 	view "drover/views/wizard"
 	"drover/views/wizard/form"
@@ -109,11 +110,11 @@ func takeYAML(r *http.Request, draft *db.Draft) (result outcome, edited bool) {
 	return outcome{typed: typed, unread: findings}, true
 }
 
-func change(draft *db.Draft) provision.Change {
+func change(draft *db.Draft) request.Change {
 	if draft.PlanID == "" {
-		return provision.Change{Plan: draft.Plan, Base: provision.NewPlan}
+		return request.Change{Plan: draft.Plan, Base: request.NewPlan}
 	}
-	return provision.Change{Plan: draft.Plan, PlanID: draft.PlanID, Base: draft.Base}
+	return request.Change{Plan: draft.Plan, PlanID: draft.PlanID, Base: draft.Base}
 }
 
 // finish saves or applies the draft, which has then done its work, and returns the page to go on to.
@@ -126,23 +127,12 @@ func (z *Wizard) finish(r *http.Request, draft *db.Draft, action string) (string
 }
 
 func (z *Wizard) submit(r *http.Request, draft *db.Draft, action string) (string, error) {
-	ctx, actor := r.Context(), handlers.Actor(r)
+	var asked request.Request = request.Save{Change: change(draft)}
 	if action == view.Apply {
-		started, err := z.service.Apply(ctx, actor, change(draft), handlers.ConsentOf(r, draft.Plan.Name))
-		if err != nil {
-			return "", err
-		}
-		if started != nil {
-			return views.JobURL(started.ID), nil
-		}
-	} else if _, err := z.service.Save(ctx, actor, change(draft)); err != nil {
-		return "", err
+		asked = request.Apply{Change: change(draft)}
 	}
-	saved, err := z.service.PlanByKey(ctx, actor, draft.Plan.Key())
-	if err != nil {
-		return "", err
-	}
-	return views.PlanURL(saved.ID), nil
+	result, err := z.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, draft.Plan.Name))
+	return handlers.JobOr(result, views.PlanURL(result.PlanID)), err
 }
 
 // newestNumber returns the newest revision of the plan that the draft edits, or 0 for a new plan.
@@ -174,14 +164,14 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 	case newest != draft.Base:
 		review.Newer, failure = newest, nil
 	case !s.findings.HasErrors():
-		preview, err := z.service.Preview(r.Context(), handlers.Actor(r), change(draft))
+		preview, err := z.service.Preview(r.Context(), handlers.Actor(r), request.Apply{Change: change(draft)})
 		if err != nil {
 			failure = err
 		} else {
 			review.Preview, s.findings = preview, slices.Clone(preview.Findings)
 		}
 	}
-	if refusal, ok := errors.AsType[*provision.Refusal](failure); ok && refusal.Findings.HasErrors() && s.findings.HasErrors() {
+	if refusal, ok := errors.AsType[*request.Refusal](failure); ok && refusal.Findings.HasErrors() && s.findings.HasErrors() {
 		failure = nil // The list of problems says it better.
 	}
 	s.place()

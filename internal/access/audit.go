@@ -9,11 +9,12 @@ import (
 // Deed is the kind of thing that a line of the audit log is about. The words are part of the export.
 type Deed string
 
-// The deeds. The first three are the kinds of job.
+// The deeds. The first four are the kinds of job.
 const (
 	Applying   Deed = "apply"
 	Destroying Deed = "destroy"
 	Acting     Deed = "action"
+	Sequencing Deed = "sequence"
 	Commanding Deed = "command"
 	Saving     Deed = "save"
 	Adopting   Deed = "adopt"
@@ -29,7 +30,7 @@ const (
 )
 
 // Deeds lists the deeds.
-var Deeds = []Deed{Applying, Destroying, Acting, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
+var Deeds = []Deed{Applying, Destroying, Acting, Sequencing, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
 	Granting, Minting, Governing, Hooking, Requesting}
 
 // The outcomes of deeds, beside the states of a job and of an approval.

@@ -6,7 +6,6 @@ import (
 
 	iam "google.golang.org/api/iam/v1"
 
-	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -26,23 +25,4 @@ func idOfAccount(account *iam.ServiceAccount) (uint64, error) {
 		return 0, foreignAnswer(http.StatusOK, nil)
 	}
 	return fold(account.UniqueId), nil
-}
-
-func (c *Client) sendAccount(ctx context.Context, call job.Call) (Operation, error) {
-	accounts, l, done := c.accounts.Projects.ServiceAccounts, call.Target, Operation{Done: true}
-	var err error
-	switch call.Verb {
-	case job.Insert:
-		var made *iam.ServiceAccount
-		if made, err = accounts.Create("projects/"+l.Project, &iam.CreateServiceAccountRequest{}).Context(ctx).Do(); err == nil {
-			done.TargetID, err = idOfAccount(made)
-		}
-	case job.Patch:
-		_, err = accounts.Patch(l.String(), &iam.PatchServiceAccountRequest{}).Context(ctx).Do()
-	case job.Delete:
-		_, err = accounts.Delete(l.String()).Context(ctx).Do()
-	default:
-		err = unsupported(string(call.Verb), l)
-	}
-	return done, classify(err)
 }

@@ -39,7 +39,9 @@ type Options struct {
 type Client struct {
 	// network holds the connections.
 	network *http.Client
-	guard   *writeGuard
+	// web signs and guards what goes over the network.
+	web   *http.Client
+	guard *writeGuard
 	// signer is nil where there is an endpoint.
 	signer   *authorizer
 	endpoint string
@@ -69,7 +71,6 @@ type Client struct {
 	regionDisks       *compute.RegionDisksClient
 	regionGroups      *compute.RegionInstanceGroupManagersClient
 	regionHealth      *compute.RegionHealthChecksClient
-	regionInstances   *compute.RegionInstanceGroupsClient
 	regionOperations  *compute.RegionOperationsClient
 	regionTemplates   *compute.RegionInstanceTemplatesClient
 	regions           *compute.RegionsClient
@@ -107,9 +108,10 @@ func New(ctx context.Context, options Options) (*Client, error) {
 
 	c := &Client{
 		network:           network,
+		web:               web,
 		guard:             guard,
 		signer:            signer,
-		endpoint:          options.Endpoint,
+		endpoint:          strings.TrimRight(options.Endpoint, "/"),
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		addresses:         dial(ctx, &d, compute.NewAddressesRESTClient),
@@ -135,7 +137,6 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		regionDisks:       dial(ctx, &d, compute.NewRegionDisksRESTClient),
 		regionGroups:      dial(ctx, &d, compute.NewRegionInstanceGroupManagersRESTClient),
 		regionHealth:      dial(ctx, &d, compute.NewRegionHealthChecksRESTClient),
-		regionInstances:   dial(ctx, &d, compute.NewRegionInstanceGroupsRESTClient),
 		regionOperations:  dial(ctx, &d, compute.NewRegionOperationsRESTClient),
 		regionTemplates:   dial(ctx, &d, compute.NewRegionInstanceTemplatesRESTClient),
 		regions:           dial(ctx, &d, compute.NewRegionsRESTClient),

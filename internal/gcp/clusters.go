@@ -9,7 +9,6 @@ import (
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
-	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -72,40 +71,4 @@ func LastUpgrade(operations []ClusterOperation, pool plan.Link) *ClusterOperatio
 		}
 	}
 	return nil
-}
-
-// CancelUpgrade asks GKE to begin no more nodes of an upgrade. The operation ends once those under way are done.
-func (c *Client) CancelUpgrade(ctx context.Context, operation plan.Link) error {
-	return classify(c.clusters.CancelOperation(ctx, &containerpb.CancelOperationRequest{Name: operation.String()}, once))
-}
-
-func (c *Client) sendPool(ctx context.Context, call job.Call) (Operation, error) {
-	l, name := call.Target, call.Target.String()
-	var started *containerpb.Operation
-	var err error
-	switch call.Verb {
-	case job.Insert:
-		started, err = c.clusters.CreateNodePool(ctx, &containerpb.CreateNodePoolRequest{Parent: l.ClusterLink().String()}, once)
-	case job.Update:
-		started, err = c.clusters.UpdateNodePool(ctx, &containerpb.UpdateNodePoolRequest{Name: name}, once)
-	case job.SetSize:
-		started, err = c.clusters.SetNodePoolSize(ctx, &containerpb.SetNodePoolSizeRequest{Name: name}, once)
-	case job.SetAutoscaling:
-		started, err = c.clusters.SetNodePoolAutoscaling(ctx, &containerpb.SetNodePoolAutoscalingRequest{Name: name}, once)
-	case job.SetManagement:
-		started, err = c.clusters.SetNodePoolManagement(ctx, &containerpb.SetNodePoolManagementRequest{Name: name}, once)
-	case job.RollBackUpgrade:
-		started, err = c.clusters.RollbackNodePoolUpgrade(ctx, &containerpb.RollbackNodePoolUpgradeRequest{Name: name}, once)
-	case job.Delete:
-		started, err = c.clusters.DeleteNodePool(ctx, &containerpb.DeleteNodePoolRequest{Name: name}, once)
-	case job.CancelUpgrade:
-		upgrade := plan.Link{Project: l.Project, Location: l.Location, Collection: plan.ClusterOperations, Name: call.Part}
-		return Operation{Done: true}, c.CancelUpgrade(ctx, upgrade)
-	default:
-		err = unsupported(string(call.Verb), l)
-	}
-	if err == nil {
-		err = checkNamed(started)
-	}
-	return clusterOperationAt(l, started), classify(err)
 }

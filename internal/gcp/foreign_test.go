@@ -29,7 +29,8 @@ func callsToEachAPI(ctx context.Context, client *Client) map[string]error {
 	}
 	_, errs["wait"] = client.Wait(ctx, plan.Link{Project: "p", Collection: plan.Operations, Name: "op"})
 	_, errs["list"] = client.Groups(ctx, "p")
-	errs["cancel"] = client.CancelUpgrade(ctx, plan.Link{Project: "p", Location: "us-central1", Collection: plan.ClusterOperations, Name: "op"})
+	_, errs["cancel"] = client.Send(ctx, job.Call{Verb: job.CancelOperation, Params: job.Params{Operation: "op"},
+		Target: plan.Link{Project: "p", Location: "us-central1", Collection: plan.NodePools, Cluster: "c", Name: "batch"}}, "id")
 	return errs
 }
 

@@ -35,7 +35,7 @@ func (c *Client) Read(ctx context.Context, l plan.Link) (proto.Message, job.Iden
 		id, err := c.accountID(ctx, l)
 		return nil, job.Identity{ID: id}, err
 	default:
-		return nil, job.Identity{}, unsupported("read", l)
+		return nil, job.Identity{}, &Error{Class: Invalid, Message: "Drover cannot read " + l.String()}
 	}
 }
 

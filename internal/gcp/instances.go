@@ -6,10 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"drover/internal/job"
 	"drover/internal/plan"
 )
 
@@ -68,96 +66,9 @@ func (c *Client) Policy(ctx context.Context, l plan.Link) (*computepb.Policy, er
 	})
 }
 
-func (c *Client) setPolicy(ctx context.Context, l plan.Link) (Operation, error) {
-	_, err := c.instances.SetIamPolicy(ctx, &computepb.SetIamPolicyInstanceRequest{Project: l.Project, Zone: l.Location, Resource: l.Name})
-	return Operation{Done: true}, classify(err)
-}
-
 // InstanceGroup reads an unmanaged instance group.
 func (c *Client) InstanceGroup(ctx context.Context, l plan.Link) (*computepb.InstanceGroup, error) {
 	return read(ctx, func() (*computepb.InstanceGroup, error) {
 		return c.instanceGroups.Get(ctx, &computepb.GetInstanceGroupRequest{Project: l.Project, Zone: l.Location, InstanceGroup: l.Name}, once)
 	})
-}
-
-// sendInstance never lets an update restart the VM: a job stops it in a step of its own, with the user's leave.
-func (c *Client) sendInstance(ctx context.Context, call job.Call, id *string) (*compute.Operation, error) {
-	project, zone, name := call.Target.Project, call.Target.Location, call.Target.Name
-	switch call.Verb {
-	case job.Insert:
-		return c.instances.Insert(ctx, &computepb.InsertInstanceRequest{Project: project, Zone: zone, RequestId: id})
-	case job.Delete:
-		return c.instances.Delete(ctx, &computepb.DeleteInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.Update:
-		return c.instances.Update(ctx, &computepb.UpdateInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id,
-			MostDisruptiveAllowedAction: new("REFRESH")})
-	case job.StartVM:
-		return c.instances.Start(ctx, &computepb.StartInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.StopVM:
-		return c.instances.Stop(ctx, &computepb.StopInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, DiscardLocalSsd: &call.On})
-	case job.SetLabels:
-		return c.instances.SetLabels(ctx, &computepb.SetLabelsInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.SetMetadata:
-		return c.instances.SetMetadata(ctx, &computepb.SetMetadataInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.SetTags:
-		return c.instances.SetTags(ctx, &computepb.SetTagsInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.SetScheduling:
-		return c.instances.SetScheduling(ctx, &computepb.SetSchedulingInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.SetDeletionProtection:
-		return c.instances.SetDeletionProtection(ctx, &computepb.SetDeletionProtectionInstanceRequest{
-			Project: project, Zone: zone, Resource: name, RequestId: id, DeletionProtection: &call.On})
-	case job.AttachDisk:
-		return c.instances.AttachDisk(ctx, &computepb.AttachDiskInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.DetachDisk:
-		return c.instances.DetachDisk(ctx, &computepb.DetachDiskInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, DeviceName: call.Part})
-	case job.SetDiskAutoDelete:
-		return c.instances.SetDiskAutoDelete(ctx, &computepb.SetDiskAutoDeleteInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, DeviceName: call.Part, AutoDelete: call.On})
-	case job.AddResourcePolicies:
-		return c.instances.AddResourcePolicies(ctx, &computepb.AddResourcePoliciesInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.RemoveResourcePolicies:
-		return c.instances.RemoveResourcePolicies(ctx, &computepb.RemoveResourcePoliciesInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id})
-	case job.AddAccessConfig:
-		return c.instances.AddAccessConfig(ctx, &computepb.AddAccessConfigInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, NetworkInterface: call.Interface})
-	case job.DeleteAccessConfig:
-		return c.instances.DeleteAccessConfig(ctx, &computepb.DeleteAccessConfigInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, NetworkInterface: call.Interface, AccessConfig: call.Part})
-	case job.UpdateNetworkInterface:
-		return c.instances.UpdateNetworkInterface(ctx, &computepb.UpdateNetworkInterfaceInstanceRequest{
-			Project: project, Zone: zone, Instance: name, RequestId: id, NetworkInterface: call.Interface})
-	default:
-		return nil, unsupported(string(call.Verb), call.Target)
-	}
-}
-
-func (c *Client) sendInstanceGroup(ctx context.Context, call job.Call, id *string) (*compute.Operation, error) {
-	project, zone, name := call.Target.Project, call.Target.Location, call.Target.Name
-	switch call.Verb {
-	case job.Insert:
-		return c.instanceGroups.Insert(ctx, &computepb.InsertInstanceGroupRequest{Project: project, Zone: zone, RequestId: id})
-	case job.Delete:
-		return c.instanceGroups.Delete(ctx, &computepb.DeleteInstanceGroupRequest{
-			Project: project, Zone: zone, InstanceGroup: name, RequestId: id})
-	case job.AddInstances:
-		return c.instanceGroups.AddInstances(ctx, &computepb.AddInstancesInstanceGroupRequest{
-			Project: project, Zone: zone, InstanceGroup: name, RequestId: id})
-	case job.SetNamedPorts:
-		return c.instanceGroups.SetNamedPorts(ctx, &computepb.SetNamedPortsInstanceGroupRequest{
-			Project: project, Zone: zone, InstanceGroup: name, RequestId: id})
-	default:
-		return nil, unsupported(string(call.Verb), call.Target)
-	}
 }

@@ -113,3 +113,10 @@ func (c *Client) Firewalls(ctx context.Context, project string) ([]*computepb.Fi
 		return c.firewalls.List(ctx, &computepb.ListFirewallsRequest{Project: project}).All()
 	})
 }
+
+// ResourcePolicy reads a snapshot schedule, a start and stop schedule, or another resource policy.
+func (c *Client) ResourcePolicy(ctx context.Context, l plan.Link) (*computepb.ResourcePolicy, error) {
+	return read(ctx, func() (*computepb.ResourcePolicy, error) {
+		return c.policies.Get(ctx, &computepb.GetResourcePolicyRequest{Project: l.Project, Region: l.Location, ResourcePolicy: l.Name}, once)
+	})
+}

@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -23,6 +24,17 @@ type Operation struct {
 	// Nodes and NodesDone are the progress of a GKE operation. Of those, only a node upgrade is Cancellable.
 	Nodes, NodesDone int
 	Cancellable      bool
+}
+
+// Polled reports whether Wait always answers at once for this operation.
+func (o Operation) Polled() bool { return o.Link.Collection == plan.ClusterOperations }
+
+// Progress says in a sentence how far the operation has come, or is empty.
+func (o Operation) Progress() string {
+	if o.Nodes == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Nodes done: %d of %d.", o.NodesDone, o.Nodes)
 }
 
 // operationAt reads an operation of the given location. Its link is built from its name, since the links that Google

@@ -1,7 +1,5 @@
 package job
 
-import "drover/internal/plan"
-
 // ActionVerb says what a job of kind Action does to a group, a VM or a node pool. The words are part of the JSON API.
 type ActionVerb string
 
@@ -21,13 +19,6 @@ const (
 	CancelNodeUpgrade   ActionVerb = "cancel-upgrade"
 	RollBackNodeUpgrade ActionVerb = "rollback-upgrade"
 )
-
-// ActionVerbs lists the actions that each collection takes.
-var ActionVerbs = map[plan.Collection][]ActionVerb{
-	plan.Groups:    {ResizeGroup, RecreateVMs, DeleteVMs, RollingRestart, RollingReplace, UpdateVMs},
-	plan.Instances: {StartSingle, StopSingle},
-	plan.NodePools: {CancelNodeUpgrade, RollBackNodeUpgrade},
-}
 
 // Rolls reports whether the action is a gated rollout.
 func (v ActionVerb) Rolls() bool { return v == RollingRestart || v == RollingReplace || v == UpdateVMs }

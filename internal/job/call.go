@@ -44,7 +44,7 @@ const (
 	SetSize         Verb = "setSize"
 	SetAutoscaling  Verb = "setAutoscaling"
 	SetManagement   Verb = "setManagement"
-	CancelUpgrade   Verb = "cancel"
+	CancelOperation Verb = "cancel"
 	RollBackUpgrade Verb = "rollback"
 
 	// Record is Drover's own. It sends nothing, and writes the ledger for a resource that is as the plan says already.
@@ -61,16 +61,12 @@ type Call struct {
 	// sent is the cloud's value of the moment, with its fingerprint, changed only where Body differs from Was.
 	Was json.RawMessage `json:"was,omitempty"`
 
-	// Size is the argument of a group's Resize. With GrowOnly, a group that has reached it is left alone.
-	Size     int32 `json:"size,omitempty"`
-	GrowOnly bool  `json:"growOnly,omitempty"`
-	// Disk is the attached disk that the call is about, and Interface the network interface.
-	Disk      plan.Link `json:"disk,omitzero"`
-	Interface string    `json:"interface,omitempty"`
-	// Part names what the call removes or changes: a disk's device or fields, an access config, or a GKE operation.
-	Part string `json:"part,omitempty"`
-	// On is the argument of SetDeletionProtection and SetDiskAutoDelete. For StopVM, it discards local SSDs.
-	On bool `json:"on,omitempty"`
+	Params
+
+	// GrowOnly leaves a group alone if it has reached Size.
+	GrowOnly bool `json:"growOnly,omitempty"`
+	// Disk is the attached disk that the call is about. Its DeviceName is looked up just before the call.
+	Disk plan.Link `json:"disk,omitzero"`
 	// NewAccount is a service account that the job has just made, which Google may refuse for some minutes.
 	NewAccount string `json:"newAccount,omitempty"`
 
@@ -83,17 +79,23 @@ type Call struct {
 	Makes []Byproduct `json:"makes,omitempty"`
 }
 
+// Params are the arguments that Google takes in a call's URL. Each verb has its own few.
+type Params struct {
+	Size               int32  `json:"size,omitempty"`
+	Interface          string `json:"interface,omitempty"`
+	AccessConfig       string `json:"accessConfig,omitempty"`
+	DeviceName         string `json:"deviceName,omitempty"`
+	UpdateMask         string `json:"updateMask,omitempty"`
+	Operation          string `json:"operation,omitempty"`
+	AutoDelete         bool   `json:"autoDelete,omitempty"`
+	DeletionProtection bool   `json:"deletionProtection,omitempty"`
+	DiscardLocalSSD    bool   `json:"discardLocalSsd,omitempty"`
+}
+
 // Byproduct is a resource that another's insert creates, with its body for the ledger.
 type Byproduct struct {
 	Link plan.Link       `json:"link"`
 	Body json.RawMessage `json:"body"`
-}
-
-// Repeatable reports whether Google takes a request id for the call, and so ignores a repeat. Any other call is
-// repeated only after its target has been read.
-func (c Call) Repeatable() bool {
-	return c.Verb != ApplyUpdates && c.Verb != SetIAMPolicy &&
-		c.Target.Collection != plan.NodePools && c.Target.Collection != plan.ServiceAccounts
 }
 
 // Attempt is stored before a call is sent, and again once Google has named its operation.
@@ -104,9 +106,9 @@ type Attempt struct {
 	SentAt    time.Time `json:"sentAt"`
 	Tries     int       `json:"tries"`
 	Operation plan.Link `json:"operation,omitzero"`
-	// Previous is the newest operation that a node pool had before the call. If the answer is lost, the call's own is
-	// found after it.
+	// Previous is the target's newest operation before a call that has no request id. If the answer is lost, the call's
+	// own is found after it.
 	Previous plan.Link `json:"previous,omitzero"`
-	// Cancelled is set once GKE has been asked to cancel the operation.
+	// Cancelled is set once Google has been asked to cancel the operation.
 	Cancelled bool `json:"cancelled,omitempty"`
 }

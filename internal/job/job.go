@@ -14,11 +14,13 @@ import (
 // Kind says what a job is for.
 type Kind string
 
-// The kinds of job. An action is a one-off change, such as a resize or a stop, that leaves the plan as it is.
+// The kinds of job. An action is a one-off change, such as a resize or a stop, that leaves the plan as it is. A
+// sequence only sees its children through, one after another.
 const (
-	Apply   Kind = "apply"
-	Destroy Kind = "destroy"
-	Action  Kind = "action"
+	Apply    Kind = "apply"
+	Destroy  Kind = "destroy"
+	Action   Kind = "action"
+	Sequence Kind = "sequence"
 )
 
 // State is where a job stands.
@@ -68,8 +70,9 @@ type Job struct {
 	PlanID   string
 	Revision int
 	Actor    string
-	// After is a job that must succeed before this one starts.
-	After string
+	// ParentID is the job that this one is a child of. Waiting is set until its turn comes, when its steps are decided anew.
+	ParentID string
+	Waiting  bool
 
 	State State
 	// Outcome says in a sentence how the job ended or why it is paused.
@@ -92,6 +95,16 @@ func (j *Job) Rollout() *Rollout {
 		}
 	}
 	return nil
+}
+
+// Children lists the jobs that the job's steps wait for.
+func (j *Job) Children() (ids []string) {
+	for _, step := range j.Steps {
+		if step.Child != "" {
+			ids = append(ids, step.Child)
+		}
+	}
+	return ids
 }
 
 // Versions returns the old and the new version of the job's rollout, or nil if it has none.

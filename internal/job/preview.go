@@ -35,8 +35,26 @@ type Preview struct {
 	// Keeps names what a destruction leaves behind.
 	Keeps []string
 
+	// Running is how many VMs the plan's group has now.
+	Running int
+	// Adoption is set when something live can become a plan.
+	Adoption *Adoption
+	// Children are the previews of a request that is made of others. It then has no steps and no token of its own.
+	Children []*Preview
+
 	// Token stands for everything above. A job asked for with a token is refused once the preview would differ.
 	Token string
+}
+
+// Adoption is what adopting a resource comes to.
+type Adoption struct {
+	// Stated is the plan that it becomes, and Takes what that plan owns.
+	Stated *plan.Plan
+	Takes  Ledger
+	// Unknown names the fields of the template or the VM that Drover does not know.
+	Unknown []string
+	// Terraform is what to add to its Terraform, if it has any.
+	Terraform string
 }
 
 // Loses lists the data that the job would delete or stop protecting. Such a job needs a confirmation.
@@ -57,6 +75,8 @@ func (p *Preview) Stops() bool {
 type Effect struct {
 	// Disruption is Refresh for a live change, Restart for a stop and start, and Replace for new VMs.
 	Disruption Disruption
+	// Needs names what a Replace makes anew: "a new VM".
+	Needs string
 	// Summary is the consequence in a sentence or two.
 	Summary string
 }

@@ -18,7 +18,7 @@ const (
 	StepSkipped StepState = "skipped"
 )
 
-// Step is one piece of a job. Exactly one of Call, Await, Rollout and Removal is set.
+// Step is one piece of a job. Exactly one of Call, Await, Rollout, Removal and Child is set.
 type Step struct {
 	// Number counts from 1.
 	Number int    `json:"number"`
@@ -44,6 +44,8 @@ type Step struct {
 	Await   *Await   `json:"await,omitempty"`
 	Rollout *Rollout `json:"rollout,omitempty"`
 	Removal *Removal `json:"removal,omitempty"`
+	// Child is the id of a job that the step starts, if that is still waiting, and that must succeed.
+	Child string `json:"child,omitempty"`
 
 	State StepState `json:"state"`
 	// Status says what the step is doing or waiting for, or why it failed.
@@ -56,7 +58,7 @@ type Step struct {
 
 	// Attempt is the journal of the call in flight.
 	Attempt *Attempt `json:"attempt,omitempty"`
-	// Abandoned is set if the job was cancelled while Google was still at work on the call.
+	// Abandoned is set if the job was cancelled while Google was still at work on the call. The Attempt then stays.
 	Abandoned bool `json:"abandoned,omitempty"`
 	// SignedOut is set while the step waits for credentials that work.
 	SignedOut bool `json:"signedOut,omitempty"`

@@ -90,7 +90,7 @@ func gatesOf(group *fleet.Group) (gates []string) {
 		gates = append(gates, "The autohealing health check")
 	}
 	for _, name := range names {
-		gates = append(gates, strings.ToUpper(name[:1])+name[1:])
+		gates = append(gates, plan.Capitalize(name))
 	}
 	return gates
 }
@@ -117,10 +117,8 @@ func (d *designer) strays() []fleet.VM {
 	return where(d.off(d.To), func(vm fleet.VM) bool { return vm.Intended() != d.r.From })
 }
 
-var severity = map[job.Disruption]int{job.Refresh: 1, job.Restart: 2, job.Replace: 3}
-
 func worse(a, b job.Disruption) job.Disruption {
-	if severity[b] > severity[a] {
+	if b.WorseThan(a) {
 		return b
 	}
 	return a
@@ -244,7 +242,7 @@ func (d *designer) refusals() plan.Findings {
 	if d.r.BootFirst {
 		needed = job.Restart
 	}
-	if d.r.Staged || most == "" || severity[most] >= severity[needed] {
+	if d.r.Staged || most == "" || !needed.WorseThan(most) {
 		return nil
 	}
 	const field = "group.updatePolicy.mostDisruptiveAllowedAction"

@@ -42,7 +42,7 @@ func (m *machine) carryOut(add int) bool {
 		return false // it was asked for before, to no effect
 	}
 	size := m.size + m.spare + add
-	m.Call, m.Replacing = &job.Call{Verb: job.Resize, Target: m.Group, Size: int32(size)}, m.Back
+	m.Call, m.Replacing = &job.Call{Verb: job.Resize, Target: m.Group, Params: job.Params{Size: int32(size)}}, m.Back
 	if m.Own.Surged == nil {
 		m.Since = m.Now
 		m.say(job.Info, "Adding %s on %s.", vms(add), m.goal().Template.Name)

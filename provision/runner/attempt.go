@@ -10,7 +10,6 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/job"
-	"drover/internal/plan"
 )
 
 // errForgotten says that Google no longer knows an operation, so its target must be inspected.
@@ -23,7 +22,7 @@ var errAbandoned = errors.New("Drover has stopped waiting for Google's operation
 const operationGrace = 10 * time.Second
 
 // givesUp reports whether the wait for the attempt's operation should end. What a job must do before it can end, and
-// what GKE is cancelling, gets longer.
+// what Google is cancelling, gets longer.
 func (w *work) givesUp(ctx context.Context) bool {
 	age := time.Since(w.Attempt.SentAt)
 	if age < operationGrace {
@@ -74,8 +73,8 @@ func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) 
 			return operation, err
 		}
 		pause = time.Second - time.Since(asked) // under load, Google answers a long poll at once
-		if operation.Link.Collection == plan.ClusterOperations && !operation.Done {
-			if err := w.attend(ctx, operation); err != nil {
+		if operation.Polled() && !operation.Done {
+			if err := w.poll(ctx, operation); err != nil {
 				return operation, err
 			}
 			pause = pollAfter(attempt.SentAt)
@@ -120,4 +119,26 @@ func (w *work) wait(ctx context.Context) (gcp.Operation, error) {
 	default:
 		return operation, err
 	}
+}
+
+// poll reports an operation's progress, and passes the job's Cancel on to one that Google can cancel.
+func (w *work) poll(ctx context.Context, operation gcp.Operation) error {
+	if progress := operation.Progress(); progress != "" {
+		w.report(progress)
+	}
+	cancelled, err := w.cancelled(ctx)
+	if err != nil || !cancelled || !operation.Cancellable || w.Attempt.Cancelled {
+		return err
+	}
+	_, err = w.Cloud.Send(ctx, job.Call{Verb: job.CancelOperation, Target: w.Attempt.Call.Target, Params: job.Params{Operation: operation.Link.Name}}, "")
+	if gcp.ClassOf(err).Passing() {
+		return err
+	}
+	if err == nil {
+		w.say(job.Info, "Google is cancelling the operation. It finishes what it has begun.")
+	} else {
+		w.say(job.Warning, "Google would not cancel the operation: %s", sentence(err.Error()))
+	}
+	w.Attempt.Cancelled = true
+	return nil
 }

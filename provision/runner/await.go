@@ -14,7 +14,6 @@ import (
 	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/decide"
 )
 
 // await waits until the group's VMs serve, and says why while they do not.
@@ -83,7 +82,7 @@ func (w *work) judge(ctx context.Context, group *fleet.Group) error {
 		return nil
 	}
 	group = group.WithHook(w.AskCheckHook(ctx, w.Await.CheckHook, w.job.ID, group))
-	serving, wanted, ready := decide.Readiness(group, w.Await.AtLeast)
+	serving, wanted, ready := group.Readiness(w.Await.AtLeast)
 	good := "running"
 	if len(group.Sources()) > 0 {
 		good = "running and healthy"

@@ -15,7 +15,6 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/decide"
 )
 
 // requestMemory is how long Google is trusted to know a request id: the least time for which it keeps an operation.
@@ -32,8 +31,9 @@ func (w *work) call(ctx context.Context) error {
 		}
 		if errors.Is(err, errAbandoned) {
 			w.noteDoubt(ctx, gcp.Unreachable)
-			w.Abandoned = true
+			attempt := w.Attempt
 			w.end(job.StepSkipped, err.Error())
+			w.Abandoned, w.Attempt = true, attempt
 			return nil
 		}
 		if ctx.Err() != nil || class == "" {
@@ -108,7 +108,7 @@ func (w *work) refused(refusal error) error {
 	if w.Attempt.Tries--; w.Attempt.Tries == 0 {
 		w.Attempt = nil
 	} else if gcp.ClassOf(refusal) == gcp.Exists {
-		return &gcp.Error{Class: gcp.NotReady, Message: "Google does not show the new " + decide.Name(w.Call.Target) + " yet"}
+		return &gcp.Error{Class: gcp.NotReady, Message: "Google does not show the new " + w.Call.Target.Label() + " yet"}
 	}
 	return refusal
 }
@@ -118,7 +118,8 @@ func (w *work) operationFailed(ctx context.Context, cause error) error {
 	attempt, class := w.Attempt, gcp.ClassOf(cause)
 	switch {
 	case attempt.Cancelled:
-		w.end(job.StepSkipped, "The upgrade is cancelled, and some nodes may have it. Apply again to finish it, or roll it back on the pool's page.")
+		w.end(job.StepSkipped, fmt.Sprintf("The change is cancelled, and a part of it may have been made. Apply again to finish it, or roll it back on the %s's page.",
+			w.Call.Target.Collection.Noun()))
 		w.say(job.Warning, "%s", w.Status)
 		return nil
 	case achieved(w.Call.Verb, class):
@@ -126,7 +127,7 @@ func (w *work) operationFailed(ctx context.Context, cause error) error {
 		return nil
 	case class == gcp.Condition && w.Call.Was != nil:
 		return w.refit(ctx, attempt.Call, cause)
-	case w.Call.Verb == job.Insert && w.Call.Target.Collection == plan.NodePools: // GKE keeps a pool that it failed to fill
+	case w.Call.Verb == job.Insert && !gcp.Repeatable(*w.Call): // the name was free, so what the operation has left under it is ours
 		if found, err := w.Cloud.Identify(ctx, w.Call.Target); err == nil {
 			w.recordInsert(ctx, found.ID, time.Now())
 			w.fail(cause)

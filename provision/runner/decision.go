@@ -12,7 +12,6 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/decide"
 	"drover/provision/rollout"
 )
 
@@ -24,9 +23,9 @@ const (
 	lookTimeout  = time.Minute
 )
 
-// look reads the step's group, all that judges its VMs, and its autoscaler if one is named. A source of health that
+// observe reads the step's group, all that judges its VMs, and its autoscaler if one is named. A source of health that
 // cannot be read is no error.
-func (w *work) look(ctx context.Context, autoscaler plan.Link) (view rollout.Observation, err error) {
+func (w *work) observe(ctx context.Context, autoscaler plan.Link) (view rollout.Observation, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	guard := w.Guard()
@@ -63,7 +62,7 @@ func (w *work) checkIdentity(ctx context.Context, group *fleet.Group) error {
 		return nil
 	}
 	return &gcp.Error{Class: gcp.NotFound,
-		Message: fmt.Sprintf("The %s has been deleted, and the one that has its name now is somebody else's", decide.Name(group.Link))}
+		Message: fmt.Sprintf("The %s has been deleted, and the one that has its name now is somebody else's", group.Link.Label())}
 }
 
 // takeIn takes in a decision, all but its call.
@@ -101,7 +100,7 @@ func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, refusal,
 			return 0, nil, err
 		}
 		// What was decided before an interruption or a command may no longer be safe. The VMs show whether a try arrived.
-		inDoubt, overtaken := attempt.Tries > 0 && !attempt.Call.Repeatable(), command != "" && command != job.SkipSoak
+		inDoubt, overtaken := attempt.Tries > 0 && !gcp.Repeatable(attempt.Call), command != "" && command != job.SkipSoak
 		if inDoubt || overtaken || time.Since(attempt.SentAt) > callPatience {
 			w.Attempt = nil
 			return 0, nil, nil

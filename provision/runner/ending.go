@@ -8,7 +8,6 @@ import (
 
 	"drover/db"
 	"drover/internal/job"
-	"drover/provision/decide"
 )
 
 // conclude ends or pauses the job, if its steps have come to that.
@@ -84,7 +83,7 @@ func (s *slice) markInPlace(ctx context.Context, tx *db.Tx) error {
 
 // endHalfway says what exists.
 func (s *slice) endHalfway(ctx context.Context, tx *db.Tx, state job.State, outcome string) error {
-	if s.job.Kind == job.Action {
+	if s.job.Kind != job.Apply && s.job.Kind != job.Destroy {
 		return End(ctx, tx, s.job, state, outcome)
 	}
 	ledger, err := tx.Ledger(ctx, s.job.PlanID)
@@ -93,7 +92,7 @@ func (s *slice) endHalfway(ctx context.Context, tx *db.Tx, state job.State, outc
 	}
 	var names []string
 	for _, line := range ledger {
-		name := decide.Name(line.Link)
+		name := line.Link.Label()
 		if line.GoogleID == 0 {
 			name = "perhaps " + name
 		}
@@ -116,6 +115,9 @@ func End(ctx context.Context, tx *db.Tx, j *job.Job, state job.State, outcome st
 		}
 	}
 	j.State = state
+	if err := cancelWaitingChildren(ctx, tx, j); err != nil {
+		return err
+	}
 	return announce(ctx, tx, j.ID, state, outcome)
 }
 
@@ -128,6 +130,7 @@ func announce(ctx context.Context, tx *db.Tx, id string, state job.State, outcom
 		level = job.Error
 	case job.Paused:
 		message = "Paused. " + outcome
+	default:
 	}
 	if err := tx.AddEvent(ctx, id, level, message); err != nil {
 		return err

@@ -2,7 +2,10 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"drover/internal/job"
 )
 
 // hub tells watchers that a job has changed.
@@ -27,13 +30,15 @@ func (h *hub) Watch(id string) (changed <-chan struct{}, stop func()) {
 	}
 }
 
-// Notify never blocks and carries no data: watchers read on from their last event, so two notices that merge into one
-// lose nothing.
-func (h *hub) Notify(id string) {
+// Notify tells the watchers of a job and of its children. It never blocks and carries no data: watchers read on from
+// their last event, so two notices that merge into one lose nothing.
+func (h *hub) Notify(j *job.Job) { h.notify(append(j.Children(), j.ID)...) }
+
+func (h *hub) notify(ids ...string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for watcher, watched := range h.watchers {
-		if watched == id {
+		if slices.Contains(ids, watched) {
 			wake(watcher)
 		}
 	}

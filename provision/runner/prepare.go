@@ -7,24 +7,19 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/job"
-	"drover/internal/plan"
-	"drover/provision/decide"
 )
 
 // inDoubt reports whether a call that Google would not know again may have reached it.
 func (w *work) inDoubt() bool {
 	a := w.Attempt
-	return a != nil && !a.Call.Repeatable() && a.Tries > 0 && a.Operation.IsZero()
+	return a != nil && !gcp.Repeatable(a.Call) && a.Tries > 0 && a.Operation.IsZero()
 }
 
 // prepare reads the step's target and journals the call to send. It ends the step instead if none is needed.
 func (w *work) prepare(ctx context.Context) error {
-	var previous plan.Link
-	var err error
-	if w.Call.Target.Collection == plan.NodePools && w.Call.Verb != job.Record {
-		if previous, err = w.takeTurn(ctx); err != nil || w.State != job.StepRunning || w.Attempt != nil && !w.inDoubt() {
-			return err
-		}
+	previous, err := w.takeTurn(ctx)
+	if err != nil || w.State != job.StepRunning || w.Attempt != nil && !w.inDoubt() {
+		return err
 	}
 	call, needed := *w.Call, true
 	if call.Verb == job.Insert {
@@ -34,7 +29,7 @@ func (w *work) prepare(ctx context.Context) error {
 	}
 	switch {
 	case w.Call.Verb == job.Delete && gcp.ClassOf(err) == gcp.NotFound:
-		w.complete(ctx, 0, "It was gone already.")
+		return w.completeIfGone(ctx)
 	case err != nil, w.State != job.StepRunning:
 		return err
 	case !needed:
@@ -51,7 +46,7 @@ func (w *work) prepare(ctx context.Context) error {
 // claimName makes sure that the name of an insert without a request id is free. What holds it after a lost answer is
 // therefore the step's own work.
 func (w *work) claimName(ctx context.Context) error {
-	if w.Call.Repeatable() {
+	if gcp.Repeatable(*w.Call) {
 		return nil
 	}
 	switch found, err := w.Cloud.Identify(ctx, w.Call.Target); {
@@ -68,7 +63,7 @@ func (w *work) claimName(ctx context.Context) error {
 }
 
 func (w *work) nameTaken() error {
-	return &gcp.Error{Class: gcp.Exists, Message: fmt.Sprintf("Something else has made %s", decide.Name(w.Call.Target))}
+	return &gcp.Error{Class: gcp.Exists, Message: fmt.Sprintf("Something else has made %s", w.Call.Target.Label())}
 }
 
 // fit returns the step's call as it suits the target now. A resource in the ledger that another of its name has replaced
@@ -82,7 +77,7 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	reading, reply := gcp.Verbatim(ctx)
 	current, found, err := w.Cloud.Read(reading, call.Target)
 	if line := ledger.Find(call.Target); err == nil && line != nil && !line.Is(found) {
-		err = &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that this plan owns", decide.Name(line.Link))}
+		err = &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that this plan owns", line.Link.Label())}
 	}
 	if err == nil && call.Verb == job.SetIAMPolicy {
 		current, err = w.Cloud.Policy(ctx, call.Target)
@@ -90,7 +85,7 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	if err != nil {
 		return call, false, err
 	}
-	call, needed = decide.Fit(call, current, reply())
+	needed = call.Verb != job.Record && w.Kinds.SenderOf(call.Target).Fit(&call, current, reply())
 	return call, needed, nil
 }
 
@@ -104,5 +99,5 @@ func (w *work) refit(ctx context.Context, refused job.Call, refusal error) error
 	if bytes.Equal(w.Attempt.Call.Body, refused.Body) {
 		return refusal
 	}
-	return &gcp.Error{Class: gcp.NotReady, Message: "Someone else changed " + decide.Name(refused.Target) + " meanwhile"}
+	return &gcp.Error{Class: gcp.NotReady, Message: "Someone else changed " + refused.Target.Label() + " meanwhile"}
 }

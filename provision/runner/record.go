@@ -21,7 +21,7 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s (%s, %s), asked for by %s: %s. %s",
-		j.Title, j.Key.Project, j.Key.Location, j.Actor, strings.ReplaceAll(string(state), "-", " "), outcome)
+	message := fmt.Sprintf("%s (%s), asked for by %s: %s. %s",
+		j.Title, strings.TrimSuffix(j.Key.Project+", "+j.Key.Location, ", "), j.Actor, strings.ReplaceAll(string(state), "-", " "), outcome)
 	return tx.Announce(ctx, j.Key.Project, message, "/jobs/"+id)
 }

@@ -40,7 +40,7 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if cancelled {
 		rollout.Abandon(r, job.Cancelled, "Cancelled. The VMs that it had not come to are untouched.", time.Now())
 	}
-	view, err := w.look(ctx, plan.Link{})
+	view, err := w.observe(ctx, plan.Link{})
 	switch class := gcp.ClassOf(err); {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()

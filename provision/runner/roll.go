@@ -45,7 +45,7 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	if r.Phase == job.PhasePaused {
 		return 0, nil
 	}
-	view, err := w.look(ctx, r.Own.Autoscaler)
+	view, err := w.observe(ctx, r.Own.Autoscaler)
 	switch class := gcp.ClassOf(err); {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()

@@ -20,6 +20,8 @@ import (
 	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/provision/kind"
 )
 
 const (
@@ -35,7 +37,10 @@ type Config struct {
 	Store *db.Store
 	Cloud *gcp.Client
 	Fleet *fleet.Fleet
-	Hooks []Hook
+	Kinds kind.Registry
+	// StartChild starts or ends a job whose turn has come, or says what is in its way.
+	StartChild func(context.Context, *job.Job) (obstacle string, err error)
+	Hooks      []Hook
 	// HookTransport replaces the network for hooks.
 	HookTransport http.RoundTripper
 	Log           *slog.Logger
@@ -46,8 +51,6 @@ type Runner struct {
 	Config
 	hub
 	queue *river.Client[*sql.Tx]
-	// ended wakes the sweep, for the jobs that were waiting for one.
-	ended chan struct{}
 }
 
 type sliceArgs struct {
@@ -58,12 +61,12 @@ func (sliceArgs) Kind() string { return "slice" }
 
 // New makes a runner. Jobs may be enqueued before it runs.
 func New(config Config) (*Runner, error) {
-	r := &Runner{Config: config, ended: make(chan struct{}, 1)}
-	kinds := river.NewWorkers()
-	river.AddWorker(kinds, river.WorkFunc(r.work))
+	r := &Runner{Config: config}
+	workerTypes := river.NewWorkers()
+	river.AddWorker(workerTypes, river.WorkFunc(r.work))
 	var err error
 	r.queue, err = river.NewClient(config.Store.Queue(), &river.Config{
-		Workers: kinds, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: workers}},
+		Workers: workerTypes, Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: workers}},
 		MaxAttempts: 1, JobTimeout: 2 * time.Minute, RescueStuckJobsAfter: 5 * time.Minute,
 		FetchCooldown: 10 * time.Millisecond, FetchPollInterval: 200 * time.Millisecond,
 		Logger: slog.New(warningsOnly{config.Log.Handler()}),
@@ -113,11 +116,11 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("starting the job queue: %w", err)
 	}
 	var chores sync.WaitGroup
-	chores.Go(func() { r.repeat(ctx, sweepEvery, r.ended, "looking for unfinished jobs", r.sweep) })
-	chores.Go(func() { r.repeat(ctx, credentialsEvery, nil, "resuming jobs", r.resumeSignedIn) })
-	chores.Go(func() { r.repeat(ctx, pruneEvery, nil, "pruning old events", r.prune) })
+	chores.Go(func() { r.repeat(ctx, sweepEvery, "looking for unfinished jobs", r.sweep) })
+	chores.Go(func() { r.repeat(ctx, credentialsEvery, "resuming jobs", r.resumeSignedIn) })
+	chores.Go(func() { r.repeat(ctx, pruneEvery, "pruning old events", r.prune) })
 	if r.Store.Shared() {
-		chores.Go(func() { r.repeat(ctx, relayEvery, nil, "waking watchers", r.notifyAll) })
+		chores.Go(func() { r.repeat(ctx, relayEvery, "waking watchers", r.notifyAll) })
 	}
 	chores.Wait()
 	return r.queue.StopAndCancel(context.WithoutCancel(ctx))

@@ -40,7 +40,7 @@ func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
 	defer cancel()
 	s, claimed := &slice{Runner: r, over: turn.Done()}, time.Now()
 	if err = r.Store.Write(ctx, func(tx *db.Tx) error { return s.claim(ctx, tx, id) }); err == nil {
-		r.Notify(id)
+		r.Notify(s.job)
 		more, err = s.run(ctx, claimed)
 	}
 	if errors.Is(err, db.ErrLeaseLost) {
@@ -94,22 +94,13 @@ func (s *slice) claim(ctx context.Context, tx *db.Tx, id string) (err error) {
 	if s.job, err = tx.Job(ctx, id); err != nil || s.job.State != job.Queued {
 		return err
 	}
-	if s.job.After != "" {
-		earlier, err := tx.Job(ctx, s.job.After)
-		if err != nil {
-			return err
-		}
-		if earlier.State != job.Succeeded {
-			return End(ctx, tx, s.job, job.Cancelled, "Not started, because the job before it did not succeed: "+earlier.Title+".")
-		}
-	}
 	s.job.State = job.Running
 	return tx.SetState(ctx, id, job.Running, "")
 }
 
 // write commits a change if the lease is still this slice's.
 func (s *slice) write(ctx context.Context, change func(*db.Tx) error) error {
-	defer s.Notify(s.job.ID)
+	defer s.notify(s.job.ID)
 	return s.Store.Write(ctx, func(tx *db.Tx) error {
 		if err := tx.Renew(ctx, s.job.ID, s.lease, leaseTerm); err != nil {
 			return err
@@ -129,9 +120,7 @@ func (s *slice) run(ctx context.Context, claimed time.Time) (more bool, err erro
 			}
 			return tx.Release(ctx, s.job.ID, queueGrace)
 		})
-	}
-	if s.job.State.Ended() {
-		wake(s.ended)
+		s.Notify(s.job)
 	}
 	return err == nil && s.job.State.Active(), err
 }

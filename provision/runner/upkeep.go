@@ -20,15 +20,14 @@ const (
 	keepEvents = 90 * 24 * time.Hour
 )
 
-// repeat does a chore now, at each waking and every so often, until ctx ends.
-func (r *Runner) repeat(ctx context.Context, every time.Duration, wakings <-chan struct{}, name string, chore func(context.Context) error) {
+// repeat does a chore now and every so often, until ctx ends.
+func (r *Runner) repeat(ctx context.Context, every time.Duration, name string, chore func(context.Context) error) {
 	for ctx.Err() == nil {
 		if err := chore(ctx); err != nil && ctx.Err() == nil {
 			r.Log.ErrorContext(ctx, name+" failed", "error", err)
 		}
 		select {
 		case <-ctx.Done():
-		case <-wakings:
 		case <-time.After(every):
 		}
 	}

@@ -36,6 +36,8 @@ type work struct {
 	stored  []byte
 	// told holds the problems that the job's log has already.
 	told map[string]bool
+	// woken, if set, cuts a rest short.
+	woken <-chan struct{}
 }
 
 // runGuarded turns a panic into the step's failure, so that it ends this job and not the server. The step goes back to
@@ -78,6 +80,8 @@ func (w *work) run(ctx context.Context) error {
 		err = w.awaitAccount(ctx)
 	case w.Await != nil:
 		err = w.await(ctx)
+	case w.Child != "":
+		err = w.runChild(ctx)
 	case w.Removal != nil:
 		err = w.remove(ctx)
 	default:
@@ -91,6 +95,14 @@ func (w *work) run(ctx context.Context) error {
 
 func (w *work) say(level job.Level, format string, args ...any) {
 	w.events = append(w.events, job.Event{Level: level, Message: fmt.Sprintf(format, args...)})
+}
+
+// report sets the step's status, and logs it if it is news.
+func (w *work) report(status string) {
+	if status != w.Status {
+		w.say(job.Info, "%s", status)
+	}
+	w.Status, w.TroubleSince = status, time.Time{}
 }
 
 // also has a change committed with the step's next save.
@@ -129,6 +141,8 @@ func (w *work) rest(ctx context.Context, pause time.Duration) error {
 	}
 	select {
 	case <-time.After(pause):
+		return nil
+	case <-w.woken:
 		return nil
 	case <-w.over:
 		return errLater

@@ -64,7 +64,7 @@ func (t *Test) patch(ctx context.Context, body string) error {
 }
 
 func (t *Test) resize(ctx context.Context, size int) error {
-	return t.call(ctx, job.Call{Verb: job.Resize, Target: t.group(), Size: int32(size)})
+	return t.call(ctx, job.Call{Verb: job.Resize, Target: t.group(), Params: job.Params{Size: int32(size)}})
 }
 
 func (t *Test) setScaling(ctx context.Context, mode string) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -16,7 +15,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 )
 
 // booting returns the plan with a start-up script, and so with a template of its own.
@@ -61,11 +60,11 @@ func succeeded(j *job.Job, err error) error {
 }
 
 func (t *Test) apply(ctx context.Context, p *plan.Plan, look func() error) (*job.Job, error) {
-	j, err := t.Service.Apply(ctx, access.Owner, provision.Change{Plan: p}, provision.Consent{})
+	result, err := t.Service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: p}}, request.Consent{})
 	if err != nil {
 		return nil, err
 	}
-	return t.follow(ctx, j.ID, look)
+	return t.follow(ctx, result.Job().ID, look)
 }
 
 // follow tells a job's events until it is at rest, calling look, if there is one, every second.
@@ -109,7 +108,7 @@ func (t *Test) cleanUp(ctx context.Context) error {
 // destroy first ends any job that an interruption has left running.
 func (t *Test) destroy(ctx context.Context) error {
 	stored, err := t.Service.PlanByKey(ctx, access.Owner, t.Plan.Key())
-	if refusal, ok := errors.AsType[*provision.Refusal](err); ok && refusal.Kind == provision.NotFound {
+	if request.Refused(err, request.NotFound) {
 		return nil
 	} else if err != nil {
 		return err
@@ -123,24 +122,21 @@ func (t *Test) destroy(ctx context.Context) error {
 			return err
 		}
 	}
-	j, err := t.Service.Destroy(ctx, access.Owner, stored.ID, provision.Consent{})
-	if err != nil || j == nil {
+	result, err := t.Service.Submit(ctx, access.Owner, request.Destroy{PlanID: stored.ID}, request.Consent{})
+	if err != nil || result.Job() == nil {
 		return err
 	}
-	return succeeded(t.follow(ctx, j.ID, nil))
+	return succeeded(t.follow(ctx, result.Job().ID, nil))
 }
 
-// end stops or cancels a job, once it has come to its wait or its rollout. Cancelling sooner could abandon an insert,
-// whose resource would then appear after the destruction had looked for it.
+// end stops or cancels a job, and waits until it has ended.
 func (t *Test) end(ctx context.Context, id string) error {
 	for began := time.Now(); ; {
 		j, err := t.Service.Job(ctx, access.Owner, id)
 		if err != nil || j.State.Ended() {
 			return err
 		}
-		pastInserts := slices.ContainsFunc(j.Steps, func(step job.Step) bool { return step.State == job.StepRunning && step.Call == nil })
-		commands := j.Commands()
-		if len(commands) > 0 && (pastInserts || j.State == job.Paused || time.Since(began) > deadline) {
+		if commands := j.Commands(); len(commands) > 0 {
 			// The last is always the one that ends it. It is refused only if the job has just moved on.
 			_ = t.Service.Command(ctx, access.Owner, id, commands[len(commands)-1])
 		}

@@ -2,7 +2,7 @@
 // project's policy, the audit log and the webhooks.
 //
 // It keeps nothing in memory, so a change holds at once on every server that shares the database. Like package
-// provision, it fails with an *access.Denied or a *provision.Refusal. Each change is audited in its own transaction.
+// provision, it fails with an *access.Denied or a *request.Refusal. Each change is audited in its own transaction.
 package team
 
 import (
@@ -16,7 +16,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
-	"drover/provision"
+	"drover/provision/request"
 )
 
 // Team offers the use cases.
@@ -47,13 +47,13 @@ func (t *Team) mayAdminister(actor access.Actor, project string) error {
 // invalid refuses one field of a request.
 func invalid(field, format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
-	return &provision.Refusal{Kind: provision.Invalid, Message: message,
+	return &request.Refusal{Kind: request.Invalid, Message: message,
 		Findings: plan.Findings{{Rule: "access." + field, Severity: plan.Error, Field: field, Message: message}}}
 }
 
 func found(err error, what string) error {
 	if errors.Is(err, db.ErrNotFound) {
-		return &provision.Refusal{Kind: provision.NotFound, Message: "There is no such " + what + "."}
+		return &request.Refusal{Kind: request.NotFound, Message: "There is no such " + what + "."}
 	}
 	return err
 }

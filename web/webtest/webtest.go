@@ -20,7 +20,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
-	"drover/provision"
+	"drover/provision/request"
 	"drover/web"
 )
 
@@ -209,32 +209,39 @@ func edited(document []byte, edits []string) string {
 	return string(stated.YAML())
 }
 
-func (s *Server) change(document string) provision.Change {
+func (s *Server) change(document string) request.Change {
 	s.t.Helper()
 	stated, findings := plan.Parse([]byte(document))
 	if findings.HasErrors() {
 		s.t.Fatalf("the plan cannot be read: %v", findings)
 	}
-	return provision.Change{Plan: stated}
+	return request.Change{Plan: stated}
 }
 
 // Save stores a plan without applying it, and returns its id.
 func (s *Server) Save(document string) string {
 	s.t.Helper()
-	revision, err := s.Service.Save(s.t.Context(), access.Owner, s.change(document))
+	saved, err := s.Service.Submit(s.t.Context(), access.Owner, request.Save{Change: s.change(document)}, request.Consent{})
 	s.must(err)
-	return revision.PlanID
+	return saved.PlanID
+}
+
+// Release stops managing a plan.
+func (s *Server) Release(planID string) {
+	s.t.Helper()
+	_, err := s.Service.Submit(s.t.Context(), access.Owner, request.Release{PlanID: planID}, request.Consent{})
+	s.must(err)
 }
 
 // Begin starts to apply a plan, and returns its job.
 func (s *Server) Begin(document string) *job.Job {
 	s.t.Helper()
-	started, err := s.Service.Apply(s.t.Context(), access.Owner, s.change(document), provision.Consent{})
+	started, err := s.Service.Submit(s.t.Context(), access.Owner, request.Apply{Change: s.change(document)}, request.Consent{})
 	s.must(err)
-	if started == nil {
+	if started.Job() == nil {
 		s.t.Fatal("the plan is already in place")
 	}
-	return started
+	return started.Job()
 }
 
 // Apply applies a plan, and returns its job once that has succeeded.

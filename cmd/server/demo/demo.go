@@ -21,6 +21,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision"
+	"drover/provision/request"
 	"drover/web"
 )
 
@@ -153,11 +154,11 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	var jobs []*job.Job
 	for _, document := range [][]byte{controlPlane, storefront, reports, render, ciRunners} {
 		stated, _ := plan.Parse(document)
-		started, err := service.Apply(ctx, access.Owner, provision.Change{Plan: stated}, provision.Consent{})
+		started, err := service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: stated}}, request.Consent{})
 		if err != nil {
 			return err
 		}
-		jobs = append(jobs, started)
+		jobs = append(jobs, started.Job())
 	}
 	for _, started := range jobs {
 		if ended, err := service.Await(ctx, access.Owner, started.ID); err != nil {
@@ -169,7 +170,7 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	if err := shop.Set("instance.disks[0].initializeParams.sourceImage", "projects/demo-project/global/images/storefront-nightly-broken"); err != nil {
 		return err
 	}
-	if _, err := service.Save(ctx, access.Owner, provision.Change{Plan: shop}); err != nil {
+	if _, err := service.Submit(ctx, access.Owner, request.Save{Change: request.Change{Plan: shop}}, request.Consent{}); err != nil {
 		return err
 	}
 	return w.sandbox.AddImage("storefront-v2", "storefront", sandbox.Sound)

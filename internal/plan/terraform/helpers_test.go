@@ -10,7 +10,8 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/check"
 	"drover/internal/plan/terraform"
-	"drover/provision/decide"
+	"drover/provision"
+	"drover/provision/kind"
 )
 
 func read(t testing.TB, file string) string {
@@ -87,7 +88,7 @@ func wantSameBuild(t *testing.T, want, got *plan.Plan, excused ...string) {
 	if findings := check.Check(got, nil); findings.HasErrors() {
 		t.Errorf("%s has errors: %v", got.Name, findings)
 	}
-	for _, change := range decide.Differences(want, got) {
+	for _, change := range kind.Differences(provision.Kinds[want.Kind], want, got) {
 		if !slices.Contains(excused, change.Field) {
 			t.Errorf("%s of %s is %q, not %q", change.Field, want.Name, change.New, change.Old)
 		}

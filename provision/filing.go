@@ -1,0 +1,105 @@
+package provision
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/plan"
+	"drover/provision/request"
+)
+
+// Awaiting is the error of a change that has been put to a second person, and starts when they approve it.
+type Awaiting struct{ Approval *db.Approval }
+
+func (a *Awaiting) Error() string {
+	return "Changes in this project need a second person. Nothing is done until one approves: " + a.Approval.Title() + "."
+}
+
+// itemsOf describes a proposal without its secrets.
+func itemsOf(p *request.Proposal, consent request.Consent) (items []db.ApprovalItem) {
+	for i, part := range p.Parts() {
+		preview := part.Preview
+		item := db.ApprovalItem{Key: preview.Key, Title: preview.Title, Revision: preview.Revision, Token: preview.Token, Unproven: unproven(preview, consent.Part(i))}
+		for _, change := range preview.Changes {
+			item.Fields = append(item.Fields, change.Field)
+		}
+		for _, step := range preview.Steps {
+			item.Steps = append(item.Steps, step.Title)
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+func sameItems(a, b []db.ApprovalItem) bool {
+	return slices.EqualFunc(a, b, func(a, b db.ApprovalItem) bool {
+		return a.Key == b.Key && a.Token == b.Token && a.Unproven == b.Unproven
+	})
+}
+
+// readsTheSame reports whether a stored item whose token a migration has cleared names what a fresh one does.
+func readsTheSame(stored, fresh db.ApprovalItem) bool {
+	return stored.Token == "" && stored.Key == fresh.Key && stored.Title == fresh.Title && stored.Revision == fresh.Revision &&
+		stored.Unproven == fresh.Unproven && slices.Equal(stored.Fields, fresh.Fields) && slices.Equal(stored.Steps, fresh.Steps)
+}
+
+// fileIfGuarded files an order for approval if it would change the cloud in a project that asks for that, or returns nil.
+func fileIfGuarded(ctx context.Context, tx *db.Tx, actor access.Actor, order request.Order, p *request.Proposal) (*db.Approval, error) {
+	for _, part := range p.Parts() {
+		if len(part.Preview.Steps) == 0 || part.Joined != nil || part.NeedsNoApproval {
+			continue
+		}
+		policy, err := tx.Policy(ctx, part.Preview.Key.Project)
+		if err != nil {
+			return nil, err
+		}
+		if policy.Approval {
+			return file(ctx, tx, &db.Approval{Actor: actor.Name, Person: actor.Person.Name, Items: itemsOf(p, order.Consent)}, order)
+		}
+	}
+	return nil, nil
+}
+
+// file stores a request for approval, unless the same actor has asked for the very same already.
+func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (*db.Approval, error) {
+	pending, err := tx.PendingApprovals(ctx, access.Scope{All: true})
+	if err != nil {
+		return nil, err
+	}
+	if same := slices.IndexFunc(pending, func(other db.Approval) bool { return other.Actor == a.Actor && sameItems(other.Items, a.Items) }); same >= 0 {
+		return &pending[same], nil
+	}
+	stored, err := json.Marshal(order)
+	if err != nil {
+		return nil, fmt.Errorf("storing the request: %w", err)
+	}
+	if err := tx.AddApproval(ctx, a, stored); err != nil {
+		return nil, err
+	}
+	for _, item := range a.Items {
+		k := item.Key
+		err = errors.Join(
+			tx.Audit(ctx, access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
+			tx.Announce(ctx, k.Project, fmt.Sprintf("%s (%s, %s), asked for by %s: awaits approval.", item.Title, k.Project, k.Location, a.Actor), "/approvals/"+a.ID))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+// lapse closes the pending requests about a plan that has moved on.
+func lapse(ctx context.Context, tx *db.Tx, key plan.Key, why string) error {
+	pending, err := tx.PendingApprovals(ctx, access.Scope{All: true})
+	for i := 0; i < len(pending) && err == nil; i++ {
+		if slices.ContainsFunc(pending[i].Items, func(item db.ApprovalItem) bool { return item.Key == key }) {
+			_, err = verdict{id: pending[i].ID, state: db.Lapsed, reason: why}.record(ctx, tx)
+		}
+	}
+	return err
+}

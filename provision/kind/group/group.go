@@ -1,0 +1,181 @@
+// Package group is the kind of plan that makes a managed instance group, with its templates, health check and autoscaler.
+package group
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/internal/plan/terraform"
+	"drover/provision/kind"
+	"drover/provision/rollout"
+	"drover/provision/steps"
+)
+
+// Kind implements kind.Kind.
+type Kind struct{ kind.Base }
+
+// builder decides on a group's steps, from all that has been read.
+type builder struct {
+	*steps.Builder
+	// Group is nil unless a group has the plan's name. Autoscaler is the one that scales it, whoever made it.
+	Group      *fleet.Group
+	Autoscaler *computepb.Autoscaler
+	// Hold is what an unfinished rollout has yet to put back, or nil.
+	Hold *job.Hold
+	// Templates holds those of templatesInUse that still exist.
+	Templates map[plan.Link]*computepb.InstanceProperties
+	// Services are the project's backend services.
+	Services []*computepb.BackendService
+}
+
+func newBuilder(in steps.Input) *builder {
+	b := &builder{Builder: steps.NewBuilder(in)}
+	b.IsOwnVM = func(plan.Link) bool { return true } // its VMs are deleted before any disk is
+	return b
+}
+
+// Apply implements kind.Kind.
+func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
+	b, err := observe(ctx, r, in)
+	if err == nil && (b.rolls() && len(b.surplus()) > 0 || b.editsNamedCheck()) {
+		err = r.ReadUsers(ctx, b.Builder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.apply()
+	preview := b.Preview()
+	if b.Group != nil {
+		preview.Running = len(b.Group.VMs)
+	}
+	return preview, nil
+}
+
+// Destroy implements kind.Kind.
+func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
+	b, err := observe(ctx, r, in)
+	if err == nil && len(in.Ledger.In(plan.Templates))+len(in.Ledger.In(plan.HealthChecks)) > 0 {
+		err = r.ReadUsers(ctx, b.Builder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.destroy()
+	return b.Preview(), nil
+}
+
+// Read implements kind.Kind.
+func (Kind) Read(ctx context.Context, r *kind.Reader, link plan.Link) (fleet.Resource, error) {
+	return r.Fleet.Read(ctx, link, time.Now())
+}
+
+// Actions implements kind.Kind.
+func (Kind) Actions() []job.ActionVerb {
+	return []job.ActionVerb{job.ResizeGroup, job.RecreateVMs, job.DeleteVMs, job.RollingRestart, job.RollingReplace, job.UpdateVMs}
+}
+
+// Act implements kind.Kind.
+func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in steps.Input, action kind.Action) (*job.Preview, error) {
+	in.Plan = outline(resource.(*fleet.Group), in.Plan)
+	b, err := observe(ctx, r, in)
+	if err != nil {
+		return nil, err
+	}
+	if b.Group == nil {
+		return nil, &gcp.Error{Class: gcp.NotFound, Message: "The group " + in.Plan.Name + " has just been deleted."}
+	}
+	b.act(action)
+	return b.Preview(), nil
+}
+
+// Overrides implements kind.Kind.
+func (Kind) Overrides(ctx context.Context, r *kind.Reader, resource fleet.Resource) ([]string, error) {
+	group := resource.(*fleet.Group)
+	hold, err := holdOn(ctx, r, group)
+	autoscaler := group.Autoscaler
+	if hold != nil && autoscaler == nil {
+		autoscaler, err = readAutoscaler(ctx, r, group)
+	}
+	return rollout.Overrides(group.Manager, autoscaler, hold), err
+}
+
+// Adopt implements kind.Kind.
+func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, options kind.AdoptOptions) (*kind.Adoption, error) {
+	group := resource.(*fleet.Group)
+	if group.GKE() {
+		return &kind.Adoption{Obstacle: "GKE manages this group for a node pool, and would undo any change to it."}, nil
+	}
+	if len(group.Versions()) > 1 {
+		return &kind.Adoption{Obstacle: "The group is told to run two versions, and a plan has one. Finish or undo that canary first."}, nil
+	}
+	live, unknown, err := readAround(ctx, r, group, options)
+	if err == nil {
+		err = live.noteSharedCheck(ctx, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	stated, notes := live.plan()
+	return &kind.Adoption{Plan: stated, Pins: runningImages(ctx, r, group, stated), Ledger: live.ledger, Notes: notes,
+		Unknown: unknown, Successor: plan.Templates, Terraform: live.terraform()}, nil
+}
+
+// Drift implements kind.Kind.
+func (Kind) Drift(ctx context.Context, r *kind.Reader, resource fleet.Resource, in steps.Input) (steps.Drift, error) {
+	group := resource.(*fleet.Group)
+	hold, err := holdOn(ctx, r, group)
+	return comparison{liveGroup{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}, in.Ledger, hold}.drift(), err
+}
+
+// ReadDrift implements kind.Kind.
+func (Kind) ReadDrift(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (steps.Drift, error) {
+	group, err := r.Fleet.Read(ctx, link, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	if !kind.Owns(in.Ledger, group) {
+		return nil, kind.ErrNotOwned
+	}
+	live, _, err := readAround(ctx, r, group, kind.AdoptOptions{Ledger: in.Ledger})
+	if err != nil {
+		return nil, err
+	}
+	hold, err := holdOn(ctx, r, group)
+	drift := comparison{live, in.Ledger, hold}.drift()
+	if template := drift.Find(steps.TemplateField); template != nil {
+		template.Pins = runningImages(ctx, r, group, steps.Drift{template}.Keep(in.Plan))
+	}
+	return drift, err
+}
+
+// Simplify implements kind.Kind.
+func (Kind) Simplify(p *plan.Plan) {
+	if p.Group != nil {
+		p.Group.Description = cmp.Or(p.Group.Description, steps.Optional(p.Description))
+		if scaled(p.Autoscaling) {
+			p.Group.TargetSize = nil
+		}
+		p.Group = plainGroup(p.Group, p.ZoneCount())
+	}
+	p.Autoscaling, p.HealthCheck = steps.PlainForm(p.Autoscaling), steps.PlainForm(p.HealthCheck)
+}
+
+// Standing implements kind.Kind.
+func (Kind) Standing(in steps.Input) terraform.Standing {
+	b := newBuilder(in)
+	return terraform.Standing{Template: b.Template(), HealthCheck: b.healthCheck(), Autoscaler: b.autoscaler()}
+}
+
+// Fit implements kind.Sender.
+func (Kind) Fit(call *job.Call, target proto.Message, _ json.RawMessage) bool {
+	return !call.GrowOnly || target.(*computepb.InstanceGroupManager).GetTargetSize() < call.Size
+}

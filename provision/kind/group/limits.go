@@ -1,0 +1,81 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/rollout"
+)
+
+const newGroupRemedy = "Duplicate the plan under a new name, move the traffic to that group, then destroy this one."
+
+// refuseImpossible refuses what Google cannot change in a group, and a rollout over someone else's template.
+func (c *change) refuseImpossible(rolls bool) {
+	if want, have := zoneNames(c.Want), zoneNames(c.live); len(want) > 0 && !slices.Equal(want, have) {
+		c.Refuse("apply.zones-fixed", "group.distributionPolicy.zones",
+			"A group's zones cannot change, and this one has %s. %s", strings.Join(have, ", "), newGroupRemedy)
+	}
+	if rolls {
+		c.refuseNetworkChange(c.current().GetNetworkInterfaces(), c.properties()[c.Template()].GetNetworkInterfaces())
+		c.refuseLostDevice()
+	}
+	for _, set := range rollout.Versions(c.live) {
+		known := slices.ContainsFunc(rollout.Versions(c.Held), func(v job.Version) bool { return v.Template == set.Template })
+		switch {
+		case known, set.Template == c.Template(), c.Hold != nil && c.Ledger.Find(set.Template) != nil:
+		case rolls:
+			c.Refuse("apply.template-drift", "instance", "Something else has set the group's template to %s. "+
+				"Settle that first, on the group's page: keep theirs, or restore yours.", set.Template.Name)
+		default:
+			c.Warn("apply.template-drift", "instance", "Something else has set the group's template to %s. Drover leaves it so.", set.Template.Name)
+		}
+	}
+}
+
+// refuseLostDevice refuses a template without a disk that is stateful now. Google would have the disk unprotected first,
+// and a rollback could not bring back what a VM had lost by then.
+func (c *change) refuseLostDevice() {
+	next := c.properties()[c.Template()]
+	for _, name := range slices.Sorted(maps.Keys(c.live.GetStatefulPolicy().GetPreservedState().GetDisks())) {
+		if next != nil && !slices.Contains(deviceNames(next), name) {
+			c.Refuse("apply.stateful-disk-dropped", "instance.disks", "Disk %s is stateful, and the new template lacks it, so a rollback could not bring it back. "+
+				"Take it out of the stateful policy and apply that first, then remove the disk.", name)
+		}
+	}
+}
+
+func zoneNames(group *computepb.InstanceGroupManager) (names []string) {
+	for _, zone := range group.GetDistributionPolicy().GetZones() {
+		names = append(names, plan.ShortName(zone.GetZone()))
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (c *change) refuseNetworkChange(have, want []*computepb.NetworkInterface) {
+	const field, fixed = "instance.networkInterfaces", "A group's networks and subnets cannot change"
+	if have == nil || want == nil {
+		return
+	}
+	if len(have) != len(want) {
+		c.Refuse("apply.network-fixed", field, "%s, and this one has %s. %s", fixed, plan.Count(len(have), "interface"), newGroupRemedy)
+		return
+	}
+	for i := range have {
+		for _, part := range [][3]string{
+			{"network", have[i].GetNetwork(), want[i].GetNetwork()},
+			{"subnetwork", have[i].GetSubnetwork(), want[i].GetSubnetwork()},
+		} {
+			// Either of the two may be left for Google to infer from the other.
+			if was, is := plan.LinkOf(part[1]), plan.LinkOf(part[2]); !was.IsZero() && !is.IsZero() && was != is {
+				c.Refuse("apply.network-fixed", plan.Member(plan.Item(field, i), part[0]), "%s, and this one is on %s. %s", fixed, was.Name, newGroupRemedy)
+				break
+			}
+		}
+	}
+}

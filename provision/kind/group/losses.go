@@ -1,0 +1,124 @@
+package group
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/plan"
+)
+
+// deletedWithVM is the rule of a stateful disk or address that does not outlive its VM. The default, NEVER, does.
+const deletedWithVM = "ON_PERMANENT_INSTANCE_DELETION"
+
+// holding is a data disk or a stateful address of one VM.
+type holding struct {
+	// device is the same for all VMs, such as "Disk state". name is the disk's or the address's own, where known.
+	device, name string
+	// perishes is set if it is deleted with the VM.
+	perishes bool
+	// stateful is set if it survives when the VM is recreated.
+	stateful bool
+}
+
+func (b *builder) holdings(vm fleet.VM) []holding {
+	byDevice := map[string]holding{}
+	for i, disk := range b.Templates[plan.LinkOf(vm.GetVersion().GetInstanceTemplate())].GetDisks() {
+		if device := "Disk " + plan.DeviceName(disk.GetDeviceName(), i); !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
+			byDevice[device] = holding{device: device, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
+		}
+	}
+	keep := func(device, name, rule string) {
+		byDevice[device] = holding{device: device, name: cmp.Or(name, "that of "+vm.Link.Name), perishes: rule == deletedWithVM, stateful: true}
+	}
+	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
+		for name, disk := range state.GetDisks() {
+			keep("Disk "+name, plan.ShortName(disk.GetSource()), disk.GetAutoDelete())
+		}
+		for kind, addresses := range map[string]map[string]*computepb.PreservedStatePreservedNetworkIp{
+			"Internal address ": state.GetInternalIPs(), "External address ": state.GetExternalIPs(),
+		} {
+			for name, ip := range addresses {
+				keep(kind+name, cmp.Or(ip.GetIpAddress().GetLiteral(), plan.ShortName(ip.GetIpAddress().GetAddress())), ip.GetAutoDelete())
+			}
+		}
+	}
+	return slices.Collect(maps.Values(byDevice))
+}
+
+// describe gives a line for each device, which names its disks or addresses on the VMs given.
+func (b *builder) describe(vms []fleet.VM, chosen func(holding) bool) (lines []string) {
+	names := map[string][]string{}
+	for _, vm := range vms {
+		for _, held := range b.holdings(vm) {
+			if chosen(held) {
+				names[held.device] = append(names[held.device], held.name)
+			}
+		}
+	}
+	for _, device := range slices.Sorted(maps.Keys(names)) {
+		lines = append(lines, device+": "+listed(slices.Sorted(slices.Values(names[device]))))
+	}
+	return lines
+}
+
+// lostWith names the data disks and stateful addresses that are deleted with the VMs given.
+func (b *builder) lostWith(vms []fleet.VM) []string {
+	return b.describe(vms, func(held holding) bool { return held.perishes })
+}
+
+// unprotected names what a new stateful policy protects less than the old.
+func (b *builder) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
+	was, is := rules(older), rules(newer)
+	return b.describe(b.Group.VMs, func(held holding) bool {
+		before, protected := was[held.device]
+		after, still := is[held.device]
+		return protected && (!still || after == deletedWithVM && before != deletedWithVM)
+	})
+}
+
+func rules(policy *computepb.StatefulPolicyPreservedState) map[string]string {
+	byDevice := map[string]string{}
+	for name, disk := range policy.GetDisks() {
+		byDevice["Disk "+name] = disk.GetAutoDelete()
+	}
+	for name, ip := range policy.GetInternalIPs() {
+		byDevice["Internal address "+name] = ip.GetAutoDelete()
+	}
+	for name, ip := range policy.GetExternalIPs() {
+		byDevice["External address "+name] = ip.GetAutoDelete()
+	}
+	return byDevice
+}
+
+// strictest returns the stateful policy that protects whatever either does. A disk can be made stateful only once the
+// group's template has it.
+func strictest(older, newer *computepb.StatefulPolicy, devices []string) *computepb.StatefulPolicy {
+	was, is := older.GetPreservedState(), newer.GetPreservedState()
+	kept := &computepb.StatefulPolicyPreservedState{
+		Disks:       stricter(was.GetDisks(), is.GetDisks()),
+		InternalIPs: stricter(was.GetInternalIPs(), is.GetInternalIPs()),
+		ExternalIPs: stricter(was.GetExternalIPs(), is.GetExternalIPs()),
+	}
+	maps.DeleteFunc(kept.Disks, func(name string, _ *computepb.StatefulPolicyPreservedStateDiskDevice) bool {
+		return was.GetDisks()[name] == nil && !slices.Contains(devices, name)
+	})
+	if len(rules(kept)) == 0 {
+		return older
+	}
+	return &computepb.StatefulPolicy{PreservedState: kept}
+}
+
+func stricter[Rule interface{ GetAutoDelete() string }](older, newer map[string]Rule) map[string]Rule {
+	both := map[string]Rule{}
+	maps.Copy(both, older)
+	for name, rule := range newer {
+		if _, had := older[name]; !had || rule.GetAutoDelete() != deletedWithVM {
+			both[name] = rule
+		}
+	}
+	return both
+}

@@ -1,0 +1,284 @@
+package vm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/plan"
+	"drover/provision/steps"
+)
+
+// comparison is a VM's body in the ledger beside the cloud's.
+type comparison struct {
+	steps.Comparison[*computepb.Instance]
+	in   *builder
+	live *fleet.Single
+}
+
+// drift compares all that can change on a VM that exists: its settings, interfaces, disks, schedules and IAM bindings.
+// Whether it runs is not drift, and nor is an ephemeral address.
+func (b *builder) drift(live *fleet.Single) (drift steps.Drift) {
+	c := comparison{in: b, live: live, Comparison: steps.Comparison[*computepb.Instance]{Drift: &drift, Link: live.Link,
+		Mine: b.heldVM(), Theirs: statedVM(live.Instance), Root: "vm", Section: func(p *plan.Plan) *computepb.Instance { return p.VM }}}
+	c.passOverDefaults()
+	for _, name := range slices.Concat(vmUpdatedOff, vmUpdatedLive, []string{"scheduling", "deletionProtection", "resourcePolicies"}) {
+		if steps.DiffersIn(c.Mine, c.Theirs, name) {
+			c.compareSetting(name)
+		}
+	}
+	if steps.DiffersIn(c.Mine, c.Theirs, "tags") {
+		c.Add("tags.items", "instance.tags.items")
+	}
+	c.AddLabels("labels", "instance.labels", c.Mine.GetLabels(), live.GetLabels())
+	c.compareMetadata()
+	c.compareInterfaces()
+	c.compareDisks()
+	c.compareAttachments()
+	c.compareSchedules()
+	c.compareIAM()
+	return drift
+}
+
+// passOverDefaults spells the cloud's values as the ledger does where the two mean the same.
+func (c comparison) passOverDefaults() {
+	if s := c.Theirs.Scheduling; s.GetInstanceTerminationAction() == "STOP" && c.Mine.GetScheduling().GetInstanceTerminationAction() == "" {
+		s.InstanceTerminationAction = nil
+	}
+	if mine, theirs := c.Mine.ServiceAccounts, c.Theirs.ServiceAccounts; len(mine) > 0 && len(theirs) > 0 &&
+		mine[0].GetEmail() == "default" && strings.HasSuffix(theirs[0].GetEmail(), "-compute@developer.gserviceaccount.com") {
+		theirs[0].Email = mine[0].Email
+	}
+	if len(c.Mine.GuestAccelerators) > 0 {
+		c.Theirs.GuestAccelerators = steps.StatedForm(c.live.Instance).GuestAccelerators
+	}
+	if strings.EqualFold(cmp.Or(c.Mine.GetMinCpuPlatform(), "Automatic"), cmp.Or(c.Theirs.GetMinCpuPlatform(), "Automatic")) {
+		c.Theirs.MinCpuPlatform = c.Mine.MinCpuPlatform
+	}
+}
+
+func (c comparison) compareSetting(name string) {
+	if slices.Contains(vmOwnFields, name) {
+		c.Add(name, "vm."+name)
+		return
+	}
+	switch one := c.Add(name, "instance."+name); name {
+	case "machineType":
+		one.Keep = func(p *plan.Plan) { p.Instance.MachineType = new(plan.ShortName(c.Theirs.GetMachineType())) }
+	case "description":
+		one.Keep = func(p *plan.Plan) { p.Description, p.Instance.Description = c.Theirs.GetDescription(), nil }
+	}
+}
+
+func (c comparison) compareMetadata() {
+	mine, theirs := metadataMap(c.Mine.GetMetadata()), metadataMap(c.Theirs.GetMetadata())
+	for _, key := range steps.KeysOf(mine, theirs) {
+		change := plan.Change{Field: plan.Member("instance.metadata.items", key), Old: steps.ShownIn(mine, key), New: steps.ShownIn(theirs, key)}
+		if change.Old == change.New {
+			continue
+		}
+		take := func(metadata *computepb.Metadata) *computepb.Metadata {
+			items := slices.DeleteFunc(metadata.GetItems(), func(item *computepb.Items) bool { return item.GetKey() == key })
+			if value, present := theirs[key]; present {
+				items = append(items, &computepb.Items{Key: &key, Value: &value})
+			}
+			if len(items) == 0 {
+				return nil
+			}
+			return &computepb.Metadata{Items: items}
+		}
+		c.add(change, func(p *plan.Plan) { p.Instance.Metadata = take(p.Instance.Metadata) },
+			func(vm *computepb.Instance) { vm.Metadata = take(vm.Metadata) })
+	}
+}
+
+// add is AddChange for a change to the ledger that is made in place.
+func (c comparison) add(change plan.Change, keep func(*plan.Plan), record func(*computepb.Instance)) *steps.Difference {
+	return c.AddChange(change, keep, func(vm *computepb.Instance) *computepb.Instance { record(vm); return vm })
+}
+
+func (c comparison) compareInterfaces() {
+	mine, theirs := c.Mine.NetworkInterfaces, c.Theirs.NetworkInterfaces
+	for i, nic := range theirs {
+		if i < len(mine) {
+			likeStated(nic, mine[i])
+		} else {
+			foundVM{}.dropEphemeral(nic)
+		}
+	}
+	if len(mine) != len(theirs) {
+		c.Add("networkInterfaces", "instance.networkInterfaces")
+		return
+	}
+	for i := range mine {
+		for _, name := range slices.Concat(nicPlace, nicOwnCall, []string{"stackType"}) {
+			if path := plan.Item("networkInterfaces", i) + "." + name; steps.DiffersIn(mine[i], theirs[i], name) {
+				c.Add(path, "instance."+path)
+			}
+		}
+	}
+}
+
+// likeStated takes out of a live interface what Google chose because the plan left it open.
+func likeStated(live, stated *computepb.NetworkInterface) {
+	open := func(live **string, stated *string) {
+		if stated == nil {
+			*live = nil
+		}
+	}
+	open(&live.Network, stated.Network)
+	open(&live.Subnetwork, stated.Subnetwork)
+	if open(&live.NetworkIP, stated.NetworkIP); strings.Contains(stated.GetNetworkIP(), "/") { // the link of an address
+		live.NetworkIP = stated.NetworkIP
+	}
+	for _, access := range live.AccessConfigs {
+		if len(stated.AccessConfigs) == 0 {
+			access.NatIP = nil
+			continue
+		}
+		access.Name = stated.AccessConfigs[0].Name
+		open(&access.NatIP, stated.AccessConfigs[0].NatIP)
+		open(&access.NetworkTier, stated.AccessConfigs[0].NetworkTier)
+	}
+	var ranges []*computepb.AliasIpRange
+	for _, alias := range stated.AliasIpRanges {
+		if at := slices.IndexFunc(live.AliasIpRanges, func(has *computepb.AliasIpRange) bool { return stands(has, alias) }); at >= 0 {
+			ranges, live.AliasIpRanges = append(ranges, alias), slices.Delete(live.AliasIpRanges, at, at+1)
+		}
+	}
+	live.AliasIpRanges = append(ranges, live.AliasIpRanges...)
+}
+
+// compareDisks compares the settings of the plan's own disks, as far as they are attached.
+func (c comparison) compareDisks() {
+	for _, own := range c.in.Disks {
+		line, live := c.in.Ledger.Find(own.Link), c.live.Volumes[own.Link]
+		if line == nil || live == nil || !line.Is(gcp.IdentityOf(live)) {
+			continue
+		}
+		disk := steps.Comparison[*computepb.Disk]{Drift: c.Drift, Link: own.Link, Mine: steps.Applied(line, &computepb.Disk{}), Theirs: steps.StatedForm(live),
+			Root: "disks[0]", Section: func(p *plan.Plan) *computepb.Disk { return p.Disks[0] }}
+		field, size := own.Field+".", "sizeGb"
+		if own.Slot >= 0 {
+			field, size = own.Field+".initializeParams.", "diskSizeGb"
+		}
+		if disk.Mine.SizeGb != nil && steps.DiffersIn(disk.Mine, disk.Theirs, "sizeGb") {
+			disk.Add("sizeGb", field+size)
+		}
+		for _, name := range append([]string{"resourcePolicies"}, steps.DiskSpeed...) {
+			if steps.DiffersIn(disk.Mine, disk.Theirs, name) && (name == "resourcePolicies" || plan.States(disk.Mine, name)) {
+				disk.Add(name, field+name)
+			}
+		}
+		disk.AddLabels("labels", field+"labels", disk.Mine.GetLabels(), live.GetLabels())
+	}
+}
+
+// compareAttachments comes after all else that has a path under instance.disks, and takes the last disk first, since
+// keeping a disk detached moves those after it.
+func (c comparison) compareAttachments() {
+	planned := c.in.vmBody().Disks
+	for slot, attached := range slices.Backward(planned) {
+		link, field := plan.LinkOf(attached.GetSource()), plan.Item("instance.disks", slot)
+		switch mine, theirs := attachmentOf(c.Mine, link), attachmentOf(c.Theirs, link); {
+		case mine == nil:
+		case theirs == nil:
+			c.compareDetached(slot, link)
+		case mine.GetAutoDelete() != theirs.GetAutoDelete():
+			on := theirs.GetAutoDelete()
+			c.add(plan.Change{Field: field + ".autoDelete", Old: string(steps.Marshal(!on)), New: string(steps.Marshal(on))},
+				func(p *plan.Plan) { p.Instance.Disks[slot].AutoDelete = &on },
+				func(vm *computepb.Instance) { attachmentOf(vm, link).AutoDelete = &on })
+		}
+	}
+	for _, link := range steps.Minus(disksOf(c.Theirs), disksOf(c.Mine)) {
+		if attached := attachmentOf(c.Theirs, link); !attached.GetBoot() {
+			c.add(plan.Change{Field: plan.Member("instance.disks", link.Name), New: link.String()},
+				func(p *plan.Plan) { p.Instance.Disks = append(p.Instance.Disks, proto.CloneOf(attached)) },
+				func(vm *computepb.Instance) { vm.Disks = append(vm.Disks, attached) })
+		}
+	}
+}
+
+// compareDetached records a disk that is no longer attached. A boot disk may have another in its place.
+func (c comparison) compareDetached(slot int, link plan.Link) {
+	var instead []*computepb.AttachedDisk
+	change := plan.Change{Field: plan.Item("instance.disks", slot), Old: link.String()}
+	if boot := slices.IndexFunc(c.Theirs.Disks, (*computepb.AttachedDisk).GetBoot); slot == 0 && boot >= 0 {
+		instead, change.New = c.Theirs.Disks[boot:boot+1], c.Theirs.Disks[boot].GetSource()
+	}
+	one := c.add(change, func(p *plan.Plan) { p.Instance.Disks = slices.Replace(p.Instance.Disks, slot, slot+1, instead...) },
+		func(vm *computepb.Instance) {
+			at := slices.Index(vm.Disks, attachmentOf(vm, link))
+			vm.Disks = slices.Replace(vm.Disks, at, at+1, instead...)
+		})
+	if slot == 0 && instead == nil {
+		one.Unkeepable = "A plan needs a boot disk, and the VM has none."
+	}
+	// The plan lets go of a disk that it no longer describes. It would otherwise delete it.
+	record, described := one.Record, c.in.Plan.Instance.Disks[slot].InitializeParams != nil
+	one.Record = func(in *steps.Input, kept bool) {
+		record(in, kept)
+		if kept && described {
+			in.Disown(link)
+		}
+	}
+}
+
+// scheduleParts are the paths within a resource policy that are kept or restored as a whole.
+var scheduleParts = []string{
+	"description", "snapshotSchedulePolicy.schedule", "snapshotSchedulePolicy.retentionPolicy", "snapshotSchedulePolicy.snapshotProperties",
+	"instanceSchedulePolicy",
+}
+
+// compareSchedules compares the settings of the plan's own schedules, as far as the VM or a disk of it has them.
+func (c comparison) compareSchedules() {
+	for i, own := range c.in.Plan.ResourcePolicies {
+		link := c.in.PolicyLink(own)
+		line, live := c.in.Ledger.Find(link), c.live.Schedules[link]
+		if line == nil || live == nil || !line.Is(gcp.IdentityOf(live)) {
+			continue
+		}
+		schedule := steps.Comparison[*computepb.ResourcePolicy]{Drift: c.Drift, Link: link, Mine: steps.Applied(line, &computepb.ResourcePolicy{}), Theirs: steps.StatedForm(live),
+			Root: "resourcePolicies[0]", Section: func(p *plan.Plan) *computepb.ResourcePolicy { return p.ResourcePolicies[0] }}
+		changes := steps.MeaningfulChanges(steps.PlainForm(schedule.Mine), steps.PlainForm(schedule.Theirs))
+		for _, part := range scheduleParts {
+			if slices.ContainsFunc(changes, func(change plan.Change) bool { return strings.HasPrefix(change.Field, schedule.Root+"."+part) }) {
+				schedule.Add(part, plan.Item("resourcePolicies", i)+"."+part)
+			}
+		}
+	}
+}
+
+func (c comparison) compareIAM() {
+	if c.live.Policy == nil {
+		return
+	}
+	mine, theirs := c.in.heldNotes().IAM, RolesOf(c.live.Policy)
+	members := func(of []string) string { return strings.Join(slices.Compact(slices.Sorted(slices.Values(of))), ", ") }
+	folded := func(of []string) string { return members(strings.Fields(strings.ToLower(strings.Join(of, " ")))) }
+	for _, role := range steps.KeysOf(mine, theirs) {
+		if folded(mine[role]) == folded(theirs[role]) { // IAM changes the case of addresses
+			continue
+		}
+		c.Drift.Add(steps.Difference{
+			Change: plan.Change{Field: plan.Member("iam", role), Old: members(mine[role]), New: members(theirs[role])},
+			Keep: func(p *plan.Plan) {
+				if p.IAM = steps.TakeKey(p.IAM, theirs, role); len(p.IAM) == 0 {
+					p.IAM = nil
+				}
+			},
+			Record: func(in *steps.Input, _ bool) {
+				held := newBuilder(*in).heldNotes()
+				next := held
+				next.IAM = steps.TakeKey(held.IAM, theirs, role)
+				in.Amend(c.Link, held.recordsTo(next))
+			},
+		})
+	}
+}

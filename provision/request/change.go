@@ -1,0 +1,136 @@
+package request
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/steps"
+)
+
+// NewPlan is the Base of a document that must not replace a stored plan.
+const NewPlan = -1
+
+// Change names a revision: a document, or something made from a stored plan.
+type Change struct {
+	// Plan is a document as the user stated it. Base is the revision that it was edited from, or 0 for any.
+	Plan *plan.Plan
+	Base int
+
+	// PlanID names a stored plan. Alone, it asks for the newest revision; with Plan, it says which plan was edited.
+	PlanID   string
+	Revision int
+	// UpdateImage moves the revision in place to its image families' newest images. Template moves it to an existing template.
+	UpdateImage bool
+	Template    plan.Link
+}
+
+func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Change) (c *candidate, err error) {
+	c = &candidate{}
+	if change.Plan == nil {
+		c.history, err = e.historyFor(ctx, actor, change.PlanID)
+	} else if err = actor.Need(access.Operator, change.Plan.Project); err == nil {
+		c.history, err = e.historyOf(ctx, change.Plan.Key())
+	}
+	if err != nil {
+		return nil, err
+	}
+	stated, pins := change.Plan, c.pins()
+	switch {
+	case stated != nil:
+		c.revision = c.matching(stated, nil)
+	case change.UpdateImage:
+		stated, pins = c.current().Stated, nil
+	case !change.Template.IsZero():
+		var ledger job.Ledger
+		if ledger, err = e.Store.Ledger(ctx, c.plan.ID); err == nil {
+			stated, err = onTemplate(c.current().Stated, ledger, change.Template)
+		}
+	default:
+		c.revision, err = e.Store.Revision(ctx, c.plan.ID, cmp.Or(change.Revision, c.plan.Revision))
+	}
+	if err != nil {
+		return nil, Found(err, "revision")
+	}
+	// A stored revision is never resolved anew, so neither a newer image nor a newer Drover changes it.
+	if c.revision != nil {
+		stated, pins = cmp.Or(stated, c.revision.Stated), plan.Pins(c.revision.Stated, c.revision.Resolved)
+	}
+	fresh := e.candidateOf(ctx, actor, c.history, stated, pins)
+	fresh.revision = cmp.Or(c.revision, c.matching(stated, fresh.revision.Resolved), fresh.revision)
+	fresh.revision.Stated = stated // which knows the lines of its file
+	if change.Plan != nil {
+		err = e.checkBase(ctx, fresh, change)
+	}
+	return fresh, err
+}
+
+// checkBase keeps a document from overwriting a revision that its author has not seen.
+func (e *Env) checkBase(ctx context.Context, c *candidate, change Change) error {
+	base := change.Base
+	if change.PlanID != "" && change.PlanID != c.basis.planID {
+		base = NewPlan
+		edited, err := e.Store.Plan(ctx, change.PlanID)
+		if err != nil && !errors.Is(err, db.ErrNotFound) {
+			return err
+		}
+		if err == nil && edited.Owns {
+			c.notes = append(c.notes, steps.Warning("apply.renamed", "name",
+				"Another name or place makes this a new plan. %s in %s stays as it is.", edited.Key.Name, edited.Key.Location))
+		}
+	}
+	if c.plan == nil || base == 0 || base == c.plan.Revision || c.revision.Number == c.plan.Revision {
+		return nil
+	}
+	c.conflict = Refuse(Conflict, "This was edited from revision %d, and %s has saved revision %d since. Make the change again on that one.",
+		base, c.newest.Actor, c.plan.Revision)
+	if base == NewPlan {
+		c.conflict = Refuse(Conflict, "There is a plan named %s in %s already. Edit that one, or choose another name.", c.plan.Key.Name, c.plan.Key.Location)
+	}
+	return nil
+}
+
+// onTemplate returns a plan with an existing template instead of its own VM settings. One that is in the ledger comes
+// back as those settings, so that they can still be edited.
+func onTemplate(stated *plan.Plan, ledger job.Ledger, template plan.Link) (*plan.Plan, error) {
+	if !stated.Kind.Info().Rolls || template.Collection != plan.Templates {
+		return nil, Refuse(Invalid, "Only a group can be given a template, and only an instance template.")
+	}
+	stated = stated.Clone()
+	stated.Group = cmp.Or(stated.Group, &computepb.InstanceGroupManager{})
+	stated.Instance, stated.TemplateScope, stated.Group.InstanceTemplate = nil, "", new(template.String())
+	if line := ledger.Find(template); line != nil {
+		stated.Instance, stated.Group.InstanceTemplate = steps.PropertiesOf(line), nil
+		if template.Regional() {
+			stated.TemplateScope = plan.ScopeRegional
+		}
+	}
+	return stated, nil
+}
+
+// Resolve returns the resolved plan that a change names. A stored one needs no word from Google, and is returned even if
+// a rule has come to refuse it. Any other comes with its findings.
+func (e *Env) Resolve(ctx context.Context, actor access.Actor, change Change) (*plan.Plan, plan.Findings, error) {
+	if change.Plan != nil || change.UpdateImage || !change.Template.IsZero() {
+		c, err := e.candidateFor(ctx, actor, change)
+		if err != nil {
+			return nil, nil, err
+		}
+		return c.revision.Resolved, e.Findings(c.revision.Stated, c.facts), nil
+	}
+	stored, err := e.Plan(ctx, actor, access.Operator, change.PlanID)
+	if err != nil {
+		return nil, nil, err
+	}
+	revision, err := e.Store.Revision(ctx, stored.ID, cmp.Or(change.Revision, stored.Revision))
+	if err != nil {
+		return nil, nil, Found(err, "revision")
+	}
+	return revision.Resolved, nil, nil
+}
