@@ -11,6 +11,7 @@ import (
 	"drover/handlers/api"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision"
 )
 
 // liveCommands act on what is in the cloud, whoever made it.
@@ -44,9 +45,9 @@ func (c *changer) change(ctx context.Context, t *terminal, path string, request 
 // act looks for the name among the kind that has the action, and carries the action out.
 func (c *changer) act(ctx context.Context, t *terminal, name string, request api.ActionRequest) error {
 	var kind plan.Kind
-	for collection, verbs := range job.ActionVerbs {
-		if slices.Contains(verbs, job.ActionVerb(request.Action)) {
-			kind = plan.KindOf(collection)
+	for candidate, k := range provision.Kinds {
+		if slices.Contains(k.Actions(), job.ActionVerb(request.Action)) {
+			kind = candidate
 		}
 	}
 	target, err := c.find(ctx, kind, name)
