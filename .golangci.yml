@@ -8,6 +8,7 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - exhaustive
     - gocognit
     - gocritic
     - intrange
@@ -23,6 +24,8 @@ linters:
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    exhaustive:
+      default-signifies-exhaustive: true
     gocognit:
       min-complexity: 30
     nolintlint:
@@ -87,6 +90,10 @@ linters:
           allow: [drover/internal, drover/db, drover/provision]
           deny:
             - { pkg: drover/, desc: use cases know nothing of HTTP or pages }
+        kinds-are-behind-the-interface:
+          files: ["**/provision/*/*.go", "!$test"]
+          deny:
+            - { pkg: drover/provision/kind/, desc: only provision's registry names a kind's package }
         views:
           files: ["**/views/**", "!$test"]
           list-mode: lax

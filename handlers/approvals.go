@@ -75,7 +75,8 @@ func (p *Pages) reject(w http.ResponseWriter, r *http.Request) error {
 
 // decided leads to the job that a verdict started, or draws the request again with the reason why it was refused.
 func (p *Pages) decided(w http.ResponseWriter, r *http.Request, approval *db.Approval, err error, view views.ApprovalView) error {
-	switch refusal, refused := errors.AsType[*request.Refusal](err); {
+	refusal, refused := errors.AsType[*request.Refusal](err)
+	switch {
 	case refused:
 		view.Refusal = refusal.Message
 		return p.renderApproval(w, r, http.StatusUnprocessableEntity, view)

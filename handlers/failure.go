@@ -115,7 +115,8 @@ func googleFailure(err *gcp.Error, project string) *Failure {
 // projectOf returns the project that a request is about, or a placeholder if it could be any of several.
 func projectOf(r *http.Request) string {
 	projects := views.FrameOf(r.Context()).Projects
-	switch named := r.PathValue("project"); {
+	named := r.PathValue("project")
+	switch {
 	case slices.Contains(projects, named):
 		return named
 	case len(projects) == 1:

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// herdLife is how long after its end a job's page still draws the VMs. Later they tell of other jobs.
-	herdLife = 2 * time.Minute
+	// vmsShownFor is how long after its end a job's page still draws the VMs. Later they tell of other jobs.
+	vmsShownFor = 2 * time.Minute
 	// briefHistory is how many revisions stand beside a job.
 	briefHistory = 4
 )
@@ -83,7 +83,7 @@ func (p *Pages) streamJob(w http.ResponseWriter, r *http.Request) error {
 	changed, stop := p.service.WatchJob(j.ID)
 	defer stop()
 	if j.Key.Kind.Info().Rolls {
-		// Watching keeps the picture fresh. The tick draws it.
+		// Watching keeps the reading fresh. The tick draws it.
 		_, stop := p.fleet.Watch(j.Key.Group())
 		defer stop()
 	}
@@ -111,7 +111,7 @@ func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.
 		return nil, err
 	}
 	moved := view.Job == nil || view.State != j.State
-	view.Job, view.Status, view.Now = j, p.look(r, j), time.Now()
+	view.Job, view.Status, view.Now = j, p.groupStatus(r, j), time.Now()
 	if moved || len(view.Children) > 0 {
 		err = cmp.Or(p.addFamily(r, view), p.addPlan(r, view))
 	}
@@ -172,9 +172,9 @@ func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
 	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true})
 }
 
-// look returns a picture of the VMs of a job's group, or none.
-func (p *Pages) look(r *http.Request, j *job.Job) fleet.GroupStatus {
-	if !j.Key.Kind.Info().Rolls || (j.State.Ended() && time.Since(j.EndedAt) > herdLife) {
+// groupStatus returns the latest reading of a job's group with its VMs, or none.
+func (p *Pages) groupStatus(r *http.Request, j *job.Job) fleet.GroupStatus {
+	if !j.Key.Kind.Info().Rolls || (j.State.Ended() && time.Since(j.EndedAt) > vmsShownFor) {
 		return fleet.GroupStatus{}
 	}
 	if seen := p.fleet.GroupStatus(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {

@@ -128,7 +128,8 @@ func (s *Service) Bypass(ctx context.Context, actor access.Actor, id, reason str
 	if _, _, err := s.approvalFor(ctx, actor, access.Admin, id); err != nil {
 		return nil, err
 	}
-	if reason = strings.TrimSpace(reason); reason == "" || utf8.RuneCountInString(reason) > maxReason {
+	reason = strings.TrimSpace(reason)
+	if reason == "" || utf8.RuneCountInString(reason) > maxReason {
 		return nil, request.Refuse(request.Invalid, "Say why this cannot wait for a second person, in at most %d characters.", maxReason)
 	}
 	return s.letThrough(ctx, actor, verdict{id: id, state: db.Bypassed, by: actor.Name, reason: reason})

@@ -370,11 +370,11 @@ func JobBody(v JobView) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		if v.Status.Group != nil {
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<div id=\"job-herd\">")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 18, "<div id=\"job-vms\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = jobHerd(v.Status.Group, v.Status.Err, v.Versions()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = jobVMs(v.Status.Group, v.Status.Err, v.Versions()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -430,8 +430,8 @@ func JobBody(v JobView) templ.Component {
 	})
 }
 
-// jobHerd draws a job's group, with a row for each of the versions. The fault, if any, is why the picture is old.
-func jobHerd(group *fleet.Group, fault error, versions []job.Version) templ.Component {
+// jobVMs draws a job's group, with a row for each of the versions. The fault, if any, is why the reading is old.
+func jobVMs(group *fleet.Group, fault error, versions []job.Version) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -497,7 +497,7 @@ func jobHerd(group *fleet.Group, fault error, versions []job.Version) templ.Comp
 					}
 					return nil
 				})
-				templ_7745c5c3_Err = Notice(Warn, "This picture was taken "+Ago(group.VMsReadAt, time.Now())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Notice(Warn, "The VMs were last read "+Ago(group.VMsReadAt, time.Now())).Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

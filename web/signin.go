@@ -42,7 +42,8 @@ func (g *gate) signIn(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	door := g.door(localPath(r.PostForm.Get("next")))
-	if door.WrongToken = !g.isToken(r.PostForm.Get("token")); door.WrongToken {
+	door.WrongToken = !g.isToken(r.PostForm.Get("token"))
+	if door.WrongToken {
 		return handlers.Render(w, r, http.StatusUnprocessableEntity, views.SignIn(door))
 	}
 	if err := g.admit(w, r, access.Owner.Person, ownerSession); err != nil {

@@ -31,7 +31,8 @@ func checkCommand(f *flags) action {
 	f.Lookup("url").Usage = "The server's `URL`. Without one, the rules that need the cloud are left out"
 	asJSON := f.Bool("json", false, "Print a JSON array with one entry a file")
 	return func(ctx context.Context, t *terminal, files []string) error {
-		if c.offline = c.url.URL == nil; c.offline {
+		c.offline = c.url.URL == nil
+		if c.offline {
 			fmt.Fprintln(t.err, "DROVER_URL is not set, so only the rules that need no cloud apply.", leftOut())
 		}
 		var results []checkedFile

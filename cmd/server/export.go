@@ -18,7 +18,8 @@ func exportCommand(f *flags) action {
 	return func(ctx context.Context, t *terminal, arguments []string) error {
 		var export api.Export
 		var err error
-		switch argument := arguments[0]; {
+		argument := arguments[0]
+		switch {
 		case !isFile(argument):
 			export, err = c.exportSaved(ctx, argument, *revision)
 		case *revision != 0:

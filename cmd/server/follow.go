@@ -79,7 +79,8 @@ func (f *follower) attempt(ctx context.Context) (api.Job, error) {
 	for lines.Scan() {
 		f.heard = time.Now()
 		watchdog.Reset(silence)
-		switch field, value, _ := strings.Cut(lines.Text(), ": "); {
+		field, value, _ := strings.Cut(lines.Text(), ": ")
+		switch {
 		case field == "event" && value == "done":
 			return get[api.Job](ctx, f.client, "/jobs/"+f.id)
 		case field == "event":

@@ -83,7 +83,8 @@ func (c importer) write(plans []terraform.Imported) (files []string, _ error) {
 	seen := map[string]int{}
 	for _, imported := range plans {
 		name := cmp.Or(notInFileName.ReplaceAllString(strings.ToLower(imported.Plan.Name), "_"), "_")
-		if seen[name]++; seen[name] > 1 {
+		seen[name]++
+		if seen[name] > 1 {
 			name = fmt.Sprint(name, ".", seen[name])
 		}
 		file := filepath.Join(*c.folder, name+".yaml")

@@ -188,7 +188,8 @@ func (b *benchmark) createBare(name string) {
 			Name  string
 			Error json.RawMessage
 		}
-		if b.note(json.NewDecoder(res.Body).Decode(&reply)); reply.Error != nil {
+		b.note(json.NewDecoder(res.Body).Decode(&reply))
+		if reply.Error != nil {
 			b.note(fmt.Errorf("POST %s: %s", at, reply.Error))
 		}
 		return reply.Name

@@ -164,7 +164,8 @@ func exportImportsUnchanged(l *lab) {
 			Change  struct{ Actions []string }
 		} `json:"resource_changes"`
 	}
-	if l.note(json.Unmarshal([]byte(l.run("tofu show -json changes")), &planned)); len(planned.Resources) == 0 {
+	l.note(json.Unmarshal([]byte(l.run("tofu show -json changes")), &planned))
+	if len(planned.Resources) == 0 {
 		l.note(errors.New("the export has no resources"))
 	}
 	for _, r := range planned.Resources {

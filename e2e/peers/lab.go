@@ -175,7 +175,8 @@ func (l *lab) expect(line, want string) {
 // await outlasts the slowest pace of Drover's watcher.
 func (l *lab) await(what string, done func() bool) {
 	for deadline := time.Now().Add(90 * time.Second); l.err == nil && !done(); time.Sleep(20 * time.Millisecond) {
-		if l.note(l.ctx.Err()); time.Now().After(deadline) {
+		l.note(l.ctx.Err())
+		if time.Now().After(deadline) {
 			l.note(fmt.Errorf("gave up waiting for %s", what))
 		}
 	}
@@ -184,7 +185,8 @@ func (l *lab) await(what string, done func() bool) {
 // awaitGroups returns the groups that Drover lists, once there are so many.
 func (l *lab) awaitGroups(count int) (groups []api.Group) {
 	l.await(fmt.Sprintf("Drover to list %d groups", count), func() bool {
-		if l.note(json.Unmarshal([]byte(l.run("drover status --json")), &groups)); len(groups) != count {
+		l.note(json.Unmarshal([]byte(l.run("drover status --json")), &groups))
+		if len(groups) != count {
 			time.Sleep(time.Second)
 		}
 		return len(groups) == count

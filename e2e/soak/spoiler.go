@@ -70,7 +70,8 @@ func (s *spoiler) holds(want int) (err error) {
 			err = errors.Join(err, fmt.Errorf("%s was asked for %d times", link, len(ids)))
 		}
 		answer := httptest.NewRecorder()
-		if s.cloud.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, link, nil)); answer.Code == http.StatusOK {
+		s.cloud.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, link, nil))
+		if answer.Code == http.StatusOK {
 			found++
 		}
 	}

@@ -110,7 +110,8 @@ func (p Person) Actor(grants []Grant) Actor {
 				held = append(held, other.Role)
 			}
 		}
-		if roles[grant.Project] = slices.MaxFunc(held, byRank); slices.Contains(held, Blocked) {
+		roles[grant.Project] = slices.MaxFunc(held, byRank)
+		if slices.Contains(held, Blocked) {
 			roles[grant.Project] = Blocked
 		}
 	}

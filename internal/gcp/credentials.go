@@ -39,7 +39,8 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	_ = response.Body.Close()
-	if request = request.Clone(request.Context()); request.GetBody != nil {
+	request = request.Clone(request.Context())
+	if request.GetBody != nil {
 		if request.Body, err = request.GetBody(); err != nil {
 			return nil, err
 		}

@@ -140,7 +140,8 @@ type Grant struct {
 // not know.
 func (c *Client) Test(ctx context.Context, project string) Connection {
 	result := Connection{Project: project, Caller: c.Caller(ctx, project)}
-	if _, result.Compute = c.Project(ctx, project); ClassOf(result.Compute) == Credentials {
+	_, result.Compute = c.Project(ctx, project)
+	if ClassOf(result.Compute) == Credentials {
 		return result
 	}
 	result.Grants = make([]Grant, len(Features))

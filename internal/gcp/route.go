@@ -76,7 +76,8 @@ func Route(call job.Call) (method string, address url.URL) {
 }
 
 func queryOf(call job.Call) url.Values {
-	switch verb, collection := call.Verb, call.Target.Collection; {
+	verb, collection := call.Verb, call.Target.Collection
+	switch {
 	case verb == job.Resize && collection == plan.Groups:
 		return url.Values{"size": {strconv.Itoa(int(call.Size))}}
 	case verb == job.Patch && collection == plan.Autoscalers:

@@ -31,7 +31,8 @@ func (c *Client) Send(ctx context.Context, call job.Call, requestID string) (Ope
 	if err != nil {
 		return Operation{}, classify(err)
 	}
-	switch api := apiOf(call.Target); {
+	api := apiOf(call.Target)
+	switch {
 	case api == iamAPI && call.Verb == job.Insert:
 		var account iam.ServiceAccount
 		if err := json.Unmarshal(reply, &account); err != nil {

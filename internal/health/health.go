@@ -50,7 +50,8 @@ func Judge(vm *computepb.ManagedInstance, name string, sources []Source) Report 
 			report = said
 		}
 	}
-	switch action := vm.GetCurrentAction(); {
+	action := vm.GetCurrentAction()
+	switch {
 	case action == "VERIFYING" && report.Why != "":
 		return Report{State: NotUp, Why: report.Why}
 	case action != "NONE":

@@ -30,7 +30,8 @@ type Source struct {
 func (s Source) Silent() bool { return s.Err == nil && len(s.Verdicts) == 0 }
 
 func (s Source) on(vm string) Report {
-	switch verdict, judged := s.Verdicts[vm]; {
+	verdict, judged := s.Verdicts[vm]
+	switch {
 	case s.Err != nil:
 		return Report{State: Unknown, Why: fmt.Sprintf("%s cannot be read: %v", s.Name, s.Err)}
 	case judged:

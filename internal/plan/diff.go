@@ -142,7 +142,8 @@ func missing(items, others []*value) (places []int) {
 	}
 	for i, item := range items {
 		text := item.String()
-		if present[text]--; present[text] < 0 {
+		present[text]--
+		if present[text] < 0 {
 			places = append(places, i)
 		}
 	}

@@ -81,7 +81,8 @@ var scopeAliases = map[string]string{
 }
 
 func expandScope(scope string) string {
-	if scope = strings.TrimSpace(scope); strings.Contains(scope, "/") || scope == "openid" || scope == "" {
+	scope = strings.TrimSpace(scope)
+	if strings.Contains(scope, "/") || scope == "openid" || scope == "" {
 		return scope
 	}
 	return ScopePrefix + cmp.Or(scopeAliases[scope], scope)

@@ -117,7 +117,8 @@ func compose(data []byte) (*yaml.Node, Findings) {
 func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
 	tooDeep := false
 	limits := loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
-		if tooDeep = depth > MaxDepth; tooDeep {
+		tooDeep = depth > MaxDepth
+		if tooDeep {
 			return errTooDeep
 		}
 		return nil

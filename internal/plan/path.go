@@ -268,7 +268,8 @@ func (p *Plan) Locate(findings Findings) Findings {
 		steps, _ := splitPath(finding.Field)
 		v := p.source
 		for _, s := range steps {
-			if v = v.child(s); v != nil {
+			v = v.child(s)
+			if v != nil {
 				findings[i].Line = v.line
 			}
 		}

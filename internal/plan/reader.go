@@ -71,7 +71,8 @@ func describe(node *yaml.Node) string {
 // read returns nil for a null and for what it has reported as unreadable.
 func (r *reader) read(node *yaml.Node, s *shape) *value {
 	node = unalias(node)
-	if r.budget--; r.budget < 0 || isNull(node) {
+	r.budget--
+	if r.budget < 0 || isNull(node) {
 		return nil
 	}
 	v := &value{shape: s, line: node.Line}
@@ -106,7 +107,8 @@ func (r *reader) scalar(node *yaml.Node, v *value) *value {
 		return nil
 	}
 	var err error
-	switch v.text, err = v.shape.spell(node.Value); {
+	v.text, err = v.shape.spell(node.Value)
+	switch {
 	case errors.Is(err, errChoice):
 		return r.unknownValue(v, err)
 	case err != nil:
@@ -150,7 +152,8 @@ func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, mer
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
 		key := unalias(pair[0])
-		if r.budget -= len(key.Value); r.budget < 0 {
+		r.budget -= len(key.Value)
+		if r.budget < 0 {
 			return
 		}
 		if key.Kind != yaml.ScalarNode {
@@ -159,7 +162,8 @@ func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, mer
 			continue
 		}
 		r.enter(step{key: key.Value})
-		switch first, repeated := lines[key.Value]; {
+		first, repeated := lines[key.Value]
+		switch {
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, unalias(pair[1]))
 		case repeated:
@@ -176,7 +180,8 @@ func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, mer
 }
 
 func (r *reader) merge(source *yaml.Node, v *value, settled map[string]bool, merges int) {
-	if r.budget--; r.budget < 0 || merges > MaxDepth {
+	r.budget--
+	if r.budget < 0 || merges > MaxDepth {
 		r.budget = -1
 		return
 	}

@@ -65,7 +65,8 @@ func TechnologyName(technology string) string { return strings.ReplaceAll(techno
 // MustTerminate says why a VM cannot be moved to another host while it runs, or returns "" if it can.
 func MustTerminate(vm *computepb.InstanceProperties, m *catalog.Machine) string {
 	technology, scheduling := Confidential(vm), vm.GetScheduling()
-	switch model := scheduling.GetProvisioningModel(); {
+	model := scheduling.GetProvisioningModel()
+	switch {
 	case model == "SPOT" || scheduling.GetPreemptible():
 		return "A Spot VM cannot live-migrate."
 	case model == "FLEX_START":

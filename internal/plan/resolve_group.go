@@ -27,7 +27,8 @@ func Probes(check *computepb.HealthCheck) []string {
 
 // MustStayPut says why a regional group may not move VMs between zones, or returns "" if it may.
 func (p *Plan) MustStayPut() string {
-	switch shape := p.Group.GetDistributionPolicy().GetTargetShape(); {
+	shape := p.Group.GetDistributionPolicy().GetTargetShape()
+	switch {
 	case p.Stateful():
 		return "A stateful group cannot move VMs between zones."
 	case shape != "" && shape != "EVEN":

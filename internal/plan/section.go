@@ -118,7 +118,8 @@ func bindTexts(name string, at *[]string) binding {
 func bindMessage[M proto.Message](name string, at *M) binding {
 	return binding{name, shapeOfType[M](), func() *value { return valueOf(*at) }, func(v *value) {
 		var none M
-		if *at = none; !v.empty() {
+		*at = none
+		if !v.empty() {
 			*at = messageOf[M](v)
 		}
 	}}
@@ -151,7 +152,8 @@ func bindIAM(at *map[string][]string) binding {
 		return v
 	}
 	return binding{"iam", iamShape, get, func(v *value) {
-		if *at = nil; !v.empty() {
+		*at = nil
+		if !v.empty() {
 			*at = map[string][]string{}
 		}
 		for _, role := range v.keys() {
@@ -172,7 +174,8 @@ func bindAccount(at **ServiceAccount) binding {
 		bindText("displayName", &account.DisplayName, textShape))
 	return binding{b.name, b.shape, b.get, func(v *value) {
 		b.set(v)
-		if *at = nil; account != (ServiceAccount{}) {
+		*at = nil
+		if account != (ServiceAccount{}) {
 			*at = &account
 		}
 	}}

@@ -23,7 +23,8 @@ const DefaultZones = 3
 // which means SEV.
 func Confidential(vm *computepb.InstanceProperties) string {
 	config := vm.GetConfidentialInstanceConfig()
-	switch technology := config.GetConfidentialInstanceType(); {
+	technology := config.GetConfidentialInstanceType()
+	switch {
 	case technology != "" && technology != "CONFIDENTIAL_INSTANCE_TYPE_UNSPECIFIED":
 		return technology
 	case config.GetEnableConfidentialCompute():

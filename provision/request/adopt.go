@@ -83,7 +83,8 @@ func (a Adopt) checkOwner(ctx context.Context, env *Env, resource fleet.Resource
 	noun := a.Link.Collection.Noun()
 	if owner != nil {
 		p.Preview.PlanID, p.Preview.Findings = owner.ID, Refuse(Conflict, "Drover manages this %s already.", noun).finding()
-		if p.Satisfied = a.Template.IsZero(); !p.Satisfied {
+		p.Satisfied = a.Template.IsZero()
+		if !p.Satisfied {
 			p.Instead = Apply{Change: Change{PlanID: owner.ID, Template: a.Template}}
 		}
 	} else if claimant.ID != p.Basis.planID {

@@ -56,7 +56,8 @@ func forbiddenAccounts(policy access.Policy, resolved *plan.Plan, facts *plan.Fa
 		findings = append(findings, plan.Finding{Rule: "server.account", Severity: plan.Error, Field: field, Message: message})
 	}
 	attach := func(field, email string) {
-		if email = cmp.Or(email, access.DefaultAccount); policy.Allows(email) {
+		email = cmp.Or(email, access.DefaultAccount)
+		if policy.Allows(email) {
 			return
 		}
 		allowed := "no service account"

@@ -59,7 +59,8 @@ func (m *machine) reasonToReturn() string {
 func Blind(r *job.Rollout, cause error, since, now time.Time) Decision {
 	m := between(r, now)
 	m.Status = "Cannot read the group: " + cause.Error()
-	switch blind := now.Sub(since); {
+	blind := now.Sub(since)
+	switch {
 	case (m.Phase == job.Pausing || m.Stop) && blind > pausingBlindPatience:
 		m.giveUp(cause.Error())
 	case blind > max(m.Deadline, leastBlindPatience):

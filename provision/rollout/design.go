@@ -49,7 +49,8 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 	}}
 	r := d.r
 	r.Expected = []string{signatureOf(d.manager)}
-	if r.Holding = d.Hold != nil; r.Holding {
+	r.Holding = d.Hold != nil
+	if r.Holding {
 		r.Own = *d.Hold
 	}
 	r.Back = !r.Staged && (r.Own.Proven == r.To || r.From == r.To && len(d.off(r.To)) == 0)
@@ -104,7 +105,8 @@ func (d *designer) proven() job.Version {
 	best, counts := d.To, map[job.Version]int{}
 	for _, vm := range d.off(d.To) {
 		if v := vm.Intended(); d.Templates[v.Template] != nil {
-			if counts[v]++; counts[v] > counts[best] {
+			counts[v]++
+			if counts[v] > counts[best] {
 				best = v
 			}
 		}
@@ -150,7 +152,8 @@ func (d *designer) chooseDisruption() {
 
 // actionFor returns the least that Google does to a VM to change a field.
 func actionFor(field string) job.Disruption {
-	switch section, _, _ := strings.Cut(strings.TrimPrefix(field, "instance."), "."); {
+	section, _, _ := strings.Cut(strings.TrimPrefix(field, "instance."), ".")
+	switch {
 	case section == "metadata", section == "labels", section == "tags":
 		return job.Refresh
 	case strings.HasPrefix(section, "disks[") && section != "disks[0]":
@@ -229,10 +232,12 @@ func (d *designer) choosePace() {
 		return
 	}
 	unavailable, _ := amountOf(d.Stated.GetMaxUnavailable())
-	if r.Batch = unavailable.Value; unavailable.Percent {
+	r.Batch = unavailable.Value
+	if unavailable.Percent {
 		r.Batch = d.size * unavailable.Value / 100
 	}
-	if r.Batch = max(1, min(r.Batch, d.size-1)); r.Stateful || r.DrainHook != "" {
+	r.Batch = max(1, min(r.Batch, d.size-1))
+	if r.Stateful || r.DrainHook != "" {
 		r.Batch = 1
 	}
 }

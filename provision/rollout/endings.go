@@ -114,7 +114,8 @@ func (m *machine) restore() {
 		return
 	}
 	m.Holding = false
-	switch name := m.goal().Template.Name; {
+	name := m.goal().Template.Name
+	switch {
 	case m.Stop:
 		m.end(job.Stopped, "Stopped. Every VM is on one version, and the group has its own settings back.")
 	case m.Back && m.From != m.To:
@@ -147,7 +148,8 @@ func (m *machine) comeToRest() {
 	if !m.settle(m.resting()) {
 		return
 	}
-	if m.Own.AtRest = true; m.Stop {
+	m.Own.AtRest = true
+	if m.Stop {
 		m.stopped()
 		return
 	}
@@ -173,7 +175,8 @@ func (m *machine) stop() {
 	if m.proceed(m.floor()) || (len(m.Taken) > 0 || m.spare > 0 && !m.complete()) && !m.overdue() {
 		return
 	}
-	switch set := Versions(m.manager); {
+	set := Versions(m.manager)
+	switch {
 	case m.Foreign && len(set) == 1 && m.allOn(set[0]) && m.spare == 0:
 		m.enter(job.Restoring)
 	case !m.Foreign && (m.allOn(m.From) || m.allOn(m.To)):

@@ -86,7 +86,8 @@ func (m *machine) soak() {
 		return
 	}
 	stage := m.stage()
-	switch vm, lags := worst(moved); {
+	vm, lags := worst(moved)
+	switch {
 	case lags:
 		m.restartSoak(vm.Link.Name + " is not known to be healthy: " + vm.Report.Why)
 	case len(moved) < max(1, m.target()):
@@ -101,7 +102,8 @@ func (m *machine) soak() {
 func (m *machine) restartSoak(why string) {
 	stage := m.stage()
 	m.Phase, m.Since, stage.SoakFrom = job.Moving, m.Now, time.Time{}
-	if stage.Restarts++; stage.Restarts > maxRestarts {
+	stage.Restarts++
+	if stage.Restarts > maxRestarts {
 		stage.Restarts = 0
 		m.pause("The soak was cut short %d times, the last because %s.", maxRestarts+1, why)
 		return

@@ -59,7 +59,8 @@ func (d *designer) summary(moves int) string {
 	if r.BootFirst && !r.Back {
 		how += ". The first step restarts, so that the change is proven by a boot"
 	}
-	switch what := fmt.Sprintf("%d of %s %s", moves, vms(d.size), pastTense[r.Disruption]); {
+	what := fmt.Sprintf("%d of %s %s", moves, vms(d.size), pastTense[r.Disruption])
+	switch {
 	case moves == 0 && r.Back:
 		return "Every VM is on this version already. The group gets its own settings back."
 	case r.Back:
@@ -133,7 +134,8 @@ func (d *designer) fates() (survives, lost []string) {
 	properties := d.Templates[d.r.From.Template]
 	for i, disk := range properties.GetDisks() {
 		name := plan.DeviceName(disk.GetDeviceName(), i)
-		switch kept := slices.Contains(disks, name) || disk.GetSource() != ""; {
+		kept := slices.Contains(disks, name) || disk.GetSource() != ""
+		switch {
 		case disk.GetBoot():
 			sort(kept, "Boot disks")
 		case disk.GetType() == "SCRATCH":

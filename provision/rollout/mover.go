@@ -72,7 +72,8 @@ func (m *machine) floor() floor {
 // those that moved last.
 func (m *machine) rank(vm fleet.VM) int {
 	const stages = 1 << 20
-	switch version := vm.Intended(); {
+	version := vm.Intended()
+	switch {
 	case down(vm):
 		return 0
 	case version != m.From && version != m.To:
@@ -128,7 +129,8 @@ func (m *machine) expectSize(size int) {
 
 // noticeSize brings the hold up to date with the group's target size. A call that has had no effect may yet have one.
 func (m *machine) noticeSize() {
-	switch surged, target := m.Own.Surged, m.size+m.spare; {
+	surged, target := m.Own.Surged, m.size+m.spare
+	switch {
 	case surged == nil, target == surged.Seen && target != surged.Asked:
 	case m.spare == 0:
 		m.Own.Surged = nil

@@ -70,7 +70,8 @@ func (m *remover) advance() {
 			m.r.Started = append(m.r.Started, taken.VM)
 		}
 	}
-	switch _, toGo = m.left(); {
+	_, toGo = m.left()
+	switch {
 	case acted:
 	case toGo == 0 && len(m.Taken) == 0:
 		m.End, m.Outcome, m.Records = job.Succeeded, "Done.", m.r.Records

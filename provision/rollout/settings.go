@@ -71,7 +71,8 @@ func (m *machine) resting() settings {
 // autoscaler is on, and the autoscaler must not make VMs of a version that has not passed its gates.
 func (m *machine) moving() settings {
 	s := m.resting()
-	if s.version = new(m.goal()); m.Surge > 0 || m.spare > 0 || !m.Back {
+	s.version = new(m.goal())
+	if m.Surge > 0 || m.spare > 0 || !m.Back {
 		s.scaling = atMost(s.scaling, scalingOff)
 	}
 	if m.Surge == 0 {
@@ -239,7 +240,8 @@ func (m *machine) settle(want settings) bool {
 
 // noticeOutsiders pauses the rollout if the group shows versions that Drover neither found nor wrote.
 func (m *machine) noticeOutsiders() {
-	switch i := slices.Index(m.Expected, signatureOf(m.manager)); {
+	i := slices.Index(m.Expected, signatureOf(m.manager))
+	switch {
 	case m.Foreign, i == 0:
 	case i > 0:
 		m.Expected = m.Expected[i : i+1]

@@ -63,7 +63,8 @@ func (t *taker) see(view Observation, hold *job.Hold, waitForAll bool) {
 	if t.Up != nil && up > *t.Up {
 		t.RoseAt = t.Now
 	}
-	if t.Up = &up; t.warmingUp() {
+	t.Up = &up
+	if t.warmingUp() {
 		t.Since = t.Now
 	}
 }

@@ -147,7 +147,8 @@ func (h groupVMs) leastMissed(candidates []fleet.VM, n int, rank func(fleet.VM) 
 			return cmp.Or(byRank, byZone)
 		})
 		picked, queues[zone] = append(picked, queues[zone][0]), queues[zone][1:]
-		if counts[zone]--; len(queues[zone]) == 0 {
+		counts[zone]--
+		if len(queues[zone]) == 0 {
 			delete(queues, zone)
 		}
 	}

@@ -30,7 +30,8 @@ func (w *work) givesUp(ctx context.Context) bool {
 	}
 	command, err := w.Store.PendingCommand(ctx, w.job.ID)
 	ending := err == nil && command != "" && command != job.SkipSoak
-	switch r := w.Rollout; {
+	r := w.Rollout
+	switch {
 	case w.takesBack():
 		return age > patience
 	case w.Attempt.Cancelled, w.undone:

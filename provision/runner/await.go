@@ -128,7 +128,8 @@ func (w *work) awaitAccount(ctx context.Context) error {
 		if _, err = w.Cloud.Identify(ctx, w.Await.Account); err != nil {
 			found = -1
 		}
-		switch found++; {
+		found++
+		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case found == steadyReads:

@@ -105,7 +105,8 @@ func achieved(verb job.Verb, class gcp.Class) bool {
 // refused takes back a try that Google has turned down. An earlier one may still be in doubt: a service account holds
 // its name before it can be read.
 func (w *work) refused(refusal error) error {
-	if w.Attempt.Tries--; w.Attempt.Tries == 0 {
+	w.Attempt.Tries--
+	if w.Attempt.Tries == 0 {
 		w.Attempt = nil
 	} else if gcp.ClassOf(refusal) == gcp.Exists {
 		return &gcp.Error{Class: gcp.NotReady, Message: "Google does not show the new " + w.Call.Target.Label() + " yet"}

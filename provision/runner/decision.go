@@ -108,7 +108,8 @@ func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, refusal,
 	}
 	operation, err := w.follow(ctx)
 	failure := cmp.Or(err, operation.Err)
-	switch class := gcp.ClassOf(failure); {
+	class := gcp.ClassOf(failure)
+	switch {
 	case ctx.Err() != nil:
 		return 0, nil, ctx.Err()
 	case errors.Is(err, errAbandoned):

@@ -18,7 +18,8 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 		return err
 	}
 	running := slices.DeleteFunc(slices.Clone(j.Steps), func(step job.Step) bool { return step.State != job.StepRunning })
-	switch stop := halted(j); {
+	stop := halted(j)
+	switch {
 	case len(running) > 0 && !slices.ContainsFunc(running, func(step job.Step) bool { return !step.SignedOut }) && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, sentence(running[0].Status)+" The job goes on by itself once Drover's credentials work.")
@@ -41,7 +42,8 @@ func (s *slice) endEarly(ctx context.Context, tx *db.Tx) error {
 	if added, err := s.addUndoSteps(ctx, tx); added || err != nil {
 		return err
 	}
-	switch stop, undone := halted(s.job), undoReport(s.job); {
+	stop, undone := halted(s.job), undoReport(s.job)
+	switch {
 	case stop != nil && stop.Rollout != nil && stop.Rollout.Result != "":
 		return End(ctx, tx, s.job, stop.Rollout.Result, stop.Status+undone)
 	case stop != nil && stop.State == job.StepFailed:

@@ -133,7 +133,8 @@ func (r *Runner) AskCheckHook(ctx context.Context, name, jobID string, group *fl
 			continue
 		}
 		checks.Go(func() error {
-			switch status, answer := r.post(ctx, name, jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link}); {
+			status, answer := r.post(ctx, name, jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link})
+			switch {
 			case agreed(status):
 				said[i] = health.Report{State: health.Healthy}
 			case status == http.StatusServiceUnavailable:

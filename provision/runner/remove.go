@@ -41,7 +41,8 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 		rollout.Abandon(r, job.Cancelled, "Cancelled. The VMs that it had not come to are untouched.", time.Now())
 	}
 	view, err := w.observe(ctx, plan.Link{})
-	switch class := gcp.ClassOf(err); {
+	class := gcp.ClassOf(err)
+	switch {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
 	case class == gcp.NotFound && w.job.Kind == job.Destroy:

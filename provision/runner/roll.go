@@ -46,7 +46,8 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	view, err := w.observe(ctx, r.Own.Autoscaler)
-	switch class := gcp.ClassOf(err); {
+	class := gcp.ClassOf(err)
+	switch {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
 	case class == gcp.NotFound:

@@ -151,7 +151,8 @@ func (w *work) rest(ctx context.Context, pause time.Duration) error {
 
 // pollAfter is quick while news is likely, and slows down for what drags on.
 func pollAfter(since time.Time) time.Duration {
-	switch age := time.Since(since); {
+	age := time.Since(since)
+	switch {
 	case age < 15*time.Second:
 		return 500 * time.Millisecond
 	case age < 5*time.Minute:

@@ -101,7 +101,8 @@ func (t *Test) changeOne(ctx context.Context, assumption Assumption, call job.Ca
 	if err != nil {
 		return err
 	}
-	switch touched := now.touched(before.without(vm)); {
+	touched := now.touched(before.without(vm))
+	switch {
 	case !now.has(vm):
 		t.note(assumption, false, "the group no longer has %s", vm.Link.Name)
 	case !shown:

@@ -47,7 +47,8 @@ func (t *Test) watch(ctx context.Context, limit time.Duration, sought func(readi
 		if now, err = t.read(ctx); err != nil {
 			return now, false, err
 		}
-		if found = sought(now); found || time.Since(began) >= limit {
+		found = sought(now)
+		if found || time.Since(began) >= limit {
 			return now, found, nil
 		}
 		if err := gax.Sleep(ctx, pollEvery); err != nil {

@@ -60,7 +60,8 @@ func (c Comparison[M]) AddLabels(path, field string, mine, theirs map[string]str
 				labels[other] = p.Get(plan.Member(at, other))
 			}
 			text := ""
-			if labels = TakeKey(labels, theirs, key); len(labels) > 0 {
+			labels = TakeKey(labels, theirs, key)
+			if len(labels) > 0 {
 				text = string(Marshal(labels))
 			}
 			_ = p.Set(at, text) // any map of texts fits

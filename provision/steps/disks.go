@@ -41,7 +41,8 @@ func (in Input) RenewalReason(disk Disk) string {
 		return slices.Contains(diskLive, name) || slices.Contains(diskFrozen, name) || AlreadySo(name, live, held, disk.Body) ||
 			name == "type" && kind(live) == kind(disk.Body)
 	})
-	switch size := disk.Body.GetSizeGb(); {
+	size := disk.Body.GetSizeGb()
+	switch {
 	case len(fixed) > 0:
 		return "Google cannot change a disk's " + plan.Each(fixed) + "."
 	case size != 0 && size != held.GetSizeGb() && size < live.GetSizeGb():
@@ -75,7 +76,8 @@ func (b *Builder) RefuseSharedDisk(link plan.Link) {
 // and those that must be detached to be renewed.
 func (b *Builder) ensureDisks(after []int) (steps []int) {
 	for _, disk := range b.Disks {
-		switch why := b.RenewalReason(disk); {
+		why := b.RenewalReason(disk)
+		switch {
 		case b.Missing(disk.Link):
 			if disk.Slot < 0 {
 				steps = append(steps, b.Create(disk.Link, disk.Body, "It is made first, and attached by its name.", after...))

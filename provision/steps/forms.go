@@ -87,7 +87,8 @@ func reduced[M proto.Message](resource M, plain bool) M {
 func reduce(m protoreflect.Message, plain bool) {
 	message := m.Descriptor().Name()
 	for field, value := range m.Range {
-		switch name := field.JSONName(); {
+		name := field.JSONName()
+		switch {
 		case slices.Contains(outputOnly[""], name), slices.Contains(outputOnly[message], name):
 			m.Clear(field)
 		case field.IsMap():
@@ -101,7 +102,8 @@ func reduce(m protoreflect.Message, plain bool) {
 		case field.Message() != nil:
 			// An empty object that was sent so may mean something. One that held only Google's own fields does not.
 			held := !IsEmpty(value.Message())
-			if reduce(value.Message(), plain); IsEmpty(value.Message()) && (held || plain) {
+			reduce(value.Message(), plain)
+			if IsEmpty(value.Message()) && (held || plain) {
 				m.Clear(field)
 			}
 		case plain && (value.String() == defaults[message][name] || field.Kind() == protoreflect.BoolKind && !value.Bool()):

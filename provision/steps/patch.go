@@ -36,7 +36,8 @@ func mergePatchAt(path string, older, newer json.RawMessage) Object {
 	maps.Copy(both, was)
 	maps.Copy(both, is)
 	for key, either := range both {
-		switch inner := path + "." + key; {
+		inner := path + "." + key
+		switch {
 		case either[0] == '{' && (was[key] != nil && is[key] != nil || slices.Contains(memberwise, inner)):
 			if members := mergePatchAt(inner, was[key], is[key]); len(members) > 0 {
 				patch[key] = members.JSON()

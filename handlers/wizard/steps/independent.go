@@ -37,7 +37,8 @@ func (e *Env) independentDisk(index int, boot bool, attachment ...form.Item) for
 	path := plan.Item(ownDisksPath, index)
 	name := code(path+".name", "Disk name", "It is a resource of its own, and outlives a replaced VM.")
 	name.As.Write = func(p *plan.Plan, _, name string) error {
-		switch taken := slices.Index(each(p.Disks, (*computepb.Disk).GetName), name); {
+		taken := slices.Index(each(p.Disks, (*computepb.Disk).GetName), name)
+		switch {
 		case name == "":
 			return errors.New("give the disk a name")
 		case taken >= 0 && taken != index:
@@ -103,7 +104,8 @@ var ownDiskFields = [][2]string{
 
 func bootOrigin(index int, disk string) *form.Field {
 	read := func(p *plan.Plan, _ string) string {
-		switch attached := p.Instance.GetDisks()[index]; {
+		attached := p.Instance.GetDisks()[index]
+		switch {
 		case p.OwnDisk(attached.GetSource()) >= 0:
 			return independent
 		case attachesExisting(attached):

@@ -123,7 +123,8 @@ var taints = form.Codec{
 		for _, word := range form.Words(text) {
 			pair, effect, _ := strings.Cut(word, ":")
 			key, value, _ := strings.Cut(pair, "=")
-			if effect = spellEffect(effect, 0); key == "" || effect == "" {
+			effect = spellEffect(effect, 0)
+			if key == "" || effect == "" {
 				return fmt.Errorf("%s is not a taint such as key=value:NoSchedule", plan.Quote(word))
 			}
 			list = append(list, taint{key, value, effect})

@@ -69,7 +69,8 @@ func policyAdder(label, suffix, section, settings string, lists policyLists) *fo
 func (e *Env) policy(index int, path string) *form.Group {
 	name := code(path+".name", "Name", "")
 	name.As.Write = func(p *plan.Plan, path, name string) error {
-		switch taken := slices.Index(each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName), name); {
+		taken := slices.Index(each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName), name)
+		switch {
 		case name == "":
 			return errors.New("give the schedule a name")
 		case taken >= 0 && taken != index:
@@ -79,7 +80,8 @@ func (e *Env) policy(index int, path string) *form.Group {
 	}
 	heading := row(name, text(path+".description", "Description (optional)", ""))
 	result := card(path, fmt.Sprintf("Policy %d", index+1), heading, form.Note("Its other settings can be edited in the review's YAML."))
-	switch policy := e.Plan.ResourcePolicies[index]; {
+	policy := e.Plan.ResourcePolicies[index]
+	switch {
 	case policy.GetSnapshotSchedulePolicy() != nil:
 		result = card(path, fmt.Sprintf("Schedule %d: snapshots", index+1), heading, e.appliesTo(path, diskPolicyLists), e.snapshots(path+".snapshotSchedulePolicy"))
 	case policy.GetInstanceSchedulePolicy() != nil:
@@ -127,7 +129,8 @@ func (e *Env) appliesTo(policy string, lists policyLists) *form.Field {
 		},
 		Write: func(p *plan.Plan, name, ticked string) (err error) {
 			for _, list := range lists(p) {
-				switch at, wanted := mention(p, list.Value, p.Get(name)), slices.Contains(form.Words(ticked), list.Value); {
+				at, wanted := mention(p, list.Value, p.Get(name)), slices.Contains(form.Words(ticked), list.Value)
+				switch {
 				case wanted && at == "":
 					err = errors.Join(err, p.Set(plan.Item(list.Value, p.Len(list.Value)), p.Get(name)))
 				case !wanted && at != "":

@@ -56,7 +56,8 @@ func (c *checker) subnetExists() {
 		network, link := c.NetworkOf(nic)
 		networks, subnet := c.facts.Networks[network.Project], c.facts.Subnetworks[link]
 		at := slices.IndexFunc(networks.Value, func(n *computepb.Network) bool { return n.GetName() == network.Name })
-		switch home, purpose := plan.LinkOf(subnet.Value.GetNetwork()), subnet.Value.GetPurpose(); {
+		home, purpose := plan.LinkOf(subnet.Value.GetNetwork()), subnet.Value.GetPurpose()
+		switch {
 		case networks.Found && at < 0:
 			var names []string
 			for _, other := range networks.Value {
@@ -87,7 +88,8 @@ func (c *checker) subnetShared() {
 	var ranges []netip.Prefix
 	for path, nic := range c.nics() {
 		_, link := c.NetworkOf(nic)
-		switch own := prefixOf(c.subnetOf(nic).GetIpCidrRange()); {
+		own := prefixOf(c.subnetOf(nic).GetIpCidrRange())
+		switch {
 		case link.IsZero():
 		case subnets.again(link):
 			c.at(path, "An earlier interface is already on the subnet %s, and each needs its own.", plan.Quote(link.Name)).remove()
@@ -116,7 +118,8 @@ func (c *checker) internalIP() {
 	for path, nic := range c.nics() {
 		field, text := path+".networkIP", nic.GetNetworkIP()
 		address, err := netip.ParseAddr(text)
-		switch primary := prefixOf(c.subnetOf(nic).GetIpCidrRange()); {
+		primary := prefixOf(c.subnetOf(nic).GetIpCidrRange())
+		switch {
 		case text == "" || strings.Contains(text, "addresses/") || dnsLabel.MatchString(text): // a reserved address, by link or name
 		case err != nil || !address.Is4():
 			c.at(field, "%s is not an IPv4 address.", plan.Quote(text)).remove()
@@ -189,7 +192,8 @@ func aliasOf(text string) (fixed netip.Prefix, bits int) {
 	if !strings.Contains(text, "/") {
 		text += "/32"
 	}
-	if fixed = prefixOf(text); !fixed.Addr().Is4() {
+	fixed = prefixOf(text)
+	if !fixed.Addr().Is4() {
 		return netip.Prefix{}, -1
 	}
 	return fixed, fixed.Bits()
@@ -201,7 +205,8 @@ func rangeOf(subnet *computepb.Subnetwork, name string) (found netip.Prefix, nam
 		return prefixOf(subnet.GetIpCidrRange()), nil
 	}
 	for _, secondary := range subnet.GetSecondaryIpRanges() {
-		if names = append(names, secondary.GetRangeName()); secondary.GetRangeName() == name {
+		names = append(names, secondary.GetRangeName())
+		if secondary.GetRangeName() == name {
 			found = prefixOf(secondary.GetIpCidrRange())
 		}
 	}
@@ -215,7 +220,8 @@ func (c *checker) aliasRanges() {
 			item, name := plan.Item(path+".aliasIpRanges", i), alias.GetSubnetworkRangeName()
 			fixed, bits := aliasOf(alias.GetIpCidrRange())
 			within, names := rangeOf(subnet, name)
-			switch field := item + ".ipCidrRange"; {
+			field := item + ".ipCidrRange"
+			switch {
 			case bits < 0:
 				c.at(field, "Write the range as a length such as /24, or on a single VM as 10.1.2.0/24.")
 			case fixed.IsValid() && c.Kind != plan.KindVM:
@@ -235,7 +241,8 @@ func (c *checker) ipStack() {
 	for path, nic := range c.nics() {
 		field, subnet := path+".stackType", c.subnetOf(nic)
 		stack, offered := cmp.Or(nic.GetStackType(), "IPV4_ONLY"), cmp.Or(subnet.GetStackType(), "IPV4_ONLY")
-		switch external := len(nic.GetIpv6AccessConfigs()) > 0; {
+		external := len(nic.GetIpv6AccessConfigs()) > 0
+		switch {
 		case stack == "IPV4_ONLY" && (external || nic.GetIpv6Address() != ""):
 			c.at(field, "An IPv6 address needs IPv6 on the interface.").use("IPV4_IPV6")
 		case stack == "IPV6_ONLY" && (len(nic.GetAccessConfigs()) > 0 || nic.GetNetworkIP() != ""):

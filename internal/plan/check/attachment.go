@@ -44,7 +44,8 @@ func (c *checker) bootDisk() {
 			c.at(a.path+".boot", "A VM has one boot disk.").remove()
 		}
 	}
-	switch a, d := c.attached[boot], c.attached[boot].disk; {
+	a, d := c.attached[boot], c.attached[boot].disk
+	switch {
 	case plan.IsLocalSSD(a.AttachedDisk):
 		c.at(a.path+".initializeParams.diskType", "A VM cannot boot from a local SSD.")
 	case d == nil:
@@ -79,9 +80,11 @@ func (c *checker) diskSource() {
 // reachable reports a disk that has no copy in a zone where the VM may run.
 func (c *checker) reachable(a attachment, link plan.Link) {
 	field, homes := a.path+".source", []string{link.Location}
-	switch d := a.disk; {
+	d := a.disk
+	switch {
 	case d != nil && len(d.GetReplicaZones()) > 0:
-		if homes = shortNames(d.GetReplicaZones()); d.path != "" {
+		homes = shortNames(d.GetReplicaZones())
+		if d.path != "" {
 			field = d.path + ".replicaZones"
 		}
 	case d != nil && d.path != "" && a.GetSource() != "":
@@ -107,14 +110,16 @@ func (c *checker) diskNames() {
 	devices, names := seen[string]{}, seen[string]{}
 	_, most := c.Size()
 	for i, a := range c.attached {
-		switch device := a.GetDeviceName(); {
+		device := a.GetDeviceName()
+		switch {
 		case device == "":
 		case !deviceName.MatchString(device):
 			c.dnsName(a.path+".deviceName", device, 63, "A device name")
 		case devices.again(device):
 			c.at(a.path+".deviceName", "Another disk has the device name %s.", device).use(fmt.Sprintf("disk-%d", i))
 		}
-		switch field, name := a.path+".initializeParams.diskName", a.GetInitializeParams().GetDiskName(); {
+		field, name := a.path+".initializeParams.diskName", a.GetInitializeParams().GetDiskName()
+		switch {
 		case name == "":
 		case names.again(name):
 			c.at(field, "Another disk is named %s.", plan.Quote(name)).remove()
@@ -139,7 +144,8 @@ func (c *checker) diskSeries() {
 		if d == nil || !d.known || !m.Known {
 			continue
 		}
-		switch name, least := d.kind.Name, m.DiskMinVCPUs[d.kind.Name]; {
+		name, least := d.kind.Name, m.DiskMinVCPUs[d.kind.Name]
+		switch {
 		case slices.Contains(m.DisksOnRequest, name):
 			c.doubt(d.typeField, "%s takes %s only if Google has enabled that for your account.", m.Title(), name).otherDiskType(d)
 		case !slices.Contains(m.Disks, name):
@@ -172,7 +178,8 @@ func (c *checker) diskMode() {
 	for _, a := range c.attached {
 		field, d := a.path+".mode", a.disk
 		manyWriters := d != nil && d.GetAccessMode() == "READ_WRITE_MANY"
-		switch readOnly := a.GetMode() == "READ_ONLY"; {
+		readOnly := a.GetMode() == "READ_ONLY"
+		switch {
 		case readOnly && (plan.IsLocalSSD(a.AttachedDisk) || d != nil && d.known && !d.kind.ReadOnly):
 			c.at(field, "A disk of this type cannot be attached read-only.").remove()
 		case readOnly && a.GetAutoDelete():

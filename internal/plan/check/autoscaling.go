@@ -18,7 +18,8 @@ func autoscalingRules() []Rule {
 func (c *checker) scalerLimits() {
 	const minField, maxField = "autoscaling.minNumReplicas", "autoscaling.maxNumReplicas"
 	policy := c.Autoscaling
-	switch least, most := policy.GetMinNumReplicas(), policy.GetMaxNumReplicas(); {
+	least, most := policy.GetMinNumReplicas(), policy.GetMaxNumReplicas()
+	switch {
 	case policy.MaxNumReplicas == nil:
 		c.at(maxField, "An autoscaler needs a maximum.").useNumber(int64(max(least, c.Group.GetTargetSize(), 1)))
 	case least < 0 || most < 0:
@@ -64,7 +65,8 @@ func (c *checker) scalerSignals() {
 		}
 	}
 	for i, metric := range c.Autoscaling.GetCustomMetricUtilizations() {
-		switch path := plan.Item("autoscaling.customMetricUtilizations", i); {
+		path := plan.Item("autoscaling.customMetricUtilizations", i)
+		switch {
 		case metric.GetMetric() == "":
 			c.at(path+".metric", "Name the Cloud Monitoring metric.")
 		case metric.UtilizationTarget != nil && metric.SingleInstanceAssignment != nil:

@@ -25,7 +25,8 @@ func capacityRules() []Rule {
 func (c *checker) peak() (vms int, field, words string) {
 	_, most := c.Size()
 	var surge int
-	switch policy := c.Group.GetUpdatePolicy(); {
+	policy := c.Group.GetUpdatePolicy()
+	switch {
 	case c.Kind == plan.KindTemplate:
 		return 0, "", ""
 	case c.Kind == plan.KindVM:
@@ -47,7 +48,8 @@ func (c *checker) peak() (vms int, field, words string) {
 			field = "autoscaling.maxNumReplicas"
 		}
 	}
-	if surge = min(surge, most); surge <= 0 {
+	surge = min(surge, most)
+	if surge <= 0 {
 		return most, field, fmt.Sprintf("%d VMs need", most)
 	}
 	return most + surge, field, fmt.Sprintf("%d VMs, and %d more during a rollout, need", most, surge)

@@ -95,7 +95,8 @@ const capableImage = "projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-
 
 func (c *checker) confidentialImage() {
 	technology := plan.Confidential(c.vm)
-	switch boot := c.bootImage(); {
+	boot := c.bootImage()
+	switch {
 	case !slices.Contains(technologies, technology):
 	case boot.lacks(technology + "_CAPABLE"):
 		r := c.at(boot.field, "%s does not declare %s_CAPABLE, so it cannot boot with %s.", boot.name, technology, plan.TechnologyName(technology))

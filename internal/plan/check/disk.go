@@ -64,7 +64,8 @@ func (c *checker) listDisks() {
 	}
 	for i, attached := range c.vm.GetDisks() {
 		a, params := attachment{AttachedDisk: attached, path: plan.Item(disksField, i)}, attached.GetInitializeParams()
-		switch d, isOwn := own[attached.GetSource()]; {
+		d, isOwn := own[attached.GetSource()]
+		switch {
 		case plan.IsLocalSSD(attached):
 		case params != nil:
 			path := a.path + ".initializeParams"
@@ -96,7 +97,8 @@ func (c *checker) diskType() {
 	for _, d := range c.made {
 		lacking := func(zone string) bool { return lacks(c.facts.Offers[zone].DiskTypes, d.kind.Name) }
 		zones := c.candidateZones()
-		switch listed := slices.ContainsFunc(zones, func(zone string) bool { return c.facts.Offers[zone].DiskTypes.Found }); {
+		listed := slices.ContainsFunc(zones, func(zone string) bool { return c.facts.Offers[zone].DiskTypes.Found })
+		switch {
 		case d.kind.Name == catalog.LocalSSD:
 			c.at(d.typeField, "A local SSD is made with its VM. List it under instance.disks.")
 		case d.known && d.kind.Name != catalog.HyperdiskHA:
@@ -204,7 +206,8 @@ func (c *checker) kmsKeys() {
 	for _, d := range c.made {
 		// The value is never quoted: someone may have pasted key material in place of a key's name.
 		field, name := d.keyField+".kmsKeyName", d.GetDiskEncryptionKey().GetKmsKeyName()
-		switch parts := kmsKey.FindStringSubmatch(name); {
+		parts := kmsKey.FindStringSubmatch(name)
+		switch {
 		case d.GetEnableConfidentialCompute() && d.kind.Name != catalog.HyperdiskBalanced:
 			c.at(d.path+".enableConfidentialCompute", "Only hyperdisk-balanced has a confidential mode.").remove()
 		case d.GetEnableConfidentialCompute() && name == "":

@@ -178,7 +178,8 @@ func (c *checker) place() {
 	if c.Project != "" && !projectID.MatchString(c.Project) {
 		c.at("project", "%s is not a project's ID, which has lower-case letters, digits and hyphens. A name or number will not do.", plan.Quote(c.Project))
 	}
-	switch tidy := strings.ToLower(strings.TrimSpace(plan.ShortName(c.Location))); {
+	tidy := strings.ToLower(strings.TrimSpace(plan.ShortName(c.Location)))
+	switch {
 	case c.Location == "":
 	case !locationName.MatchString(c.Location):
 		r := c.at("location", "%s is neither a zone, such as us-central1-a, nor a region, such as us-central1.", plan.Quote(c.Location))

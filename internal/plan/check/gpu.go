@@ -49,7 +49,8 @@ func (c *checker) takesGPUs(m *catalog.Machine) bool {
 func (c *checker) gpuMachine() {
 	m, models := c.machine, 0
 	for path, g := range c.gpus() {
-		switch models++; {
+		models++
+		switch {
 		case g.model == "":
 			c.at(path+".acceleratorType", "Choose a GPU model.").fix("Remove the GPU", unset(path))
 		case models > 1:
@@ -69,7 +70,8 @@ func (c *checker) gpuCount() {
 	m := c.machine
 	for path, g := range c.gpus() {
 		field := path + ".acceleratorCount"
-		switch terms, own := m.Attaches(g.model), int(math.Ceil(m.GPUs)); {
+		terms, own := m.Attaches(g.model), int(math.Ceil(m.GPUs))
+		switch {
 		case terms != nil:
 			c.attachedCount(field, g, terms)
 		case g.bundledIn(m) && g.count != own:
@@ -90,7 +92,8 @@ func (c *checker) attachedCount(field string, g gpus, terms *catalog.GPU) {
 		}
 	}
 	var r report
-	switch at := slices.Index(counts, g.count); {
+	at := slices.Index(counts, g.count)
+	switch {
 	case at < 0:
 		r = c.at(field, "%s attaches in counts of %s.", g.model, numbers(counts))
 	case !slices.Contains(enough, g.count):

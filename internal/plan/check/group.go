@@ -85,7 +85,8 @@ func (c *checker) groupZones() {
 
 func (c *checker) groupTemplate() {
 	const field = "group.instanceTemplate"
-	switch link := plan.LinkOf(c.Group.GetInstanceTemplate()); {
+	link := plan.LinkOf(c.Group.GetInstanceTemplate())
+	switch {
 	case link.Location != "" && link.Location != c.Region() && c.located():
 		c.at(field, "A regional template works only in its region, and this one is in %s.", link.Location)
 	case c.facts.Template.Missing:
@@ -95,7 +96,8 @@ func (c *checker) groupTemplate() {
 
 func (c *checker) redistribution() {
 	shape := cmp.Or(c.Group.GetDistributionPolicy().GetTargetShape(), "EVEN")
-	switch kind, reason := c.Group.GetUpdatePolicy().GetInstanceRedistributionType(), c.MustStayPut(); {
+	kind, reason := c.Group.GetUpdatePolicy().GetInstanceRedistributionType(), c.MustStayPut()
+	switch {
 	case kind == "" || !c.located():
 	case !c.Regional():
 		c.atIf(kind == "PROACTIVE", redistributionField, "A group in one zone has no VMs to move between zones.").remove()
@@ -113,7 +115,8 @@ func (c *checker) updateAmounts() {
 
 func (c *checker) updateAmount(path string, amount *computepb.FixedOrPercent) {
 	zones := c.ZoneCount()
-	switch fixed := int(amount.GetFixed()); {
+	fixed := int(amount.GetFixed())
+	switch {
 	case amount == nil:
 	case amount.Fixed != nil && amount.Percent != nil:
 		c.at(path+".percent", "Give a fixed number or a percentage, not both.").remove()
@@ -183,7 +186,8 @@ func (c *checker) statefulState() {
 		devices[plan.DeviceName(disk.GetDeviceName(), i)] = disk
 	}
 	for _, name := range sortedKeys(kept.GetDisks()) {
-		switch field, disk := plan.Member(statefulField+".disks", name), devices[name]; {
+		field, disk := plan.Member(statefulField+".disks", name), devices[name]
+		switch {
 		case disk == nil:
 			c.at(field, "No disk has the device name %s.", plan.Quote(name))
 		case plan.IsLocalSSD(disk):

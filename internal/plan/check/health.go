@@ -30,7 +30,8 @@ func (c *checker) autohealing() {
 	for i, policy := range c.Group.GetAutoHealingPolicies() {
 		path, link := plan.Item(healingField, i), plan.LinkOf(policy.GetHealthCheck())
 		bound(c, path+".initialDelaySec", policy.InitialDelaySec, 0, 3600, "The autohealing delay, in seconds,")
-		switch field := path + ".healthCheck"; {
+		field := path + ".healthCheck"
+		switch {
 		case i > 0:
 			c.at(path, "A group has one autohealing policy.").remove()
 		case c.HealthCheck != nil && !link.IsZero() && link != c.HealthCheckLink():
@@ -78,7 +79,8 @@ func (c *checker) healthProtocol() {
 	const typeField = "healthCheck.type"
 	check := c.HealthCheck
 	blocks := plan.Probes(check)
-	switch own, known := protocols[check.GetType()]; {
+	own, known := protocols[check.GetType()]
+	switch {
 	case check == nil:
 	case len(blocks) > 1:
 		c.at(typeField, "A health check has the settings of one protocol, and this has those of %s.", strings.Join(blocks, " and "))
@@ -99,7 +101,8 @@ func (c *checker) healthProtocol() {
 
 func (c *checker) probe(path string, own protocol) {
 	settings := own.probe(c.HealthCheck)
-	switch port, chosenBy := settings.GetPort(), settings.GetPortSpecification(); {
+	port, chosenBy := settings.GetPort(), settings.GetPortSpecification()
+	switch {
 	case chosenBy == "USE_SERVING_PORT" || chosenBy == "USE_NAMED_PORT":
 		c.atIf(port != 0, path+".portSpecification", "Autohealing checks a fixed port, and a port number excludes %s.", chosenBy).remove()
 	case port == 0 && own.port == 0:
@@ -108,7 +111,8 @@ func (c *checker) probe(path string, own protocol) {
 		bound(c, path+".port", nonZero(port), 1, 65535, "A port")
 	}
 	if web, ok := settings.(interface{ GetRequestPath() string }); ok {
-		switch request := web.GetRequestPath(); {
+		request := web.GetRequestPath()
+		switch {
 		case strings.ContainsAny(request, " #") || strings.Contains(request, "://"):
 			c.at(path+".requestPath", "Give only the path, such as /healthz, with no host, space or fragment.")
 		case request != "" && !strings.HasPrefix(request, "/"):

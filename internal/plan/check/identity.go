@@ -64,7 +64,8 @@ func (c *checker) labelMap(path string, labels map[string]string) {
 		c.at(path, "A resource has at most 64 labels, and this has %d.", len(labels))
 	}
 	for _, key := range sortedKeys(labels) {
-		switch field, value := plan.Member(path, key), labels[key]; {
+		field, value := plan.Member(path, key), labels[key]
+		switch {
 		case !isLabelKey(key):
 			r := c.at(field, "A label's key starts with a lower-case letter, and has at most 63 of those, digits, hyphens and underscores.")
 			tidy := tidyLabel(key)
@@ -125,7 +126,8 @@ func (c *checker) metadata() {
 	keys, total := seen[string]{}, 0
 	for i, item := range c.Instance.GetMetadata().GetItems() {
 		path := plan.Item(metadataField, i)
-		switch total += len(item.GetKey()) + len(item.GetValue()); {
+		total += len(item.GetKey()) + len(item.GetValue())
+		switch {
 		case !metadataKey.MatchString(item.GetKey()):
 			c.at(path+".key", metadataKeyRule)
 		case keys.again(item.GetKey()):
@@ -185,7 +187,8 @@ func (c *checker) accounts() {
 		}
 	}
 	for i, account := range c.vm.GetServiceAccounts() {
-		switch path, email := plan.Item(accountsField, i), account.GetEmail(); {
+		path, email := plan.Item(accountsField, i), account.GetEmail()
+		switch {
 		case i > 0:
 			c.at(path, "A VM runs as one service account.").remove()
 		case c.ServiceAccount != nil && email == c.AccountEmail():
@@ -213,7 +216,8 @@ func (c *checker) scopes() {
 		}
 		for j, scope := range account.GetScopes() {
 			field, name := plan.Item(plan.Item(accountsField, i)+".scopes", j), strings.TrimPrefix(scope, plan.ScopePrefix)
-			switch near := plan.Closest(name, commonScopes); {
+			near := plan.Closest(name, commonScopes)
+			switch {
 			case !scopeName.MatchString(scope) || name == "default" || name == "gke-default":
 				c.at(field, "%s is not one scope. Write a name such as cloud-platform, or the scope's address.", plan.Quote(name)).use(near)
 			case near != "" && !slices.Contains(commonScopes, name):

@@ -55,7 +55,8 @@ func (c *checker) bootImage() bootImage {
 	if d.path != "" {
 		image := c.facts.Image(d.image)
 		boot = bootImage{name: "The image " + plan.ShortName(d.image.Name), field: d.path + ".sourceImage", chosen: true, family: c.familyOf(d)}
-		if boot.architecture = architectureOf(image.Value, boot.family); !image.Found {
+		boot.architecture = architectureOf(image.Value, boot.family)
+		if !image.Found {
 			return boot
 		}
 		features = append(features, image.Value.GetGuestOsFeatures()...)
@@ -77,7 +78,8 @@ func architectureOf(image *computepb.Image, family catalog.Family) string {
 func (c *checker) imageExists() {
 	for _, d := range c.made {
 		field, image := d.path+".sourceImage", c.facts.Image(d.image)
-		switch state := image.Value.GetDeprecated().GetState(); {
+		state := image.Value.GetDeprecated().GetState()
+		switch {
 		case image.Missing && d.image.Family() != "":
 			c.at(field, "%s has no image in the family %s that is not deprecated.", d.image.Project, d.image.Family()).currentFamily(c.familyOf(&d))
 		case image.Missing && slices.Contains(slices.Collect(maps.Values(c.facts.Pins)), d.image):

@@ -46,7 +46,8 @@ func (c *checker) nicCount() {
 			count++
 		}
 	}
-	switch most := min(max(m.VCPUs, 2), 10); {
+	most := min(max(m.VCPUs, 2), 10)
+	switch {
 	case count == 0:
 		c.at(nicsField, "A VM needs a network interface.").fix("Use the default network", set(nicsField, `[{"network": "default"}]`))
 	case m.VCPUs > 0 && count > most:
@@ -57,7 +58,8 @@ func (c *checker) nicCount() {
 func (c *checker) nicType() {
 	m := c.machine
 	for path, nic := range c.nics() {
-		switch field, kind := path+".nicType", nic.GetNicType(); {
+		field, kind := path+".nicType", nic.GetNicType()
+		switch {
 		case !m.Known || kind == "" || kind == "UNSPECIFIED_NIC_TYPE":
 		case !slices.Contains(m.NICs, kind):
 			c.at(field, "%s has no %s interface. It has %s.", m.Title(), kind, plan.Either(m.NICs)).remove()
@@ -101,7 +103,8 @@ func (c *checker) nicQueues() {
 		}
 		bound(c, field, nonZero(nic.GetQueueCount()), 1, most, "The number of queues")
 		// Only with Tier_1 may a VM have more queues than vCPUs.
-		if total += int(nic.GetQueueCount()); nic.GetQueueCount() > 0 && total > c.machine.VCPUs && c.machine.VCPUs > 0 && !c.tiered() {
+		total += int(nic.GetQueueCount())
+		if nic.GetQueueCount() > 0 && total > c.machine.VCPUs && c.machine.VCPUs > 0 && !c.tiered() {
 			c.at(field, "The interfaces have more queues than the %d vCPUs of %s.", c.machine.VCPUs, c.machine.Name).remove()
 		}
 	}
@@ -111,7 +114,8 @@ func (c *checker) tier1() {
 	if !c.tiered() {
 		return
 	}
-	switch m := c.machine; {
+	m := c.machine
+	switch {
 	case !m.Known:
 	case m.Tier1MinVCPUs == 0:
 		// Google's pages disagree about N1 with GPUs.

@@ -46,7 +46,8 @@ func (r report) otherMachine(fits func(*catalog.Machine) bool) report {
 		return (technology == "" || m.Runs(technology) != nil) && c.takesGPUs(m) && possible(m)
 	})
 	if !found {
-		if other, found = catalog.Nearest(c.machine, possible); !found {
+		other, found = catalog.Nearest(c.machine, possible)
+		if !found {
 			return r
 		}
 	}
@@ -167,7 +168,8 @@ func (c *checker) cpuPlatform() {
 	index := func(platforms []string) int {
 		return slices.IndexFunc(platforms, func(p string) bool { return strings.EqualFold(p, platform) })
 	}
-	switch at := index(m.MinPlatforms); {
+	at := index(m.MinPlatforms)
+	switch {
 	case platform == "" || strings.EqualFold(platform, "Automatic") || !m.Known:
 	case len(m.MinPlatforms) == 0 || m.SharedCore:
 		c.at(platformField, "%s takes no minimum CPU platform.", m.Name).remove()

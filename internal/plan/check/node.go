@@ -87,7 +87,8 @@ func (c *checker) nodeSandbox() {
 func (c *checker) nodeDisk() {
 	const sizeField = disksField + "[0].initializeParams.diskSizeGb"
 	node := c.NodePool.GetConfig()
-	switch size := c.attached[0].disk.GetSizeGb(); {
+	size := c.attached[0].disk.GetSizeGb()
+	switch {
 	case size < leastNodeDiskGB:
 		c.at(sizeField, "A node's boot disk needs at least 12 GB, and 15 from GKE 1.36.3.").use("15")
 	case size < 15:
@@ -196,7 +197,8 @@ func (c *checker) nodeMetadata() {
 	metadata, total := c.NodePool.GetConfig().GetMetadata(), 0
 	for _, key := range sortedKeys(metadata) {
 		field := plan.Member(path, key)
-		switch total += len(key) + len(metadata[key]); {
+		total += len(key) + len(metadata[key])
+		switch {
 		case !metadataKey.MatchString(key):
 			c.at(field, metadataKeyRule)
 		case slices.Contains(reservedMetadata, key):

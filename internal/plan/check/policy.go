@@ -66,7 +66,8 @@ func (c *checker) policyKinds() {
 func (c *checker) policyUse() {
 	own, kinds := c.ownPolicies(), seen[string]{}
 	for i, link := range c.Instance.GetResourcePolicies() {
-		switch field, policy := plan.Item(policiesField, i), own[plan.ShortName(link)]; {
+		field, policy := plan.Item(policiesField, i), own[plan.ShortName(link)]
+		switch {
 		case policy.GetSnapshotSchedulePolicy() != nil:
 			c.at(field, "A snapshot schedule goes on a disk, not on the VM.").remove()
 		case policy.GetGroupPlacementPolicy() != nil && kinds.again("placement"):
@@ -83,11 +84,13 @@ func (c *checker) policyUse() {
 	for _, d := range c.made {
 		schedules := 0
 		for i, link := range d.GetResourcePolicies() {
-			switch field, policy := plan.Item(d.path+".resourcePolicies", i), own[plan.ShortName(link)]; {
+			field, policy := plan.Item(d.path+".resourcePolicies", i), own[plan.ShortName(link)]
+			switch {
 			case policy.GetInstanceSchedulePolicy() != nil || policy.GetGroupPlacementPolicy() != nil:
 				c.at(field, "This policy goes on the VM, not on a disk.").remove()
 			case policy.GetSnapshotSchedulePolicy() != nil:
-				if schedules++; schedules > 1 {
+				schedules++
+				if schedules > 1 {
 					c.at(field, "A new disk takes one snapshot schedule.").remove()
 				}
 			}
@@ -217,7 +220,8 @@ func (c *checker) placement() {
 	own, domains, allOwn := c.ownPolicies(), int32(0), true
 	for i, link := range c.Instance.GetResourcePolicies() {
 		policy := own[plan.ShortName(link)]
-		if allOwn = allOwn && policy != nil; policy.GetGroupPlacementPolicy() != nil {
+		allOwn = allOwn && policy != nil
+		if policy.GetGroupPlacementPolicy() != nil {
 			c.placed(plan.Item(policiesField, i), policy.GetGroupPlacementPolicy())
 			domains = max(domains, policy.GetGroupPlacementPolicy().GetAvailabilityDomainCount())
 		}
@@ -234,7 +238,8 @@ func (c *checker) placed(field string, placement *computepb.ResourcePolicyGroupP
 		most = 1500
 		c.compactMachine()
 	}
-	switch scheduling := c.Instance.GetScheduling(); {
+	scheduling := c.Instance.GetScheduling()
+	switch {
 	case len(scheduling.GetNodeAffinities()) > 0:
 		c.at(field, "A sole-tenant VM takes no placement policy.").remove()
 	case scheduling.GetProvisioningModel() == flexStart && (!compact || isGroup(c)):

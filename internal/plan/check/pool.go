@@ -153,7 +153,8 @@ func (c *checker) poolUpgrade() {
 	const path = "nodePool.upgradeSettings."
 	settings := c.NodePool.GetUpgradeSettings()
 	surge, unavailable := settings.GetMaxSurge(), settings.GetMaxUnavailable()
-	switch strategy := settings.GetStrategy(); {
+	strategy := settings.GetStrategy()
+	switch {
 	case settings == nil:
 	case strategy == containerpb.NodePoolUpdateStrategy_BLUE_GREEN:
 		if surge != 0 || unavailable != 0 {

@@ -73,7 +73,8 @@ func (r report) fix(label string, edits ...plan.Edit) report {
 		return r
 	}
 	for i := range edits {
-		if edits[i].Path = r.c.ownField(edits[i].Path); edits[i].Path == "" {
+		edits[i].Path = r.c.ownField(edits[i].Path)
+		if edits[i].Path == "" {
 			return r
 		}
 	}

@@ -34,7 +34,8 @@ func schedulingRules() []Rule {
 }
 
 func (c *checker) maintenance() {
-	switch policy, reason := c.vm.GetScheduling().GetOnHostMaintenance(), plan.MustTerminate(c.vm, c.machine); {
+	policy, reason := c.vm.GetScheduling().GetOnHostMaintenance(), plan.MustTerminate(c.vm, c.machine)
+	switch {
 	case policy == "MIGRATE" && reason != "":
 		c.at(maintenanceField, "%s It must terminate on host maintenance.", reason).use("TERMINATE")
 	case policy == "TERMINATE" && c.machine.MustMigrate && reason == "" && plan.Confidential(c.vm) == "":
@@ -47,7 +48,8 @@ func (c *checker) spot() {
 	if !c.Spot() {
 		return
 	}
-	switch model := scheduling.GetProvisioningModel(); {
+	model := scheduling.GetProvisioningModel()
+	switch {
 	case model == "SPOT" && !scheduling.GetPreemptible():
 		c.at(schedulingField+".preemptible", "A Spot VM is always preemptible.").remove()
 	case model != "" && model != "SPOT":
@@ -75,7 +77,8 @@ func (c *checker) model() {
 	if isPool(c) {
 		return
 	}
-	switch seconds := scheduling.GetMaxRunDuration().GetSeconds(); {
+	seconds := scheduling.GetMaxRunDuration().GetSeconds()
+	switch {
 	case model == flexStart && !c.TimeLimited():
 		c.at(schedulingField+".maxRunDuration.seconds", "A Flex-start VM needs a time limit, of at most seven days.").useNumber(7 * day)
 	case model == flexStart && seconds > 7*day:
@@ -99,7 +102,8 @@ func (c *checker) reserved() bool {
 func (c *checker) terminationAction() {
 	scheduling := c.vm.GetScheduling()
 	action, model := scheduling.GetInstanceTerminationAction(), scheduling.GetProvisioningModel()
-	switch limited := c.TimeLimited(); {
+	limited := c.TimeLimited()
+	switch {
 	case limited && c.Spot() && (isGroup(c) || model != "SPOT"): // timeLimit refuses this whatever the action
 	case limited && isGroup(c) && action != "DELETE":
 		c.at(actionField, "In a group, a VM with a time limit must be deleted when its time is up.").use("DELETE")
@@ -118,7 +122,8 @@ func (c *checker) terminationAction() {
 func (c *checker) timeLimit() {
 	const endField = schedulingField + ".terminationTime"
 	scheduling := c.vm.GetScheduling()
-	switch model := scheduling.GetProvisioningModel(); {
+	model := scheduling.GetProvisioningModel()
+	switch {
 	case !c.TimeLimited() || !c.Spot():
 	case isGroup(c):
 		c.at(modelField, "A group's VMs cannot be both Spot and time-limited.").
@@ -156,7 +161,8 @@ func (c *checker) hostTimeouts() {
 
 func (c *checker) reservation() {
 	affinity, technology := c.vm.GetReservationAffinity(), plan.Confidential(c.vm)
-	switch terms := c.machine.Runs(technology); {
+	terms := c.machine.Runs(technology)
+	switch {
 	case !c.reserved():
 		if kind := affinity.GetConsumeReservationType(); len(affinity.GetValues()) > 0 && (kind == "NO_RESERVATION" || kind == "ANY_RESERVATION" || kind == "") {
 			c.at(reservationField+".consumeReservationType", "A reservation is named only with SPECIFIC_RESERVATION.").
@@ -177,7 +183,8 @@ func (c *checker) reservation() {
 
 func (c *checker) soleTenant() {
 	scheduling, technology := c.vm.GetScheduling(), plan.Confidential(c.vm)
-	switch terms := c.machine.Runs(technology); {
+	terms := c.machine.Runs(technology)
+	switch {
 	case len(scheduling.GetNodeAffinities()) == 0:
 		if scheduling.GetMinNodeCpus() > 0 {
 			c.at(schedulingField+".minNodeCpus", "CPUs are overcommitted only on sole-tenant nodes, and the VM has no node affinity.").remove()

@@ -49,7 +49,8 @@ func (c *checker) localSSD() {
 		if a.DiskEncryptionKey != nil {
 			c.doubt(a.path+".diskEncryptionKey", "A local SSD takes no key of yours.").remove()
 		}
-		switch name := a.GetInterface(); {
+		name := a.GetInterface()
+		switch {
 		case m.SSDInterfaces != nil && !slices.Contains(m.SSDInterfaces, name):
 			c.at(a.path+".interface", "%s attaches local SSDs over %s.", m.Title(), plan.Either(m.SSDInterfaces)).use(m.SSDInterfaces[0])
 		case bus == "":

@@ -52,7 +52,8 @@ func (c *checker) needInZones(field, what string, lacking func(zone string) bool
 	without := slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return !lacking(zone) })
 	with := slices.DeleteFunc(c.regionZones(), lacking)
 	var r report
-	switch named := c.Zones() != nil; {
+	named := c.Zones() != nil
+	switch {
 	case len(without) == 0, !named && c.Kind == plan.KindTemplate && len(with) > 0:
 		return r
 	case len(with) == 0 && len(c.facts.Offers) > 0:

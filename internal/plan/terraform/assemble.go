@@ -85,7 +85,8 @@ func (s *shown) join(r *resource) {
 	var host *resource
 	switch {
 	case r.is(plan.Autoscalers):
-		if host = r.used(plan.Groups); host != nil {
+		host = r.used(plan.Groups)
+		if host != nil {
 			put(host.fields, "autoscaling", r.fields["autoscaling"])
 			if r.named && r.link.Name != host.link.Name {
 				r.note("name", "Left out: an autoscaler that Drover makes has its group's name. One that it adopts keeps its own.")
@@ -241,7 +242,8 @@ func (i *Imported) identify(fields object, root *resource) {
 }
 
 func finishGroup(fields object) {
-	switch scaling := objectOf(fields["autoscaling"]); {
+	scaling := objectOf(fields["autoscaling"])
+	switch {
 	case scaling != nil && scaling["mode"] != "OFF":
 		take(fields, "group.targetSize") // the autoscaler's, and no choice of the user's
 	case get(fields, "group.targetSize") == nil:

@@ -102,10 +102,12 @@ func (t *trace) follow(m *module, at visit, forEach *tfjson.Expression) {
 	for _, text := range at.expression.References {
 		repeats := strings.HasPrefix(longer, text+".") || strings.HasPrefix(longer, text+"[")
 		parts := referencePattern.FindStringSubmatch(text)
-		if longer = text; repeats || parts == nil {
+		longer = text
+		if repeats || parts == nil {
 			continue
 		}
-		switch scope, name, _ := strings.Cut(parts[1], "."); {
+		scope, name, _ := strings.Cut(parts[1], ".")
+		switch {
 		case scope == "local":
 			t.lost = true
 		case scope == "each" && name == "value":

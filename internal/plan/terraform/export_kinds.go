@@ -20,7 +20,8 @@ func (e *exporter) template() plan.Link {
 	}
 	var tagged []any
 	for i, disk := range objectsOf(get(e.fields, "instance.disks")) {
-		if sizeOnce(disk); get(disk, "initializeParams.resourceManagerTags") != nil {
+		sizeOnce(disk)
+		if get(disk, "initializeParams.resourceManagerTags") != nil {
 			tagged = append(tagged, plan.Item("disk", i)+".resource_manager_tags")
 		}
 	}

@@ -111,7 +111,8 @@ func importTemplate(template object) (Imported, error) {
 	fields := object{"kind": plan.KindTemplate, "name": name, "project": link.Project, "instance": take(template, "properties")}
 	put(fields, "description", take(template, "description"))
 	unfill(objectOf(fields["instance"]), "")
-	if imported.place(fields, link.Location); link.Regional() {
+	imported.place(fields, link.Location)
+	if link.Regional() {
 		fields["templateScope"] = plan.ScopeRegional
 	}
 	if link.IsZero() {

@@ -136,7 +136,8 @@ var errTooDeep = refuse("The file nests more than %d levels deep, the limit for 
 func nestsTooDeep(text []byte) bool {
 	depth, inText := 0, false
 	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '\\':
 			i++
 		case c == '"':
@@ -161,7 +162,8 @@ func (i *Imported) read(fields object) error {
 		return refuse("%s cannot be read: %v.", i.From[0], err)
 	}
 	var findings plan.Findings
-	if i.Plan, findings = plan.Parse(document); i.Plan == nil {
+	i.Plan, findings = plan.Parse(document)
+	if i.Plan == nil {
 		return refuse("%s cannot be a plan. %s", i.From[0], findings[0].Message)
 	}
 	for _, finding := range findings {

@@ -73,7 +73,8 @@ func (rd reader) entries(into object, r row, from object) {
 	byKey := object{}
 	for _, values := range objectsOf(from[r.name]) {
 		fields := merge(object{}, r.marks)
-		if rd.read(fields, r.rows, values); r.form == list {
+		rd.read(fields, r.rows, values)
+		if r.form == list {
 			add(into, r.path, fields)
 		} else {
 			byKey[textOf(take(values, r.key))] = fields

@@ -67,7 +67,8 @@ func importShown(text []byte, isPlan bool) (*Result, error) {
 	if s.planned != nil && s.planned.Config != nil {
 		root = newModule(s.planned.Config.RootModule, nil, nil)
 	}
-	if s.collect(values.RootModule, root); len(s.resources) > MaxResources {
+	s.collect(values.RootModule, root)
+	if len(s.resources) > MaxResources {
 		return nil, errTooMany
 	}
 	known := slices.DeleteFunc(slices.Clone(s.resources), func(r *resource) bool { return r.kind == nil })
@@ -148,13 +149,15 @@ func (s *shown) locate(r *resource) {
 		return
 	case plan.ServiceAccounts:
 		owner := &plan.Plan{Project: r.link.Project, ServiceAccount: &plan.ServiceAccount{AccountID: textOf(r.values["account_id"])}}
-		if delete(r.values, "name"); owner.ServiceAccount.AccountID != "" {
+		delete(r.values, "name")
+		if owner.ServiceAccount.AccountID != "" {
 			r.link.Name = owner.AccountEmail()
 		}
 	default:
 		r.link.Name = textOf(take(r.values, "name"))
 	}
-	if r.named = r.link.Name != ""; !r.named {
+	r.named = r.link.Name != ""
+	if !r.named {
 		r.link.Name = nameFor(r.Address)
 	}
 	key := mention{r.link.Collection, r.link.Name}

@@ -78,13 +78,15 @@ func anyTrue(v any) bool {
 
 func (s *shown) settleValue(r *resource, at site, name string, of *row) {
 	from := &trace{lost: true}
-	switch expression := at.expressions[name]; {
+	expression := at.expressions[name]
+	switch {
 	case of != nil && of.form != argument:
 		if !slices.Contains(statedBlocks, name) {
 			return
 		}
 	case expression != nil:
-		if from = s.trace(r.declared, expression); !from.lost && len(from.resources) == 0 {
+		from = s.trace(r.declared, expression)
+		if !from.lost && len(from.resources) == 0 {
 			return // it is null
 		}
 	case at.expressions != nil || leftToGoogle(name, at.values):

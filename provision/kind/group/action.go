@@ -37,7 +37,8 @@ func (b *builder) act(action kind.Action) {
 
 func (b *builder) setSize(action kind.Action) {
 	link, now := b.Group.Link, int(b.Group.Manager.GetTargetSize())
-	switch size := action.Size; {
+	size := action.Size
+	switch {
 	case size == nil || action.Min != nil || action.Max != nil:
 		b.Refuse("action.size", "size", "No autoscaler sets this group's size, so give a size and no bounds.")
 	case *size < 0 || *size > rollout.MostVMs(b.Group):

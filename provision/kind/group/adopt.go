@@ -93,7 +93,8 @@ func (live liveGroup) takeTemplate(p *plan.Plan) plan.Findings {
 		return plan.Findings{steps.Warning("adopt.template-named", "group.instanceTemplate",
 			"The plan names the template %s instead of holding its settings, because %s. You can roll out other templates, but not edit this one.", link.Name, why)}
 	}
-	if p.Instance = steps.StatedForm(live.Template.GetProperties()); link.Regional() {
+	p.Instance = steps.StatedForm(live.Template.GetProperties())
+	if link.Regional() {
 		p.TemplateScope = plan.ScopeRegional
 	}
 	return nil

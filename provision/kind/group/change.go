@@ -85,7 +85,8 @@ func (c *change) changeTheRest(size *int32) {
 // newSize returns the size to give the group, or nil if the plan did not change it or leaves it to an autoscaler.
 func (c *change) newSize() *int32 {
 	wasScaled := scaled(c.scaler.GetAutoscalingPolicy())
-	switch size := c.Want.TargetSize; {
+	size := c.Want.TargetSize
+	switch {
 	case size == nil, scaled(c.Plan.Autoscaling):
 		return nil
 	case wasScaled && c.Owns(c.autoscaler()) && *size != c.live.GetTargetSize():

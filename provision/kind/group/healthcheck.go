@@ -59,7 +59,8 @@ func (b *builder) healthCheck() plan.Link {
 	if b.Plan.HealthCheck == nil || b.Plan.HealthCheck.GetName() != "" {
 		return b.Plan.HealthCheckLink()
 	}
-	switch held := b.heldCheck(); {
+	held := b.heldCheck()
+	switch {
 	case held == nil:
 		return b.Plan.HealthCheckLink()
 	case judgesAlike(b.Plan.HealthCheck, held):
@@ -103,7 +104,8 @@ func healingOf(group *computepb.InstanceGroupManager) healing {
 
 func (h healing) on(group *computepb.InstanceGroupManager) *computepb.InstanceGroupManager {
 	group = proto.CloneOf(group)
-	if group.AutoHealingPolicies = h.policies; group.InstanceLifecyclePolicy == nil && h.onFailure != nil {
+	group.AutoHealingPolicies = h.policies
+	if group.InstanceLifecyclePolicy == nil && h.onFailure != nil {
 		group.InstanceLifecyclePolicy = &computepb.InstanceGroupManagerInstanceLifecyclePolicy{}
 	}
 	if policy := group.InstanceLifecyclePolicy; policy != nil {

@@ -27,7 +27,8 @@ func observe(ctx context.Context, r *kind.Reader, in steps.Input) (*builder, err
 	reads.Go(func() error { return r.Observe(ctx, named, others...) })
 	reads.Go(func() error { return b.readGroup(ctx, r) })
 	err := reads.Wait()
-	if b.Found, b.Live = named.Found, named.Live; b.Group != nil {
+	b.Found, b.Live = named.Found, named.Live
+	if b.Group != nil {
 		b.Found[b.Group.Link] = gcp.IdentityOf(b.Group.Manager)
 	}
 	return b, err

@@ -38,7 +38,8 @@ func (b *builder) shrinking(manager *computepb.InstanceGroupManager, size int) j
 	step, chosen := b.removal(rollout.RemovalRequest{Group: &group, Verb: job.DeleteInstances, Size: size})
 	step.Title = fmt.Sprintf("Resize %s to %d", group.Link.Label(), size)
 	step.Reason = fmt.Sprintf("It has %s now. %s", plan.Count(int(manager.GetTargetSize()), "VM"), step.Reason)
-	if step.Loses = b.lostWith(chosen); step.Removal.VMs == nil && size > 0 {
+	step.Loses = b.lostWith(chosen)
+	if step.Removal.VMs == nil && size > 0 {
 		step.Loses = b.lostWithAny(len(chosen))
 	}
 	return step

@@ -48,7 +48,8 @@ func statedPool(live *containerpb.NodePool, stated *containerpb.NodeConfig) *con
 func planOf(live *fleet.Pool) (*plan.Plan, plan.Findings) {
 	var notes plan.Findings
 	p := steps.PlanFor(plan.KeyOf(live.Link))
-	if p.NodePool = statedPool(live.NodePool, nil); p.NodePool.Management.AutoUpgrade {
+	p.NodePool = statedPool(live.NodePool, nil)
+	if p.NodePool.Management.AutoUpgrade {
 		p.NodePool.Version = "" // GKE moves it on
 	}
 	if upgrade := live.Upgrade(); upgrade != nil && upgrade.Err != nil {
@@ -56,7 +57,8 @@ func planOf(live *fleet.Pool) (*plan.Plan, plan.Findings) {
 	}
 	size, sizes := live.GetInitialNodeCount(), live.Sizes()
 	if p.NodePool.Autoscaling == nil && len(sizes) > 0 {
-		if size = slices.Max(sizes); size != slices.Min(sizes) {
+		size = slices.Max(sizes)
+		if size != slices.Min(sizes) {
 			notes = append(notes, steps.Warning("adopt.uneven", poolSize, "The zones have different numbers of nodes, and a plan has one for all. It states the largest, so the others show as drift."))
 		}
 	}

@@ -96,7 +96,8 @@ func (b *builder) changePool(after []int) {
 }
 
 func (e *poolEdit) describe() {
-	switch status := e.live.GetStatus(); {
+	status := e.live.GetStatus()
+	switch {
 	case status == containerpb.NodePool_ERROR && len(e.Steps) == 0:
 		e.Refuse("apply.pool-broken", "nodePool", "GKE reports the pool as unusable. Destroy it, mend the cause, and apply again. %s", fleet.PoolTrouble(e.live))
 	case status == containerpb.NodePool_ERROR, status == containerpb.NodePool_RUNNING_WITH_ERROR:
@@ -183,7 +184,8 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 	var sent []string
 	for _, name := range names {
 		value, stated := members(steps.Only(want, name))[name]
-		switch field := steps.FieldOf(want, name); {
+		field := steps.FieldOf(want, name)
+		switch {
 		case wrapped[name] != "":
 			was[name], is[name] = wrap(wrapped[name], members(steps.Only(held, name))[name]), wrap(wrapped[name], value)
 		case !e.UpgradeUnfinished && steps.AlreadySo(name, live, held, want), !stated && (name == "version" || name == "locations"):
@@ -201,7 +203,8 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 	if len(was) > 0 {
 		step.Call.Was = was.JSON()
 	}
-	switch renews := steps.Minus(sent, poolLive); {
+	renews := steps.Minus(sent, poolLive)
+	switch {
 	case len(renews) > 0:
 		step.Reason, e.renews = "GKE makes every node anew for this.", append(e.renews, renews...)
 	case slices.Contains(sent, "locations"):

@@ -31,7 +31,8 @@ func statedVM(live *computepb.Instance) *computepb.Instance {
 	vm := steps.StatedForm(live)
 	vm.Labels = steps.WithoutGoogles(vm.Labels, nil)
 	for i, attached := range vm.Disks {
-		if vm.Disks[i] = steps.Only(attached, "boot", "autoDelete", "deviceName", "mode", "interface", "source"); attached.GetType() == "SCRATCH" {
+		vm.Disks[i] = steps.Only(attached, "boot", "autoDelete", "deviceName", "mode", "interface", "source")
+		if attached.GetType() == "SCRATCH" {
 			vm.Disks[i].Type = attached.Type
 		}
 	}
@@ -88,7 +89,8 @@ func (live foundVM) dropEphemeral(nic *computepb.NetworkInterface) {
 
 // unownable says why a disk cannot be stated as one that the VM is made with, or returns "".
 func (live foundVM) unownable(link plan.Link) string {
-	switch disk := live.Volumes[link]; {
+	disk := live.Volumes[link]
+	switch {
 	case link.Project != live.Link.Project:
 		return "it is in another project"
 	case len(disk.GetUsers()) > 1, attachmentOf(live.Instance, link).GetMode() == "READ_ONLY":

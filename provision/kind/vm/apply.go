@@ -45,7 +45,8 @@ func (b *builder) clearDisks() (last int) {
 		step := steps.Deletion(disk.Link, why+" It is made anew, without its data.")
 		step.Loses = []string{b.DescribeDisk(disk.Link)}
 		b.RefuseSharedDisk(disk.Link)
-		if last = b.Add(step, b.Ends()...); disk.Slot < 0 {
+		last = b.Add(step, b.Ends()...)
+		if disk.Slot < 0 {
 			last = b.Insert(disk.Link, disk.Body, "It takes the place of the old one.", last)
 		}
 	}
@@ -64,7 +65,8 @@ func (b *builder) createVM(reason string) {
 			call.Makes = append(call.Makes, job.Byproduct{Link: disk.Link, Body: plan.Canonical(disk.Body)})
 		}
 	}
-	if call.Body = plan.Canonical(body); b.Ledger.Find(call.Target) != nil && !b.Owns(call.Target) {
+	call.Body = plan.Canonical(body)
+	if b.Ledger.Find(call.Target) != nil && !b.Owns(call.Target) {
 		reason = steps.VanishedReason
 	}
 	b.Add(job.Step{Title: "Create " + call.Target.Label(), Reason: reason, Call: call}, b.Ends()...)

@@ -151,7 +151,8 @@ func (e *vmEdit) changeStopped() {
 	stop, restart := 0, Stopped(e.live) && notes.Interrupted == run
 	if len(all) > 0 && !Stopped(e.live) {
 		step := stopStep(e.live, "Google changes the "+plan.Each(all)+" only while the VM is stopped.")
-		if restart = !slices.Contains([]string{"STOPPING", "PENDING_STOP", "SUSPENDING", "SUSPENDED"}, e.live.GetStatus()); restart {
+		restart = !slices.Contains([]string{"STOPPING", "PENDING_STOP", "SUSPENDING", "SUSPENDED"}, e.live.GetStatus())
+		if restart {
 			step.Call.Records = steps.Marshal(vmNotes{Interrupted: run})
 		}
 		e.Then(step)
@@ -170,7 +171,8 @@ func (e *vmEdit) changeStopped() {
 	e.moveInterfaces()
 	if restart {
 		step := startStep(e.Link, "It is started again even if a change before this fails.")
-		if step.Undoes = stop; stop == 0 {
+		step.Undoes = stop
+		if stop == 0 {
 			step.Reason = "An earlier change stopped it, and did not get to start it."
 			e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "An earlier change left the VM stopped. This one starts it."}
 		}
@@ -243,7 +245,8 @@ func (e *vmEdit) changeDisks() {
 		}
 	}
 	for _, link := range disksOf(e.Want) {
-		switch held, want := attachmentOf(e.Held, link), attachmentOf(e.Want, link); {
+		held, want := attachmentOf(e.Held, link), attachmentOf(e.Want, link)
+		switch {
 		case held == nil || e.Creates(link):
 			next := proto.CloneOf(e.Held)
 			next.Disks = append(steps.Minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)}), want)

@@ -133,7 +133,8 @@ func likeStated(live, stated *computepb.NetworkInterface) {
 	}
 	open(&live.Network, stated.Network)
 	open(&live.Subnetwork, stated.Subnetwork)
-	if open(&live.NetworkIP, stated.NetworkIP); strings.Contains(stated.GetNetworkIP(), "/") { // the link of an address
+	open(&live.NetworkIP, stated.NetworkIP)
+	if strings.Contains(stated.GetNetworkIP(), "/") { // the link of an address
 		live.NetworkIP = stated.NetworkIP
 	}
 	for _, access := range live.AccessConfigs {
@@ -185,7 +186,8 @@ func (c comparison) compareAttachments() {
 	planned := c.in.vmBody().Disks
 	for slot, attached := range slices.Backward(planned) {
 		link, field := plan.LinkOf(attached.GetSource()), plan.Item("instance.disks", slot)
-		switch mine, theirs := attachmentOf(c.Mine, link), attachmentOf(c.Theirs, link); {
+		mine, theirs := attachmentOf(c.Mine, link), attachmentOf(c.Theirs, link)
+		switch {
 		case mine == nil:
 		case theirs == nil:
 			c.compareDetached(slot, link)
@@ -269,7 +271,8 @@ func (c comparison) compareIAM() {
 		c.Drift.Add(steps.Difference{
 			Change: plan.Change{Field: plan.Member("iam", role), Old: members(mine[role]), New: members(theirs[role])},
 			Keep: func(p *plan.Plan) {
-				if p.IAM = steps.TakeKey(p.IAM, theirs, role); len(p.IAM) == 0 {
+				p.IAM = steps.TakeKey(p.IAM, theirs, role)
+				if len(p.IAM) == 0 {
 					p.IAM = nil
 				}
 			},

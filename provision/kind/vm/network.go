@@ -97,7 +97,8 @@ func (e *vmEdit) changeInterfaces(adding bool) {
 		if stack := e.nicDue(i, nicStack...); adding && len(stack) > 0 {
 			patch("Set the "+plan.Each(stack), want, stack...)
 		}
-		switch due := len(e.nicDue(i, "accessConfigs")) > 0; {
+		due := len(e.nicDue(i, "accessConfigs")) > 0
+		switch {
 		case due && !adding && len(held.AccessConfigs) > 0:
 			e.changeInterface(i, job.Step{Title: "Remove the external address" + of, Reason: "Live, but connections through it end.",
 				Call: &job.Call{Verb: job.DeleteAccessConfig}}, &computepb.NetworkInterface{}, "accessConfigs")
