@@ -112,6 +112,13 @@ func TestSeveralGroupsRollInTheChosenOrder(t *testing.T) {
 
 	page.Click("Roll out 2 plans in order")
 	page.See("Roll out group control-plane")
+	page.Click("Roll out 2 plans in order")
+	page.See("Roll out group control-plane", "Roll out group workers", "Waiting for the job before it")
+	page.Inspect("job-parent")
+	page.Click("Roll out group control-plane")
 	page.Click("Next: workers")
-	page.See("Roll out group workers", "The job before it", "Every VM is on")
+	page.See("Roll out group workers", "Part of", "Every VM is on")
+	page.Click("Roll out 2 plans in order")
+	page.See("Done.")
+	page.InspectVariant("job-parent-done")
 }

@@ -40,9 +40,9 @@ type GroupDetail struct {
 	UpToDate int  `json:"upToDate"`
 	VMs      []VM `json:"vms"`
 	// Sources names what judges the VMs' health. With none, a VM counts as serving once it runs.
-	Sources []string `json:"sources,omitempty"`
+	Sources []string `json:"sources"`
 	// Overrides lists the settings that a rollout has yet to put back.
-	Overrides []string `json:"overrides,omitempty"`
+	Overrides []string `json:"overrides"`
 }
 
 // Action is something that a group is doing to some of its VMs.
@@ -134,7 +134,7 @@ func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), status.Group)
 	counts := status.Group.Counts()
 	return GroupDetail{
-		Group: known.groupOf(status.Group, status.Err), Sources: health.Names(status.Group.Sources()), Overrides: managed.Overrides,
+		Group: known.groupOf(status.Group, status.Err), Sources: texts(health.Names(status.Group.Sources())), Overrides: texts(managed.Overrides),
 		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(status.Group.VMs, vmOf),
 	}, err
 }

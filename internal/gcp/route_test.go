@@ -125,7 +125,8 @@ func TestChangesAndReadsAskForOneVersionOfTheAPI(t *testing.T) {
 	client, google := answering(t, func(int) (int, string) { return http.StatusOK, `{"name": "web"}` })
 	_, readErr := client.Group(t.Context(), web)
 	_, sendErr := client.Send(t.Context(), job.Call{Verb: job.Delete, Target: web}, "id")
-	read, sent := google.requests[0].Header.Get("X-Goog-Api-Version"), google.requests[1].Header.Get("X-Goog-Api-Version")
+	read := strings.Join(google.requests[0].Header["x-goog-api-version"], "") //nolint:staticcheck // Google's client spells it so
+	sent := google.requests[1].Header.Get("X-Goog-Api-Version")
 	if readErr != nil || sendErr != nil || read != sent {
 		t.Errorf("read with %q (%v), sent with %q (%v): update computeVersion", read, readErr, sent, sendErr)
 	}

@@ -62,12 +62,20 @@ var bodies = map[plan.Collection]proto.Message{
 	plan.Disks: &computepb.Disk{}, plan.ResourcePolicies: &computepb.ResourcePolicy{}, plan.NodePools: &containerpb.NodePool{},
 }
 
+// BlankOf returns an empty body of a collection's type, or nil if Google's client has none for it.
+func BlankOf(collection plan.Collection) proto.Message {
+	if body := bodies[collection]; body != nil {
+		return blank(body)
+	}
+	return nil
+}
+
 // CheckLedger fails if a line's body cannot be read. A decision would take such a resource for an empty one.
 func CheckLedger(ledger job.Ledger) error {
 	for _, line := range ledger {
 		err := json.Unmarshal(line.Applied, &Object{})
-		if body, typed := bodies[line.Link.Collection]; typed {
-			err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(line.Applied, body.ProtoReflect().New().Interface())
+		if body := BlankOf(line.Link.Collection); body != nil {
+			err = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(line.Applied, body)
 		}
 		if err != nil {
 			return fmt.Errorf("the database's record of %s cannot be read, so release the plan and adopt it again: %w", line.Link.Label(), err)
