@@ -288,5 +288,6 @@ func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
 			o.wantSettled(o.before)
 			o.want(o.before.Autoscaling != nil || len(o.vms(o.before)) == o.size, "the group has %d VMs", len(o.vms(o.before)))
 		}
+	default:
 	}
 }

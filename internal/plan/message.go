@@ -95,6 +95,7 @@ func textOfScalar(field protoreflect.FieldDescriptor, held protoreflect.Value) s
 		if named := field.Enum().Values().ByNumber(held.Enum()); named != nil {
 			return string(named.Name())
 		}
+	default:
 	}
 	return held.String()
 }

@@ -28,6 +28,7 @@ func Resolve(stated *Plan, facts *Facts) (*Plan, []Derivation) {
 		r.deriveInstanceGroup()
 	case KindNodePool:
 		r.derivePool()
+	case KindTemplate: // it has only its VM settings
 	}
 	r.expandDisks()
 	return r.Plan, r.derived

@@ -64,6 +64,7 @@ func (v *value) yaml() *yaml.Node {
 			node.Style = yaml.FlowStyle
 		}
 		return node
+	default:
 	}
 	keys := v.keys()
 	if v.shape.form == object && v.shape.member("project") == nil {

@@ -72,14 +72,14 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if err != nil {
 		return nil, err
 	}
-	notes := append(c.notes, stated.Locate(forbidden)...)
+	notes := slices.Concat(c.notes, stated.Locate(forbidden))
 	findings := append(e.Findings(stated, c.facts), notes...)
 	if joined != nil {
 		underWay := steps.Warning("apply.under-way", "", "A job has begun to apply this revision. The button leads to it.")
 		return &job.Preview{Title: joined.Title, Steps: joined.Steps, Findings: append(findings, underWay)}, nil
 	}
 	if c.conflict != nil || findings.HasErrors() {
-		return &job.Preview{Findings: findings}, nil
+		return &job.Preview{Findings: findings}, nil //nolint:nilerr // a conflict is among the findings
 	}
 	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger}
 	if in.Ledger == nil {

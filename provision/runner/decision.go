@@ -84,6 +84,7 @@ func (w *work) takeIn(ctx context.Context, decision rollout.Decision) {
 		w.end(job.StepSkipped, decision.Outcome)
 	case job.Paused:
 		w.TroubleSince = time.Time{}
+	default:
 	}
 }
 

@@ -204,6 +204,7 @@ func hold(fields object, r *resource) {
 		if r.link.Regional() {
 			fields["templateScope"] = plan.ScopeRegional
 		}
+	default:
 	}
 	merge(fields, r.fields)
 }

@@ -43,6 +43,7 @@ func (s *shown) respell(r *resource) {
 		delete(values, "type")
 	case plan.InstanceGroups:
 		delete(values, "size")
+	default:
 	}
 }
 
