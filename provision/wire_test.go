@@ -93,6 +93,9 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	chosen := w.note(request)
+	if chosen == "" && strings.HasSuffix(request.URL.Path, "/machineTypes") {
+		return w.listMachineTypes(request)
+	}
 	if chosen == "" {
 		return w.next.RoundTrip(request)
 	}
@@ -108,6 +111,23 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 		w.kill()
 	}
 	return nil, errors.New(string(chosen))
+}
+
+// machineTypes holds the pages of that list by their address. They are long, and the same in every world.
+var machineTypes sync.Map
+
+func (w *wire) listMachineTypes(request *http.Request) (*http.Response, error) {
+	page, known := machineTypes.Load(request.URL.String())
+	if !known {
+		response, err := w.next.RoundTrip(request)
+		if err != nil || response.StatusCode != http.StatusOK {
+			return response, err
+		}
+		defer response.Body.Close()
+		page = must(io.ReadAll(response.Body))
+		machineTypes.Store(request.URL.String(), page)
+	}
+	return served(func(rw http.ResponseWriter, _ *http.Request) { _, _ = rw.Write(page.([]byte)) }).RoundTrip(request)
 }
 
 // served answers requests with a handler, over no socket.

@@ -138,12 +138,11 @@ func (w *world) start() {
 	w.slices.Go(func() {
 		var busy sync.Map
 		for ctx.Err() == nil {
-			open, _ := service.store.Jobs(ctx, db.JobFilter{NotEnded: true})
-			for _, j := range open {
-				if _, taken := busy.LoadOrStore(j.ID, true); !taken {
+			for _, id := range runnable(ctx, service.store) {
+				if _, taken := busy.LoadOrStore(id, true); !taken {
 					w.slices.Go(func() {
-						defer busy.Delete(j.ID)
-						w.work(ctx, service, j.ID)
+						defer busy.Delete(id)
+						w.work(ctx, service, id)
 					})
 				}
 			}
@@ -153,6 +152,18 @@ func (w *world) start() {
 			}
 		}
 	})
+}
+
+// runnable asks first for the counts, which are cheap: it runs for every simulated second.
+func runnable(ctx context.Context, store *db.Store) (ids []string) {
+	if counts, _ := store.CountJobs(ctx); counts[job.Queued]+counts[job.Running] == 0 {
+		return nil
+	}
+	open, _ := store.Jobs(ctx, db.JobFilter{NotEnded: true, NotWaiting: true})
+	for _, j := range open {
+		ids = append(ids, j.ID)
+	}
+	return ids
 }
 
 func (w *world) work(ctx context.Context, service *Service, id string) {
