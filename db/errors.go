@@ -1,8 +1,11 @@
 package db
 
 import (
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
@@ -35,8 +38,9 @@ const (
 var (
 	sqliteCauses = map[int]string{
 		sqlite3.SQLITE_FULL: diskFull, sqlite3.SQLITE_BUSY: lockedOut, sqlite3.SQLITE_READONLY: notWritable, sqlite3.SQLITE_IOERR: notWritable,
+		sqlite3.SQLITE_CANTOPEN: unreachable,
 	}
-	postgresCauses = map[string]string{"53100": diskFull, "55P03": lockedOut, "25006": notWritable, "57P01": unreachable}
+	postgresCauses = map[string]string{"53100": diskFull, "55P03": lockedOut, "25006": notWritable, "57P01": unreachable, "57P02": unreachable}
 )
 
 // failed wraps a driver's error, if there is one.
@@ -48,6 +52,8 @@ func failed(doing string, err error) error {
 		cause = unreachable
 	} else if fault, ok := errors.AsType[*pgconn.PgError](err); ok {
 		cause = postgresCauses[fault.Code]
+	} else if connectionLost(err) {
+		cause = unreachable
 	}
 	switch {
 	case err == nil:
@@ -57,4 +63,10 @@ func failed(doing string, err error) error {
 	default:
 		return fmt.Errorf("%s the database: %w", doing, err)
 	}
+}
+
+// connectionLost reports whether PostgreSQL went away in the middle of a statement.
+func connectionLost(err error) bool {
+	_, broken := errors.AsType[*net.OpError](err)
+	return broken || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn)
 }

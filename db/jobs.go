@@ -76,6 +76,12 @@ func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 	return r.jobs(ctx, fmt.Sprintf("where %s order by id desc limit %d offset %d", strings.Join(where, " and "), f.Limit, max(f.Offset, 0)), args...)
 }
 
+// LastTries lists, newest first, the latest job that applied each of some revisions of a plan.
+func (r reads) LastTries(ctx context.Context, planID string, span Span) ([]job.Job, error) {
+	return r.jobs(ctx, `where id in (select max(id) from jobs where plan_id = $1 and kind = $2 and revision between $3 and $4 group by revision)
+		order by id desc`, planID, job.Apply, span.Oldest, span.Newest)
+}
+
 // Job reads a job with its steps. The steps are read second, so they are never older than the job's state.
 func (r reads) Job(ctx context.Context, id string) (*job.Job, error) {
 	found, err := r.jobs(ctx, `where id = $1`, id)
@@ -205,11 +211,6 @@ func (tx *Tx) AddEvent(ctx context.Context, id string, level job.Level, message 
 	}
 	return tx.exec(ctx, `insert into events (job_id, number, time, level, message) select id, last_event, $2, $3, $4 from jobs where id = $1`,
 		id, now(), level, message)
-}
-
-// PruneEvents deletes the logs of the jobs that ended before a time. The jobs and their steps stay.
-func (tx *Tx) PruneEvents(ctx context.Context, before time.Time) error {
-	return tx.exec(ctx, `delete from events where job_id in (select id from jobs where ended_at > 0 and ended_at < $1)`, before.UnixMilli())
 }
 
 // CountJobs counts the jobs in each state.

@@ -63,9 +63,16 @@ func scanRevision(rows *sql.Rows) (r Revision, err error) {
 	return r, err
 }
 
-// Revisions lists a plan's revisions, newest first.
-func (r reads) Revisions(ctx context.Context, planID string) ([]Revision, error) {
-	return all(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 order by number desc`, planID)
+// Span is a run of a plan's revisions, which are numbered from 1 without gaps. It includes both its ends.
+type Span struct{ Oldest, Newest int }
+
+// SpanTo returns the span of up to count revisions that ends with the given one.
+func SpanTo(newest, count int) Span { return Span{Oldest: max(newest-count+1, 1), Newest: newest} }
+
+// Revisions lists some of a plan's revisions, newest first.
+func (r reads) Revisions(ctx context.Context, planID string, span Span) ([]Revision, error) {
+	return all(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 and number between $2 and $3 order by number desc`,
+		planID, span.Oldest, span.Newest)
 }
 
 // Revision reads one revision of a plan.

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
@@ -90,11 +91,20 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-// Ping fails unless the database can be read and a write can begin.
+// Ping fails unless the database can be read, and a write about as large as a job's can be committed. A write begins
+// even on a full disk, and a small one may fit where no real one does.
 func (s *Store) Ping(ctx context.Context) error {
-	return s.Write(ctx, func(tx *Tx) error {
-		_, err := all(ctx, tx.reads, scanText, `select name from secrets limit 1`)
+	const size = 32 << 10
+	if _, err := all(ctx, s.reads, scanText, `select id from probes`); err != nil {
 		return err
+	}
+	return s.Write(ctx, func(tx *Tx) error {
+		id := newID()
+		// The old row goes last, so that the new one has to find room.
+		if err := tx.exec(ctx, `insert into probes (id, padding) values ($1, $2)`, id, strings.Repeat(id, size/len(id))); err != nil {
+			return err
+		}
+		return tx.exec(ctx, `delete from probes where id <> $1`, id)
 	})
 }
 

@@ -176,6 +176,23 @@ func TestFullAndLockedDatabasesSaySo(t *testing.T) {
 	wantCause(lockedOut)
 }
 
+func TestPingFailsWhileNothingCanBeWritten(t *testing.T) {
+	for fault, mend := range map[string]string{
+		`pragma max_page_count = 1`: `pragma max_page_count = 1000000`,
+		`pragma query_only = 1`:     `pragma query_only = 0`,
+	} {
+		s := open(t, filepath.Join(t.TempDir(), "drover.db"))
+		for _, statement := range []string{mend, fault, mend} {
+			if _, err := s.writer.ExecContext(t.Context(), statement); err != nil {
+				t.Fatal(err)
+			}
+			if err := s.Ping(t.Context()); (err != nil) != (statement == fault) {
+				t.Errorf("after %s: %v", statement, err)
+			}
+		}
+	}
+}
+
 func TestOddTextIsStoredAndOnlyOldEndedJobsLoseTheirEvents(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *Store) {
 		ctx := t.Context()
@@ -187,9 +204,10 @@ func TestOddTextIsStoredAndOnlyOldEndedJobsLoseTheirEvents(t *testing.T) {
 			return cmp.Or(tx.SetState(ctx, old, job.Failed, ""), tx.SetState(ctx, paused, job.Paused, ""))
 		})
 		time.Sleep(48 * time.Hour)
-		write(t, s, func(tx *Tx) error {
-			return cmp.Or(tx.SetState(ctx, recent, job.Failed, ""), tx.PruneEvents(ctx, time.Now().Add(-time.Hour)))
-		})
+		write(t, s, func(tx *Tx) error { return tx.SetState(ctx, recent, job.Failed, "") })
+		if err := s.Prune(ctx, time.Now().Add(-time.Hour)); err != nil {
+			t.Fatal(err)
+		}
 		for id, want := range map[string]int{old: 0, paused: 1, recent: 1, "no\x00such": 0} {
 			if events, err := s.Events(ctx, id, 0); err != nil || len(events) != want || want == 1 && events[0].Message != "a\uFFFDb\uFFFDc" {
 				t.Errorf("%q has %v, %v", id, events, err)

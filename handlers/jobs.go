@@ -157,7 +157,7 @@ func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	} else if err != nil {
 		return err
 	}
-	history, err := p.history(r, saved, briefHistory)
+	history, err := p.history(r, saved, saved.Revision, briefHistory)
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,9 @@ import (
 const (
 	// offersWait is how long a page waits to hear of newer images. Plans must open while Google is away.
 	offersWait = 2 * time.Second
-	// revisionsShown is how many revisions a plan's page lists unless it is asked for all.
+	// revisionsShown is how many revisions a plan's page lists, and jobsShown how many jobs.
 	revisionsShown = 10
+	jobsShown      = 5
 )
 
 func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
@@ -93,13 +94,35 @@ func (p *Pages) planToChange(r *http.Request) (*db.Plan, error) {
 	return saved, Actor(r).Need(access.Operator, saved.Key.Project)
 }
 
-func (p *Pages) history(r *http.Request, saved *db.Plan, shown int) (h views.History, err error) {
+// history reads the revisions that are shown, the one before them, and the last try of each. Its cost does not depend on
+// how many more there are.
+func (p *Pages) history(r *http.Request, saved *db.Plan, newest, shown int) (h views.History, err error) {
 	h = views.History{Plan: *saved, Shown: shown}
-	if h.Revisions, err = p.service.Revisions(r.Context(), Actor(r), saved.ID); err != nil {
+	if h.Revisions, err = p.service.Revisions(r.Context(), Actor(r), saved.ID, db.SpanTo(newest, shown+1)); err != nil {
 		return h, err
 	}
-	h.Jobs, err = p.service.Jobs(r.Context(), Actor(r), db.JobFilter{PlanID: saved.ID})
+	h.Jobs, err = p.service.LastTries(r.Context(), Actor(r), saved.ID, db.SpanTo(newest, shown))
 	return h, err
+}
+
+// addPast adds a plan's newest revision and latest jobs, and the revisions that the address asks for.
+func (p *Pages) addPast(r *http.Request, view *views.PlanView) error {
+	before, err := Number("before", r.URL.Query().Get("before"))
+	if err != nil {
+		return err
+	}
+	newest, shown := view.Revision, revisionsShown
+	if before > 1 {
+		newest, shown = min(before-1, newest), pageSize
+	}
+	if view.History, err = p.history(r, &view.Plan, newest, shown); err != nil {
+		return err
+	}
+	if view.Newest, err = p.service.Revision(r.Context(), Actor(r), view.ID, view.Revision); err != nil {
+		return err
+	}
+	view.Jobs, err = p.service.Jobs(r.Context(), Actor(r), db.JobFilter{PlanID: view.ID, Limit: jobsShown})
+	return err
 }
 
 func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
@@ -111,11 +134,8 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	view, shown := views.PlanView{PlanRow: rows[0]}, revisionsShown
-	if r.URL.Query().Get("revisions") == "all" {
-		shown = saved.Revision
-	}
-	if view.History, err = p.history(r, saved, shown); err != nil {
+	view := views.PlanView{PlanRow: rows[0]}
+	if err := p.addPast(r, &view); err != nil {
 		return err
 	}
 	if view.Ledger, err = p.service.Ledger(r.Context(), Actor(r), saved.ID); err != nil {
@@ -165,7 +185,7 @@ func (p *Pages) showRevision(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	history, err := p.history(r, saved, 0)
+	history, err := p.history(r, saved, revision.Number, 1)
 	if err != nil {
 		return err
 	}

@@ -188,7 +188,7 @@ func TestAdoptingTwiceMakesOnePlanAndLettingGoDeletesNothing(t *testing.T) {
 		inventory := w.inventory()
 		stated := w.adopt(webGroup)
 		w.adopt(webGroup)
-		w.want(len(must(w.Revisions(w.ctx, owner, w.planID(stated)))) == 1, "the second adoption added a revision")
+		w.want(must(w.Plan(w.ctx, owner, w.planID(stated))).Revision == 1, "the second adoption added a revision")
 		w.ok(w.release(w.planID(stated)))
 		w.want(len(w.owned()) == 0 && slices.Equal(w.inventory(), inventory), "owned %v, in the cloud %v", w.owned(), w.inventory())
 	})

@@ -26,7 +26,7 @@ func TestCreationRunsIndependentStepsTogetherAndEndsOnHealthyVMs(t *testing.T) {
 			w.want(event.Number == i+1, "event %d is numbered %d", i+1, event.Number)
 		}
 		w.wantNoChange(p)
-		w.want(len(must(w.Revisions(w.ctx, owner, j.PlanID))) == 1, "the same document made another revision")
+		w.want(len(must(w.Revisions(w.ctx, owner, j.PlanID, db.SpanTo(2, 2)))) == 1, "the same document made another revision")
 	})
 }
 

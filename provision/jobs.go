@@ -24,6 +24,18 @@ func (s *Service) Jobs(ctx context.Context, actor access.Actor, filter db.JobFil
 	return jobs, err
 }
 
+// LastTries lists, newest first, the latest job that applied each of some revisions of a plan.
+func (s *Service) LastTries(ctx context.Context, actor access.Actor, planID string, span db.Span) ([]job.Job, error) {
+	if _, err := s.env.Plan(ctx, actor, access.Viewer, planID); err != nil {
+		return nil, err
+	}
+	jobs, err := s.store.LastTries(ctx, planID, span)
+	for i := range jobs {
+		redactJob(actor, &jobs[i])
+	}
+	return jobs, err
+}
+
 // Job reads a job.
 func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
 	j, err := s.store.Job(ctx, id)

@@ -47,12 +47,12 @@ func (s *Service) PlanByKey(ctx context.Context, actor access.Actor, key plan.Ke
 	return stored, request.Found(err, "plan")
 }
 
-// Revisions lists a plan's revisions, newest first.
-func (s *Service) Revisions(ctx context.Context, actor access.Actor, planID string) ([]db.Revision, error) {
+// Revisions lists some of a plan's revisions, newest first.
+func (s *Service) Revisions(ctx context.Context, actor access.Actor, planID string, span db.Span) ([]db.Revision, error) {
 	if _, err := s.env.Plan(ctx, actor, access.Viewer, planID); err != nil {
 		return nil, err
 	}
-	revisions, err := s.store.Revisions(ctx, planID)
+	revisions, err := s.store.Revisions(ctx, planID, span)
 	for i := range revisions {
 		if err := redactRevision(actor, &revisions[i]); err != nil {
 			return nil, err

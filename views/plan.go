@@ -45,16 +45,27 @@ type PlansView struct {
 	Pager  Pager
 }
 
-// History is a plan's revisions, newest first, and how their jobs ended.
+// History is a run of a plan's revisions, newest first, and the last job that applied each.
 type History struct {
 	Plan      db.Plan
 	Revisions []db.Revision
 	Jobs      []job.Job
-	// Shown is how many revisions are drawn.
+	// Shown is how many revisions are drawn. One more is there to compare the last with, if the plan has it.
 	Shown int
 }
 
 func (h History) shown() []db.Revision { return h.Revisions[:min(h.Shown, len(h.Revisions))] }
+
+// pager leads to the revisions after and before those that are shown.
+func (h History) pager() (newest, older string) {
+	if h.Revisions[0].Number < h.Plan.Revision {
+		newest = PlanURL(h.Plan.ID)
+	}
+	if h.Shown < len(h.Revisions) {
+		older = fmt.Sprint(PlanURL(h.Plan.ID), "?before=", h.Revisions[h.Shown-1].Number)
+	}
+	return newest, older
+}
 
 // lastTry returns the latest job that applied a revision, or nil.
 func (h History) lastTry(number int) *job.Job {
@@ -130,8 +141,11 @@ func fieldName(path string) string { return path[strings.LastIndex(path, ".")+1:
 // PlanView is a plan's page.
 type PlanView struct {
 	PlanRow
+	Newest  *db.Revision
 	History History
-	Ledger  job.Ledger
+	// Jobs are the plan's latest.
+	Jobs   []job.Job
+	Ledger job.Ledger
 	// Template is the current link of a plan of kind template, and Behind counts the groups that use an older one.
 	Template plan.Link
 	Behind   int

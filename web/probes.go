@@ -8,6 +8,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/access"
+	"drover/internal/inflight"
 )
 
 // readyTimeout is how long the database may take before the server counts as not ready.
@@ -16,15 +17,25 @@ const readyTimeout = 3 * time.Second
 // probes answers /healthz and /readyz under any host name and with no sign-in. Google plays no part in either: while
 // it is away, Drover is where people learn that.
 func probes(config Config) func(http.Handler) http.Handler {
+	// Anyone may ask, and the answer takes a write, so those who ask at the same time share one.
+	var pings inflight.Group[bool]
+	ping := func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, readyTimeout)
+		defer cancel()
+		_, err := pings.Join("", func() (bool, error) {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+			defer cancel()
+			return true, config.Store.Ping(ctx)
+		}).Wait(ctx)
+		return err
+	}
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch r.URL.Path {
 			case "/healthz":
 			case "/readyz":
-				ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-				defer cancel()
-				if err := config.Store.Ping(ctx); err != nil {
-					config.Log.WarnContext(ctx, "not ready", "error", err)
+				if err := ping(r.Context()); err != nil {
+					config.Log.WarnContext(r.Context(), "not ready", "error", err)
 					http.Error(w, "the database cannot be used", http.StatusServiceUnavailable)
 					return
 				}

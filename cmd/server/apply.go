@@ -21,7 +21,7 @@ type changer struct {
 }
 
 func newChanger(f *flags) *changer {
-	c := &changer{client: newClient(f)}
+	c := &changer{client: newPatientClient(f)}
 	f.BoolVar(&c.dryRun, "dry-run", false, "Show what would be done, and do nothing")
 	f.BoolVar(&c.consent.AllowDataLoss, "allow-data-loss", false, "Accept that data disks or stateful addresses are deleted or left unprotected")
 	f.StringVar(&c.bypass, "bypass-approval", "", "As an admin, go ahead without a second person, for this audited `reason`")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -26,7 +27,7 @@ func (c *changer) approved(ctx context.Context, t *terminal, refusal error) (sta
 		approval, err = postJSON[api.Approval](ctx, c.client, path+"/bypass", api.Verdict{Reason: c.bypass})
 	} else {
 		fmt.Fprintf(t.out, "Waiting for a second person to approve %s\n", c.origin()+path)
-		approval, err = c.awaitVerdict(ctx, path)
+		approval, err = c.awaitVerdict(ctx, t, path)
 	}
 	if err != nil {
 		return started, fmt.Errorf("%w\nThe request is at %s", err, c.origin()+path)
@@ -40,16 +41,17 @@ func (c *changer) approved(ctx context.Context, t *terminal, refusal error) (sta
 	return started, nil
 }
 
-// awaitVerdict rides out a restart of the server, as following a job does.
-func (c *client) awaitVerdict(ctx context.Context, path string) (api.Approval, error) {
-	for heard := time.Now(); ; {
-		approval, err := get[api.Approval](ctx, c, path)
+// awaitVerdict rides out a restart of the server or its database, as following a job does.
+func (c *client) awaitVerdict(ctx context.Context, t *terminal, path string) (api.Approval, error) {
+	var away outage
+	for {
+		approval, err := callOnce[api.Approval](ctx, c, http.MethodGet, path, nil)
 		switch {
 		case ctx.Err() != nil:
 			return approval, errors.New("interrupted; the job still starts if it is approved")
 		case err == nil && approval.State == string(db.Pending):
-			heard = time.Now()
-		case !errors.Is(err, errNoServer), time.Since(heard) > reconnectFor:
+			away.end()
+		case !away.wait(ctx, t.err, err):
 			return approval, err
 		}
 		select {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -28,6 +29,8 @@ var errNoServer = errors.New("no answer from Drover")
 type client struct {
 	url   *address
 	token *string
+	// waiting, if set, makes each call wait for a database that is away, and is where it says so.
+	waiting io.Writer
 }
 
 func newClient(f *flags) *client {
@@ -35,6 +38,13 @@ func newClient(f *flags) *client {
 		url:   f.address("url", "The server's `URL` (default http://"+defaultListen+")"),
 		token: f.String("token", "", "The server's `token`. Prefer the variable, which other users cannot see"),
 	}
+}
+
+// newPatientClient is newClient for a command that follows a job, and so is expected to take its time.
+func newPatientClient(f *flags) *client {
+	c := newClient(f)
+	c.waiting = f.notices
+	return c
 }
 
 func (c *client) origin() string { return cmp.Or(c.url.String(), "http://"+defaultListen) }
@@ -64,7 +74,19 @@ func (c *client) send(ctx context.Context, method, path string, body []byte, acc
 	return nil, failure.Error
 }
 
-func call[T any](ctx context.Context, c *client, method, path string, body []byte) (answer T, err error) {
+// call may send a request again that the database refused. Nothing of it was stored, or if the commit got through after
+// all, the server takes the second for a double click. A request that got no answer is never sent again.
+func call[T any](ctx context.Context, c *client, method, path string, body []byte) (T, error) {
+	var away outage
+	for {
+		answer, err := callOnce[T](ctx, c, method, path, body)
+		if c.waiting == nil || !databaseDown(err) || !away.wait(ctx, c.waiting, err) {
+			return answer, err
+		}
+	}
+}
+
+func callOnce[T any](ctx context.Context, c *client, method, path string, body []byte) (answer T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	response, err := c.send(ctx, method, path, body, "application/json")

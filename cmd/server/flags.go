@@ -11,12 +11,16 @@ import (
 )
 
 // flags are a command's flags. Each can also be set by a variable, which the flag overrides.
-type flags struct{ *flag.FlagSet }
+type flags struct {
+	*flag.FlagSet
+	// notices is where the command says what it is waiting for.
+	notices io.Writer
+}
 
 func newFlags() *flags {
 	set := flag.NewFlagSet("", flag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	return &flags{set}
+	return &flags{FlagSet: set}
 }
 
 // variable returns the name of a flag's environment variable.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -17,34 +16,21 @@ import (
 	"drover/internal/plan"
 )
 
-const (
-	// A job outlives its server, so a stream that breaks is tried again for long enough to ride out a restart.
-	reconnectEvery = 500 * time.Millisecond
-	reconnectFor   = 5 * time.Minute
-	maxEventSize   = 1 << 20
-)
+const maxEventSize = 1 << 20
 
 // follow prints a job's events after the given one until the job ends or pauses, and fails unless it is then in the
 // wanted state.
 func (c *client) follow(ctx context.Context, t *terminal, id string, after int, want job.State) error {
-	f := &follower{client: c, t: t, id: id, last: after, heard: time.Now()}
-	for warned := false; ; warned = true {
+	f := &follower{client: c, t: t, id: id, last: after}
+	for {
 		final, err := f.attempt(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return fmt.Errorf("interrupted; the job goes on at %s", c.jobURL(id))
 		case err == nil:
 			return f.conclude(final, want)
-		case !errors.Is(err, errNoServer):
-			return err
-		case time.Since(f.heard) > reconnectFor:
-			return fmt.Errorf("%w\nThe job goes on when the server is back: %s", err, c.jobURL(id))
-		case !warned:
-			fmt.Fprintln(t.err, "Lost the server. Waiting for it to come back; the job is safe.")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(reconnectEvery):
+		case !f.outage.wait(ctx, t.err, err):
+			return fmt.Errorf("%w\nThe job is at %s", err, c.jobURL(id))
 		}
 	}
 }
@@ -58,7 +44,7 @@ type follower struct {
 	// last is the newest event printed.
 	last        int
 	lastMessage string
-	heard       time.Time
+	outage      outage
 }
 
 // attempt reads one connection's worth of events, and returns the job if the stream came to its proper end.
@@ -77,12 +63,12 @@ func (f *follower) attempt(ctx context.Context) (api.Job, error) {
 	lines, name := bufio.NewScanner(response.Body), ""
 	lines.Buffer(nil, maxEventSize)
 	for lines.Scan() {
-		f.heard = time.Now()
+		f.outage.end()
 		watchdog.Reset(silence)
 		field, value, _ := strings.Cut(lines.Text(), ": ")
 		switch {
 		case field == "event" && value == "done":
-			return get[api.Job](ctx, f.client, "/jobs/"+f.id)
+			return callOnce[api.Job](ctx, f.client, http.MethodGet, "/jobs/"+f.id, nil)
 		case field == "event":
 			name = value
 		case field == "data" && name == "log":

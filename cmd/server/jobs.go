@@ -22,7 +22,7 @@ var jobCommands = []command{
 // jobCommand gives a command to a job, and waits for the state that it should lead to, if there is one.
 func jobCommand(word job.Command, want job.State, summary string) command {
 	return command{string(word), "NAME|JOB", summary, func(f *flags) action {
-		c := newClient(f)
+		c := newPatientClient(f)
 		noWait := want == ""
 		if !noWait {
 			f.BoolVar(&noWait, "no-wait", false, "Return once the job has been told")

@@ -114,6 +114,7 @@ func commandName(args []string) (name string, rest []string) {
 
 func (c command) run(ctx context.Context, t *terminal, args []string) error {
 	flags := newFlags()
+	flags.notices = t.err
 	act := c.define(flags)
 	arguments, err := flags.read(args, t.getenv)
 	switch {

@@ -52,11 +52,10 @@ func rollbackCommand(f *flags) action {
 // previousRevision returns the revision that was in place before the plan's latest change. If that change did not go
 // through, this is the one still in place, so a rollback never overshoots.
 func (c *client) previousRevision(ctx context.Context, p api.Plan) (int, error) {
-	jobs, err := get[[]api.Job](ctx, c, "/jobs?limit=1000&planId="+p.ID)
+	jobs, err := c.latestApplies(ctx, p.ID)
 	if err != nil {
 		return 0, err
 	}
-	jobs = slices.DeleteFunc(jobs, func(j api.Job) bool { return j.Action != string(job.Apply) || waits(j) })
 	if len(jobs) > 0 && job.State(jobs[0].State).Active() {
 		return 0, fmt.Errorf("%q is still running. To turn it round, run: drover abort %s", jobs[0].Title, p.Name)
 	}
@@ -77,6 +76,20 @@ func (c *client) previousRevision(ctx context.Context, p api.Plan) (int, error) 
 		return 1, nil
 	}
 	return 0, errors.New("no other revision of " + p.Name + " has been in place; choose one with --revision")
+}
+
+// latestApplies lists the jobs that applied a plan, newest first, at least as far back as one that put another revision
+// in place than the newest job's.
+func (c *client) latestApplies(ctx context.Context, planID string) (applies []api.Job, err error) {
+	const limit = 25
+	for offset := 0; ; offset += limit {
+		page, err := get[[]api.Job](ctx, c, fmt.Sprintf("/jobs?planId=%s&limit=%d&offset=%d", planID, limit, offset))
+		last := len(page) < limit
+		applies = append(applies, slices.DeleteFunc(page, func(j api.Job) bool { return j.Action != string(job.Apply) || waits(j) })...)
+		if last || slices.ContainsFunc(applies, func(j api.Job) bool { return j.State == string(job.Succeeded) && j.Revision != applies[0].Revision }) {
+			return applies, err
+		}
+	}
 }
 
 func (c *changer) rollOut(ctx context.Context, t *terminal, requests ...api.RolloutRequest) error {

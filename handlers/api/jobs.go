@@ -12,20 +12,26 @@ import (
 	"drover/internal/job"
 )
 
-// An answer has usualJobs unless it is asked for more, and at most maxJobs.
-const usualJobs, maxJobs = 100, 1000
+// A list that only grows is answered with usualRows unless it is asked for more, and with at most maxRows.
+const usualRows, maxRows = 100, 1000
+
+// window reads which rows of such a list are wanted.
+func window(r *http.Request) (limit, offset int, err error) {
+	limit, limitErr := number(r, "limit")
+	offset, offsetErr := number(r, "offset")
+	if limit > maxRows {
+		return 0, 0, handlers.BadRequest(fmt.Sprintf(`"limit" may be at most %d.`, maxRows))
+	}
+	return cmp.Or(limit, usualRows), offset, cmp.Or(limitErr, offsetErr)
+}
 
 func (a *API) listJobs(r *http.Request) ([]Job, error) {
 	live, liveErr := flag(r, "live", false)
-	limit, limitErr := number(r, "limit")
-	offset, offsetErr := number(r, "offset")
-	if err := cmp.Or(liveErr, limitErr, offsetErr); err != nil {
+	limit, offset, windowErr := window(r)
+	if err := cmp.Or(liveErr, windowErr); err != nil {
 		return nil, err
 	}
-	if limit > maxJobs {
-		return nil, handlers.BadRequest(fmt.Sprintf(`"limit" may be at most %d.`, maxJobs))
-	}
-	filter := db.JobFilter{PlanID: r.URL.Query().Get("planId"), NotEnded: live, Limit: cmp.Or(limit, usualJobs), Offset: offset}
+	filter := db.JobFilter{PlanID: r.URL.Query().Get("planId"), NotEnded: live, Limit: limit, Offset: offset}
 	jobs, err := a.service.Jobs(r.Context(), handlers.Actor(r), filter)
 	return each(jobs, jobOf), err
 }

@@ -72,7 +72,11 @@ func (a *API) listRevisions(r *http.Request) ([]Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	revisions, err := a.service.Revisions(r.Context(), handlers.Actor(r), saved.ID)
+	limit, offset, err := window(r)
+	if err != nil {
+		return nil, err
+	}
+	revisions, err := a.service.Revisions(r.Context(), handlers.Actor(r), saved.ID, db.SpanTo(saved.Revision-offset, limit))
 	return each(revisions, revisionOf), err
 }
 

@@ -118,7 +118,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	var chores sync.WaitGroup
 	chores.Go(func() { r.repeat(ctx, sweepEvery, "looking for unfinished jobs", r.sweep) })
 	chores.Go(func() { r.repeat(ctx, credentialsEvery, "resuming jobs", r.resumeSignedIn) })
-	chores.Go(func() { r.repeat(ctx, pruneEvery, "pruning old events", r.prune) })
+	chores.Go(func() { r.repeat(ctx, pruneEvery, "pruning old jobs and drafts", r.prune) })
 	if r.Store.Shared() {
 		chores.Go(func() { r.repeat(ctx, relayEvery, "waking watchers", r.notifyAll) })
 	}

@@ -16,8 +16,6 @@ const (
 	relayEvery       = 500 * time.Millisecond
 	credentialsEvery = 15 * time.Second
 	pruneEvery       = time.Hour
-	// keepEvents is how long a job's log outlives it.
-	keepEvents = 90 * 24 * time.Hour
 )
 
 // repeat does a chore now and every so often, until ctx ends.
@@ -76,5 +74,5 @@ func (r *Runner) resume(ctx context.Context, tx *db.Tx, id string) error {
 }
 
 func (r *Runner) prune(ctx context.Context) error {
-	return r.Store.Write(ctx, func(tx *db.Tx) error { return tx.PruneEvents(ctx, time.Now().Add(-keepEvents)) })
+	return r.Store.Prune(ctx, time.Now().Add(-job.Retention))
 }
