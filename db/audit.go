@@ -60,11 +60,14 @@ func (r reads) AuditLog(ctx context.Context, f AuditFilter) ([]access.Entry, err
 	match(!f.Since.IsZero(), "time >=", f.Since.UnixMilli())
 	match(!f.Until.IsZero(), "time <", f.Until.UnixMilli())
 	match(f.Before != "", "id <", oneLine(f.Before))
-	return all(ctx, r, func(rows *sql.Rows) (e access.Entry, err error) {
-		k := &e.Key
-		err = rows.Scan(&e.ID, instant{&e.Time}, &e.Actor, &e.Deed, &e.Outcome, &k.Project, &k.Location, &k.Kind, &k.Cluster, &k.Name,
-			&e.Revision, &e.JobID, &e.Detail)
-		return e, err
-	}, fmt.Sprintf(`select id, time, actor, action, outcome, project, location, plan_kind, cluster, name, revision, job_id, detail
-		from audit where %s order by id desc limit %d`, strings.Join(where, " and "), f.Limit), args...)
+	return all(ctx, r, scanAuditEntry, fmt.Sprintf(selectAudit+`where %s order by id desc limit %d`, strings.Join(where, " and "), f.Limit), args...)
+}
+
+const selectAudit = `select id, time, actor, action, outcome, project, location, plan_kind, cluster, name, revision, job_id, detail from audit `
+
+func scanAuditEntry(rows *sql.Rows) (e access.Entry, err error) {
+	k := &e.Key
+	err = rows.Scan(&e.ID, instant{&e.Time}, &e.Actor, &e.Deed, &e.Outcome, &k.Project, &k.Location, &k.Kind, &k.Cluster, &k.Name,
+		&e.Revision, &e.JobID, &e.Detail)
+	return e, err
 }

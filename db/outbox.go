@@ -3,14 +3,44 @@ package db
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"slices"
+	"strings"
 	"time"
+
+	"drover/internal/access"
+	"drover/internal/job"
 )
 
-// Webhook is where a project's news goes, or that of all projects.
+// Topic is a kind of event that a webhook may take. The words are part of the JSON API.
+type Topic string
+
+// The topics.
+const (
+	TopicTrouble   Topic = "trouble"
+	TopicRecovery  Topic = "recovery"
+	TopicJobFailed Topic = "job-failed"
+	TopicJobDone   Topic = "job-done"
+	TopicApproval  Topic = "approval"
+)
+
+// Topics lists the topics.
+var Topics = []Topic{TopicTrouble, TopicRecovery, TopicJobFailed, TopicJobDone, TopicApproval}
+
+// TopicOf returns the topic of a job that has paused or ended in a state.
+func TopicOf(state job.State) Topic {
+	if state == job.Succeeded {
+		return TopicJobDone
+	}
+	return TopicJobFailed
+}
+
+// Webhook is where some of a project's news goes, or that of all projects.
 type Webhook struct {
-	Project string
+	ID, Project string
 	// URL is a secret: whoever has it can post to the channel.
-	URL string
+	URL    string
+	Topics []Topic
 	// Failure says why the last delivery, at TriedAt, failed. It is empty if that worked.
 	TriedAt time.Time
 	Failure string
@@ -18,69 +48,97 @@ type Webhook struct {
 	Waiting int
 }
 
-// Webhooks lists the webhooks by project.
+// Takes reports whether the webhook wants a topic's news of a project.
+func (w Webhook) Takes(topic Topic, project string) bool {
+	return (w.Project == project || w.Project == access.Everywhere) && slices.Contains(w.Topics, topic)
+}
+
+// Webhooks lists the webhooks by project, oldest first.
 func (r reads) Webhooks(ctx context.Context) ([]Webhook, error) {
 	return all(ctx, r, func(rows *sql.Rows) (w Webhook, err error) {
-		err = rows.Scan(&w.Project, &w.URL, instant{&w.TriedAt}, &w.Failure, &w.Waiting)
+		var topics string
+		err = rows.Scan(&w.ID, &w.Project, &w.URL, &topics, instant{&w.TriedAt}, &w.Failure, &w.Waiting)
+		for topic := range strings.FieldsSeq(topics) {
+			w.Topics = append(w.Topics, Topic(topic))
+		}
 		return w, err
-	}, `select project, url, tried_at, failure, (select count(*) from outbox where outbox.project = webhooks.project) from webhooks order by project`)
+	}, `select id, project, url, topics, tried_at, failure, (select count(*) from outbox where webhook_id = webhooks.id)
+		from webhooks order by project, id`)
 }
 
-// SetWebhook replaces a project's webhook. What was waiting goes to the new address at once.
-func (tx *Tx) SetWebhook(ctx context.Context, project, url string) error {
-	if err := tx.exec(ctx, `update outbox set due_at = 0 where project = $1`, project); err != nil {
+// SaveWebhook stores a webhook, and gives a new one its ID. What was waiting for it is due at once.
+func (tx *Tx) SaveWebhook(ctx context.Context, w *Webhook) error {
+	if w.ID == "" {
+		w.ID = newID()
+	}
+	topics := make([]string, len(w.Topics))
+	for i, topic := range w.Topics {
+		topics[i] = string(topic)
+	}
+	if err := tx.exec(ctx, `update outbox set due_at = 0 where webhook_id = $1`, w.ID); err != nil {
 		return err
 	}
-	return tx.exec(ctx, `insert into webhooks (project, url, tried_at, failure) values ($1, $2, 0, '')
-		on conflict (project) do update set url = $2, tried_at = 0, failure = ''`, project, url)
+	return tx.exec(ctx, `insert into webhooks (id, project, url, topics, tried_at, failure) values ($1, $2, $3, $4, 0, '')
+		on conflict (id) do update set project = $2, url = $3, topics = $4, tried_at = 0, failure = ''`,
+		w.ID, w.Project, w.URL, strings.Join(topics, " "))
 }
 
-// DeleteWebhook deletes a project's webhook with what was waiting for it.
-func (tx *Tx) DeleteWebhook(ctx context.Context, project string) error {
-	return tx.change(ctx, `delete from webhooks where project = $1`, project)
+// DeleteWebhook deletes a webhook with what was waiting for it.
+func (tx *Tx) DeleteWebhook(ctx context.Context, id string) error {
+	return tx.change(ctx, `delete from webhooks where id = $1`, id)
 }
 
 // Notice is a message on its way to a webhook.
 type Notice struct {
-	ID, Project, URL string
+	ID, WebhookID, Project, URL string
 	// Path is the page that the message is about.
 	Message, Path string
 	Tries         int
 }
 
-// Announce puts a message in the outbox of a project's webhook and of the one for all projects, where there are any.
-func (tx *Tx) Announce(ctx context.Context, project, message, path string) error {
-	return tx.exec(ctx, `insert into outbox (id, project, message, path, tries, due_at)
-		select $1, project, $2, $3, 0, 0 from webhooks where project in ($4, '*')`, newID(), oneLine(message), path, project)
+// Announce puts a message in the outbox of every webhook that takes it.
+func (tx *Tx) Announce(ctx context.Context, topic Topic, project, message, path string) error {
+	hooks, err := tx.Webhooks(ctx)
+	for _, hook := range hooks {
+		if hook.Takes(topic, project) {
+			err = errors.Join(err, tx.AnnounceTo(ctx, hook.ID, path, message))
+		}
+	}
+	return err
 }
 
-// AnnounceTo puts a message in the outbox of one webhook.
-func (tx *Tx) AnnounceTo(ctx context.Context, project, message, path string) error {
-	return tx.exec(ctx, `insert into outbox (id, project, message, path, tries, due_at) values ($1, $2, $3, $4, 0, 0)`, newID(), project, message, path)
+// AnnounceTo puts a message of one or more lines in the outbox of one webhook.
+func (tx *Tx) AnnounceTo(ctx context.Context, webhookID, path string, lines ...string) error {
+	clean := make([]string, len(lines))
+	for i, line := range lines {
+		clean[i] = oneLine(line)
+	}
+	return tx.exec(ctx, `insert into outbox (id, webhook_id, message, path, tries, due_at) values ($1, $2, $3, $4, 0, 0)`,
+		newID(), webhookID, strings.Join(clean, "\n"), path)
 }
 
 // DueNotices returns each webhook's oldest notice, if it is due. Later ones wait for it, so they arrive in order.
 func (r reads) DueNotices(ctx context.Context) ([]Notice, error) {
 	return all(ctx, r, func(rows *sql.Rows) (n Notice, err error) {
-		err = rows.Scan(&n.ID, &n.Project, &n.URL, &n.Message, &n.Path, &n.Tries)
+		err = rows.Scan(&n.ID, &n.WebhookID, &n.Project, &n.URL, &n.Message, &n.Path, &n.Tries)
 		return n, err
-	}, `select id, webhooks.project, url, message, path, tries from webhooks join outbox on outbox.project = webhooks.project
-		where id = (select min(id) from outbox where outbox.project = webhooks.project) and due_at <= $1`, now())
+	}, `select outbox.id, webhook_id, project, url, message, path, tries from webhooks join outbox on webhook_id = webhooks.id
+		where outbox.id = (select min(queued.id) from outbox queued where queued.webhook_id = webhooks.id) and due_at <= $1`, now())
 }
 
 // ClaimNotice counts a try, and keeps the notice from every server until the wait is over. It returns ErrNotFound if
 // another server has claimed it since it was read.
 func (tx *Tx) ClaimNotice(ctx context.Context, n Notice, wait time.Duration) error {
-	return tx.change(ctx, `update outbox set tries = tries + 1, due_at = $4 where id = $1 and project = $2 and tries = $3`,
-		n.ID, n.Project, n.Tries, now()+wait.Milliseconds())
+	return tx.change(ctx, `update outbox set tries = tries + 1, due_at = $4 where id = $1 and webhook_id = $2 and tries = $3`,
+		n.ID, n.WebhookID, n.Tries, now()+wait.Milliseconds())
 }
 
 // NoteDelivery records how a try went.
 func (tx *Tx) NoteDelivery(ctx context.Context, n Notice, failure string) error {
-	return tx.exec(ctx, `update webhooks set tried_at = $3, failure = $4 where project = $1 and url = $2`, n.Project, n.URL, now(), oneLine(failure))
+	return tx.exec(ctx, `update webhooks set tried_at = $3, failure = $4 where id = $1 and url = $2`, n.WebhookID, n.URL, now(), oneLine(failure))
 }
 
 // DeleteNotice takes a notice out of the outbox.
 func (tx *Tx) DeleteNotice(ctx context.Context, n Notice) error {
-	return tx.exec(ctx, `delete from outbox where id = $1 and project = $2`, n.ID, n.Project)
+	return tx.exec(ctx, `delete from outbox where id = $1 and webhook_id = $2`, n.ID, n.WebhookID)
 }

@@ -205,7 +205,7 @@ func (v verdict) record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
 		k, detail := item.Key, strings.TrimSpace(fmt.Sprintf("%s, asked for by %s. %s", item.Title, a.Actor, v.reason))
 		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.by, a.Actor), Deed: access.Approving, Outcome: string(v.state), Key: k, Revision: item.Revision, Detail: detail})
 		if err == nil && v.state == db.Bypassed {
-			err = tx.Announce(ctx, k.Project, fmt.Sprintf("%s bypassed approval in %s: %s", v.by, k.Project, detail), "/approvals/"+a.ID)
+			err = tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s bypassed approval in %s: %s", v.by, k.Project, detail), "/approvals/"+a.ID)
 		}
 		if err != nil {
 			return nil, err

@@ -85,7 +85,7 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 		k := item.Key
 		err = errors.Join(
 			tx.Audit(ctx, access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
-			tx.Announce(ctx, k.Project, fmt.Sprintf("%s (%s, %s), asked for by %s: awaits approval.", item.Title, k.Project, k.Location, a.Actor), "/approvals/"+a.ID))
+			tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s (%s, %s), asked for by %s: awaits approval.", item.Title, k.Project, k.Location, a.Actor), "/approvals/"+a.ID))
 		if err != nil {
 			return nil, err
 		}

@@ -47,6 +47,7 @@ var (
 	VMsSection       = SectionOf(plan.Instances)
 	PoolsSection     = SectionOf(plan.NodePools)
 	TemplatesSection = SectionOf(plan.Templates)
+	AlertsSection    = Link{"Alerts", "/alerts"}
 	PlansSection     = Link{"Plans", "/plans"}
 	JobsSection      = Link{"Jobs", "/jobs"}
 

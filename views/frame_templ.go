@@ -233,7 +233,7 @@ func bar(current Link) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, section := range append([]Link{GroupsSection, VMsSection, PoolsSection, TemplatesSection, PlansSection, JobsSection}, optionalSections(ctx, current)...) {
+			for _, section := range append([]Link{GroupsSection, VMsSection, PoolsSection, TemplatesSection, PlansSection, JobsSection, AlertsSection}, optionalSections(ctx, current)...) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 20, "<a href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

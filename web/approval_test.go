@@ -12,6 +12,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/sandbox"
+	"drover/provision/team"
 	"drover/web/webtest"
 )
 
@@ -78,7 +79,9 @@ func TestApprovalStartsTheChangeOnceAndIsAuditedAndAnnounced(t *testing.T) {
 		heard <- message.Text
 	}))
 	defer slack.Close()
-	check(t, p.Team.SetWebhook(t.Context(), access.Owner, access.Everywhere, slack.URL))
+	if _, err := p.Team.SetWebhook(t.Context(), access.Owner, team.WebhookRequest{Project: access.Everywhere, URL: slack.URL}); err != nil {
+		t.Fatal(err)
+	}
 
 	change := webtest.Plan("web", "app-v2", "instance.metadata.items", "[{key: password, value: "+secret+"}]")
 	request := p.ask(p.asker, "/api/v1/apply", change)

@@ -44,13 +44,14 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		r.Use(gate.require, inSight, s.withApprovals)
 		r.Get("/metrics", s.scrape(config))
 		handlers.New(s.Service, s.Fleet).Routes(r)
-		live.New(s.Fleet, s.Service).Routes(r)
+		live.New(s.Fleet, s.Service, s.Team).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
 			r = r.With(inSight) // only now are this router's path values known
 			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(r)
 			api.NewTeam(s.Team).Routes(r)
+			api.NewOnCall(s.Team, s.Fleet).Routes(r)
 		})
 		// These come last, so that the routers mounted above inherit them.
 		r.NotFound(func(w http.ResponseWriter, r *http.Request) {

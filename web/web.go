@@ -18,6 +18,7 @@ import (
 
 	"drover/db"
 	"drover/handlers"
+	"drover/internal/alert"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/metrics"
@@ -52,6 +53,8 @@ type Config struct {
 	// BaseURL, if not nil, is where browsers reach the server. Hosts are any other names that it goes by.
 	BaseURL *url.URL
 	Hosts   []string
+	// Origin is where the links in messages lead if there is no BaseURL.
+	Origin string
 }
 
 // Server is all of a running Drover.
@@ -62,6 +65,7 @@ type Server struct {
 	Handler http.Handler
 
 	courier team.Courier
+	monitor alert.Monitor
 }
 
 // New makes a server without calling Google.
@@ -74,6 +78,8 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	}
 	s := &Server{Fleet: fleet.New(fleet.Config{Store: config.Store, Cloud: config.Cloud, Projects: config.Projects, Log: config.Log})}
 	s.Team, s.courier = team.New(config.Store, config.Projects), team.Courier{Store: config.Store, Log: cmp.Or(config.Log, slog.Default())}
+	s.monitor = alert.Monitor{Store: config.Store, Overview: s.Fleet.LastOverview, Log: s.courier.Log}
+	s.courier.Origin = config.Origin
 	if base := config.BaseURL; base != nil {
 		s.courier.Origin = base.Scheme + "://" + base.Host
 	}
@@ -96,11 +102,12 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	return s, err
 }
 
-// Work runs jobs, watches the fleet and delivers notifications until ctx ends.
+// Work runs jobs, watches the fleet, raises alerts and delivers notifications until ctx ends.
 func (s *Server) Work(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.Fleet.Run(ctx) })
 	parts.Go(func() error { return s.Service.Run(ctx) })
+	parts.Go(func() error { s.monitor.Run(ctx); return nil })
 	parts.Go(func() error { s.courier.Run(ctx); return nil })
 	return parts.Wait()
 }

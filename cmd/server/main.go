@@ -46,7 +46,7 @@ var commands = slices.Concat([]command{
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
 	{"import", "FILE", "Write plans from the output of terraform show -json, or of gcloud for a template", importCommand},
-}, liveCommands, jobCommands, []command{
+}, onCallCommands, liveCommands, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},

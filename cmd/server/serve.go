@@ -129,6 +129,7 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 	}
 	defer func() { err = errors.Join(err, closeAll()) }()
 	origin := cmp.Or(s.baseURL.String(), urlOf(listener))
+	config.Origin = origin
 	signIn, err := ownersToken(ctx, &config, origin, t.interactive())
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -22,6 +23,9 @@ func statusCommand(f *flags) action {
 			return statusPrinters[listed].list(ctx, c, t, subject{kind: listed}, *asJSON)
 		}
 		target, err := c.find(ctx, *kind, names[0])
+		if _, absent := errors.AsType[notFoundError](err); absent {
+			return c.printFound(ctx, t, *kind, names[0], *asJSON, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -34,6 +38,10 @@ func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, gr
 		group.State, group.Serving, plan.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
 	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(kind), Name: group.Name}
 	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
+		return err
+	}
+	name := api.GroupName{Project: group.Project, Location: group.Location, Name: group.Name}
+	if err := c.printSilences(ctx, t, func(s api.Silence) bool { return s.GroupName == name }); err != nil {
 		return err
 	}
 	warnIfStale(t.err, group.Project, group.ReadAt, group.Stale)
@@ -61,6 +69,8 @@ func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
 		fmt.Fprintf(w, "warning: %s was last read %s: %s\n", project, views.Ago(readAt, time.Now()), why)
 	}
 }
+
+const groupColumns = "STATE\tSIZE\tNOTE"
 
 func groupRow(g api.Group) (api.Live, string) {
 	var notes []string

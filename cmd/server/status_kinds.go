@@ -18,7 +18,7 @@ const defaultKind = plan.KindGroup
 
 // statusPrinters print, for each kind, the list of its resources and one of them.
 var statusPrinters = map[plan.Kind]struct{ list, one printer }{
-	plan.KindGroup:    {listPrinter("STATE\tSIZE\tNOTE", groupRow), printerOf((*client).printGroup)},
+	plan.KindGroup:    {listPrinter(groupColumns, groupRow), printerOf((*client).printGroup)},
 	plan.KindVM:       {listPrinter("MACHINE\tSTATUS\tADDRESS", singleRow), printerOf((*client).printSingle)},
 	plan.KindNodePool: {listPrinter("MACHINE\tCLUSTER\tSTATUS\tVERSION", poolRow), printerOf((*client).printPool)},
 	plan.KindTemplate: {listPrinter("MACHINE\tUSED BY", templateRow), printerOf((*client).printTemplate)},
@@ -55,22 +55,26 @@ func templateRow(template api.Template) (api.Live, string) {
 // listPrinter prints a table, with a kind's own columns after those that all have.
 func listPrinter[T any](columns string, row func(T) (api.Live, string)) printer {
 	return printerOf(func(_ *client, _ context.Context, t *terminal, kind plan.Kind, items []T) error {
-		if len(items) == 0 {
-			fmt.Fprintf(t.out, "There are no %ss.\n", kind.Noun())
-			return nil
-		}
-		table, warned := newTable(t.out), map[string]bool{}
-		fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\t"+columns)
-		for _, item := range items {
-			live, cells := row(item)
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", live.Name, live.Project, live.Location, cells)
-			if !warned[live.Project] {
-				warned[live.Project] = true
-				warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
-			}
-		}
-		return table.Flush()
+		return printRows(t, kind, columns, items, row)
 	})
+}
+
+func printRows[T any](t *terminal, kind plan.Kind, columns string, items []T, row func(T) (api.Live, string)) error {
+	if len(items) == 0 {
+		fmt.Fprintf(t.out, "There are no %ss.\n", kind.Noun())
+		return nil
+	}
+	table, warned := newTable(t.out), map[string]bool{}
+	fmt.Fprintln(table, "NAME\tPROJECT\tLOCATION\t"+columns)
+	for _, item := range items {
+		live, cells := row(item)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", live.Name, live.Project, live.Location, cells)
+		if !warned[live.Project] {
+			warned[live.Project] = true
+			warnIfStale(t.err, live.Project, live.ReadAt, live.Stale)
+		}
+	}
+	return table.Flush()
 }
 
 func shortNames(links []string) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"drover/db"
 	"drover/handlers"
 	"drover/internal/access"
 	"drover/provision/request"
@@ -175,15 +176,28 @@ func (p *Pages) webhooks(w http.ResponseWriter, r *http.Request, form view.Form)
 	if err != nil {
 		return err
 	}
+	for _, hook := range hooks {
+		if hook.ID == r.URL.Query().Get("change") {
+			form = view.WebhookForm(hook)
+		}
+	}
 	return handlers.Render(w, r, statusOf(form), view.WebhooksPage(hooks, p.team.Administered(handlers.Actor(r)), form))
 }
 
 func (p *Pages) setWebhook(r *http.Request) error {
-	return p.team.SetWebhook(r.Context(), handlers.Actor(r), r.PostFormValue("project"), r.PostFormValue("url"))
+	asked := team.WebhookRequest{ID: r.PostFormValue("id"), Project: r.PostFormValue("project"), URL: r.PostFormValue("url")}
+	if r.PostForm.Has("chosen") { // a browser sends nothing for a box that is not ticked
+		asked.Topics = []db.Topic{}
+	}
+	for _, topic := range r.PostForm["events"] {
+		asked.Topics = append(asked.Topics, db.Topic(topic))
+	}
+	_, err := p.team.SetWebhook(r.Context(), handlers.Actor(r), asked)
+	return err
 }
 
 func (p *Pages) removeWebhook(r *http.Request) error {
-	return p.team.RemoveWebhook(r.Context(), handlers.Actor(r), r.PostFormValue("project"))
+	return p.team.RemoveWebhooks(r.Context(), handlers.Actor(r), team.WebhookRequest{ID: r.PostFormValue("id"), Project: r.PostFormValue("project")})
 }
 
 func (p *Pages) audit(w http.ResponseWriter, r *http.Request) error {

@@ -79,6 +79,8 @@ func (a *API) Routes(r chi.Router) {
 	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
 	r.Get("/vms", answer(a.listSingles))
 	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.SingleStatus, a.singleOf))
+	r.Get(handlers.Patterns[plan.Instances]+"/serial", answer(a.getConsole))
+	r.Get("/search", answer(a.search))
 	r.Get("/pools", answer(a.listPools))
 	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.PoolStatus, a.poolDetailOf))
 	r.Get("/templates", answer(a.listTemplates))

@@ -56,21 +56,6 @@ type Policy struct {
 	Accounts      []string `json:"accounts"`
 }
 
-// WebhookRequest sets the webhook of a project or of "*".
-type WebhookRequest struct {
-	Project string `json:"project"`
-	URL     string `json:"url"`
-}
-
-// Webhook is a webhook, less the secret part of its address.
-type Webhook struct {
-	Project string    `json:"project"`
-	Origin  string    `json:"origin"`
-	Waiting int       `json:"waiting"`
-	TriedAt time.Time `json:"triedAt,omitzero"`
-	Failure string    `json:"failure,omitempty"`
-}
-
 // AuditEntry is a line of the audit log.
 type AuditEntry struct {
 	ID       string    `json:"id"`
@@ -189,29 +174,6 @@ func (t *Team) setPolicy(r *http.Request) (Policy, error) {
 	}
 	policy := access.Policy{Approval: asked.Approval, LimitAccounts: asked.LimitAccounts, Accounts: asked.Accounts}
 	return policyOf(t.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), policy))
-}
-
-func (t *Team) listWebhooks(r *http.Request) ([]Webhook, error) {
-	hooks, err := t.team.Webhooks(r.Context(), handlers.Actor(r))
-	return each(hooks, func(w db.Webhook) Webhook {
-		return Webhook{Project: w.Project, Origin: w.URL, Waiting: w.Waiting, TriedAt: w.TriedAt.UTC(), Failure: w.Failure}
-	}), err
-}
-
-func (t *Team) setWebhook(r *http.Request) (done struct{}, err error) {
-	asked, err := readJSON[WebhookRequest](r)
-	if err != nil {
-		return done, err
-	}
-	return done, t.team.SetWebhook(r.Context(), handlers.Actor(r), asked.Project, asked.URL)
-}
-
-func (t *Team) removeWebhook(r *http.Request) (done struct{}, err error) {
-	asked, err := readJSON[WebhookRequest](r)
-	if err != nil {
-		return done, err
-	}
-	return done, t.team.RemoveWebhook(r.Context(), handlers.Actor(r), asked.Project)
 }
 
 func auditEntryOf(e access.Entry) AuditEntry {

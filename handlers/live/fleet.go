@@ -27,7 +27,8 @@ func (p *Pages) drawFleet(r *http.Request, overview *fleet.Overview) (drawing, e
 		return drawing{}, err
 	}
 	overview = handlers.Visible(r, overview)
-	v := view.NewFleet(overview, view.FilterOf(r.URL.Query()), plans, jobs)
+	filter := view.FilterOf(r.URL.Query())
+	v := view.NewFleet(overview, filter, p.searchVMs(r, overview, filter), plans, jobs)
 	v.Stale = explainStale(overview.Projects)
 	return drawing{body: view.FleetBody(v), whole: view.FleetPage(v)}, nil
 }

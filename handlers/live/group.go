@@ -2,9 +2,7 @@ package live
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"drover/handlers"
@@ -20,15 +18,18 @@ func (p *Pages) watchGroup(r *http.Request) (<-chan struct{}, func()) {
 func (p *Pages) readGroup(r *http.Request) (any, drawer) {
 	status := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
 	return status, func(r *http.Request) (drawing, error) {
-		const events = 40
 		if status.Group == nil {
 			return drawing{}, status.Err
 		}
-		history, err := p.fleet.History(r.Context(), status.Group.Link, events)
+		history, err := p.lastDay(r, status.Group.Link)
 		if err != nil {
 			return drawing{}, err
 		}
 		v := &view.Group{Group: status.Group, History: history, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
+		v.Silence, err = p.silenceOf(r, status.Group.Link)
+		if err != nil {
+			return drawing{}, err
+		}
 		v.Management, err = p.managementOf(r, status.Group, status.Err)
 		return drawing{body: view.GroupBody(v)}, err
 	}
@@ -36,9 +37,6 @@ func (p *Pages) readGroup(r *http.Request) (any, drawer) {
 
 // serialTail is how much of a serial console is shown.
 const serialTail = 64 << 10
-
-// terminalCodes are the colours, cursor movements and other controls that a console holds among its text.
-var terminalCodes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f]`)
 
 func (p *Pages) showVM(w http.ResponseWriter, r *http.Request) error {
 	status := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
@@ -59,7 +57,7 @@ func (p *Pages) consoleOf(r *http.Request, vm plan.Link, status string) view.Con
 		console.Text = access.Hidden
 	} else if !slices.Contains([]string{"", "TERMINATED", "STOPPED", "SUSPENDED"}, status) {
 		text, err := p.fleet.Serial(r.Context(), vm, serialTail)
-		console.Text, console.Fault = strings.TrimSpace(terminalCodes.ReplaceAllString(text, "")), problemOf(err, vm.Project)
+		console.Text, console.Fault = handlers.ConsoleText(text), problemOf(err, vm.Project)
 	}
 	return console
 }

@@ -10,6 +10,7 @@ import (
 	"drover/internal/inflight"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/team"
 	"drover/views"
 )
 
@@ -17,13 +18,14 @@ import (
 type Pages struct {
 	fleet   *fleet.Fleet
 	service *provision.Service
+	team    *team.Team
 	// bodies holds the drawings that streams share.
 	bodies inflight.Cache[string]
 }
 
 // New returns the pages over a fleet and the service that changes it.
-func New(fleet *fleet.Fleet, service *provision.Service) *Pages {
-	return &Pages{fleet: fleet, service: service}
+func New(fleet *fleet.Fleet, service *provision.Service, people *team.Team) *Pages {
+	return &Pages{fleet: fleet, service: service, team: people}
 }
 
 // Routes adds the pages to a router.
@@ -42,6 +44,7 @@ func (p *Pages) Routes(r chi.Router) {
 	}
 	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.showVM))
 	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(p.listTemplates))
+	p.onCallRoutes(r)
 
 	for collection, pattern := range handlers.Patterns {
 		// Each change has one address: GET previews it, and POST carries it out.

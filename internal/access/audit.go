@@ -26,12 +26,13 @@ const (
 	Minting    Deed = "token"
 	Governing  Deed = "policy"
 	Hooking    Deed = "webhook"
+	Silencing  Deed = "silence"
 	Requesting Deed = "request"
 )
 
 // Deeds lists the deeds.
 var Deeds = []Deed{Applying, Destroying, Acting, Sequencing, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
-	Granting, Minting, Governing, Hooking, Requesting}
+	Granting, Minting, Governing, Hooking, Silencing, Requesting}
 
 // The outcomes of deeds, beside the states of a job and of an approval.
 const (

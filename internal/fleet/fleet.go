@@ -54,6 +54,7 @@ type Fleet struct {
 	singleLists   *readCache[gcp.Aggregated[*Single]]
 	poolLists     *readCache[gcp.Aggregated[*Pool]]
 	templateLists *readCache[gcp.Aggregated[*Template]]
+	hostLists     *readCache[gcp.Aggregated[Host]]
 }
 
 // Resource is a *Group, a *Single, a *Pool or a *Template.
@@ -74,6 +75,7 @@ func New(config Config) *Fleet {
 	f.singles, f.singleLists = newReadCache(listPace, f.readSingle), newReadCache(2*listPace, f.listSingles)
 	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
 	f.templates, f.templateLists = newReadCache(2*listPace, f.readTemplate), newReadCache(2*listPace, f.listTemplates)
+	f.hostLists = newReadCache(2*listPace, f.listHosts)
 	for _, id := range f.watched {
 		f.project(id)
 	}

@@ -50,6 +50,8 @@ type Shape struct {
 	Spot        bool
 	// Confidential is the technology, such as SEV_SNP.
 	Confidential string
+	// Image is the boot image's short name. Labels are pairs of key=value, apart by spaces.
+	Image, Labels string
 }
 
 func shapeOf(template *computepb.InstanceTemplate) Shape {
@@ -59,6 +61,8 @@ func shapeOf(template *computepb.InstanceTemplate) Shape {
 		MachineType:  plan.ShortName(properties.GetMachineType()),
 		Spot:         scheduling.GetPreemptible() || scheduling.GetProvisioningModel() == "SPOT",
 		Confidential: confidential.GetConfidentialInstanceType(),
+		Image:        bootImageOf(properties),
+		Labels:       labelText(properties.GetLabels()),
 	}
 	if shape.Confidential == "" && confidential.GetEnableConfidentialCompute() {
 		shape.Confidential = "SEV"

@@ -11,37 +11,22 @@ import (
 
 	"drover/db"
 	"drover/internal/job"
-	"drover/internal/plan"
 )
 
 const (
-	// SampleEvery is the longest that a watched group goes without a sample. A longer gap means that Drover was not looking.
-	SampleEvery = 30 * time.Minute
-	// SampleLife is how far back the samples go.
-	SampleLife = 24 * time.Hour
-	// eventLife matches Google's own list of errors.
-	eventLife = 8 * 24 * time.Hour
+	// HistoryLife is how far back the history goes.
+	HistoryLife = 30 * 24 * time.Hour
+	// sampleEvery is how often an unchanged size is confirmed. It must be well under db.SampleGap.
+	sampleEvery = 8 * time.Minute
+	// historyBatch is how many records one transaction stores, so that a large fleet does not keep jobs from the database.
+	historyBatch = 200
+	// historyBacklog is how many records wait for a database that cannot be written. Older ones are dropped.
+	historyBacklog = 100_000
+	historyRetry   = 5 * time.Second
 )
 
-// History is what Drover has seen of a group.
-type History struct {
-	// Samples are oldest first, and Events newest first.
-	Samples []db.Sample
-	Events  []db.GroupEvent
-}
-
-// History returns the last day's sizes of a group, and its newest events.
-func (f *Fleet) History(ctx context.Context, group plan.Link, events int) (h History, err error) {
-	store := f.history.store
-	if store == nil {
-		return h, nil
-	}
-	if h.Samples, err = store.Samples(ctx, group, time.Now().Add(-SampleLife-SampleEvery)); err != nil {
-		return h, err
-	}
-	h.Events, err = store.GroupEvents(ctx, group, events)
-	return h, err
-}
+// ServingCount returns how many of the group's VMs serve, if the reading can tell.
+func (g *Group) ServingCount() (serving int, known bool) { return g.Counts().Serving, g.Detailed() }
 
 // history writes down what changes between readings. It does so behind the watcher, which never waits for the database.
 type history struct {
@@ -49,65 +34,146 @@ type history struct {
 	wake  signal
 
 	mu      sync.Mutex
-	samples []db.Sample
-	events  []db.GroupEvent
+	pending []record
 }
+
+// record stores one sample or event.
+type record func(context.Context, *db.Tx) error
 
 // record queues the samples and events that follow from a group's new reading.
 func (h *history) record(e *entry, before *Group, at time.Time) {
 	if h.store == nil || before == nil && e.latest == nil {
 		return
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	waiting := len(h.samples) + len(h.events)
-	if g := e.latest; g != nil && (before == nil || sampleOf(g, at) != sampleOf(before, at) || at.Sub(e.sampledAt) >= SampleEvery) {
-		h.samples, e.sampledAt = append(h.samples, sampleOf(g, at)), at
+	var records []record
+	size := sizeOf(e.latest)
+	if before == nil || size != sizeOf(before) || at.Sub(e.sampledAt) >= sampleEvery {
+		e.sampledAt = at
+		sample := db.Sample{Group: e.link, Time: at, Size: size}
+		records = append(records, func(ctx context.Context, tx *db.Tx) error { return tx.AddSample(ctx, sample) })
 	}
 	for _, event := range eventsBetween(before, e.latest) {
-		event.Group, event.Time = e.link, at
-		h.events = append(h.events, event)
+		event.Group = e.link
+		if event.Time.IsZero() {
+			event.Time = at
+		}
+		records = append(records, func(ctx context.Context, tx *db.Tx) error { return tx.AddGroupEvent(ctx, event) })
 	}
-	if len(h.samples)+len(h.events) > waiting {
-		h.wake.send()
+	if len(records) == 0 {
+		return
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pending = append(h.pending, records...)
+	h.wake.send()
 }
 
-func sampleOf(g *Group, at time.Time) db.Sample {
-	return db.Sample{Group: g.Link, Time: at, Target: int(g.Manager.GetTargetSize()), Settled: int(g.Manager.GetCurrentActions().GetNone())}
+// sizeOf counts a reading's VMs. A group that is gone has none.
+func sizeOf(g *Group) db.Size {
+	if g == nil {
+		return db.Size{}
+	}
+	serving, known := g.ServingCount()
+	if !known {
+		serving = db.Unknown
+	}
+	return db.Size{Target: int(g.Manager.GetTargetSize()), Settled: int(g.Manager.GetCurrentActions().GetNone()), Serving: serving}
 }
 
-// eventsBetween says what happened between two readings, one of which may be nil.
+// eventsBetween says what happened between two readings, one of which may be nil. When trouble begins and ends is for
+// the alerts to say.
 func eventsBetween(before, g *Group) []db.GroupEvent {
 	var events []db.GroupEvent
-	say := func(level job.Level, format string, args ...any) {
-		events = append(events, db.GroupEvent{Level: level, Message: fmt.Sprintf(format, args...)})
+	say := func(kind db.EventKind, level job.Level, message string) {
+		events = append(events, db.GroupEvent{Kind: kind, Level: level, Message: message})
 	}
-	switch {
-	case g == nil:
-		say(job.Warning, "The group was deleted.")
+	if g == nil {
+		say(db.ChangeEvent, job.Warning, "The group was deleted.")
 		return events
-	case sameGroup(before, g.Manager) == nil:
-		before = &Group{Manager: g.Manager}
 	}
-	if was, is := before.Manager.GetTargetSize(), g.Manager.GetTargetSize(); was != is {
-		say(job.Info, "The target size went from %d to %d.", was, is)
+	if sameGroup(before, g.Manager) == nil {
+		if created := g.CreatedAt(); g.ReadAt.Sub(created) < HistoryLife {
+			events = append(events, db.GroupEvent{Time: created, Kind: db.ChangeEvent, Level: job.Info, Message: Created})
+		}
+		return append(events, newIncidents(&Group{}, g)...)
 	}
-	if was, is := before.Versions(), g.Versions(); !slices.Equal(was, is) {
-		say(job.Info, "%s", describeVersionChange(was, is))
+	was, is := sizeOf(before), sizeOf(g)
+	if was.Target != is.Target {
+		say(db.SizeEvent, job.Info, describeResize(was.Target, g))
+	}
+	if level, message := describeServing(was, is, g); message != "" {
+		say(db.ServingEvent, level, message)
+	}
+	if old, current := before.Versions(), g.Versions(); !slices.Equal(old, current) {
+		say(db.ChangeEvent, job.Info, describeVersionChange(old, current))
 	}
 	for _, problem := range g.Trouble {
-		if !slices.ContainsFunc(before.Trouble, func(p Problem) bool { return p.Kind == problem.Kind && (p.Kind != Refused || p.Code == problem.Code) }) {
-			say(job.Error, "%s", strings.TrimPrefix(problem.Code+": ", ": ")+problem.Cause)
+		same := func(p Problem) bool { return p.Kind == problem.Kind && (p.Kind != Refused || p.Code == problem.Code) }
+		if before.State == Troubled && !slices.ContainsFunc(before.Trouble, same) {
+			say(db.TroubleEvent, job.Error, strings.TrimPrefix(problem.Code+": ", ": ")+problem.Cause)
 		}
 	}
-	switch {
-	case before.State == Troubled && g.State != Troubled:
-		say(job.Info, "The trouble is over.")
-	case !before.Stable() && g.Stable() && g.State != Troubled:
-		say(job.Info, "The group became stable at a size of %d.", g.Manager.GetTargetSize())
+	return append(events, newIncidents(before, g)...)
+}
+
+// Created is the event that dates a group.
+const Created = "The group was created."
+
+// Event returns the incident as a line of its group's history.
+func (i Incident) Event() db.GroupEvent {
+	if i.Preempted {
+		return db.GroupEvent{Time: i.Time, Kind: db.PreemptionEvent, Level: job.Warning, Message: "Google preempted " + i.VM.Name + "."}
+	}
+	return db.GroupEvent{Time: i.Time, Kind: db.RepairEvent, Level: job.Warning, Message: "The group recreated " + i.VM.Name + " to repair it."}
+}
+
+func newIncidents(before, g *Group) (events []db.GroupEvent) {
+	if slices.Equal(before.Incidents, g.Incidents) {
+		return nil
+	}
+	known := make(map[db.GroupEvent]bool, len(before.Incidents))
+	key := func(i Incident) db.GroupEvent {
+		event := i.Event()
+		event.Time = event.Time.UTC()
+		return event
+	}
+	for _, incident := range before.Incidents {
+		known[key(incident)] = true
+	}
+	for _, incident := range g.Incidents {
+		if !known[key(incident)] {
+			events = append(events, incident.Event())
+		}
 	}
 	return events
+}
+
+func describeResize(from int, g *Group) string {
+	text := fmt.Sprintf("The target size went from %d to %d", from, g.Manager.GetTargetSize())
+	if !g.AutoscalerLink().IsZero() {
+		return text + ", under its autoscaler."
+	}
+	return text + "."
+}
+
+// describeServing tells of VMs that stop serving although the group wants them, and of the group being whole again.
+// The steps in between are in the samples.
+func describeServing(was, is db.Size, g *Group) (job.Level, string) {
+	if was.Serving == db.Unknown || is.Serving == db.Unknown {
+		return "", ""
+	}
+	word := "serving"
+	if len(g.Sources()) == 0 {
+		word = "running"
+	}
+	switch {
+	case is.Serving < was.Serving && is.Serving < is.Target:
+		return job.Warning, fmt.Sprintf("VMs %s fell from %d to %d, of %d.", word, was.Serving, is.Serving, is.Target)
+	case is.Serving > was.Serving && is.Serving >= is.Target && was.Serving < is.Target:
+		return job.Info, fmt.Sprintf("VMs %s rose from %d to %d, of %d.", word, was.Serving, is.Serving, is.Target)
+	default:
+		return "", ""
+	}
 }
 
 func describeVersionChange(was, is []job.Version) string {
@@ -125,27 +191,54 @@ func describeVersionChange(was, is []job.Version) string {
 // run stores what is recorded, and drops what is old, until ctx ends.
 func (h *history) run(ctx context.Context, log *slog.Logger) {
 	var prunedAt time.Time
+	var retry <-chan time.Time
+	wake := h.wake
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-h.wake:
+		case <-wake:
+		case <-retry:
 		}
-		h.mu.Lock()
-		samples, events := h.samples, h.events
-		h.samples, h.events = nil, nil
-		h.mu.Unlock()
+		err := h.flush(ctx)
+		if err == nil && time.Since(prunedAt) > time.Hour {
+			prunedAt = time.Now()
+			err = h.store.Write(ctx, func(tx *db.Tx) error { return tx.PruneHistory(ctx, prunedAt.Add(-HistoryLife)) })
+		}
+		if err != nil && retry == nil && ctx.Err() == nil {
+			log.Warn("cannot store the groups' history; trying again", "error", err)
+		}
+		wake, retry = h.wake, nil
+		if err != nil {
+			wake, retry = nil, time.After(historyRetry)
+		}
+	}
+}
+
+// flush stores the pending records in order, and keeps those that it could not.
+func (h *history) flush(ctx context.Context) error {
+	h.mu.Lock()
+	records := h.pending
+	h.pending = nil
+	h.mu.Unlock()
+	for len(records) > 0 {
+		batch := records[:min(len(records), historyBatch)]
 		err := h.store.Write(ctx, func(tx *db.Tx) error {
-			if now := time.Now(); now.Sub(prunedAt) > time.Hour {
-				prunedAt = now
-				if err := tx.PruneHistory(ctx, now.Add(-SampleLife-SampleEvery), now.Add(-eventLife)); err != nil {
+			for _, store := range batch {
+				if err := store(ctx, tx); err != nil {
 					return err
 				}
 			}
-			return tx.AddHistory(ctx, samples, events)
+			return nil
 		})
-		if err != nil && ctx.Err() == nil {
-			log.Warn("cannot store the groups' history", "error", err)
+		if err != nil {
+			h.mu.Lock()
+			defer h.mu.Unlock()
+			records = append(records, h.pending...)
+			h.pending = records[max(0, len(records)-historyBacklog):]
+			return err
 		}
+		records = records[len(batch):]
 	}
+	return nil
 }

@@ -316,33 +316,3 @@ func TestVMsCarryTheirAddressAndTimeInState(t *testing.T) {
 		}
 	})
 }
-
-func TestHistoryRecordsSizesChangesAndTrouble(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.add(sandbox.GroupSpec{Size: 1})
-		w.start()
-		_, stop := w.WatchAll()
-		defer stop()
-		fault := sandbox.SubnetFull("us-central1", "default")
-		w.must(w.cloud.Inject(fault))
-		w.resize("2")
-		pass(time.Minute)
-		w.must(w.cloud.Lift(fault))
-		pass(2 * time.Minute)
-
-		history, err := w.History(w.Context(), web, 10)
-		w.must(err)
-		var events, sizes []string
-		for _, event := range slices.Backward(history.Events) {
-			events = append(events, event.Message)
-		}
-		for _, sample := range history.Samples {
-			sizes = append(sizes, fmt.Sprint(sample.Settled, "/", sample.Target))
-		}
-		want := []string{"The target size went from 1 to 2.",
-			"IP_SPACE_EXHAUSTED: The subnet default in us-central1 has no free address left.", "The trouble is over."}
-		if len(events) < 3 || !slices.Equal(events[:3], want) || !slices.Equal(sizes, []string{"1/1", "1/2", "2/2"}) {
-			w.Errorf("events %q and sizes %v", events, sizes)
-		}
-	})
-}

@@ -30,6 +30,7 @@ type world struct {
 	testing.TB
 	*fleet.Fleet
 	cloud *sandbox.Cloud
+	store *db.Store
 
 	mu    sync.Mutex
 	calls []string
@@ -41,7 +42,7 @@ func newWorld(t testing.TB, options sandbox.Options, store *db.Store) *world {
 	t.Helper()
 	options.BootDelay = 20 * time.Second
 	cloud, err := sandbox.New(options)
-	w := &world{TB: t, cloud: cloud}
+	w := &world{TB: t, cloud: cloud, store: store}
 	w.must(err)
 	client, err := gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: w})
 	w.must(err)

@@ -85,10 +85,12 @@ func (m *Metrics) Handler(store *db.Store, watched *fleet.Fleet, log *slog.Logge
 }
 
 var (
-	jobs    = prometheus.NewDesc("drover_jobs", "Jobs in the database.", []string{"state"}, nil)
-	groups  = prometheus.NewDesc("drover_groups", "Managed instance groups, as last read.", []string{"project", "state"}, nil)
-	fleetUp = prometheus.NewDesc("drover_fleet_up", "Whether the last list of a project's groups worked.", []string{"project"}, nil)
-	age     = prometheus.NewDesc("drover_fleet_age_seconds", "Age of the last list of a project's groups that worked.", []string{"project"}, nil)
+	jobs     = prometheus.NewDesc("drover_jobs", "Jobs in the database.", []string{"state"}, nil)
+	groups   = prometheus.NewDesc("drover_groups", "Managed instance groups, as last read.", []string{"project", "state"}, nil)
+	trouble  = prometheus.NewDesc("drover_group_trouble", "1 for each group in trouble, as last read.", []string{"project", "location", "name", "kind"}, nil)
+	silenced = prometheus.NewDesc("drover_group_silenced", "1 for each group whose alerts are silenced.", []string{"project", "location", "name"}, nil)
+	fleetUp  = prometheus.NewDesc("drover_fleet_up", "Whether the last list of a project's groups worked.", []string{"project"}, nil)
+	age      = prometheus.NewDesc("drover_fleet_age_seconds", "Age of the last list of a project's groups that worked.", []string{"project"}, nil)
 )
 
 var jobStates = []job.State{job.Queued, job.Running, job.Paused, job.Succeeded, job.Failed, job.Cancelled, job.RolledBack, job.Stopped}
@@ -100,7 +102,7 @@ type state struct {
 }
 
 func (state) Describe(to chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{jobs, groups, fleetUp, age} {
+	for _, desc := range []*prometheus.Desc{jobs, groups, trouble, silenced, fleetUp, age} {
 		to <- desc
 	}
 }
@@ -122,8 +124,13 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 	overview, counts := s.fleet.LastOverview(), map[[2]string]float64{}
 	for _, group := range overview.Groups {
 		counts[[2]string{group.Link.Project, string(group.State)}]++
+		if group.State == fleet.Troubled {
+			gauge(trouble, 1, group.Link.Project, group.Link.Location, group.Link.Name, string(group.Trouble[0].Kind))
+		}
 	}
+	var watched db.Groups
 	for _, status := range overview.Projects {
+		watched.Projects = append(watched.Projects, status.Project)
 		up := 0.0
 		if !status.ReadAt.IsZero() {
 			if status.Err == nil {
@@ -135,5 +142,12 @@ func (s state) Collect(to chan<- prometheus.Metric) {
 			}
 		}
 		gauge(fleetUp, up, status.Project)
+	}
+	silences, err := s.store.Silences(ctx, watched)
+	if err != nil {
+		to <- prometheus.NewInvalidMetric(silenced, err)
+	}
+	for _, silence := range silences {
+		gauge(silenced, 1, silence.Group.Project, silence.Group.Location, silence.Group.Name)
 	}
 }

@@ -23,5 +23,5 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 	}
 	message := fmt.Sprintf("%s (%s), asked for by %s: %s. %s",
 		j.Title, strings.TrimSuffix(j.Key.Project+", "+j.Key.Location, ", "), j.Actor, strings.ReplaceAll(string(state), "-", " "), outcome)
-	return tx.Announce(ctx, j.Key.Project, message, "/jobs/"+id)
+	return tx.Announce(ctx, db.TopicOf(state), j.Key.Project, message, "/jobs/"+id)
 }

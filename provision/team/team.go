@@ -1,5 +1,5 @@
 // Package team holds the use cases about people: who is signed in, what they have been granted, their tokens, each
-// project's policy, the audit log and the webhooks.
+// project's policy, the audit log, and what the person on call is told: webhooks, alerts, silences and history.
 //
 // It keeps nothing in memory, so a change holds at once on every server that shares the database. Like package
 // provision, it fails with an *access.Denied or a *request.Refusal. Each change is audited in its own transaction.

@@ -2,11 +2,16 @@ package team
 
 import (
 	"context"
+	"fmt"
 	"net/url"
+	"slices"
 	"strings"
+	"time"
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/alert"
+	"drover/internal/plan"
 )
 
 const maxWebhookURL = 2000
@@ -33,42 +38,141 @@ func originOf(address string) string {
 	return parsed.Scheme + "://" + parsed.Host
 }
 
-// SetWebhook sends a project's news to an address from now on, beginning with a greeting that shows whether it works.
-func (t *Team) SetWebhook(ctx context.Context, actor access.Actor, project, address string) error {
-	if err := actor.Need(access.Admin, access.Everywhere); err != nil {
-		return err
-	}
-	if err := t.mayAdminister(actor, project); err != nil {
-		return err
-	}
-	address = strings.TrimSpace(address)
-	if originOf(address) == "" || len(address) > maxWebhookURL {
-		return invalid("url", "Give the webhook's whole address, which starts with https://.")
-	}
-	of := project
-	if project == access.Everywhere {
-		of = "all projects"
-	}
-	return t.store.Write(ctx, func(tx *db.Tx) error {
-		if err := tx.SetWebhook(ctx, project, address); err != nil {
-			return err
-		}
-		if err := tx.AnnounceTo(ctx, project, "Drover will announce the jobs of "+of+" here, as "+actor.Name+" asked.", "/jobs"); err != nil {
-			return err
-		}
-		return tx.Audit(ctx, entry(actor, access.Hooking, access.Done, project, originOf(address)))
-	})
+// WebhookRequest adds a webhook, or changes the one that has its ID or else its project and address.
+type WebhookRequest struct {
+	// With an ID, an empty Project or URL stays as it is.
+	ID, Project, URL string
+	// Topics are all for a new webhook, and stay as they are for another, if nil.
+	Topics []db.Topic
 }
 
-// RemoveWebhook stops announcing a project's news.
-func (t *Team) RemoveWebhook(ctx context.Context, actor access.Actor, project string) error {
+// SetWebhook sends a project's news to an address from now on, beginning with a greeting that shows whether it works.
+// It returns the webhook as Webhooks does.
+func (t *Team) SetWebhook(ctx context.Context, actor access.Actor, asked WebhookRequest) (hook db.Webhook, err error) {
+	if err := actor.Need(access.Admin, access.Everywhere); err != nil {
+		return hook, err
+	}
+	asked.URL = strings.TrimSpace(asked.URL)
+	err = t.store.Write(ctx, func(tx *db.Tx) error {
+		hooks, err := tx.Webhooks(ctx)
+		if err != nil {
+			return err
+		}
+		hook, err = asked.among(hooks)
+		if err != nil {
+			return err
+		}
+		if err := t.mayAdminister(actor, hook.Project); err != nil {
+			return err
+		}
+		if err := tx.SaveWebhook(ctx, &hook); err != nil {
+			return err
+		}
+		if err := t.greet(ctx, tx, actor, hook); err != nil {
+			return err
+		}
+		return tx.Audit(ctx, entry(actor, access.Hooking, access.Done, hook.Project, fmt.Sprint(originOf(hook.URL), " ", hook.Topics)))
+	})
+	return db.Webhook{ID: hook.ID, Project: hook.Project, URL: originOf(hook.URL), Topics: hook.Topics}, err
+}
+
+// among returns the webhook as the request leaves it.
+func (r WebhookRequest) among(hooks []db.Webhook) (db.Webhook, error) {
+	hook := db.Webhook{Topics: db.Topics}
+	i := slices.IndexFunc(hooks, r.names)
+	if i >= 0 {
+		hook = hooks[i]
+	} else if r.ID != "" {
+		return hook, found(db.ErrNotFound, "webhook")
+	}
+	if r.Project != "" {
+		hook.Project = r.Project
+	}
+	if r.URL != "" {
+		hook.URL = r.URL
+	}
+	if originOf(hook.URL) == "" || len(hook.URL) > maxWebhookURL {
+		return hook, invalid("url", "Give the webhook's whole address, which starts with https://.")
+	}
+	if slices.ContainsFunc(hooks, func(w db.Webhook) bool { return w.ID != hook.ID && w.Project == hook.Project && w.URL == hook.URL }) {
+		return hook, invalid("url", "Another webhook of this project has that address.")
+	}
+	if r.Topics == nil {
+		return hook, nil
+	}
+	var words []string
+	for _, topic := range db.Topics {
+		words = append(words, string(topic))
+	}
+	for _, topic := range r.Topics {
+		if !slices.Contains(db.Topics, topic) {
+			return hook, invalid("events", "There is no event %s. Choose among %s.", plan.Quote(string(topic)), plan.Each(words))
+		}
+	}
+	if len(r.Topics) == 0 {
+		return hook, invalid("events", "Choose at least one event.")
+	}
+	hook.Topics = slices.DeleteFunc(slices.Clone(db.Topics), func(topic db.Topic) bool { return !slices.Contains(r.Topics, topic) })
+	return hook, nil
+}
+
+var topicWords = map[db.Topic]string{
+	db.TopicTrouble: "trouble", db.TopicRecovery: "recoveries", db.TopicJobFailed: "failed jobs", db.TopicJobDone: "finished jobs",
+	db.TopicApproval: "approvals",
+}
+
+// greet says what a webhook will be told, and counts the open alerts that it has missed.
+func (t *Team) greet(ctx context.Context, tx *db.Tx, actor access.Actor, hook db.Webhook) error {
+	of := hook.Project
+	if of == access.Everywhere {
+		of = "all projects"
+	}
+	var words []string
+	for _, topic := range hook.Topics {
+		words = append(words, topicWords[topic])
+	}
+	lines := []string{fmt.Sprintf("Drover will announce the %s of %s here, as %s asked.", plan.Each(words), of, actor.Name)}
+	open, err := tx.Alerts(ctx, db.Groups{Projects: t.projects}, time.Now())
+	if err != nil {
+		return err
+	}
+	open = slices.DeleteFunc(open, func(a db.Alert) bool {
+		return !a.Open() || a.ToldAt.IsZero() || !hook.Takes(db.TopicTrouble, a.Group.Project)
+	})
+	if len(open) > 0 {
+		lines = append(lines, "Open already: "+plan.Count(len(open), "alert")+".")
+	}
+	return tx.AnnounceTo(ctx, hook.ID, alert.Path, lines...)
+}
+
+// names reports whether the request is about a webhook.
+func (r WebhookRequest) names(hook db.Webhook) bool {
+	return hook.ID == r.ID || r.ID == "" && hook.Project == r.Project && hook.URL == r.URL
+}
+
+// RemoveWebhooks deletes the webhook that a request names, or all those of a project if it names nothing else.
+func (t *Team) RemoveWebhooks(ctx context.Context, actor access.Actor, asked WebhookRequest) error {
 	if err := actor.Need(access.Admin, access.Everywhere); err != nil {
 		return err
 	}
 	return t.store.Write(ctx, func(tx *db.Tx) error {
-		if err := tx.DeleteWebhook(ctx, project); err != nil {
-			return found(err, "webhook")
+		hooks, err := tx.Webhooks(ctx)
+		if err != nil {
+			return err
 		}
-		return tx.Audit(ctx, entry(actor, access.Hooking, access.Removed, project, ""))
+		wholeProject := asked.ID == "" && asked.URL == ""
+		hooks = slices.DeleteFunc(hooks, func(w db.Webhook) bool { return !asked.names(w) && (!wholeProject || w.Project != asked.Project) })
+		if len(hooks) == 0 {
+			return found(db.ErrNotFound, "webhook")
+		}
+		for _, hook := range hooks {
+			if err := tx.DeleteWebhook(ctx, hook.ID); err != nil {
+				return err
+			}
+			if err := tx.Audit(ctx, entry(actor, access.Hooking, access.Removed, hook.Project, originOf(hook.URL))); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }

@@ -29,7 +29,7 @@ const (
 
 // Filter picks groups out of the fleet. It lives in the page's address.
 type Filter struct {
-	// Words must all occur in the name, project, location, machine type or template.
+	// Words must all occur in the name, project, location, machine type, template, image or labels, or fit one VM.
 	Words           string
 	State           fleet.State
 	Project, Region string
@@ -65,6 +65,8 @@ type Fleet struct {
 	// Stale explains, by project, why it cannot be listed.
 	Stale map[string]views.Problem
 
+	found FoundVMs
+	fits  func(*fleet.Group) bool
 	owned map[plan.Link]bool
 	jobs  map[plan.Link]*job.Job
 	// tally counts by state the groups that pass every other filter.
@@ -74,8 +76,8 @@ type Fleet struct {
 }
 
 // NewFleet filters and pages the overview. The jobs are those that have not ended.
-func NewFleet(overview *fleet.Overview, filter Filter, plans []db.Plan, jobs []job.Job) *Fleet {
-	v := &Fleet{Overview: overview, Filter: filter,
+func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, plans []db.Plan, jobs []job.Job) *Fleet {
+	v := &Fleet{Overview: overview, Filter: filter, found: found, fits: found.search(filter.Words),
 		owned: map[plan.Link]bool{}, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for _, saved := range plans {
 		v.owned[saved.Key.Link()] = saved.Owns
@@ -101,7 +103,7 @@ func (v *Fleet) passes(g *fleet.Group) bool {
 		f.Owner != "" && f.Owner != v.ownerOf(g) {
 		return false
 	}
-	return f.Words == "" || matches(f.Words, g.Link.Name, g.Link.Project, g.Link.Location, g.Shape.MachineType, g.Newest().Template.Name)
+	return v.fits(g)
 }
 
 func (v *Fleet) ownerOf(g *fleet.Group) Owner {

@@ -13,14 +13,16 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/db"
 	"drover/internal/fleet"
+	"drover/internal/history"
 	"drover/internal/plan"
 	"drover/views"
 )
 
 var groupWords = kindWords{
 	noDrift:     "The group, its template, its autoscaler and its health check are as the plan left them.",
-	placeholder: "Name, zone, machine type or template",
+	placeholder: "Name, zone, machine type, image, label, or a VM's name or address",
 }
 
 // Group is what a group's page shows.
@@ -28,7 +30,9 @@ type Group struct {
 	*fleet.Group
 	Management
 	Filter  VMFilter
-	History fleet.History
+	History history.Report
+	// Silence is the one in force, or nil.
+	Silence *db.Silence
 	Now     time.Time
 }
 

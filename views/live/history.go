@@ -1,138 +1,121 @@
 package live
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"maps"
+	"net/url"
+	"strconv"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"drover/db"
-	"drover/internal/fleet"
-	"drover/internal/gcp"
+	"drover/internal/history"
+	"drover/internal/plan"
 	"drover/views"
 )
 
-// The chart's own units. It is stretched to its box.
-const chartWidth, chartHeight = 1000, 100
+// FleetHistory is the page of every group's history.
+var FleetHistory = views.Link{Text: "History", URL: "/history"}
 
-// chart is a group's size over time, as SVG paths that break where Drover was not looking.
-type chart struct {
-	target, settled string
-	least, most     int
-	// top is the size at the chart's upper edge.
-	top  int
-	span string
+// History is what the history page of a group, or of the fleet, shows.
+type History struct {
+	history.Report
+	// Group has no name for the fleet. Unjudged is set if nothing reports its health.
+	Group    plan.Link
+	Unjudged bool
+	Query    url.Values
+	// Refusal says why the query cannot be answered.
+	Refusal string
 }
 
-// chartOf draws the last day, or less if that holds all that Drover has seen.
-func chartOf(samples []db.Sample, g *fleet.Group, now time.Time) chart {
-	counts := g.Counts()
-	samples = append(slices.Clip(samples), db.Sample{Time: g.ReadAt, Target: counts.Target, Settled: counts.Idle})
-	span := fleet.SampleLife
-	for _, shorter := range []time.Duration{6 * time.Hour, time.Hour, 10 * time.Minute, time.Minute} {
-		if now.Sub(samples[0].Time) < shorter {
-			span = shorter
-		}
-	}
-	c := chart{least: counts.Target, span: views.Duration(span), top: 1}
-	if span == fleet.SampleLife {
-		c.span = "24h"
-	}
-	for _, s := range samples {
-		c.least, c.most, c.top = min(c.least, s.Target), max(c.most, s.Target), max(c.top, s.Target, s.Settled)
-	}
-	x := func(t time.Time) float64 { return max(0, chartWidth*(1-float64(now.Sub(t))/float64(span))) }
-	y := func(n int) float64 { return chartHeight * (1 - float64(n)/float64(c.top)) }
-
-	var target, settled strings.Builder
-	joined := false
-	for i, s := range samples {
-		until := now
-		if i+1 < len(samples) {
-			until = samples[i+1].Time
-		}
-		watched := until.Sub(s.Time) <= fleet.SampleEvery+5*time.Minute
-		if !watched {
-			until = s.Time
-		}
-		if joined {
-			fmt.Fprintf(&target, "V%.1fH%.0f", y(s.Target), x(until))
-		} else {
-			fmt.Fprintf(&target, "M%.0f %.1fH%.0f", x(s.Time), y(s.Target), x(until))
-		}
-		fmt.Fprintf(&settled, "M%.0f %dV%.1fH%.0fV%[2]dZ", x(s.Time), chartHeight, y(s.Settled), x(until))
-		joined = watched
-	}
-	c.target, c.settled = target.String(), settled.String()
-	return c
+// periods are the choices of one click. The one with no value is the default.
+var periods = []views.Option{
+	{Value: "1h", Label: "Hour"}, {Value: "12h", Label: "12 hours"}, {Label: "Day"}, {Value: "7d", Label: "Week"}, {Value: "30d", Label: "30 days"},
 }
 
-func (c chart) summary() string {
-	if c.least == c.most {
-		return fmt.Sprintf("The target size has stayed at %d.", c.most)
-	}
-	return fmt.Sprintf("The target size has been between %d and %d.", c.least, c.most)
+var kindOptions = []views.Option{
+	{Label: "Everything"}, {Value: string(db.TroubleEvent), Label: "Trouble"}, {Value: string(db.ServingEvent), Label: "Serving VMs"},
+	{Value: string(db.SizeEvent), Label: "Size"}, {Value: string(db.RepairEvent), Label: "Repairs"},
+	{Value: string(db.PreemptionEvent), Label: "Preemptions"}, {Value: string(db.ChangeEvent), Label: "Changes"},
 }
 
-// moment is a line of the timeline.
-type moment struct {
-	time       time.Time
-	tone       views.Tone
-	text, note string
-	url        string
+func historyURL(group plan.Link) string { return views.LiveURL(group) + "/history" }
+
+func (v *History) ofFleet() bool { return v.Group.Name == "" }
+
+func (v *History) head() views.Head {
+	head := views.Head{Title: FleetHistory.Text, Section: views.GroupsSection}
+	if !v.ofFleet() {
+		head = subpageHead(v.Group, FleetHistory.Text)
+	}
+	head.Invalid = v.Refusal != ""
+	return head
 }
 
-// timeline merges what Drover saw, the jobs that it ran and what Google recorded, newest first.
-func (v *Group) timeline() []moment {
-	moments := v.jobMoments()
-	for _, event := range v.History.Events {
-		moments = append(moments, moment{time: event.Time, tone: views.LevelTone(event.Level), text: event.Message})
+func (v *History) title() string {
+	if v.ofFleet() {
+		return "History of all groups"
 	}
-	moments = append(moments, repeats(v.googleErrors())...)
-	moments = append(moments, repeats(v.incidents())...)
-	moments = append(moments, moment{time: v.CreatedAt(), tone: views.Idle, text: "The group was created."})
-	return newestMoments(moments)
+	return "History of " + v.Group.Name
 }
 
-func (v *Group) googleErrors() (moments []moment) {
-	for _, item := range v.Errors {
-		text := "Google listed the error " + item.GetError().GetCode()
-		if action := item.GetInstanceActionDetails().GetAction(); action != "" {
-			text += " while " + strings.ToLower(views.Word(action)) + " a VM"
-		}
-		moments = append(moments, moment{time: gcp.Time(item.GetTimestamp()), tone: views.Warn, text: text + "."})
+func (v *History) path() string {
+	if v.ofFleet() {
+		return FleetHistory.URL
 	}
-	return moments
+	return historyURL(v.Group)
 }
 
-func (v *Group) incidents() (moments []moment) {
-	for _, incident := range v.Incidents {
-		text := "The group recreated " + incident.VM.Name + " to repair it."
-		if incident.Preempted {
-			text = "Google preempted " + incident.VM.Name + "."
-		}
-		moments = append(moments, moment{time: incident.Time, tone: views.Warn, text: text})
+// with returns the address of the first page, with pairs of a parameter and its new value.
+func (v *History) with(pairs ...string) string {
+	query := maps.Clone(v.Query)
+	query.Del("page")
+	for i := 0; i < len(pairs); i += 2 {
+		query.Set(pairs[i], pairs[i+1])
 	}
-	return moments
+	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })
+	if len(query) == 0 {
+		return v.path()
+	}
+	return v.path() + "?" + query.Encode()
 }
 
-// repeats folds moments with the same text into the latest of them.
-func repeats(moments []moment) (folded []moment) {
-	byText := map[string][]moment{}
-	for _, m := range moments {
-		byText[m.text] = append(byText[m.text], m)
+// exactly writes a time so that the history reads it back.
+func exactly(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// pageURL pins the period, so that new entries do not shift the pages.
+func (v *History) pageURL(page int) string {
+	return v.with("since", exactly(v.From), "until", exactly(v.To), "page", strconv.Itoa(page))
+}
+
+func (v *History) olderURL() string {
+	return v.with("since", exactly(v.From), "until", exactly(v.Entries[len(v.Entries)-1].Time))
+}
+
+func (v *History) rows() ([]history.Entry, paging) { return pageOf(v.Entries, FilterOf(v.Query).Page) }
+
+func (v *History) shows(period views.Option) bool {
+	return v.Query.Get("until") == "" && v.Query.Get("since") == period.Value
+}
+
+func (v *History) timeField(name, label string, t time.Time) views.Field {
+	field := views.Field{Name: name, Label: label, Value: v.Query.Get(name), Attrs: templ.Attributes{"type": "datetime-local"}}
+	if v.Refusal == "" {
+		field.Value = t.UTC().Format("2006-01-02T15:04")
 	}
-	byTime := func(a, b moment) int { return a.time.Compare(b.time) }
-	for _, same := range byText {
-		first, last := slices.MinFunc(same, byTime), slices.MaxFunc(same, byTime)
-		if len(same) > 1 {
-			last.note = fmt.Sprintf("%d times", len(same))
-			if span := last.time.Sub(first.time); span >= time.Second {
-				last.note += " in " + views.Duration(span)
-			}
-		}
-		folded = append(folded, last)
+	if name == "until" && v.Query.Get(name) == "" {
+		field.Value, field.Optional = "", true
 	}
-	slices.SortFunc(folded, func(a, b moment) int { return strings.Compare(a.text, b.text) })
-	return folded
+	return field
+}
+
+func (v *History) field(name, label string) views.Field {
+	return views.Field{Name: name, Label: label, Value: v.Query.Get(name)}
+}
+
+func (v *History) columns() []string {
+	if v.ofFleet() {
+		return []string{"When (UTC)", "Group", "What", "By"}
+	}
+	return []string{"When (UTC)", "What", "By"}
 }

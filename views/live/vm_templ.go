@@ -186,6 +186,10 @@ func VMPage(v VM) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				if v.GetId() != 0 {
+					templ_7745c5c3_Err = sshCommand(v.Link).Render(ctx, templ_7745c5c3_Buffer)
+					if templ_7745c5c3_Err != nil {
+						return templ_7745c5c3_Err
+					}
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<div class=\"card-foot row\">")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

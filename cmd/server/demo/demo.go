@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"drover/db"
@@ -66,6 +67,8 @@ type World struct {
 	Store   *db.Store
 	Cloud   *gcp.Client
 	sandbox *sandbox.Cloud
+	// stop ends what goes on in the cloud by itself.
+	stop func()
 }
 
 // Open opens the demo that a folder holds, and first makes it if there is no such folder. Calls to its cloud go
@@ -76,12 +79,23 @@ func Open(ctx context.Context, folder string, observe func(http.RoundTripper) ht
 			return nil, fmt.Errorf("making the demo in %s: %w", folder, err)
 		}
 	}
-	return open(ctx, folder, sandbox.Options{OpDelay: opDelay, BootDelay: bootDelay}, observe)
+	w, err := open(ctx, folder, sandbox.Options{OpDelay: opDelay, BootDelay: bootDelay}, observe)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { w.afflict(ctx) })
+	w.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	return w, nil
 }
 
 // open takes the database first, whose lock keeps a second server away from the sandbox's file too.
 func open(ctx context.Context, folder string, options sandbox.Options, observe func(http.RoundTripper) http.RoundTripper) (w *World, err error) {
-	w = &World{}
+	w = &World{stop: func() {}}
 	if w.Store, err = db.Open(ctx, filepath.Join(folder, "drover.db")); err != nil {
 		return nil, err
 	}
@@ -96,7 +110,10 @@ func open(ctx context.Context, folder string, options sandbox.Options, observe f
 }
 
 // Close saves the sandbox and closes the database.
-func (w *World) Close() error { return errors.Join(w.sandbox.Close(), w.Store.Close()) }
+func (w *World) Close() error {
+	w.stop()
+	return errors.Join(w.sandbox.Close(), w.Store.Close())
+}
 
 // create fills a folder beside the demo's and then renames it, so that a start that is interrupted leaves no half demo.
 // The cloud has no delays meanwhile.
@@ -121,6 +138,9 @@ func (w *World) populate(ctx context.Context) (err error) {
 		if err := w.sandbox.AddGroup(spec); err != nil {
 			return err
 		}
+	}
+	if err := w.addCheckout(); err != nil {
+		return err
 	}
 	if err := w.sandbox.AddNodePool("demo", "default-pool", 3); err != nil {
 		return err

@@ -1,0 +1,49 @@
+package fleet_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"drover/db"
+	"drover/internal/sandbox"
+)
+
+func TestHistoryRecordsSizesServingAndPreemptions(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, Spot: true})
+		began := time.Now()
+		w.start()
+		_, stop := w.Watch(web)
+		defer stop()
+		pass(10 * time.Second)
+		w.resize("2")
+		pass(time.Minute)
+		vm := w.look(web).VMs[0].Link.Name
+		w.must(w.cloud.Preempt(vm))
+		pass(2 * time.Minute)
+
+		period := db.Period{From: began, To: time.Now()}
+		events, err := w.store.GroupEvents(w.Context(), db.OneGroup(web), period, "", 20)
+		w.must(err)
+		var said, sizes []string
+		for _, event := range events {
+			said = append(said, event.Message)
+		}
+		for _, want := range []string{"The target size went from 1 to 2.", "Google preempted " + vm + ".", "VMs running fell from 2 to 1, of 2."} {
+			if strings.Count(strings.Join(said, "\n"), want) != 1 {
+				w.Errorf("want %q once in %q", want, said)
+			}
+		}
+		w.must(w.store.EachSample(w.Context(), db.OneGroup(web), period, func(s db.Sample) {
+			if s.Serving != db.Unknown {
+				sizes = append(sizes, fmt.Sprint(s.Serving, "/", s.Target))
+			}
+		}))
+		if !slices.Equal(slices.Compact(sizes), []string{"1/1", "1/2", "2/2", "1/2", "2/2"}) {
+			w.Errorf("sizes %v", sizes)
+		}
+	})
+}
