@@ -110,6 +110,11 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 	if page.Shows("secret-part") {
 		t.Error("the webhook's address is shown again")
 	}
+	page.Click("Change")
+	page.Click("A job succeeds")
+	page.Click("Save and send a test")
+	page.See("Trouble, recoveries, failed jobs, approvals")
+	page.InspectVariant("admin-webhooks-chosen")
 	page.Click("Sign out")
 
 	page.Visit("/rollouts/new?plan=" + planID)

@@ -62,7 +62,7 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	inFolder(t, "drover.db", "a real database")
 	server, origin := shell{}.listen(t, "")
 	visitor := shell{"DROVER_URL": origin}
-	visitor.run(t, "status", exitOK, "storefront", "control-plane", "billing-api", "gke-")
+	visitor.run(t, "status", exitOK, "storefront", "control-plane", "billing-api", "checkout", "gke-")
 	visitor.run(t, "status gpu-training", exitOK, "ZONE_RESOURCE_POOL_EXHAUSTED")
 	visitor.run(t, "status --kind vm", exitOK, "bastion", "reports")
 	visitor.run(t, "status --kind nodepool", exitOK, "ci-runners", "default-pool")

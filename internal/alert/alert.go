@@ -60,7 +60,8 @@ func readingsOf(overview *fleet.Overview) readings {
 	return r
 }
 
-// of says nothing of a group in a project or a place that cannot be read, nor of one whose health is not known yet.
+// of says nothing of a group in a project or a place that cannot be read. Nor does it call a group well whose health is
+// not known yet, or most of whose VMs are down: a server that has just started gives those their grace anew.
 func (r readings) of(link plan.Link) reading {
 	project := r.projects[link.Project]
 	leftOut := slices.ContainsFunc(project.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
@@ -71,10 +72,16 @@ func (r readings) of(link plan.Link) reading {
 	if g == nil {
 		return reading{at: project.ReadAt.Truncate(time.Millisecond)}
 	}
-	if _, known := g.ServingCount(); !known && g.State != fleet.Troubled {
+	if _, known := g.ServingCount(); g.State != fleet.Troubled && (!known || mostlyDown(g)) {
 		return reading{}
 	}
 	return reading{at: g.ReadAt.Truncate(time.Millisecond), group: g}
+}
+
+// mostlyDown reports whether fewer than half of the VMs that a group wants are known to serve.
+func mostlyDown(g *fleet.Group) bool {
+	serving, known := g.ServingCount()
+	return known && 2*serving < int(g.Manager.GetTargetSize())
 }
 
 func (r reading) troubled() bool { return r.group != nil && r.group.State == fleet.Troubled }

@@ -133,7 +133,9 @@ func (w *world) start(lag time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(w.Context())
 	var running sync.WaitGroup
 	overview := func() *fleet.Overview { return w.overviewAt(time.Now().Truncate(10 * time.Second).Add(-lag)) }
-	running.Go(func() { Monitor{Store: w.store, Overview: overview, Log: slog.New(slog.NewTextHandler(w.Output(), nil))}.Run(ctx) })
+	running.Go(func() {
+		Monitor{Store: w.store, Overview: overview, Log: slog.New(slog.NewTextHandler(w.Output(), nil))}.Run(ctx)
+	})
 	stop = func() { cancel(); running.Wait() }
 	w.Cleanup(stop)
 	return stop
@@ -177,7 +179,9 @@ func (w *world) startJob() string {
 }
 
 func (w *world) silence(length time.Duration) {
-	w.write(func(tx *db.Tx) error { return tx.SetSilence(w.Context(), db.Silence{Group: web, Until: time.Now().Add(length)}) })
+	w.write(func(tx *db.Tx) error {
+		return tx.SetSilence(w.Context(), db.Silence{Group: web, Until: time.Now().Add(length)})
+	})
 }
 
 func TestTroubleAndRecoveryAreOneMessageEach(t *testing.T) {
@@ -249,6 +253,8 @@ func TestWhatCannotBeReadIsNeitherTroubleNorRecovery(t *testing.T) {
 		w.fall(web, 0)
 		w.hears(time.Minute, "in trouble")
 		w.set(web, condition{unread: true})
+		w.hears(5 * time.Minute)
+		w.set(web, condition{serving: 0})
 		w.hears(5 * time.Minute)
 		w.setBlind(errors.New("no answer"))
 		w.set(web, condition{gone: true})

@@ -96,8 +96,7 @@ func decide(s situation) decision {
 // waits reports whether trouble may yet pass without anybody's help. An outage never waits.
 func waits(a *db.Alert, g *fleet.Group, j *job.Job, now time.Time) bool {
 	lasted := now.Sub(a.OpenedAt)
-	serving, known := g.ServingCount()
-	outage := known && 2*serving < int(g.Manager.GetTargetSize())
+	outage := mostlyDown(g)
 	if j != nil && (j.Kind == job.Destroy || g.CreatedAt().After(j.CreatedAt.Add(-time.Second))) {
 		outage = false // the group is not in service yet, or no longer
 	}
