@@ -29,6 +29,26 @@ func (r reads) Owner(ctx context.Context, link plan.Link) (*Plan, error) {
 	return first(ctx, r, scanPlan, selectPlans+`where id = (select plan_id from resources where link = $1)`, link.String())
 }
 
+// Claim is a line of the ledger with its plan.
+type Claim struct {
+	job.Resource
+	PlanID string
+}
+
+// Claims lists all plans' lines of one collection. Only a node pool's has its body, which is part of its identity.
+func (r reads) Claims(ctx context.Context, collection plan.Collection) ([]Claim, error) {
+	body := `''`
+	if collection == plan.NodePools {
+		body = `applied`
+	}
+	return all(ctx, r, func(rows *sql.Rows) (c Claim, err error) {
+		var link, applied string
+		err = rows.Scan(&link, &c.GoogleID, &applied, instant{&c.UpdatedAt}, &c.PlanID)
+		c.Link, c.Applied = plan.LinkOf(link), json.RawMessage(applied)
+		return c, err
+	}, `select link, google_id, `+body+`, updated_at, plan_id from resources where link like $1`, "%/"+string(collection)+"/%")
+}
+
 // Record writes a line of a plan's ledger, in place of any other for the link.
 func (tx *Tx) Record(ctx context.Context, planID string, r job.Resource) error {
 	return tx.exec(ctx, `

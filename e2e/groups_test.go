@@ -156,7 +156,6 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	server.Await(path.Base(p.Path()), job.Succeeded)
 
 	succeed(t, server.Cloud.Do(http.MethodPatch, shopPath, `{"instanceLifecyclePolicy": {"forceUpdateOnRepair": "YES"}}`))
-	restart(server, p) // drift shows only once the adopted health check has been read again, which may take a minute
 	p.Visit(shopPage)
 	p.See("It differs from its plan in 2 fields.")
 	p.InspectVariant("group-drifted")

@@ -30,14 +30,26 @@ func (p *Pages) renderApproval(w http.ResponseWriter, r *http.Request, status in
 	if view.Approval, err = p.service.Approval(ctx, actor, r.PathValue("id")); err != nil {
 		return err
 	}
-	if view.Need(actor, access.Operator) == nil {
-		if reviewed, previews, err := p.service.Review(ctx, actor, view.ID); err != nil {
-			view.Fault = &Report(r, err).Problem
-		} else {
+	if view.State != db.Pending || view.Need(actor, access.Operator) != nil {
+		return Render(w, r, status, views.ApprovalPage(view))
+	}
+	// A review lets the request lapse if the cloud has moved, which a tab that was left open must not do.
+	reading := &views.Reading{Address: views.ApprovalURL(view.ID), Once: true}
+	drawn := WithReading(r, reading)
+	err = Promptly(r, func(r *http.Request) error {
+		reviewed, previews, err := p.service.Review(r.Context(), actor, view.ID)
+		if err == nil {
 			view.Approval, view.Previews = reviewed, previews
 		}
+		return err
+	})
+	if err != nil && IsReread(r) {
+		return err
 	}
-	return Render(w, r, status, views.ApprovalPage(view))
+	if err != nil {
+		view.Fault, reading.Failed = &Report(r, err).Problem, true
+	}
+	return Render(w, drawn, status, views.ApprovalPage(view))
 }
 
 func (p *Pages) streamApproval(w http.ResponseWriter, r *http.Request) error {

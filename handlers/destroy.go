@@ -23,6 +23,9 @@ func (p *Pages) renderDestroy(w http.ResponseWriter, r *http.Request, status int
 	if err != nil {
 		return err
 	}
+	if !saved.Owns {
+		r = withoutReading(r)
+	}
 	return Render(w, r, status, views.DestroyPage(*saved, preview, refusal, confirm))
 }
 

@@ -31,6 +31,9 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
+// MayPass reports whether the fault lies with Google or the database, so that the same request may work later.
+func (f *Failure) MayPass() bool { return f.Code == "database" || strings.HasPrefix(f.Code, "google-") }
+
 // NewFailure returns a failure with no remedy and no findings.
 func NewFailure(status int, code, title, message string) *Failure {
 	return &Failure{Status: status, Code: code, Problem: views.Problem{Title: title, Message: message}}

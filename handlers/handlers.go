@@ -29,14 +29,19 @@ func Handle(handle Func) http.HandlerFunc {
 }
 
 // Fail answers with a page that explains err, or for htmx with a sentence that app.js shows in a banner. A change that
-// awaits approval leads to its request instead.
+// awaits approval leads to its request instead. If the fault may pass, the page gives way by itself to the one that was
+// asked for, unless that was by a form.
 func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	failure := Report(r, err)
 	if failure.ApprovalID != "" {
 		_ = Redirect(w, r, views.ApprovalURL(failure.ApprovalID)) // which never fails
 		return
 	}
-	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem)) != nil {
+	asks := r.Method == http.MethodGet
+	if failure.MayPass() && asks {
+		r = WithReading(r, &views.Reading{Failed: true, StandsIn: true})
+	}
+	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem, failure.MayPass() && !asks)) != nil {
 		http.Error(w, strings.TrimSpace(failure.Message+" "+failure.Command), failure.Status)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/fleet"
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/provision"
 	"drover/provision/request"
@@ -177,10 +178,15 @@ func (p *Pages) groupStatus(r *http.Request, j *job.Job) fleet.GroupStatus {
 	if !j.Key.Kind.Info().Rolls || (j.State.Ended() && time.Since(j.EndedAt) > vmsShownFor) {
 		return fleet.GroupStatus{}
 	}
-	if seen := p.fleet.GroupStatus(r.Context(), j.Key.Group()); seen.Group != nil && seen.Group.Detailed() {
+	seen := p.fleet.GroupStatus(r.Context(), j.Key.Group())
+	switch {
+	case seen.Group != nil && seen.Group.Detailed():
 		return seen
+	case j.State.Ended(), gcp.ClassOf(seen.Err) == gcp.NotFound:
+		return fleet.GroupStatus{}
+	default:
+		return fleet.GroupStatus{Err: seen.Err}
 	}
-	return fleet.GroupStatus{}
 }
 
 func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {

@@ -38,13 +38,13 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/drafts/{id}/terraform", Handle(p.exportDraft))
 	r.Get("/plans/{id}/revisions/{revision}", Handle(p.showRevision))
 	r.Get("/plans/{id}/template", Handle(p.showTemplate))
-	r.Get("/plans/{id}/templates", Handle(p.listTemplates))
-	r.Get("/plans/{id}/destroy", Handle(p.previewDestroy))
-	r.Post("/plans/{id}/destroy", Handle(p.destroy))
+	r.Get("/plans/{id}/templates", Handle(Rereading(p.listTemplates)))
+	r.Get("/plans/{id}/destroy", Handle(Rereading(p.previewDestroy)))
+	r.Post("/plans/{id}/destroy", Handle(Rereading(p.destroy)))
 	r.Post("/plans/{id}/delete", Handle(p.deletePlan))
 
-	r.Get("/rollouts/new", Handle(p.previewRollout))
-	r.Post("/rollouts/new", Handle(p.startRollout))
+	r.Get("/rollouts/new", Handle(Rereading(p.previewRollout)))
+	r.Post("/rollouts/new", Handle(Rereading(p.startRollout)))
 
 	r.Get("/connection", Handle(p.showConnection))
 	r.Get("/connection/role.yaml", downloadRole)

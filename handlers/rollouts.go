@@ -76,6 +76,9 @@ func (p *Pages) previewRollout(w http.ResponseWriter, r *http.Request) error {
 
 func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int, picks []views.Pick, refusal string) error {
 	view := views.RolloutView{Refusal: refusal}
+	if len(picks) == 0 {
+		r = withoutReading(r)
+	}
 	for _, pick := range picks {
 		preview, err := p.service.Preview(r.Context(), Actor(r), request.Apply{Change: changeOf(pick)})
 		if err != nil {

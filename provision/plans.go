@@ -21,18 +21,6 @@ func (s *Service) Plans(ctx context.Context, actor access.Actor) ([]db.Plan, err
 	return only(actor, access.Viewer, plans, func(p db.Plan) string { return p.Key.Project }), err
 }
 
-// PlanIDs maps the groups, single VMs and node pools that Drover manages to their plans.
-func (s *Service) PlanIDs(ctx context.Context, actor access.Actor) (map[plan.Link]string, error) {
-	plans, err := s.Plans(ctx, actor)
-	ids := map[plan.Link]string{}
-	for _, saved := range plans {
-		if link := saved.Key.Link(); saved.Owns && !link.IsZero() {
-			ids[link] = saved.ID
-		}
-	}
-	return ids, err
-}
-
 // Plan finds a plan by its id.
 func (s *Service) Plan(ctx context.Context, actor access.Actor, id string) (*db.Plan, error) {
 	return s.env.Plan(ctx, actor, access.Viewer, id)

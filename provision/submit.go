@@ -119,6 +119,10 @@ func (s *Service) commit(ctx context.Context, actor access.Actor, order request.
 	if err != nil {
 		return Result{}, err
 	}
+	// An adoption or a settlement writes the ledger with no job, and drift shows only in a reading that is newer than that.
+	if subject := p.Preview.Key.Link(); p.Store != nil && result.Job() == nil && subject.Project != "" {
+		s.env.Fleet.Changed(subject)
+	}
 	return result, nil
 }
 

@@ -54,8 +54,13 @@
     if (milestone) announce(milestone.textContent);
   });
 
-  // A failed htmx request leaves the page as it is and says why in the banner. A stream's first connection is retried.
-  const failed = (event, message) => {
+  // A failed htmx request leaves the page as it is and says why in the banner. A stream's first connection is retried,
+  // and so is a form that only asks, if the fault may pass. A panel that reads itself again says why it does.
+  const asks = (event) => event.target.matches?.("form[hx-get]");
+  const isQuiet = (event) => event.target.matches?.("[data-quiet]");
+  let retryTimer;
+  const failed = (event, message, mayPass) => {
+    if (isQuiet(event)) return;
     if (isLive(event)) {
       showStale();
       setTimeout(() => htmx.trigger(event.target, "retry"), 2000);
@@ -63,14 +68,19 @@
     }
     byId("trouble-text").textContent = message;
     byId("trouble").hidden = false;
+    if (asks(event) && mayPass) retryTimer = setTimeout(() => htmx.trigger(event.target, "retry"), 3000);
   };
-  on("htmx:before:request", (event) => { if (!isLive(event)) byId("trouble").hidden = true; });
-  on("htmx:error", (event) => failed(event, "Drover cannot be reached. Nothing you typed is lost."));
+  on("htmx:before:request", (event) => {
+    if (asks(event)) clearTimeout(retryTimer);
+    else if (!isLive(event) && !isQuiet(event)) byId("trouble").hidden = true;
+  });
+  on("htmx:after:request", (event) => { if (asks(event)) byId("trouble").hidden = true; });
+  on("htmx:error", (event) => failed(event, "Drover cannot be reached. Nothing you typed is lost.", true));
   on("htmx:response:error", (event) => {
     const { response, text } = event.detail.ctx;
     const plain = response.headers.get("Content-Type")?.startsWith("text/plain");
     if (response.status === 401) signIn();
-    else if (response.status !== 422) failed(event, plain ? text : `Drover answered with status ${response.status}.`);
+    else if (response.status !== 422) failed(event, plain ? text : `Drover answered with status ${response.status}.`, response.status >= 500);
   });
 
   const copy = async (button) => {
@@ -100,10 +110,23 @@
     if (control?.matches('[aria-disabled="true"]')) event.preventDefault();
     else if (control?.matches("[data-copy]")) copy(control);
     else if (control?.matches("[data-pause]")) togglePause();
+    else if (control?.matches("[data-back]")) history.back();
     else if (control?.matches("[data-line]")) selectLine(event, control);
   });
 
+  // Without htmx a page would never follow the cloud, so a copy that did not arrive is asked for again.
+  const ensureHtmx = () => {
+    if (window.htmx) return;
+    const script = Object.assign(document.createElement("script"), { src: byId("htmx-script").src });
+    script.addEventListener("error", () => {
+      script.remove();
+      setTimeout(ensureHtmx, 3000);
+    });
+    document.head.append(script);
+  };
+
   on("DOMContentLoaded", () => {
+    ensureHtmx();
     logs().forEach(toEnd);
     // A sign-in link carries the token after "#", which browsers never send, so that no log or proxy sees it.
     const token = new URLSearchParams(location.hash.slice(1)).get("token");

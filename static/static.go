@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,12 +25,21 @@ const (
 	Script     = "drover.js"
 )
 
+// Htmx is htmx with its extension for streams. They are one file because htmx starts as soon as it has loaded, and would
+// pass over a page's stream for good if the extension came a moment later.
+const Htmx = "htmx.js"
+
 //go:embed *.css *.js *.svg third_party
 var sources embed.FS
 
 type file struct {
 	content []byte
 	version string
+}
+
+func newFile(content []byte) file {
+	sum := sha256.Sum256(content)
+	return file{content, hex.EncodeToString(sum[:5])}
 }
 
 var files = sync.OnceValue(func() map[string]file {
@@ -43,13 +53,13 @@ var files = sync.OnceValue(func() map[string]file {
 		if whole, ok := joined[path.Ext(name)]; ok && path.Dir(name) == "." {
 			name, content = whole, append(found[whole].content, content...)
 		}
-		sum := sha256.Sum256(content)
-		found[name] = file{content, hex.EncodeToString(sum[:5])}
+		found[name] = newFile(content)
 		return err
 	})
 	if err != nil {
 		panic(err) // embedded files cannot fail to be read
 	}
+	found[Htmx] = newFile(slices.Concat(found["third_party/htmx.min.js"].content, []byte("\n"), found["third_party/hx-sse.min.js"].content))
 	return found
 })
 

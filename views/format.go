@@ -54,6 +54,9 @@ func Ago(t, now time.Time) string {
 // Timestamp writes an exact time, in UTC so that everyone on a call reads the same one.
 func Timestamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
 
+// clockTime writes the time of day, for something recent.
+func clockTime(t time.Time) string { return t.UTC().Format("15:04:05 UTC") }
+
 // PlanURL returns the address of a saved plan's page.
 func PlanURL(id string) string { return "/plans/" + url.PathEscape(id) }
 

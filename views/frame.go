@@ -20,6 +20,8 @@ type Frame struct {
 	// Guarded are the projects in which changes need approval, and Awaiting counts the requests that wait.
 	Guarded  []string
 	Awaiting int
+	// Reading is set for a page that the browser reads again by itself.
+	Reading *Reading
 }
 
 type frameKey struct{}

@@ -3,6 +3,7 @@ package views
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,8 @@ import (
 // JobView is what a job's page shows at one moment.
 type JobView struct {
 	*job.Job
-	// Status is the job's group with its VMs. Its Group is nil if there are none to show.
+	// Status is the job's group with its VMs. Its Group is nil if there are none to show, and its Err then says why,
+	// unless there are none to be expected.
 	Status fleet.GroupStatus
 	// Exists is what the plan owns, for a job that ended short of its goal.
 	Exists job.Ledger
@@ -64,6 +66,16 @@ func stuck(s job.Step) bool { return s.State == job.StepRunning && s.Remedy != "
 // diagnosed reports whether the page opens with the trouble of the job's group.
 func (v JobView) diagnosed() bool {
 	return v.Status.Group != nil && len(v.Status.Group.Trouble) > 0 && !v.State.Ended()
+}
+
+// serving counts the VMs that serve, and names the moment if the page will not follow them.
+func (v JobView) serving() string {
+	counts := v.Status.Group.Counts()
+	text := fmt.Sprintf("%d of %d serving", counts.Serving, counts.Target)
+	if v.State.Ended() {
+		text += " at " + clockTime(v.Status.Group.VMsReadAt)
+	}
+	return text
 }
 
 // jobSentence says how a job ended, or else what it is doing.

@@ -11,6 +11,7 @@ import (
 	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision"
 )
 
 // Group is a managed instance group, whoever made it.
@@ -86,7 +87,7 @@ func (a *API) listGroups(r *http.Request) ([]Group, error) {
 		if project.ReadAt.IsZero() {
 			return nil, unread(project.Project, project.Err)
 		}
-		faults[project.Project] = project.Err
+		faults[project.Project] = project.Fault()
 	}
 	known, err := a.knownGroups(r)
 	return each(overview.Groups, func(g *fleet.Group) Group { return known.groupOf(g, faults[g.Link.Project]) }), err
@@ -94,14 +95,14 @@ func (a *API) listGroups(r *http.Request) ([]Group, error) {
 
 // knownGroups is what Drover's own database says of groups.
 type knownGroups struct {
-	planIDs map[plan.Link]string
+	owners provision.Owners
 	// rolling holds the versions of each rollout that has begun and not ended. The group itself names only one at a time.
 	rolling map[plan.Link][]job.Version
 }
 
 func (a *API) knownGroups(r *http.Request) (known knownGroups, err error) {
 	const mostOpenJobs = 1000
-	if known.planIDs, err = a.service.PlanIDs(r.Context(), handlers.Actor(r)); err != nil {
+	if known.owners, err = a.service.Owners(r.Context(), handlers.Actor(r), plan.Groups); err != nil {
 		return known, err
 	}
 	open, err := a.service.Jobs(r.Context(), handlers.Actor(r), db.JobFilter{NotEnded: true, Limit: mostOpenJobs})
@@ -145,7 +146,7 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 		versions = g.Versions()
 	}
 	group := Group{
-		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: k.planIDs[g.Link],
+		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: k.owners.PlanID(g),
 		TargetSize: int(g.Manager.GetTargetSize()), MachineType: g.Shape.MachineType, ReadAt: g.ReadAt.UTC(),
 		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),

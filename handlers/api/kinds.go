@@ -93,9 +93,9 @@ func (a *API) liveOf(r *http.Request, resource fleet.Resource, machineType strin
 	if fault != nil {
 		live.Stale = fault.Error()
 	}
-	claimant, err := a.service.Claimant(r.Context(), handlers.Actor(r), link)
-	if claimant != nil {
-		live.PlanID = claimant.ID
+	owner, err := a.service.Owner(r.Context(), handlers.Actor(r), resource)
+	if owner != nil {
+		live.PlanID = owner.ID
 	}
 	return live, err
 }
@@ -148,7 +148,10 @@ func (a *API) singleOf(r *http.Request, vm *fleet.Single, fault error) (SingleVM
 }
 
 func (a *API) listPools(r *http.Request) ([]Pool, error) {
-	return listed(a, r, a.fleet.Pools, a.poolOf)
+	groups := a.fleet.Overview(r.Context()).ByLink()
+	return listed(a, r, a.fleet.Pools, func(r *http.Request, pool *fleet.Pool, fault error) (Pool, error) {
+		return a.poolOf(r, pool.WithListedGroups(groups), fault)
+	})
 }
 
 func (a *API) poolOf(r *http.Request, pool *fleet.Pool, fault error) (Pool, error) {
@@ -183,17 +186,16 @@ func (a *API) poolDetailOf(r *http.Request, pool *fleet.Pool, fault error) (deta
 
 // templateConverter reads once what all of a request's templates are described by.
 func (a *API) templateConverter(r *http.Request) (func(*http.Request, *fleet.Template, error) (Template, error), error) {
-	overview := handlers.Visible(r, a.fleet.Overview(r.Context()))
-	users := overview.Users()
+	use := a.fleet.TemplateUse(r.Context(), handlers.Visible(r, a.fleet.Overview(r.Context())))
 	current, err := a.service.CurrentTemplates(r.Context(), handlers.Actor(r))
 	return func(r *http.Request, t *fleet.Template, fault error) (Template, error) {
-		if fault == nil && !overview.Knows(t.Link.Project) {
-			fault = &gcp.Error{Class: gcp.Unreachable, Message: "The project's groups cannot all be listed, so more may use the template"}
+		if fault == nil && !use.Knows(t.Link.Project) {
+			fault = &gcp.Error{Class: gcp.Unreachable, Message: "The project's groups cannot all be read, so more may use the template"}
 		}
 		live, err := a.liveOf(r, t, t.Shape().MachineType, fault)
 		_, isCurrent := current[t.Link]
-		return Template{Live: live, Current: isCurrent, CreatedAt: t.CreatedAt().UTC(),
-			Groups: each(users[t.Link], func(g *fleet.Group) string { return g.Link.String() })}, err
+		return Template{Live: live, Current: isCurrent && live.PlanID != "", CreatedAt: t.CreatedAt().UTC(),
+			Groups: each(use.Users[t.Link], func(g *fleet.Group) string { return g.Link.String() })}, err
 	}, err
 }
 

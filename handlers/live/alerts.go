@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"
 
 	"drover/db"
@@ -39,7 +40,7 @@ func (p *Pages) drawAlerts(r *http.Request) (drawing, error) {
 	projects := handlers.Visible(r, p.fleet.Overview(r.Context())).Projects
 	v := view.NewAlerts(alerts, silences, projects, view.FilterOf(r.URL.Query()).Page)
 	v.Stale = explainStale(projects)
-	return drawing{body: view.AlertsBody(v), whole: view.AlertsPage(v)}, nil
+	return drawing{body: view.AlertsBody(v), whole: func() templ.Component { return view.AlertsPage(v) }}, nil
 }
 
 // silenceOf returns a group's silence, or nil.

@@ -56,6 +56,9 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 			}
 			v.Group, v.Fields = seen.Group, view.SizeFields(seen.Group)
 			if !readSizes(r, v.Fields, &action) {
+				if seen.Err != nil && handlers.IsReread(r) {
+					return seen.Err
+				}
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}
 		}

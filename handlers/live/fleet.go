@@ -3,9 +3,12 @@ package live
 import (
 	"net/http"
 
+	"github.com/a-h/templ"
+
 	"drover/db"
 	"drover/handlers"
 	"drover/internal/fleet"
+	"drover/internal/plan"
 	"drover/views"
 	view "drover/views/live"
 )
@@ -18,7 +21,7 @@ func (p *Pages) readFleet(r *http.Request) (any, drawer) {
 }
 
 func (p *Pages) drawFleet(r *http.Request, overview *fleet.Overview) (drawing, error) {
-	plans, err := p.service.Plans(r.Context(), handlers.Actor(r))
+	owners, err := p.service.Owners(r.Context(), handlers.Actor(r), plan.Groups)
 	if err != nil {
 		return drawing{}, err
 	}
@@ -28,17 +31,17 @@ func (p *Pages) drawFleet(r *http.Request, overview *fleet.Overview) (drawing, e
 	}
 	overview = handlers.Visible(r, overview)
 	filter := view.FilterOf(r.URL.Query())
-	v := view.NewFleet(overview, filter, p.searchVMs(r, overview, filter), plans, jobs)
+	v := view.NewFleet(overview, filter, p.searchVMs(r, overview, filter), owners.OfGroups(overview.Groups), jobs)
 	v.Stale = explainStale(overview.Projects)
-	return drawing{body: view.FleetBody(v), whole: view.FleetPage(v)}, nil
+	return drawing{body: view.FleetBody(v), whole: func() templ.Component { return view.FleetPage(v) }}, nil
 }
 
-// explainStale says, for each project whose last list failed, why it did.
+// explainStale says, for each project whose list is stale, why it is.
 func explainStale(projects []fleet.ProjectStatus) map[string]views.Problem {
 	problems := map[string]views.Problem{}
 	for _, status := range projects {
-		if status.Err != nil {
-			problems[status.Project] = *problemOf(status.Err, status.Project)
+		if fault := status.Fault(); fault != nil {
+			problems[status.Project] = *problemOf(fault, status.Project)
 		}
 	}
 	return problems

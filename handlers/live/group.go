@@ -2,12 +2,11 @@ package live
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"drover/handlers"
-	"drover/internal/access"
-	"drover/internal/plan"
+	"drover/internal/fleet"
+	"drover/views"
 	view "drover/views/live"
 )
 
@@ -30,34 +29,12 @@ func (p *Pages) readGroup(r *http.Request) (any, drawer) {
 		if err != nil {
 			return drawing{}, err
 		}
-		v.Management, err = p.managementOf(r, status.Group, status.Err)
+		v.Management, err = p.managementOf(r, status.Group, groupReading(status))
 		return drawing{body: view.GroupBody(v)}, err
 	}
 }
 
-// serialTail is how much of a serial console is shown.
-const serialTail = 64 << 10
-
-func (p *Pages) showVM(w http.ResponseWriter, r *http.Request) error {
-	status := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))
-	if status.Group == nil || !status.Group.Detailed() && status.Err != nil {
-		return status.Err
-	}
-	vm, found := status.Group.VM(r.PathValue("vm"))
-	if !found {
-		return handlers.NotFound(status.Group.Link.Name + " has no VM named " + plan.Quote(r.PathValue("vm")) + ". It may have been replaced.")
-	}
-	return handlers.Render(w, r, http.StatusOK, view.VMPage(view.VM{Group: status.Group, VM: vm, Console: p.consoleOf(r, vm.Link, vm.GetInstanceStatus())}))
-}
-
-// consoleOf reads the console of a VM in a status, for those who may see it. Google serves none of a VM that is off.
-func (p *Pages) consoleOf(r *http.Request, vm plan.Link, status string) view.Console {
-	console := view.Console{Status: status}
-	if !handlers.Actor(r).SeesSecrets(vm.Project) {
-		console.Text = access.Hidden
-	} else if !slices.Contains([]string{"", "TERMINATED", "STOPPED", "SUSPENDED"}, status) {
-		text, err := p.fleet.Serial(r.Context(), vm, serialTail)
-		console.Text, console.Fault = handlers.ConsoleText(text), problemOf(err, vm.Project)
-	}
-	return console
+func groupReading(status fleet.GroupStatus) view.Reading {
+	readAt, staleAt := status.Group.Age()
+	return view.Reading{Freshness: views.Freshness{ReadAt: readAt, StaleAt: staleAt}, Stale: problemOf(status.Err, status.Group.Link.Project)}
 }

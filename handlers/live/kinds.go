@@ -21,14 +21,11 @@ func (p *Pages) drawSingle(r *http.Request) (drawing, error) {
 	if vm == nil {
 		return drawing{}, status.Err
 	}
-	management, err := p.managementOf(r, vm, status.Err)
-	return drawing{
-		body: view.SingleBody(&view.Single{Single: vm, Management: management, Partial: problemOf(vm.Missed, vm.Link.Project)}),
-		// The serial console is read once for each visit, since it is long and few may see it.
-		below: func() templ.Component {
-			return view.ConsoleCard(p.consoleOf(r, vm.Link, vm.GetStatus()), views.LiveURL(vm.Link))
-		},
-	}, err
+	management, err := p.managementOf(r, vm, readingOf(r, status))
+	body := view.SingleBody(&view.Single{Single: vm, Management: management, Partial: problemOf(vm.Missed, vm.Link.Project)})
+	return drawing{body: body, whole: func() templ.Component {
+		return view.Page(vm.Link, view.VMFilter{}, body, view.ConsoleCard(p.consoleOf(r, vm.Link, vm.GetStatus()), views.LiveURL(vm.Link)))
+	}}, err
 }
 
 func (p *Pages) drawPool(r *http.Request) (drawing, error) {
@@ -36,7 +33,7 @@ func (p *Pages) drawPool(r *http.Request) (drawing, error) {
 	if status.Value == nil {
 		return drawing{}, status.Err
 	}
-	management, err := p.managementOf(r, status.Value, status.Err)
+	management, err := p.managementOf(r, status.Value, readingOf(r, status))
 	v := &view.Pool{Pool: status.Value, Management: management, Filter: view.VMFilterOf(r.URL.Query()), Now: time.Now()}
 	for i, group := range status.Value.Groups {
 		if group.Err != nil && status.Err == nil {
@@ -52,12 +49,14 @@ func (p *Pages) drawTemplate(r *http.Request) (drawing, error) {
 	if status.Value == nil {
 		return drawing{}, status.Err
 	}
-	management, err := p.managementOf(r, status.Value, status.Err)
+	management, err := p.managementOf(r, status.Value, readingOf(r, status))
 	if err != nil {
 		return drawing{}, err
 	}
 	overview := handlers.Visible(r, p.fleet.Overview(ctx))
-	v := &view.Template{Template: status.Value, Management: management, Users: overview.Users()[link], UsersKnown: overview.Knows(link.Project)}
+	use, groups := p.fleet.TemplateUse(ctx, overview), overview.Project(link.Project)
+	v := &view.Template{Template: status.Value, Management: management, Users: use.Users[link], UsersKnown: use.Knows(link.Project),
+		Groups: view.Reading{Freshness: views.Freshness{ReadAt: groups.ReadAt}, Stale: problemOf(groups.Fault(), link.Project)}}
 	claimant, err := p.service.Claimant(ctx, actor, link)
 	if err != nil || claimant == nil || claimant.Key.Kind != plan.KindOf(link.Collection) {
 		return drawing{body: view.TemplateBody(v)}, err
@@ -67,16 +66,22 @@ func (p *Pages) drawTemplate(r *http.Request) (drawing, error) {
 		return drawing{}, err
 	}
 	v.Replaced, v.Current, v.Behind = management.Plan == nil, lineage.Current, lineage.Behind(overview)
-	v.GroupPlans, err = p.service.PlanIDs(ctx, actor)
+	owners, err := p.service.Owners(ctx, actor, plan.Groups)
+	v.GroupPlans = owners.OfGroups(v.Behind)
 	return drawing{body: view.TemplateBody(v)}, err
 }
 
-// managementOf finds the plan, the jobs and the drift of a resource. The fault, if any, is why its reading is old.
-func (p *Pages) managementOf(r *http.Request, resource fleet.Resource, fault error) (m view.Management, err error) {
+// readingOf says how old the reading of a request's subject is.
+func readingOf[T any](r *http.Request, status fleet.Status[T]) view.Reading {
+	return view.Reading{Freshness: views.Freshness{ReadAt: status.ReadAt, StaleAt: status.StaleAt}, Stale: problemOf(status.Err, handlers.LinkOf(r).Project)}
+}
+
+// managementOf finds the plan, the jobs and the drift of a resource.
+func (p *Pages) managementOf(r *http.Request, resource fleet.Resource, reading view.Reading) (m view.Management, err error) {
 	const jobs = 10
 	ctx, actor := r.Context(), handlers.Actor(r)
 	link, _ := resource.Identify()
-	m.Stale = problemOf(fault, link.Project)
+	m.Reading = reading
 	managed, err := p.service.Managed(ctx, actor, resource)
 	if err != nil {
 		return m, err

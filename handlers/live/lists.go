@@ -3,55 +3,91 @@ package live
 import (
 	"net/http"
 
+	"github.com/a-h/templ"
+
 	"drover/handlers"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	view "drover/views/live"
 )
 
-// drawList makes a row of everything that some lists hold, and finds the plans of those on the page.
-func drawList[T any](p *Pages, r *http.Request, collection plan.Collection, lists []handlers.Listed[T], rowOf func(T) view.Row) (drawing, error) {
+// list describes the list of one kind.
+type list[T fleet.Resource] struct {
+	collection plan.Collection
+	projects   []handlers.Listed[T]
+	// groups is set if the rows also tell of groups.
+	groups *fleet.Overview
+	// identified, if set, adds what a list's reading lacks to be told from a namesake.
+	identified func(T) T
+	row        func(item T, managed bool) view.Row
+}
+
+// drawList makes a row of everything that the projects' lists hold.
+func drawList[T fleet.Resource](p *Pages, r *http.Request, l list[T]) (drawing, error) {
+	owners, err := p.service.Owners(r.Context(), handlers.Actor(r), l.collection)
+	if err != nil {
+		return drawing{}, err
+	}
 	var rows []view.Row
 	var projects []fleet.ProjectStatus
-	for _, list := range lists {
-		projects = append(projects, fleet.ProjectStatus{Project: list.Project, ReadAt: list.ReadAt, Unreachable: list.Value.Unreachable, Err: list.Err})
-		for _, item := range list.Value.Items {
-			rows = append(rows, rowOf(item))
+	for _, listed := range l.projects {
+		projects = append(projects, l.status(listed))
+		for _, item := range listed.Value.Items {
+			if l.identified != nil {
+				item = l.identified(item)
+			}
+			managed := owners.PlanID(item) != ""
+			row := l.row(item, managed)
+			row.Managed = managed
+			rows = append(rows, row)
 		}
 	}
-	v := view.NewList(collection, view.FilterOf(r.URL.Query()), projects, rows)
+	v := view.NewList(l.collection, view.FilterOf(r.URL.Query()), projects, rows)
 	v.Stale = explainStale(projects)
-	for i := range v.Rows {
-		owner, err := p.service.Claimant(r.Context(), handlers.Actor(r), v.Rows[i].Link)
-		if err != nil {
-			return drawing{}, err
-		}
-		v.Rows[i].Plan = owner
+	return drawing{body: view.ListBody(v), whole: func() templ.Component { return view.ListPage(v) }}, nil
+}
+
+// status says how old a project's rows are. They are stale too if what they tell of groups is.
+func (l list[T]) status(listed handlers.Listed[T]) fleet.ProjectStatus {
+	status := fleet.ProjectStatus{Project: listed.Project, ReadAt: listed.ReadAt, StaleAt: listed.StaleAt, Unreachable: listed.Value.Unreachable, Err: listed.Err}
+	if l.groups == nil || status.Err != nil || len(listed.Value.Items) == 0 {
+		return status
 	}
-	return drawing{body: view.ListBody(v), whole: view.ListPage(v)}, nil
+	if groups := l.groups.Project(listed.Project); !groups.ReadAt.IsZero() && groups.Fault() != nil {
+		status.ReadAt, status.Err = groups.ReadAt, groups.Fault()
+	}
+	return status
 }
 
 func (p *Pages) drawSingles(r *http.Request) (drawing, error) {
-	return drawList(p, r, plan.Instances, handlers.Lists(r, p.service, p.fleet.Singles), view.SingleRow)
+	return drawList(p, r, list[*fleet.Single]{
+		collection: plan.Instances, projects: handlers.Lists(r, p.service, p.fleet.Singles),
+		row: func(vm *fleet.Single, _ bool) view.Row { return view.SingleRow(vm) },
+	})
 }
 
 func (p *Pages) drawPools(r *http.Request) (drawing, error) {
-	lists, groups := handlers.Lists(r, p.service, p.fleet.Pools), map[plan.Link]*fleet.Group{}
-	for _, group := range p.fleet.Overview(r.Context()).Groups {
-		groups[group.Link] = group
-	}
-	return drawList(p, r, plan.NodePools, lists, func(pool *fleet.Pool) view.Row { return view.PoolRow(pool, groups) })
+	projects, overview := handlers.Lists(r, p.service, p.fleet.Pools), p.fleet.Overview(r.Context())
+	groups := overview.ByLink()
+	return drawList(p, r, list[*fleet.Pool]{
+		collection: plan.NodePools, projects: projects, groups: overview,
+		identified: func(pool *fleet.Pool) *fleet.Pool { return pool.WithListedGroups(groups) },
+		row:        func(pool *fleet.Pool, _ bool) view.Row { return view.PoolRow(pool, groups) },
+	})
 }
 
 func (p *Pages) drawTemplates(r *http.Request) (drawing, error) {
-	lists, overview := handlers.Lists(r, p.service, p.fleet.Templates), handlers.Visible(r, p.fleet.Overview(r.Context()))
+	projects, overview := handlers.Lists(r, p.service, p.fleet.Templates), handlers.Visible(r, p.fleet.Overview(r.Context()))
 	current, err := p.service.CurrentTemplates(r.Context(), handlers.Actor(r))
 	if err != nil {
 		return drawing{}, err
 	}
-	users := overview.Users()
-	return drawList(p, r, plan.Templates, lists, func(t *fleet.Template) view.Row {
-		_, isCurrent := current[t.Link]
-		return view.TemplateRow(t, users[t.Link], overview.Knows(t.Link.Project), isCurrent)
+	use := p.fleet.TemplateUse(r.Context(), overview)
+	return drawList(p, r, list[*fleet.Template]{
+		collection: plan.Templates, projects: projects, groups: overview,
+		row: func(t *fleet.Template, managed bool) view.Row {
+			_, isCurrent := current[t.Link]
+			return view.TemplateRow(t, use.Users[t.Link], use.Knows(t.Link.Project), isCurrent && managed)
+		},
 	})
 }

@@ -42,8 +42,10 @@ func (p *Pages) Routes(r chi.Router) {
 		r.Get(handlers.Patterns[collection], handlers.Handle(p.show(pages.one)))
 		r.Get(handlers.Patterns[collection]+"/stream", handlers.Handle(p.stream(pages.one)))
 	}
-	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.showVM))
-	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(p.listTemplates))
+	member := page{p.readVM, p.watchGroup}
+	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.show(member)))
+	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}/stream", handlers.Handle(p.stream(member)))
+	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(handlers.Rereading(p.listTemplates)))
 	p.onCallRoutes(r)
 
 	for collection, pattern := range handlers.Patterns {
@@ -53,11 +55,11 @@ func (p *Pages) Routes(r chi.Router) {
 			r.Post(pattern+path, handlers.Handle(handle))
 		}
 		for _, verb := range provision.Kinds.Of(collection).Actions() {
-			change("/"+string(verb), p.action(verb))
+			change("/"+string(verb), handlers.Rereading(p.action(verb)))
 		}
-		change("/adopt", p.adopt)
+		change("/adopt", handlers.Rereading(p.adopt))
 		change("/release", p.release)
-		change("/settle", p.settle)
-		r.Get(pattern+"/drift", handlers.Handle(p.showDrift))
+		change("/settle", handlers.Rereading(p.settle))
+		r.Get(pattern+"/drift", handlers.Handle(handlers.Rereading(p.showDrift)))
 	}
 }

@@ -1,7 +1,9 @@
 package live
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -17,7 +19,7 @@ const (
 	// pollEvery is how often a stream draws a page that has no watcher. The fleet decides whether that asks Google.
 	pollEvery = 2 * time.Second
 	// redrawEvery is how often a stream draws a watched page without a change, since ages and jobs move on by themselves.
-	redrawEvery = 5 * time.Second
+	redrawEvery = 3 * time.Second
 	// drawingLife is how long the streams of one page share a drawing of the same reading.
 	drawingLife = time.Second
 )
@@ -37,10 +39,10 @@ type drawer func(*http.Request) (drawing, error)
 type drawing struct {
 	// body is the part that changes.
 	body templ.Component
-	// whole is the page with its body. It is nil for the page of one resource, since those all have the same frame.
-	whole templ.Component
-	// below, if set, draws what follows a resource's body. Only the first answer calls it.
-	below func() templ.Component
+	// whole puts the body in its page. Only the first answer calls it. It is nil for a resource with nothing but its body.
+	whole func() templ.Component
+	// gone is set if the body says that its subject is no more. Only a page that is already open shows it.
+	gone error
 }
 
 // polled describes a page whose drawer does its own reading.
@@ -52,17 +54,13 @@ func (p *Pages) show(page page) handlers.Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		_, draw := page.read(r)
 		d, err := p.drawOrGone(r, draw, false)
-		if err != nil {
+		if err := cmp.Or(err, d.gone); err != nil {
 			return err
 		}
-		if d.whole == nil {
-			below := templ.Component(templ.NopComponent)
-			if d.below != nil {
-				below = d.below()
-			}
-			d.whole = view.Page(handlers.LinkOf(r), view.VMFilterOf(r.URL.Query()), d.body, below)
+		if d.whole != nil {
+			return handlers.Render(w, r, http.StatusOK, d.whole())
 		}
-		return handlers.Render(w, r, http.StatusOK, d.whole)
+		return handlers.Render(w, r, http.StatusOK, view.Page(handlers.LinkOf(r), view.VMFilterOf(r.URL.Query()), d.body, templ.NopComponent))
 	}
 }
 
@@ -92,6 +90,10 @@ func (p *Pages) sharedBody(r *http.Request, page page) (string, error) {
 	return p.bodies.Get(context.WithoutCancel(r.Context()), key, version, func(ctx context.Context) (string, time.Time, error) {
 		expires := time.Now().Add(drawingLife)
 		d, err := p.drawOrGone(r.WithContext(ctx), draw, true)
+		if _, googles := errors.AsType[*gcp.Error](err); googles && d.body == nil {
+			link := handlers.LinkOf(r)
+			d.body, err = view.Unread(link, *problemOf(err, link.Project)), nil
+		}
 		if err != nil {
 			return "", expires, err
 		}

@@ -9,6 +9,7 @@ import (
 	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
 	"drover/provision/request"
@@ -147,7 +148,17 @@ func (z *Wizard) newestNumber(r *http.Request, draft *db.Draft) (int, error) {
 	return saved.Revision, nil
 }
 
+func (z *Wizard) preview(r *http.Request, draft *db.Draft) (preview *job.Preview, err error) {
+	err = handlers.Promptly(r, func(r *http.Request) (err error) {
+		preview, err = z.service.Preview(r.Context(), handlers.Actor(r), request.Apply{Change: change(draft)})
+		return err
+	})
+	return preview, err
+}
+
 func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Draft, result outcome) error {
+	reading := &views.Reading{}
+	r = handlers.WithReading(r, reading)
 	s, err := z.sit(r, draft)
 	if err != nil {
 		return err
@@ -164,12 +175,14 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 	case newest != draft.Base:
 		review.Newer, failure = newest, nil
 	case !s.findings.HasErrors():
-		preview, err := z.service.Preview(r.Context(), handlers.Actor(r), request.Apply{Change: change(draft)})
-		if err != nil {
-			failure = err
+		if preview, err := z.preview(r, draft); err != nil {
+			failure, reading.Failed = err, true
 		} else {
 			review.Preview, s.findings = preview, slices.Clone(preview.Findings)
 		}
+	}
+	if reading.Failed && handlers.IsReread(r) {
+		return failure
 	}
 	if refusal, ok := errors.AsType[*request.Refusal](failure); ok && refusal.Findings.HasErrors() && s.findings.HasErrors() {
 		failure = nil // The list of problems says it better.

@@ -22,7 +22,9 @@ type Status[T any] struct {
 	// Value is the zero T, and ReadAt the zero time, if it has never been read or is gone. Err then says which.
 	Value  T
 	ReadAt time.Time
-	// Err is why the last read failed.
+	// StaleAt is when the reading stops counting as fresh.
+	StaleAt time.Time
+	// Err is why the last read failed, or says that the reading is stale.
 	Err error
 }
 
@@ -68,8 +70,7 @@ func (c *readCache[T]) get(ctx context.Context, f *Fleet, link plan.Link) Status
 	if status.Err == nil && p.budget.held() {
 		status.Err = errHeld
 	}
-	overdue := e.pending && time.Since(e.ReadAt) > readTimeout+time.Duration(e.pages)*c.pace
-	if status.Err == nil && (overdue || e.ReadAt.IsZero()) {
+	if status.Err == nil && time.Now().After(status.StaleAt) {
 		status.Err = errUnanswered
 	}
 	return status
@@ -135,6 +136,7 @@ func (c *readCache[T]) readAndStore(ctx context.Context, f *Fleet, e *cachedRead
 	budget.holdIfRateLimited(err)
 	if err == nil {
 		e.Status, e.pages, e.retry = Status[T]{Value: value, ReadAt: began}, max(spent.pages, 1), backoff{}
+		e.StaleAt = staleAfter(time.Duration(e.pages) * c.pace)
 		return value, nil
 	}
 	e.Err = err

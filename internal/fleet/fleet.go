@@ -55,6 +55,7 @@ type Fleet struct {
 	poolLists     *readCache[gcp.Aggregated[*Pool]]
 	templateLists *readCache[gcp.Aggregated[*Template]]
 	hostLists     *readCache[gcp.Aggregated[Host]]
+	vmTemplates   *readCache[[]plan.Link]
 }
 
 // Resource is a *Group, a *Single, a *Pool or a *Template.
@@ -76,6 +77,7 @@ func New(config Config) *Fleet {
 	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
 	f.templates, f.templateLists = newReadCache(2*listPace, f.readTemplate), newReadCache(2*listPace, f.listTemplates)
 	f.hostLists = newReadCache(2*listPace, f.listHosts)
+	f.vmTemplates = newReadCache(vmTemplatesPace, f.readVMTemplates)
 	for _, id := range f.watched {
 		f.project(id)
 	}

@@ -43,6 +43,7 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 		f.applyList(p, listed, began)
 		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}
+		p.status.StaleAt = staleAfter(p.listPace(true))
 	}
 	f.overview = nil
 	f.viewers.notify()

@@ -159,3 +159,17 @@ func (f *Fleet) readPool(ctx context.Context, link plan.Link) (p *Pool, spent co
 	p.Operations = slices.DeleteFunc(all, func(operation gcp.ClusterOperation) bool { return operation.Pool != link.Name })
 	return p, cost{calls: 2}, err
 }
+
+// WithListedGroups gives a list's reading of a pool its groups, which are all that tell it from a namesake.
+func (p *Pool) WithListedGroups(groups map[plan.Link]*Group) *Pool {
+	return p.withGroups(func(link plan.Link) GroupStatus { return GroupStatus{Group: groups[link]} })
+}
+
+// ByLink indexes the overview's groups.
+func (o *Overview) ByLink() map[plan.Link]*Group {
+	groups := make(map[plan.Link]*Group, len(o.Groups))
+	for _, g := range o.Groups {
+		groups[g.Link] = g
+	}
+	return groups
+}

@@ -29,6 +29,8 @@ type ProjectStatus struct {
 	Project string
 	// ReadAt is when the last list that worked began. It is zero before the first.
 	ReadAt time.Time
+	// StaleAt is when that list stops counting as fresh.
+	StaleAt time.Time
 	// Err is why the last list failed.
 	Err error
 	// Unreachable names the zones and regions that the last list left out. Their groups keep their older readings.
@@ -156,7 +158,7 @@ func (f *Fleet) GroupStatus(ctx context.Context, group plan.Link) GroupStatus {
 	if status.Err == nil && p.budget.held() {
 		status.Err = errHeld
 	}
-	if status.Err == nil && (status.Group == nil || time.Since(status.Group.now()) > readTimeout) {
+	if status.Err == nil && (status.Group == nil || status.Group.stale()) {
 		status.Err = errUnanswered
 	}
 	return status

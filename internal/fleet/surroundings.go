@@ -128,7 +128,7 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 		}
 		r.part(&g.read.template, template, templateLife, into(ctx, &g.Template, r.fleet.cloud.Template, template))
 		r.part(&g.read.autoscaler, scaler, 10*time.Second, into(ctx, &g.Autoscaler, r.fleet.cloud.Autoscaler, scaler))
-		r.part(&g.read.healthCheck, check, time.Minute, into(ctx, &g.HealthCheck, r.fleet.cloud.HealthCheck, check))
+		r.part(&g.read.healthCheck, check, 10*time.Second, into(ctx, &g.HealthCheck, r.fleet.cloud.HealthCheck, check))
 	}
 	r.parts.Wait()
 	if g.Template != nil {

@@ -76,23 +76,3 @@ func (f *Fleet) readTemplate(ctx context.Context, link plan.Link) (*Template, co
 	template, err := f.cloud.Template(ctx, link)
 	return &Template{InstanceTemplate: template, Link: link, ReadAt: began}, cost{calls: 1}, err
 }
-
-// Users maps each template to the groups that are told to run it, by urgency.
-func (o *Overview) Users() map[plan.Link][]*Group {
-	users := map[plan.Link][]*Group{}
-	for _, g := range o.Groups {
-		for _, version := range g.Versions() {
-			if !slices.Contains(users[version.Template], g) {
-				users[version.Template] = append(users[version.Template], g)
-			}
-		}
-	}
-	return users
-}
-
-// Knows reports whether all of a project's groups were listed the last time that was tried.
-func (o *Overview) Knows(project string) bool {
-	return slices.ContainsFunc(o.Projects, func(s ProjectStatus) bool {
-		return s.Project == project && !s.ReadAt.IsZero() && s.Err == nil && len(s.Unreachable) == 0
-	})
-}

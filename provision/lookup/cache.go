@@ -16,6 +16,8 @@ const (
 	keepOffers  = time.Hour
 	keepImages  = 5 * time.Minute
 	keepProject = 30 * time.Second
+	// keepFamily is short because whoever has just published an image looks for the offer to update at once.
+	keepFamily = 5 * time.Second
 	// keepFailure spares a page that checks at every keystroke from waiting on the same failure each time.
 	keepFailure = 2 * time.Second
 	// timeout bounds one look-up, so that a check says "not checked" rather than hang.
@@ -31,11 +33,20 @@ type Cache struct {
 // New returns an empty cache.
 func New(cloud *gcp.Client) *Cache { return &Cache{cloud: cloud} }
 
-type freshKey struct{}
+type (
+	freshKey  struct{}
+	repeatKey struct{}
+)
+
+// Repeated returns a context in which Fresh has no effect. It is for a page that draws its preview every few seconds.
+func Repeated(ctx context.Context) context.Context { return context.WithValue(ctx, repeatKey{}, true) }
 
 // Fresh returns a context whose look-ups of what a project holds, images among them, go to Google whatever is cached.
 // What zones sell still comes from the cache.
 func Fresh(ctx context.Context) context.Context {
+	if ctx.Value(repeatKey{}) != nil {
+		return ctx
+	}
 	return context.WithValue(ctx, freshKey{}, new(sync.Map))
 }
 

@@ -74,6 +74,9 @@ func (c *Cache) Images(ctx context.Context, project string) ([]*computepb.Image,
 
 // Image reads an image, or the newest of a family.
 func (c *Cache) Image(ctx context.Context, link plan.Link) (*computepb.Image, error) {
+	if link.Family() != "" {
+		return byLink(ctx, c, link, keepFamily, c.cloud.Image)
+	}
 	return byLink(ctx, c, link, keepImages, c.cloud.Image)
 }
 

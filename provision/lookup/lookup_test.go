@@ -96,6 +96,18 @@ func TestFreshSeesANewImage(t *testing.T) {
 	})
 }
 
+func TestANewImageShowsWithinSecondsAndARepeatedPreviewAsksNoMore(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.image(t.Context())
+		must(t, w.AddImage("shop-2", "shop", sandbox.Sound))
+		time.Sleep(5 * time.Second)
+		w.calls.Store(0)
+		if got := w.image(lookup.Fresh(lookup.Repeated(t.Context()))); got.Value != "shop-2" || w.calls.Load() != 1 {
+			t.Errorf("got %+v for %d calls", got, w.calls.Load())
+		}
+	})
+}
+
 func TestAFailureIsNeitherAbsenceNorKept(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		must(t, w.Inject(sandbox.Outage()))

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -65,23 +64,20 @@ type Fleet struct {
 	// Stale explains, by project, why it cannot be listed.
 	Stale map[string]views.Problem
 
-	found FoundVMs
-	fits  func(*fleet.Group) bool
-	owned map[plan.Link]bool
-	jobs  map[plan.Link]*job.Job
+	found   FoundVMs
+	fits    func(*fleet.Group) bool
+	planIDs map[plan.Link]string
+	jobs    map[plan.Link]*job.Job
 	// tally counts by state the groups that pass every other filter.
 	tally map[fleet.State]int
 	rows  []*fleet.Group
 	paging
 }
 
-// NewFleet filters and pages the overview. The jobs are those that have not ended.
-func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, plans []db.Plan, jobs []job.Job) *Fleet {
+// NewFleet filters and pages the overview. The plans are those of its groups, and the jobs those that have not ended.
+func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, planIDs map[plan.Link]string, jobs []job.Job) *Fleet {
 	v := &Fleet{Overview: overview, Filter: filter, found: found, fits: found.search(filter.Words),
-		owned: map[plan.Link]bool{}, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
-	for _, saved := range plans {
-		v.owned[saved.Key.Link()] = saved.Owns
-	}
+		planIDs: planIDs, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for i, j := range jobs {
 		v.jobs[j.Key.Link()] = &jobs[i]
 	}
@@ -108,7 +104,7 @@ func (v *Fleet) passes(g *fleet.Group) bool {
 
 func (v *Fleet) ownerOf(g *fleet.Group) Owner {
 	switch {
-	case v.owned[g.Link]:
+	case v.planIDs[g.Link] != "":
 		return ByDrover
 	case g.GKE():
 		return ByGKE

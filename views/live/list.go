@@ -5,7 +5,6 @@ import (
 
 	"github.com/a-h/templ"
 
-	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
@@ -29,8 +28,8 @@ type List struct {
 // Row is one line of a list.
 type Row struct {
 	Link plan.Link
-	// Plan is the one that owns it, or nil.
-	Plan *db.Plan
+	// Managed is set if a plan owns it.
+	Managed bool
 	// tag follows the name, words are searched beside the link, and cells follow the first.
 	tag, words string
 	cells      templ.Component
@@ -60,5 +59,5 @@ func (v *List) pageURL(page int) string {
 
 // whole reports whether every project has been listed in full, so that no rows means that there are none.
 func (v *List) whole() bool {
-	return !slices.ContainsFunc(v.projects, func(s fleet.ProjectStatus) bool { return s.Err != nil || len(s.Unreachable) > 0 })
+	return !slices.ContainsFunc(v.projects, func(s fleet.ProjectStatus) bool { return s.Fault() != nil || len(s.Unreachable) > 0 })
 }

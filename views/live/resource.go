@@ -22,10 +22,16 @@ var wordsOf = map[plan.Collection]kindWords{
 	plan.Groups: groupWords, plan.Instances: singleWords, plan.NodePools: poolWords, plan.Templates: templateWords,
 }
 
+// Reading says how old the reading of a resource is.
+type Reading struct {
+	Freshness views.Freshness
+	// Stale says why it is too old, or is nil.
+	Stale *views.Problem
+}
+
 // Management is what the page of every kind shows beside the resource: its plan, its jobs and its drift.
 type Management struct {
-	// Stale says why the reading is old, or is nil.
-	Stale *views.Problem
+	Reading
 	// Plan is the one that manages it, or nil.
 	Plan       *db.Plan
 	Edited     bool

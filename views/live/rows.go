@@ -7,7 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"drover/internal/fleet"
+	"drover/internal/plan"
+	"drover/views"
 )
 
 // pageSize is how many rows a table shows at once.
@@ -49,6 +53,12 @@ func matches(search string, texts ...string) bool {
 		}
 	}
 	return true
+}
+
+// rowClass takes the colours of good health from a row whose project's list is stale.
+func rowClass(stale map[string]views.Problem, link plan.Link) templ.KeyValue[string, bool] {
+	_, old := stale[link.Project]
+	return templ.KV("out-of-date", old)
 }
 
 // oldestRead returns when the oldest of the projects' lists was read. Those that never were do not count.

@@ -307,7 +307,7 @@ func SingleBody(v *Single) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = notices(v.Link, v.ReadAt, v.Management).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = notices(v.Link, v.Management).Render(templ.WithChildren(ctx, templ_7745c5c3_Var9), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -21,9 +21,11 @@ var templateWords = kindWords{
 type Template struct {
 	*fleet.Template
 	Management
-	// Users are the groups that are told to run it. UsersKnown is unset while the groups cannot be listed.
+	// Users are the groups that are told to run it or have VMs from it. UsersKnown is unset while there may be more.
 	Users      []*fleet.Group
 	UsersKnown bool
+	// Groups says how old the list of groups is.
+	Groups Reading
 
 	// Current is the newest template of the plan of kind template that this one is from, or zero. Behind are the groups
 	// that use an older one of that plan.
