@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -180,8 +179,8 @@ var cloudPages = map[string]func(*testing.T, *webtest.Server) []cloudPage{
 		s.Apply(webtest.VM("bastion", "app-v1"))
 		s.Apply(webtest.Pool("batch"))
 		return []cloudPage{
-			{"fleet", "/", "None needs attention"}, {"vms", "/vms", "bastion"}, {"pools", "/pools", "batch"}, {"templates", "/templates", "shop"},
-			{"single", bastionPage, "GCE Agent Started"}, {"pool", "/pools/demo-project/us-central1-a/demo/batch", "gke-demo-batch"},
+			{"fleet", "/", "gke-demo-batch"}, {"vms", "/vms", "bastion"}, {"pools", "/pools", "batch"}, {"templates", "/templates", "shop"},
+			{"alerts", "/alerts", "No alerts"}, {"single", bastionPage, "GCE Agent Started"}, {"pool", "/pools/demo-project/us-central1-a/demo/batch", "gke-demo-batch"},
 		}
 	},
 	"groups": func(t *testing.T, s *webtest.Server) []cloudPage {
@@ -211,7 +210,10 @@ var cloudPages = map[string]func(*testing.T, *webtest.Server) []cloudPage{
 		stated, _ := plan.Parse([]byte(webtest.Plan("api", "app-v1")))
 		draft, err := s.Service.NewDraft(t.Context(), access.Owner, stated, "", 0)
 		succeed(t, err)
+		s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
+		approval := s.Post(shopPage+"/resize?size=7", nil).Path
 		return []cloudPage{
+			{"approval", approval, "Drover will"},
 			{"rollout", views.RolloutURL(views.Pick{PlanID: id}), "What happens to the VMs"}, {"destroy", views.PlanURL(id) + "/destroy", "Delete group web"},
 			{"plan-choices", views.PlanURL(id) + "/templates", "Preview"}, {"review", views.DraftURL(draft.ID) + "/review", "Drover will"},
 		}
@@ -255,7 +257,7 @@ func TestEveryPageOfTheCloudWarnsAndRecovers(t *testing.T) {
 			mend = google.hang(t)
 			each(warn)
 			each(func(p *browser.Page, page cloudPage) {
-				if !p.Shows(strings.TrimPrefix(page.shows, "None needs ")) {
+				if !p.Shows(page.shows) {
 					t.Errorf("%s has dropped its last reading", page.name)
 				}
 			})

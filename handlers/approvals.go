@@ -33,23 +33,26 @@ func (p *Pages) renderApproval(w http.ResponseWriter, r *http.Request, status in
 	if view.State != db.Pending || view.Need(actor, access.Operator) != nil {
 		return Render(w, r, status, views.ApprovalPage(view))
 	}
-	// A review lets the request lapse if the cloud has moved, which a tab that was left open must not do.
-	reading := &views.Reading{Address: views.ApprovalURL(view.ID), Once: true}
-	drawn := WithReading(r, reading)
+	reading, review := &views.Reading{Address: views.ApprovalURL(view.ID)}, p.service.Review
+	if IsReread(r) {
+		review = p.service.Recheck
+	}
+	r = WithReading(r, reading)
 	err = Promptly(r, func(r *http.Request) error {
-		reviewed, previews, err := p.service.Review(r.Context(), actor, view.ID)
+		reviewed, previews, err := review(r.Context(), actor, view.ID)
 		if err == nil {
 			view.Approval, view.Previews = reviewed, previews
 		}
 		return err
 	})
-	if err != nil && IsReread(r) {
+	reading.Failed = MayPass(err)
+	if reading.Failed && IsReread(r) {
 		return err
 	}
 	if err != nil {
-		view.Fault, reading.Failed = &Report(r, err).Problem, true
+		view.Fault = &Report(r, err).Problem
 	}
-	return Render(w, drawn, status, views.ApprovalPage(view))
+	return Render(w, r, status, views.ApprovalPage(view))
 }
 
 func (p *Pages) streamApproval(w http.ResponseWriter, r *http.Request) error {

@@ -31,8 +31,14 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// MayPass reports whether the fault lies with Google or the database, so that the same request may work later.
-func (f *Failure) MayPass() bool { return f.Code == "database" || strings.HasPrefix(f.Code, "google-") }
+// MayPass reports whether there is a fault that lies with Google or the database, so that the same request may work later.
+func MayPass(err error) bool {
+	if err == nil {
+		return false
+	}
+	code := Explain(err, "").Code
+	return code == "database" || strings.HasPrefix(code, "google-")
+}
 
 // NewFailure returns a failure with no remedy and no findings.
 func NewFailure(status int, code, title, message string) *Failure {

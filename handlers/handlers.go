@@ -37,11 +37,11 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 		_ = Redirect(w, r, views.ApprovalURL(failure.ApprovalID)) // which never fails
 		return
 	}
-	asks := r.Method == http.MethodGet
-	if failure.MayPass() && asks {
+	asks, mayPass := r.Method == http.MethodGet, MayPass(err)
+	if mayPass && asks {
 		r = WithReading(r, &views.Reading{Failed: true, StandsIn: true})
 	}
-	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem, failure.MayPass() && !asks)) != nil {
+	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem, mayPass && !asks)) != nil {
 		http.Error(w, strings.TrimSpace(failure.Message+" "+failure.Command), failure.Status)
 	}
 }

@@ -101,6 +101,26 @@ func (s *Service) Review(ctx context.Context, actor access.Actor, id string) (*d
 	return a, []*job.Preview{p.Preview}, err
 }
 
+// Recheck is Review for a page that is open, and changes nothing: a request must not lapse because a tab was left open
+// while the cloud moved for a moment. It is refused as stale while the request would not do what it says.
+func (s *Service) Recheck(ctx context.Context, actor access.Actor, id string) (*db.Approval, []*job.Preview, error) {
+	a, order, err := s.approvalFor(ctx, actor, access.Operator, id)
+	if err != nil || a.State != db.Pending {
+		return a, nil, err
+	}
+	p, err := s.prepare(ctx, actor, order.Request)
+	if err != nil {
+		return a, nil, err
+	}
+	if items := itemsOf(p, order.Consent); !sameItems(a.Items, items) && !slices.EqualFunc(a.Items, items, readsTheSame) {
+		return a, nil, request.Refuse(request.Stale, "The plan or the cloud has changed since this was asked for. While that is so, approving starts nothing.")
+	}
+	if p.Children != nil {
+		return a, p.Preview.Children, nil
+	}
+	return a, []*job.Preview{p.Preview}, nil
+}
+
 func (s *Service) letLapse(ctx context.Context, actor access.Actor, id, why string) (*db.Approval, []*job.Preview, error) {
 	a, err := s.close(ctx, verdict{id: id, state: db.Lapsed, reason: why})
 	if request.Refused(err, request.Conflict) { // it changed because somebody has just approved it

@@ -102,12 +102,14 @@
 
   // This is always a GET, so no form is ever sent again. The answer is dropped if the person has asked for another since.
   let requests = 0;
+  let failures = 0;
   const reread = async () => {
     const reading = byId("reading");
     const [address, before] = [reading.dataset.address || location.pathname + location.search, requests];
     const response = await fetch(address, { headers: { "HX-Request": "true", "Drover-Reread": "true" }, signal: AbortSignal.timeout(60000) });
     const text = await response.text();
     if (before !== requests) return;
+    failures = response.status >= 500 ? failures + 1 : 0;
     const type = response.headers.get("Content-Type") ?? "";
     const redirect = response.headers.get("HX-Redirect");
     const answer = new DOMParser().parseFromString(text, "text/html");
@@ -135,7 +137,8 @@
   const rereadIfDue = async () => {
     const every = Number(byId("reading")?.dataset.every);
     const busy = rereading || document.querySelector("form.htmx-request");
-    if (!every || busy || document.hidden || !window.htmx || Date.now() < rereadAt + every) return;
+    const pause = every + 2000 * Math.min(failures, 5); // Google may be refusing because it is asked too often
+    if (!every || busy || document.hidden || !window.htmx || Date.now() < rereadAt + pause) return;
     rereading = true;
     await reread().catch(() => { fault = "Drover cannot be reached."; });
     [rereading, rereadAt] = [false, Date.now()];

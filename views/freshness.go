@@ -18,20 +18,14 @@ type Reading struct {
 	Posted bool
 	// Failed is set if the page says that Google could not be read, and StandsIn if that is all that it says.
 	Failed, StandsIn bool
-	// Once is set for a page that is fetched again only until it has been read.
-	Once bool
 }
 
-// every is the pause between two readings, or 0 if there is no other. A page that takes long to draw gets a longer one.
+// every is the pause between two readings. A page that takes long to draw gets a longer one.
 func (r *Reading) every() time.Duration {
-	switch {
-	case r.Failed:
+	if r.Failed {
 		return 3 * time.Second
-	case r.Once:
-		return 0
-	default:
-		return max(6*time.Second, 2*time.Since(r.BeganAt))
 	}
+	return max(6*time.Second, 2*time.Since(r.BeganAt))
 }
 
 func (r *Reading) freshness() Freshness {

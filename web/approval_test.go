@@ -200,3 +200,15 @@ func TestAdminBypassesApprovalOnlyWithAReason(t *testing.T) {
 		t.Errorf("the audit log has %+v", entries)
 	}
 }
+
+func TestAnOpenTabSaysThatThingsHaveChangedAndLetsNothingLapse(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	const resize = "zones/us-central1-a/instanceGroupManagers/web/resize?size="
+	request := p.ask(p.asker, webGroup+"/actions", `{"action": "resize", "size": 3}`)
+	reread := p.Request(http.MethodGet, strings.TrimPrefix(request, api.Prefix), "")
+	reread.Header.Set("Drover-Reread", "true")
+	check(t, p.Cloud.Do(http.MethodPost, resize+"5", ""))
+	want(t, p.Do(reread), http.StatusOK, "approving starts nothing")
+	want(t, p.second.Get(request), http.StatusOK, `"state":"pending"`)
+}

@@ -176,7 +176,7 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 		review.Newer, failure = newest, nil
 	case !s.findings.HasErrors():
 		if preview, err := z.preview(r, draft); err != nil {
-			failure, reading.Failed = err, true
+			failure, reading.Failed = err, handlers.MayPass(err)
 		} else {
 			review.Preview, s.findings = preview, slices.Clone(preview.Findings)
 		}
