@@ -51,13 +51,17 @@ func (p *Pages) destroy(w http.ResponseWriter, r *http.Request) error {
 	return Redirect(w, r, JobOr(result, views.PlanURL(saved.ID)))
 }
 
-// deletePlan deletes a plan that owns nothing.
+// deletePlan deletes a plan that has nothing to destroy.
 func (p *Pages) deletePlan(w http.ResponseWriter, r *http.Request) error {
 	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}
-	if saved.Owns {
+	preview, err := p.service.Preview(r.Context(), Actor(r), request.Destroy{PlanID: saved.ID})
+	if err != nil {
+		return err
+	}
+	if saved.Owns && !views.NothingToDestroy(preview) {
 		return Redirect(w, r, views.PlanURL(saved.ID)+"/destroy")
 	}
 	if _, err := p.service.Submit(r.Context(), Actor(r), request.Release{PlanID: saved.ID}, request.Consent{}); err != nil {

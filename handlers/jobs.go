@@ -158,7 +158,11 @@ func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	} else if err != nil {
 		return err
 	}
-	history, err := p.history(r, saved, saved.Revision, briefHistory)
+	status, err := p.service.PlanStatus(r.Context(), Actor(r), *saved, false)
+	if err != nil {
+		return err
+	}
+	history, err := p.history(r, saved, status, saved.Revision, briefHistory)
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,7 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/drafts/{id}/terraform", Handle(p.exportDraft))
 	r.Get("/plans/{id}/revisions/{revision}", Handle(p.showRevision))
 	r.Get("/plans/{id}/template", Handle(p.showTemplate))
+	r.Get("/plans/{id}/drift", Handle(p.showTemplateDrift))
 	r.Get("/plans/{id}/templates", Handle(Rereading(p.listTemplates)))
 	r.Get("/plans/{id}/destroy", Handle(Rereading(p.previewDestroy)))
 	r.Post("/plans/{id}/destroy", Handle(Rereading(p.destroy)))

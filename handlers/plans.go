@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
 
 	"drover/db"
 	"drover/internal/access"
@@ -41,7 +41,7 @@ func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
 		return !strings.Contains(saved.Key.Name+" "+saved.Key.Location+" "+saved.Key.Project, strings.ToLower(view.Search))
 	})
 	plans, view.Pager = cut(page, plans[min(page.offset(), len(plans)):])
-	if view.Rows, err = p.planRows(r, plans...); err != nil {
+	if view.Rows, err = p.planRows(r, true, plans...); err != nil {
 		return err
 	}
 	if view.Drafts, err = p.service.Drafts(r.Context(), Actor(r)); err != nil {
@@ -50,23 +50,26 @@ func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
 	return Render(w, r, http.StatusOK, views.PlansPage(view))
 }
 
-// planRows finds each plan's live job, and what is waiting for it.
-func (p *Pages) planRows(r *http.Request, plans ...db.Plan) ([]views.PlanRow, error) {
+// planRows finds each plan's state, its live job, and what is waiting for it. A list asks for quick states.
+func (p *Pages) planRows(r *http.Request, quick bool, plans ...db.Plan) ([]views.PlanRow, error) {
 	live, err := p.liveJobs(r)
 	if err != nil {
 		return nil, err
 	}
 	rows := make([]views.PlanRow, len(plans))
-	var asking sync.WaitGroup
+	var asking errgroup.Group
 	for i, saved := range plans {
 		rows[i] = views.PlanRow{Plan: saved, Edited: saved.Revision != saved.Applied}
 		if found := slices.IndexFunc(live, func(j job.Job) bool { return j.PlanID == saved.ID }); found >= 0 {
 			rows[i].Live = &live[found]
 		}
-		asking.Go(func() { rows[i].NewerImage = p.newerImage(r, saved.ID) })
+		asking.Go(func() error { rows[i].NewerImage = p.newerImage(r, saved.ID); return nil })
+		asking.Go(func() (err error) {
+			rows[i].Status, err = p.service.PlanStatus(r.Context(), Actor(r), saved, quick)
+			return err
+		})
 	}
-	asking.Wait()
-	return rows, nil
+	return rows, asking.Wait()
 }
 
 // newerImage returns the image updates that a plan is offered, or none if that cannot be learnt quickly.
@@ -96,8 +99,8 @@ func (p *Pages) planToChange(r *http.Request) (*db.Plan, error) {
 
 // history reads the revisions that are shown, the one before them, and the last try of each. Its cost does not depend on
 // how many more there are.
-func (p *Pages) history(r *http.Request, saved *db.Plan, newest, shown int) (h views.History, err error) {
-	h = views.History{Plan: *saved, Shown: shown}
+func (p *Pages) history(r *http.Request, saved *db.Plan, status job.PlanStatus, newest, shown int) (h views.History, err error) {
+	h = views.History{Plan: *saved, Status: status, Shown: shown}
 	if h.Revisions, err = p.service.Revisions(r.Context(), Actor(r), saved.ID, db.SpanTo(newest, shown+1)); err != nil {
 		return h, err
 	}
@@ -115,7 +118,7 @@ func (p *Pages) addPast(r *http.Request, view *views.PlanView) error {
 	if before > 1 {
 		newest, shown = min(before-1, newest), pageSize
 	}
-	if view.History, err = p.history(r, &view.Plan, newest, shown); err != nil {
+	if view.History, err = p.history(r, &view.Plan, view.Status, newest, shown); err != nil {
 		return err
 	}
 	if view.Newest, err = p.service.Revision(r.Context(), Actor(r), view.ID, view.Revision); err != nil {
@@ -130,7 +133,7 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	rows, err := p.planRows(r, *saved)
+	rows, err := p.planRows(r, false, *saved)
 	if err != nil {
 		return err
 	}
@@ -153,8 +156,16 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	return Render(w, r, http.StatusOK, views.PlanPage(view))
 }
 
-// showTemplate leads to the page of a plan's current template, or to the plan's own if it has none.
 func (p *Pages) showTemplate(w http.ResponseWriter, r *http.Request) error {
+	return p.leadToTemplate(w, r, "")
+}
+
+func (p *Pages) showTemplateDrift(w http.ResponseWriter, r *http.Request) error {
+	return p.leadToTemplate(w, r, "/drift")
+}
+
+// leadToTemplate leads to a page of a plan's current template, or to the plan's own if it has none.
+func (p *Pages) leadToTemplate(w http.ResponseWriter, r *http.Request, subpage string) error {
 	lineage, err := p.service.Lineage(r.Context(), Actor(r), r.PathValue("id"))
 	switch {
 	case err != nil:
@@ -162,7 +173,7 @@ func (p *Pages) showTemplate(w http.ResponseWriter, r *http.Request) error {
 	case lineage.Current.IsZero():
 		return Redirect(w, r, views.PlanURL(lineage.Plan.ID))
 	default:
-		return Redirect(w, r, views.LiveURL(lineage.Current))
+		return Redirect(w, r, views.LiveURL(lineage.Current)+subpage)
 	}
 }
 
@@ -185,7 +196,11 @@ func (p *Pages) showRevision(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	history, err := p.history(r, saved, revision.Number, 1)
+	status, err := p.service.PlanStatus(r.Context(), Actor(r), *saved, revision.Number != saved.Applied)
+	if err != nil {
+		return err
+	}
+	history, err := p.history(r, saved, status, revision.Number, 1)
 	if err != nil {
 		return err
 	}

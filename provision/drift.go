@@ -2,7 +2,8 @@ package provision
 
 import (
 	"context"
-	"slices"
+	"strings"
+	"time"
 
 	"drover/db"
 	"drover/internal/access"
@@ -10,15 +11,14 @@ import (
 	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/steps"
+	"drover/provision/request"
 )
 
-// Managed says whether something is Drover's, and how it differs from what Drover last applied.
+// Managed says whether something is Drover's, and how it compares with its plan.
 type Managed struct {
 	// Plan is nil unless a plan owns this very resource.
 	Plan *db.Plan
-	// Drift has the applied value of each field as Old, and the cloud's as New.
-	Drift []plan.Change
+	job.PlanStatus
 	// Overrides lists the settings that a rollout has yet to put back.
 	Overrides []string
 }
@@ -36,30 +36,54 @@ func (s *Service) Managed(ctx context.Context, actor access.Actor, resource flee
 	if managed.Plan, err = s.env.Owner(ctx, resource); managed.Plan == nil {
 		return managed, err
 	}
-	in, err := s.env.Input(ctx, managed.Plan)
-	// A reading from before Drover's last change would show that change as drift.
-	if err != nil || slices.ContainsFunc(in.Ledger, func(line job.Resource) bool { return line.UpdatedAt.After(resource.ReadAtOf(line.Link)) }) {
-		return managed, err
+	compared, err := s.env.CompareReading(ctx, managed.Plan.Key, resource)
+	if err == nil {
+		managed.PlanStatus = statusFor(actor, compared)
 	}
-	drift, err := k.Drift(ctx, s.env.Reader, resource, in)
-	managed.Drift = changesFor(actor, link.Project, drift)
 	return managed, err
 }
 
-// Drift reads something managed afresh, and compares it with what Drover last applied.
+// Drift reads something managed afresh, and compares it with its plan.
 func (s *Service) Drift(ctx context.Context, actor access.Actor, link plan.Link) (Managed, error) {
 	if err := actor.Need(access.Viewer, link.Project); err != nil {
 		return Managed{}, err
 	}
-	owner, drift, err := s.env.ReadDrift(ctx, link)
-	return Managed{Plan: owner, Drift: changesFor(actor, link.Project, drift)}, err
+	compared, err := s.env.CompareResource(ctx, link)
+	if err != nil {
+		return Managed{}, err
+	}
+	return Managed{Plan: compared.Plan(), PlanStatus: statusFor(actor, compared)}, nil
 }
 
-func changesFor(actor access.Actor, project string, drift steps.Drift) []plan.Change {
-	if !actor.SeesSecrets(project) {
-		return access.RedactChanges(drift.Changes())
+// statusWait is how long a plan's state waits for Google. Plans must open while Google is away.
+const statusWait = 3 * time.Second
+
+// PlanStatus compares the cloud with a plan. With quick it makes do with what pages have read, which confirms less.
+func (s *Service) PlanStatus(ctx context.Context, actor access.Actor, stored db.Plan, quick bool) (job.PlanStatus, error) {
+	if err := actor.Need(access.Viewer, stored.Key.Project); err != nil {
+		return job.PlanStatus{}, err
 	}
-	return drift.Changes()
+	ctx, cancel := context.WithTimeout(ctx, statusWait)
+	defer cancel()
+	compared, err := s.env.ComparePlan(ctx, stored.Key, quick)
+	switch {
+	case err == nil:
+		return statusFor(actor, compared), nil
+	case ctx.Err() != nil:
+		return job.PlanStatus{State: job.Unconfirmed, Detail: "Google did not answer in time."}, nil
+	default:
+		return job.PlanStatus{State: job.Unconfirmed, Detail: plan.Capitalize(strings.TrimSuffix(err.Error(), ".")) + "."}, nil
+	}
+}
+
+func statusFor(actor access.Actor, compared *request.Compared) job.PlanStatus {
+	status := compared.Status()
+	if !actor.SeesSecrets(compared.Plan().Key.Project) {
+		for i, change := range access.RedactChanges(compared.Drift.Changes()) {
+			status.Drift[i].Change = change
+		}
+	}
+	return status
 }
 
 // askCheckHook asks the check hook of the plan that owns a group, if there is one, for a person who looks at the group.

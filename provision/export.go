@@ -6,6 +6,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/plan"
 	"drover/internal/plan/terraform"
 	"drover/provision/request"
 	"drover/provision/steps"
@@ -33,8 +34,26 @@ func (s *Service) Export(ctx context.Context, actor access.Actor, change request
 	for _, line := range current.Ledger {
 		standing.Exists = append(standing.Exists, line.Link)
 	}
-	if current.Plan != nil && stored.Applied > 0 {
-		standing.Applied = current.Plan
+	if current.Plan == nil || stored.Applied == 0 {
+		return new(terraform.Export(resolved, standing)), nil
+	}
+	// Terraform would undo whatever the file has otherwise than the cloud.
+	ctx, cancel := context.WithTimeout(ctx, 3*statusWait)
+	defer cancel()
+	compared, err := s.env.ComparePlan(ctx, stored.Key, false)
+	drift := compared.Drift.Untouched(plan.Diff(current.Plan, resolved))
+	standing.Applied, resolved = drift.Over(current.Plan), drift.Over(resolved)
+	for _, one := range drift {
+		switch {
+		case one.PerVM:
+		case resolved.Get(one.Field) != current.Plan.Get(one.Field):
+			standing.Drift = append(standing.Drift, terraform.Note{Where: one.Field, Message: "The file has the cloud's value, which differs from the plan's."})
+		default:
+			standing.Drift = append(standing.Drift, terraform.Note{Where: one.Field, Message: "The cloud differs from the plan, and applying the file would undo that."})
+		}
+	}
+	if err != nil {
+		standing.Drift = []terraform.Note{{Where: resolved.Name, Message: "The cloud could not be compared with the plan, so read terraform plan before you apply the file. " + err.Error()}}
 	}
 	return new(terraform.Export(resolved, standing)), nil
 }

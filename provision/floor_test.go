@@ -211,3 +211,16 @@ func TestPreviewsSayHowManyServingVMsGo(t *testing.T) {
 		w.want(impact.Serving == 3 && impact.Fewest() == 0, "destroying says %+v", impact)
 	})
 }
+
+func TestAGroupOfOneWithNoSourceOfHealthKeepsItsOldVMUntilAPersonHasLooked(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := webPlan("group.targetSize", "1", "healthCheck", "")
+		w.apply(p)
+		old := w.vms(p)[0].Name
+		j := w.ends(must(w.applyChange(request.Change{Plan: onImage(p, "app-v2")}, request.Consent{})), job.Paused, "Nothing reports")
+		w.want(slices.ContainsFunc(w.vms(p), func(vm sandbox.VMState) bool { return vm.Name == old && vm.Serving }), "the old VM is gone: %v", w.vms(p))
+		w.command(j, job.Resume)
+		w.ends(j, job.Succeeded)
+		w.wantSettled(onImage(p, "app-v2"))
+	})
+}

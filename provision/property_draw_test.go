@@ -122,7 +122,7 @@ var consentToAll = request.Consent{DataLoss: true}
 func (o *ordeal) drawTask() task {
 	fewer := o.number("fewer", 0, o.size-1)
 	switch o.oneOf("job", "image", "image", "image", "image", "image and more", "image and more", "refresh", "config", "check", "shrink",
-		"resize", "recreate", "recreate", "delete", "restart", "replace", "restore", "destroy") {
+		"resize", "recreate", "recreate", "delete", "restart", "replace", "restore", "destroy", "disk") {
 	case "image":
 		return o.applying(o.drawImage(o.before))
 	case "image and more":
@@ -132,6 +132,11 @@ func (o *ordeal) drawTask() task {
 		return o.applying(edited(o.before, "instance.metadata.items[0]", "{key: user-data, value: new}", "group.updatePolicy.minimalAction", "REFRESH"))
 	case "config":
 		return o.applying(edited(o.before, "group.allInstancesConfig.properties.metadata.agent", "two"))
+	case "disk":
+		if !o.before.Stateful() {
+			return o.applying(o.drawImage(o.before))
+		}
+		return o.applying(edited(o.before, stateSize, "40", "group.targetSize", strconv.Itoa(o.number("new size", 1, 8))))
 	case "check":
 		return o.applying(o.drawCheck(o.before))
 	case "shrink":

@@ -251,8 +251,19 @@ func (o *ordeal) judge() {
 	if !o.badImage && !o.badCheck && o.ended == "" && o.sick == 0 && !waitFailed {
 		o.want(j.State == job.Succeeded, "a good change is %s", j.State)
 	}
+	o.judgeWhatIsSaid()
 	if j.Kind != job.Destroy && !o.meddled {
 		o.judgeWhatIsLeft(j)
+	}
+}
+
+// judgeWhatIsSaid holds that the plan is called in place, and so free of drift, only if the sandbox agrees with it.
+func (o *ordeal) judgeWhatIsSaid() {
+	o.wire.breakWith(nil)
+	stored := must(o.store.PlanByKey(o.ctx, o.before.Key()))
+	if status := o.status(o.before); status.State == job.InPlace {
+		disagreement := o.disagreement(must(o.store.Revision(o.ctx, stored.ID, stored.Applied)).Resolved)
+		o.want(disagreement == "", "revision %d is called in place, but %s", stored.Applied, disagreement)
 	}
 }
 
@@ -269,7 +280,7 @@ func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
 		if j.Kind == job.Apply && o.sick == 0 {
 			o.wantSettled(o.after)
 			o.wantNoChange(o.after)
-			o.wantDrift(o.before.Key().Group())
+			o.wantState(o.after, job.InPlace)
 		}
 	case job.RolledBack:
 		o.want(own && len(managed.Overrides) == 0, "the group is still held: %v", managed.Overrides)

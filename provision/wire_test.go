@@ -24,7 +24,16 @@ const (
 	refuseCall  fault = "no connection"
 	// gatewayNotFound is the page of a proxy that has lost its route.
 	gatewayNotFound fault = "a gateway's 404"
+	forbidden       fault = "Google's 403"
 )
+
+// refuseChanges has Google refuse every call that would change something.
+func refuseChanges(call sent) fault {
+	if call.changes() {
+		return forbidden
+	}
+	return ""
+}
 
 // sent is one call to the cloud. Its path has generated names masked, and nth counts the calls like it from 0.
 type sent struct {
@@ -101,6 +110,13 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	if chosen == gatewayNotFound {
 		return served(http.NotFound).RoundTrip(request)
+	}
+	if chosen == forbidden {
+		return served(func(reply http.ResponseWriter, _ *http.Request) {
+			reply.Header().Set("Content-Type", "application/json")
+			reply.WriteHeader(http.StatusForbidden)
+			_, _ = io.WriteString(reply, `{"error": {"code": 403, "message": "Required permission", "errors": [{"reason": "forbidden"}]}}`)
+		}).RoundTrip(request)
 	}
 	if chosen == crashAfter || chosen == loseReply {
 		if response, err := w.next.RoundTrip(request); err == nil {

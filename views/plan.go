@@ -14,6 +14,7 @@ import (
 // PlanRow is a saved plan with what is happening to it and what is waiting.
 type PlanRow struct {
 	db.Plan
+	Status job.PlanStatus
 	// Live is the plan's job that has not ended, or nil.
 	Live *job.Job
 	// Edited is set when the newest revision is not in place.
@@ -23,16 +24,64 @@ type PlanRow struct {
 }
 
 func (p PlanRow) state() (Tone, string) {
-	switch {
-	case p.Live != nil:
+	if p.Live != nil {
 		return JobState(p.Live)
-	case p.Applied > 0:
-		return OK, "Applied"
-	case p.Owns:
+	}
+	return planState(p.Status)
+}
+
+func planState(status job.PlanStatus) (Tone, string) {
+	switch status.State {
+	case job.InPlace:
+		return OK, "In place"
+	case job.Mixed:
+		return Warn, "Mixed"
+	case job.Drifted:
+		return Warn, "Drifted"
+	case job.PartlyMade:
 		return Warn, "Partly made"
+	case job.Gone:
+		return Warn, "Gone"
+	case job.Changing:
+		return Idle, "Last applied"
+	case job.Unconfirmed:
+		if status.Detail != "" {
+			return Idle, "Applied, not checked"
+		}
+		return OK, "Applied"
 	default:
 		return Idle, "Not applied"
 	}
+}
+
+// remedy leads to what would put the plan in place, if it is known not to be.
+func (p PlanRow) remedy() Link {
+	lastApplied := RolloutURL(Pick{PlanID: p.ID, Revision: p.Applied})
+	switch p.Status.State {
+	case job.NotApplied:
+		return Link{"Review and create", lastApplied}
+	case job.PartlyMade:
+		return Link{"Review and finish", lastApplied}
+	case job.Gone:
+		return Link{"Review and create again", lastApplied}
+	case job.Mixed:
+		if p.Key.Kind.Info().Rolls && !p.Status.Unfinished {
+			return Link{"Update the VMs", LiveURL(p.Key.Link()) + "/update"}
+		}
+		return Link{fmt.Sprint("Go back to revision ", p.Applied), lastApplied}
+	case job.Drifted:
+		return Link{"Review the drift", driftURL(p.Key, p.ID)}
+	default:
+		return Link{}
+	}
+}
+
+// driftURL returns the address of a plan's drift. A plan of templates has that on its current template's page.
+func driftURL(key plan.Key, planID string) string {
+	if key.Link().IsZero() {
+		return PlanURL(planID) + "/drift"
+	}
+	return LiveURL(key.Link()) + "/drift"
 }
 
 // PlansView is one page of the list of plans.
@@ -48,6 +97,7 @@ type PlansView struct {
 // History is a run of a plan's revisions, newest first, and the last job that applied each.
 type History struct {
 	Plan      db.Plan
+	Status    job.PlanStatus
 	Revisions []db.Revision
 	Jobs      []job.Job
 	// Shown is how many revisions are drawn. One more is there to compare the last with, if the plan has it.
@@ -82,7 +132,7 @@ func (h History) state(number int) (Tone, string) {
 	case last != nil && !last.State.Ended():
 		return JobState(last)
 	case number == h.Plan.Applied:
-		return OK, "In place"
+		return planState(h.Status)
 	case last == nil:
 		return Idle, "Saved"
 	case last.State == job.Succeeded:
@@ -92,13 +142,17 @@ func (h History) state(number int) (Tone, string) {
 	}
 }
 
-// wayTo leads to a revision that is not in place. One that did not go through is never offered as a way back.
+// wayTo leads to a revision, unless that is in place. One that did not go through is never offered as a way back.
 func (h History) wayTo(number int) Link {
 	preview := RolloutURL(Pick{PlanID: h.Plan.ID, Revision: number})
 	last := h.lastTry(number)
 	switch {
 	case last != nil && !last.State.Ended():
 		return Link{"Follow the job", JobURL(last.ID)}
+	case number == h.Plan.Applied && h.Status.State == job.InPlace:
+		return Link{}
+	case number == h.Plan.Applied:
+		return Link{"Go back to this revision", preview}
 	case last != nil && last.State != job.Succeeded:
 		return Link{"Try this revision again", preview}
 	case number < h.Plan.Applied:

@@ -74,3 +74,9 @@ func requestText(call *job.Call) string {
 	}
 	return text
 }
+
+// NothingToDestroy reports whether a destruction would leave all that the plan still owns, so that the plan may be deleted.
+func NothingToDestroy(p *job.Preview) bool { return len(p.Steps) == 0 && !p.Findings.HasErrors() }
+
+// differs reports whether the cloud would still differ from the plan after the job.
+func differs(p *job.Preview) bool { return len(p.Drift) > 0 || p.Behind != "" }

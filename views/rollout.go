@@ -139,6 +139,8 @@ func promise(p *job.Preview) string {
 	switch {
 	case p.Findings.HasErrors():
 		return "It cannot start until its problems are fixed."
+	case len(p.Steps) == 0 && differs(p):
+		return "Applying changes nothing, although the cloud differs from the plan."
 	case len(p.Steps) == 0:
 		return "Nothing to do."
 	case p.Impact == nil || len(p.Impact.Stages) == 0:

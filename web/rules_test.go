@@ -98,6 +98,7 @@ var rules = map[string]ruled{
 	"GET /plans/{id}/terraform":            {rule: operator},
 	"GET /plans/{id}":                      {rule: viewer},
 	"GET /plans/{id}/template":             {rule: viewer},
+	"GET /plans/{id}/drift":                {rule: viewer},
 	"GET /plans/{id}/download":             {rule: viewer},
 	"GET /plans/{id}/revisions/{revision}": {rule: viewer},
 	"GET /plans/{id}/edit":                 {rule: operator},

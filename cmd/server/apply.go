@@ -142,8 +142,13 @@ func printChanges(w io.Writer, changes []api.Change) {
 
 // printPreview says what a job would do. A job that runs tells of its own steps, so only a dry run lists them.
 func printPreview(w io.Writer, p api.Preview, withSteps bool) {
-	if len(p.Steps) == 0 {
+	defer printRemainingDrift(w, p)
+	if len(p.Steps) == 0 && len(p.Drift) == 0 && p.Behind == "" {
 		fmt.Fprintf(w, "%s: nothing to do.\n", p.Name)
+		return
+	}
+	if len(p.Steps) == 0 {
+		fmt.Fprintf(w, "%s: nothing to apply, but the cloud differs from the plan.\n", p.Name)
 		return
 	}
 	fmt.Fprintf(w, "%s (%s, %s)\n", p.Title, p.Project, p.Location)
@@ -166,6 +171,18 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 		for _, step := range p.Steps {
 			fmt.Fprintf(w, "  %d. %s. %s\n", step.Number, step.Title, step.Reason)
 		}
+	}
+}
+
+func printRemainingDrift(w io.Writer, p api.Preview) {
+	for _, change := range p.Drift {
+		fmt.Fprintf(w, "  Drift: %s is %s in the plan and %s in the cloud.\n", change.Field, shortened(change.Old), shortened(change.New))
+	}
+	if len(p.Drift) > 0 {
+		fmt.Fprintf(w, "  Applying leaves drift as it is. To settle it: drover drift %s --keep all, or --restore all\n", p.Name)
+	}
+	if p.Behind != "" {
+		fmt.Fprintf(w, "  %s To move them: drover update-vms %s\n", p.Behind, p.Name)
 	}
 }
 

@@ -32,6 +32,7 @@ func exportCommand(f *flags) action {
 		if err != nil {
 			return err
 		}
+		printNotes(t.err, "Drift:", export.Drift)
 		printNotes(t.err, "Not carried over:", export.Notes)
 		_, err = io.WriteString(t.raw, export.Terraform)
 		return err

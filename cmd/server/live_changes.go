@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,66 +163,4 @@ func releaseCommand(f *flags) action {
 		fmt.Fprintf(t.out, "Drover no longer manages %s. Nothing was deleted in Google Cloud.\n", target.Name)
 		return nil
 	}
-}
-
-func driftCommand(f *flags) action {
-	c, kind := newRoller(f), kindFlag(f)
-	keep := f.names("keep", "Write the cloud's value of this `field` into the plan, or of every field with \"all\"")
-	restore := f.names("restore", "Send the plan's value of this `field` to the cloud, or of every field with \"all\"")
-	asJSON := f.Bool("json", false, "Print the drift as JSON")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		target, err := c.find(ctx, *kind, names[0])
-		if err != nil {
-			return err
-		}
-		path := target.path()
-		drift, err := get[api.Drift](ctx, c.client, path+"/drift")
-		if err != nil {
-			return err
-		}
-		request := api.SettleRequest{Keep: fieldsNamed(*keep, *restore, drift), Restore: fieldsNamed(*restore, *keep, drift), Consent: c.consent}
-		if len(request.Keep)+len(request.Restore) == 0 {
-			return printDrift(t, drift, *asJSON)
-		}
-		if err := c.change(ctx, t, path+"/drift", request); err != nil || c.dryRun {
-			return err
-		}
-		printList(t.out, "The plan now has the cloud's value of", request.Keep)
-		return nil
-	}
-}
-
-// fieldsNamed lets "all" stand for every drifted field that the other flag does not name.
-func fieldsNamed(names, others []string, drift api.Drift) []string {
-	if !slices.Contains(names, "all") {
-		return names
-	}
-	var fields []string
-	for _, change := range drift.Fields {
-		if !slices.Contains(others, change.Field) {
-			fields = append(fields, change.Field)
-		}
-	}
-	return fields
-}
-
-// printDrift fails if there is any, so that a scheduled check can go by the exit code.
-func printDrift(t *terminal, drift api.Drift, asJSON bool) (err error) {
-	switch {
-	case asJSON:
-		err = t.printJSON(drift)
-	case len(drift.Fields) == 0:
-		fmt.Fprintln(t.out, "No drift.")
-	default:
-		table := newTable(t.out)
-		fmt.Fprintln(table, "FIELD\tIN THE PLAN\tIN THE CLOUD")
-		for _, change := range drift.Fields {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", change.Field, shortened(change.Old), shortened(change.New))
-		}
-		err = table.Flush()
-	}
-	if len(drift.Fields) > 0 {
-		return cmp.Or(err, errReported)
-	}
-	return err
 }

@@ -56,6 +56,7 @@ func previewOf(p *job.Preview) Preview {
 	preview := Preview{
 		Title: p.Title, Key: KeyOf(p.Key), PlanID: p.PlanID, Revision: p.Revision, Token: p.Token,
 		Findings: FindingsOf(p.Findings), Derived: each(p.Derived, derivationOf), Changes: each(p.Changes, changeOf),
+		Drift: each(p.Drift, changeOf), Behind: p.Behind,
 		Steps: each(p.Steps, plannedStepOf), Loses: texts(p.Loses()), Keeps: texts(p.Keeps), Stops: p.Stops(), Template: p.Template.String(),
 	}
 	if e := p.Effect; e != nil {

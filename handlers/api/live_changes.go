@@ -6,7 +6,6 @@ import (
 
 	"drover/handlers"
 	"drover/internal/job"
-	"drover/internal/plan"
 	"drover/provision/kind"
 	"drover/provision/request"
 )
@@ -51,10 +50,36 @@ type Adopted struct {
 	Started
 }
 
-// Drift is how something differs from what Drover last applied. In a field, old is the plan's value and new the cloud's.
+// Drift is how something differs from the revision last applied.
 type Drift struct {
-	PlanID string   `json:"planId"`
-	Fields []Change `json:"fields"`
+	PlanID string `json:"planId"`
+	Status
+	Fields []Difference `json:"fields"`
+}
+
+// Status is how the cloud compares with a plan.
+type Status struct {
+	// State is not-applied, partly-made, gone, mixed, drifted, in-place, changing or unconfirmed. Detail explains it.
+	State  string `json:"state"`
+	Detail string `json:"detail,omitempty"`
+	// Unfinished is set if a job has left VMs half way between two revisions.
+	Unfinished bool `json:"unfinished,omitempty"`
+}
+
+// Difference is a field that has drifted: old is the plan's value and new the cloud's.
+type Difference struct {
+	Change
+	// Unkeepable says why the field cannot be kept, and Unrestorable why it cannot be restored.
+	Unkeepable   string `json:"unkeepable,omitempty"`
+	Unrestorable string `json:"unrestorable,omitempty"`
+}
+
+func statusOf(s job.PlanStatus) Status {
+	return Status{State: string(s.State), Detail: s.Detail, Unfinished: s.Unfinished}
+}
+
+func differenceOf(d job.Difference) Difference {
+	return Difference{Change: changeOf(d.Change), Unkeepable: d.Unkeepable, Unrestorable: d.Unrestorable}
 }
 
 // SettleRequest names the drifted fields whose values in the cloud are to be kept, and those to be restored.
@@ -115,7 +140,7 @@ func (a *API) getDrift(r *http.Request) (Drift, error) {
 	if err != nil {
 		return Drift{}, err
 	}
-	return Drift{PlanID: managed.Plan.ID, Fields: each(managed.Drift, func(c plan.Change) Change { return Change(c) })}, nil
+	return Drift{PlanID: managed.Plan.ID, Status: statusOf(managed.PlanStatus), Fields: each(managed.Drift, differenceOf)}, nil
 }
 
 func readSettlement(r *http.Request) (request.Request, request.Consent, error) {

@@ -64,7 +64,9 @@ func (a *API) getPlan(r *http.Request) (PlanDetail, error) {
 	if err != nil {
 		return PlanDetail{}, err
 	}
-	return PlanDetail{Plan: described[0], Resources: each(ledger, resourceOf), Edited: offers.Edited, NewerImage: each(offers.NewerImage, changeOf)}, nil
+	status, err := a.service.PlanStatus(r.Context(), handlers.Actor(r), *saved, false)
+	return PlanDetail{Plan: described[0], Status: statusOf(status), Resources: each(ledger, resourceOf), Edited: offers.Edited,
+		NewerImage: each(offers.NewerImage, changeOf)}, err
 }
 
 func (a *API) listRevisions(r *http.Request) ([]Revision, error) {

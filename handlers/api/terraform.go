@@ -21,6 +21,8 @@ type Export struct {
 	Imports int `json:"imports"`
 	// Notes list what the provider cannot express.
 	Notes []Note `json:"notes"`
+	// Drift says where the cloud differs from the plan, and which of the two the text follows.
+	Drift []Note `json:"drift"`
 }
 
 // Note is something that an export or an import did not carry over as it stood.
@@ -37,7 +39,7 @@ func NotesOf(notes []terraform.Note) []Note {
 
 // ExportOf converts an export.
 func ExportOf(file terraform.File) Export {
-	return Export{FileName: file.Name, Terraform: file.Text, Imports: file.Imports, Notes: NotesOf(file.Notes)}
+	return Export{FileName: file.Name, Terraform: file.Text, Imports: file.Imports, Notes: NotesOf(file.Notes), Drift: NotesOf(file.Drift)}
 }
 
 func (a *API) exportPlan(r *http.Request) (Export, error) {

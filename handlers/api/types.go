@@ -83,7 +83,7 @@ type Key struct {
 type Plan struct {
 	ID string `json:"id"`
 	Key
-	// Revision is the newest revision. AppliedRevision is the one in place, or 0.
+	// Revision is the newest revision. AppliedRevision is the one last applied, or 0.
 	Revision        int       `json:"revision"`
 	AppliedRevision int       `json:"appliedRevision"`
 	UpdatedAt       time.Time `json:"updatedAt"`
@@ -94,6 +94,7 @@ type Plan struct {
 // PlanDetail adds what a plan owns and what is waiting to be rolled out.
 type PlanDetail struct {
 	Plan
+	Status
 	Resources  []Resource `json:"resources"`
 	Edited     bool       `json:"edited"`
 	NewerImage []Change   `json:"newerImage"`
@@ -130,9 +131,12 @@ type Preview struct {
 	Findings []Finding    `json:"findings"`
 	Derived  []Derivation `json:"derived"`
 	Changes  []Change     `json:"changes"`
-	Steps    []Step       `json:"steps"`
-	Impact   *Impact      `json:"impact,omitempty"`
-	Effect   *Effect      `json:"effect,omitempty"`
+	// Drift lists the fields that differ in the cloud and that the job leaves so. Behind says which VMs stay on another version.
+	Drift  []Change `json:"drift"`
+	Behind string   `json:"behind,omitempty"`
+	Steps  []Step   `json:"steps"`
+	Impact *Impact  `json:"impact,omitempty"`
+	Effect *Effect  `json:"effect,omitempty"`
 	// Stops is set if the job would stop a running VM.
 	Stops bool `json:"stops"`
 	// Template is the link that a plan of kind template has once it is applied.

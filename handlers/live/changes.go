@@ -153,7 +153,7 @@ func (p *Pages) showDrift(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, http.StatusOK, view.DriftPage(handlers.LinkOf(r), managed.Drift))
+	return handlers.Render(w, r, http.StatusOK, view.DriftPage(handlers.LinkOf(r), managed.PlanStatus))
 }
 
 func (p *Pages) settle(w http.ResponseWriter, r *http.Request) error {

@@ -11,6 +11,7 @@ import (
 	"drover/handlers/wizard/steps"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/internal/plan/cost"
 	"drover/provision"
 	"drover/provision/request"
 	"drover/views"
@@ -189,6 +190,9 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 	}
 	s.place()
 	page := s.page(len(s.steps))
+	if preview := review.Preview; preview != nil && len(preview.Drift) > 0 {
+		page.Bill = cost.Estimate(preview.After, preview.Facts)
+	}
 	if failure != nil {
 		page.Failure = &handlers.Report(r, failure).Problem
 	}

@@ -2,6 +2,7 @@ package job
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"drover/internal/plan"
@@ -84,4 +85,15 @@ func (l Ledger) In(collection plan.Collection) Ledger {
 		}
 	}
 	return found
+}
+
+// WithBodies returns the ledger with the body that another has for each resource that is in both.
+func (l Ledger) WithBodies(from Ledger) Ledger {
+	lines := slices.Clone(l)
+	for i, line := range lines {
+		if other := from.Find(line.Link); other != nil && other.GoogleID == line.GoogleID {
+			lines[i].Applied = other.Applied
+		}
+	}
+	return lines
 }

@@ -15,16 +15,22 @@ type Preview struct {
 	PlanID   string
 	Revision int
 
-	// Plan is what the job would put in place, resolved against Facts. Applied is what is in place now, or nil.
-	Plan, Applied *plan.Plan
-	Facts         *plan.Facts
+	// Plan is what the job would put in place, resolved against Facts.
+	Plan  *plan.Plan
+	Facts *plan.Facts
+	// Before is the revision last applied, or nil, and After is Plan. Both have the cloud's values where those have drifted.
+	Before, After *plan.Plan
 
 	// Findings hold the plan's faults and whatever else stands in the way. With an error among them there are no steps.
 	Findings plan.Findings
 	Derived  []plan.Derivation
 	// Changes compares the plan with what was last applied.
 	Changes []plan.Change
-	// Steps is empty when everything is already in place.
+	// Drift lists the fields that differ in the cloud, and that the job leaves so. Behind says which VMs it leaves on
+	// another version.
+	Drift  []plan.Change
+	Behind string
+	// Steps is empty when the plan asks for nothing that has not been applied.
 	Steps []Step
 	// Impact is set when the job changes, recreates or deletes a group's VMs.
 	Impact *Impact

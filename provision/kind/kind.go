@@ -39,10 +39,14 @@ type Kind interface {
 	KeyOf(context.Context, *Reader, fleet.Resource) plan.Key
 	Adopt(context.Context, *Reader, fleet.Resource, AdoptOptions) (*Adoption, error)
 
-	// Drift compares a resource with the plan that owns it, and asks Google nothing more.
-	Drift(context.Context, *Reader, fleet.Resource, steps.Input) (steps.Drift, error)
-	// ReadDrift reads afresh all that can have drifted. It fails with ErrNotOwned for a namesake.
-	ReadDrift(context.Context, *Reader, plan.Link, steps.Input) (steps.Drift, error)
+	// Intended returns the ledger as it would be with the plan in place.
+	Intended(steps.Input) job.Ledger
+	// Latest returns the reading of a resource that pages share, or nil if there is none to be had cheaply.
+	Latest(context.Context, *Reader, plan.Link) fleet.Resource
+	// Compare sets a resource beside the ledger that owns it, and asks Google nothing more.
+	Compare(context.Context, *Reader, fleet.Resource, steps.Input) (Comparison, error)
+	// CompareAfresh reads all that can differ. It fails with ErrNotOwned for a namesake.
+	CompareAfresh(context.Context, *Reader, plan.Link, steps.Input) (Comparison, error)
 
 	// Restate puts an imported plan the way that adopting the same resource states it, so that what then differs is a real
 	// change. The notes say what the plan names where the file defines it.
@@ -53,6 +57,18 @@ type Kind interface {
 	Standing(steps.Input) terraform.Standing
 
 	Sender
+}
+
+// Comparison is how the cloud differs from a ledger.
+type Comparison struct {
+	Drift steps.Drift
+	// Behind says in a sentence which VMs run another version. Unfinished is set if a job has left them so.
+	Behind     string
+	Unfinished bool
+	// Gone is set for a resource whose absence is drift.
+	Gone bool
+	// Partial is set if the reading lacked something that can differ.
+	Partial bool
 }
 
 // Sender is what the runner asks just before it sends a call.
@@ -136,6 +152,9 @@ type Base struct{}
 
 // Overrides implements Kind.
 func (Base) Overrides(context.Context, *Reader, fleet.Resource) ([]string, error) { return nil, nil }
+
+// Latest implements Kind.
+func (Base) Latest(context.Context, *Reader, plan.Link) fleet.Resource { return nil }
 
 // KeyOf implements Kind.
 func (Base) KeyOf(_ context.Context, _ *Reader, resource fleet.Resource) plan.Key {

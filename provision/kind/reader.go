@@ -3,7 +3,6 @@ package kind
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -27,15 +26,20 @@ type Reader struct {
 	AskCheckHook func(ctx context.Context, hook string, group *fleet.Group) *health.Source
 }
 
+const readsAtOnce = 16
+
 // ReadAll reads some resources side by side, and leaves out those that do not exist. Links may be zero or repeated.
 func ReadAll[T any](ctx context.Context, links []plan.Link, read func(context.Context, plan.Link) (T, error)) (map[plan.Link]T, error) {
 	var mu sync.Mutex
 	found := map[plan.Link]T{}
 	reads, ctx := errgroup.WithContext(ctx)
-	for i, link := range links {
-		if link.IsZero() || slices.Contains(links[:i], link) {
+	reads.SetLimit(readsAtOnce)
+	asked := map[plan.Link]bool{{}: true}
+	for _, link := range links {
+		if asked[link] {
 			continue
 		}
+		asked[link] = true
 		reads.Go(func() error {
 			value, err := read(ctx, link)
 			if err == nil {
@@ -116,14 +120,26 @@ func Owns(ledger job.Ledger, resource fleet.Resource) bool {
 	return line != nil && line.Is(identity)
 }
 
-// ReadDrift is Kind.ReadDrift for a kind whose Read gets all that can drift.
-func (r *Reader) ReadDrift(ctx context.Context, k Kind, link plan.Link, in steps.Input) (steps.Drift, error) {
+// CompareAfresh is Kind.CompareAfresh for a kind whose Read gets all that can differ.
+func (r *Reader) CompareAfresh(ctx context.Context, k Kind, link plan.Link, in steps.Input) (Comparison, error) {
 	resource, err := k.Read(ctx, r, link)
 	if err != nil {
-		return nil, err
+		return Comparison{}, err
 	}
 	if !Owns(in.Ledger, resource) {
-		return nil, ErrNotOwned
+		return Comparison{}, ErrNotOwned
 	}
-	return k.Drift(ctx, r, resource, in)
+	return k.Compare(ctx, r, resource, in)
+}
+
+// NoteDrift tells a builder how its plan's resource has drifted, if that exists.
+func (r *Reader) NoteDrift(ctx context.Context, k Kind, b *steps.Builder) {
+	link := b.Plan.Key().Link()
+	if b.Previous == nil || !b.Owns(link) {
+		return
+	}
+	comparison, err := k.CompareAfresh(ctx, r, link, steps.Input{Plan: b.Previous, Ledger: b.Ledger})
+	if b.Drift = comparison.Drift; err != nil {
+		b.Warn("apply.drift-not-checked", "", "Not checked: whether the %s has drifted. %v", link.Collection.Noun(), err)
+	}
 }

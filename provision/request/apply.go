@@ -48,8 +48,9 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	preview.Title = cmp.Or(preview.Title, "Apply "+c.revision.Stated.Name)
 	preview.Plan, preview.Facts, preview.Derived = c.revision.Resolved, c.facts, c.derived
 	if c.applied != nil {
-		preview.Applied, preview.Changes = c.applied.Resolved, plan.Diff(c.applied.Resolved, preview.Plan)
+		preview.Before, preview.Changes = cmp.Or(preview.Before, c.applied.Resolved), plan.Diff(c.applied.Resolved, preview.Plan)
 	}
+	preview.After = cmp.Or(preview.After, preview.Plan)
 	p := c.proposal(preview)
 	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
 	p.Later = func() Request {
@@ -81,7 +82,13 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if c.conflict != nil || findings.HasErrors() {
 		return &job.Preview{Findings: findings}, nil //nolint:nilerr // a conflict is among the findings
 	}
-	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger}
+	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger, Restores: c.restores}
+	if c.applied != nil {
+		in.Previous = c.applied.Resolved
+	}
+	if c.assumed != nil {
+		in.Ledger = c.assumed
+	}
 	if in.Ledger == nil {
 		if in.Ledger, err = e.ledger(ctx, c.basis.planID); err != nil {
 			return nil, err

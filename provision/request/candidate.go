@@ -25,6 +25,10 @@ type candidate struct {
 	conflict *Refusal
 	// ledger, if set, replaces the plan's own. Adopting and settling drift write it along with the revision.
 	ledger job.Ledger
+	// restores names the drifted fields to restore. assumed is then the ledger that the steps are decided from, which has
+	// the cloud's values of those fields. It is never stored, so a job that fails leaves the drift as it was.
+	restores []string
+	assumed  job.Ledger
 }
 
 // candidateOf returns the candidate for a document that Drover has written itself.

@@ -32,7 +32,11 @@ func (r Retry) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 	if j.Kind == job.Destroy {
 		return Destroy{PlanID: j.PlanID}.Prepare(ctx, env, actor)
 	}
-	return Apply{Change: Change{PlanID: j.PlanID, Revision: j.Revision}}.Prepare(ctx, env, actor)
+	p, err := Apply{Change: Change{PlanID: j.PlanID, Revision: j.Revision}}.Prepare(ctx, env, actor)
+	if err == nil && p.Basis.applied == j.Revision && len(p.Preview.Steps) == 0 && len(p.Preview.Drift) > 0 {
+		return nil, Refuse(Conflict, "What still differs is drift, which is restored only when asked. Review it on the %s's page, or with drover drift.", j.Key.Kind.Noun())
+	}
+	return p, err
 }
 
 // refuseIfOutdated refuses a job after which another has come, or whose plan has been edited or asked for since.

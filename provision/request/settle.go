@@ -1,16 +1,12 @@
 package request
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"slices"
 
-	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/kind"
 	"drover/provision/steps"
 )
 
@@ -27,10 +23,11 @@ func (s Settle) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pro
 	if err := actor.Need(access.Operator, s.Link.Project); err != nil {
 		return nil, err
 	}
-	h, ledger, drift, err := env.readDrift(ctx, s.Link)
+	found, err := env.CompareResource(ctx, s.Link)
 	if err != nil {
 		return nil, err
 	}
+	h, drift := found.history, found.Drift
 	if err := s.check(drift, h.pending); err != nil {
 		return nil, err
 	}
@@ -52,7 +49,13 @@ func (s Settle) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pro
 				"The plan has an edit that is not in place. The new revision is made from the one that is, and the edit stays in the plan's history."))
 		}
 	}
-	c.notes, c.ledger = notes, drift.Record(c.revision.Resolved, ledger, s.Keep, s.Restore)
+	// A field that is not named counts as applied, so that nothing is sent for it.
+	c.assumed = drift.Record(c.revision.Resolved, found.ledger.WithBodies(found.in.Ledger), s.Keep, s.Restore)
+	c.ledger = c.assumed.WithBodies(drift.Record(c.revision.Resolved, found.ledger, s.Keep, nil))
+	c.notes, c.restores = notes, s.Restore
+	if found.Unfinished && len(s.Restore) == 0 {
+		c.conflict = Refuse(Conflict, "A rollout was left unfinished, so a new revision would move VMs. First bring them to one revision, from the plan's page.")
+	}
 	p, err := env.proposeApply(ctx, actor, c)
 	if err != nil {
 		return nil, err
@@ -81,6 +84,9 @@ func (s Settle) check(drift steps.Drift, pending *job.Job) error {
 		if difference.Unkeepable != "" && slices.Contains(s.Keep, field) {
 			return Refuse(Invalid, "%s", difference.Unkeepable)
 		}
+		if difference.Unrestorable != "" && slices.Contains(s.Restore, field) {
+			return Refuse(Invalid, "%s cannot be restored. %s", plan.Quote(field), difference.Unrestorable)
+		}
 	}
 	if len(named) == 0 {
 		return Refuse(Invalid, "Name a field to keep or to restore.")
@@ -89,34 +95,4 @@ func (s Settle) check(drift steps.Drift, pending *job.Job) error {
 		return Refuse(Conflict, "The job %s (%s) has not ended. Let it finish, or stop it, first.", pending.Title, pending.ID)
 	}
 	return nil
-}
-
-// ReadDrift reads something managed afresh, and compares it with what its plan last applied.
-func (e *Env) ReadDrift(ctx context.Context, link plan.Link) (*db.Plan, steps.Drift, error) {
-	h, _, drift, err := e.readDrift(ctx, link)
-	return h.plan, drift, err
-}
-
-func (e *Env) readDrift(ctx context.Context, link plan.Link) (h history, _ job.Ledger, _ steps.Drift, err error) {
-	unmanaged := Refuse(NotFound, "Drover does not manage %s, so there is no plan to compare it with.", link.Name)
-	claimant, err := e.Claimant(ctx, link)
-	if claimant != nil && claimant.Key.Kind == plan.KindOf(link.Collection) {
-		h, err = e.historyOf(ctx, claimant.Key)
-	}
-	if err != nil || h.plan == nil {
-		return h, nil, nil, cmp.Or(err, error(unmanaged))
-	}
-	if h.pending != nil && h.pending.State.Active() && len(h.pending.Changes()) > 0 {
-		return h, nil, nil, Busy(h.pending)
-	}
-	k, kindErr := e.KindAt(link)
-	in, err := e.Input(ctx, h.plan)
-	if err = cmp.Or(kindErr, err); err != nil {
-		return h, nil, nil, err
-	}
-	drift, err := k.ReadDrift(ctx, e.Reader, link, in)
-	if errors.Is(err, kind.ErrNotOwned) {
-		err = unmanaged
-	}
-	return h, in.Ledger, drift, err
 }

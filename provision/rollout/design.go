@@ -130,24 +130,46 @@ func worse(a, b job.Disruption) job.Disruption {
 // one has booted it, so a refresh of that restarts the first step, or replaces the only VM of a stateless group.
 func (d *designer) chooseDisruption() {
 	r := d.r
+	fields := d.changedFields()
+	if len(d.Config) == 0 && len(fields) > 0 && !slices.ContainsFunc(fields, d.reachesVMs) {
+		r.Disruption = job.Refresh
+		return
+	}
 	r.Disruption = worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
 	readAtBoot := slices.ContainsFunc(d.Config, func(change job.ConfigChange) bool { return change.Section == "metadata" })
-	compared := map[plan.Link]bool{}
-	for _, vm := range d.off(d.To) {
-		template := vm.Intended().Template
-		if compared[template] || r.Disruption == job.Replace {
-			continue
-		}
-		compared[template] = true
-		for _, change := range plan.Diff(&plan.Plan{Instance: d.Templates[template]}, &plan.Plan{Instance: d.Templates[d.To.Template]}) {
-			r.Disruption = worse(r.Disruption, actionFor(change.Field))
-			readAtBoot = readAtBoot || strings.HasPrefix(change.Field, "instance.metadata") || strings.HasPrefix(change.Field, "instance.disks")
-		}
+	for _, field := range fields {
+		r.Disruption = worse(r.Disruption, actionFor(field))
+		readAtBoot = readAtBoot || strings.HasPrefix(field, "instance.metadata") || strings.HasPrefix(field, "instance.disks")
 	}
 	r.BootFirst = r.Disruption == job.Refresh && readAtBoot
 	if r.BootFirst && d.size == 1 && !r.Stateful && d.Stated.GetReplacementMethod() != recreate {
 		r.Disruption, r.BootFirst = job.Replace, false
 	}
+}
+
+// changedFields lists the fields in which the template of any VM differs from the new one.
+func (d *designer) changedFields() (fields []string) {
+	compared := map[plan.Link]bool{}
+	for _, vm := range d.off(d.To) {
+		if template := vm.Intended().Template; !compared[template] {
+			compared[template] = true
+			for _, change := range plan.Diff(&plan.Plan{Instance: d.Templates[template]}, &plan.Plan{Instance: d.Templates[d.To.Template]}) {
+				fields = append(fields, change.Field)
+			}
+		}
+	}
+	return fields
+}
+
+// reachesVMs is false for a field that says how a stateful data disk is made. No update makes such a disk anew.
+func (d *designer) reachesVMs(field string) bool {
+	stateful := d.manager.GetStatefulPolicy().GetPreservedState().GetDisks()
+	for i, disk := range d.Templates[d.To.Template].GetDisks() {
+		if i > 0 && stateful[plan.DeviceName(disk.GetDeviceName(), i)] != nil && strings.HasPrefix(field, plan.Item("instance.disks", i)+".initializeParams.") {
+			return false
+		}
+	}
+	return true
 }
 
 // actionFor returns the least that Google does to a VM to change a field.

@@ -117,10 +117,10 @@ func (m *machine) pass() {
 	if len(m.on(m.To)) >= m.size {
 		m.Stages = m.Stages[:m.Stage+1]
 		m.enter(job.Finishing)
-		return
+	} else {
+		m.nextStage()
 	}
-	m.nextStage()
-	if m.unjudged && !m.Unproven {
+	if m.unjudged && !m.Unproven && len(m.off(m.To)) > 0 { // even in a group of one, whose old VM is still there
 		m.Unproven = true
 		m.pause("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
 	}

@@ -18,6 +18,10 @@ type Builder struct {
 	Effect   *job.Effect
 	Keeps    []string
 	Findings plan.Findings
+	// Drift is how the cloud differs from the ledger now.
+	Drift Drift
+	// Behind says which VMs stay on another version.
+	Behind string
 	// NewAccount is the address of a service account that the steps create.
 	NewAccount string
 }
@@ -28,6 +32,12 @@ func NewBuilder(in Input) *Builder { return &Builder{Input: in, Support: support
 // Preview returns what has been collected. With an error among the findings it has no steps.
 func (b *Builder) Preview() *job.Preview {
 	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Findings: b.Findings}
+	if b.Previous != nil {
+		staying := b.Drift.Untouched(plan.Diff(b.Previous, b.Plan))
+		staying = Minus(staying, staying.In(b.Restores))
+		preview.Drift, preview.Behind = staying.Changes(), b.Behind
+		preview.Before, preview.After = b.Drift.Over(b.Previous), staying.Over(b.Plan)
+	}
 	if !b.Findings.HasErrors() {
 		preview.Steps, preview.Impact, preview.Effect, preview.Keeps = b.Steps, b.Impact, b.Effect, b.Keeps
 	}

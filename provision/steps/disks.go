@@ -26,7 +26,7 @@ type Disk struct {
 // The fields of a disk that Google changes in place, and those that are no reason to give up its data.
 var (
 	DiskSpeed  = []string{"provisionedIops", "provisionedThroughput"}
-	diskLive   = append([]string{"sizeGb", "labels", "resourcePolicies"}, DiskSpeed...)
+	DiskLive   = append([]string{"sizeGb", "labels", "resourcePolicies"}, DiskSpeed...)
 	diskFrozen = []string{"description", "params"}
 )
 
@@ -38,7 +38,7 @@ func (in Input) RenewalReason(disk Disk) string {
 	held, live := Applied(in.Ledger.Find(disk.Link), &computepb.Disk{}), in.LiveDisk(disk.Link)
 	kind := func(disk *computepb.Disk) string { return cmp.Or(plan.ShortName(disk.GetType()), catalog.PDStandard) }
 	fixed := slices.DeleteFunc(ChangedFields(held, disk.Body), func(name string) bool {
-		return slices.Contains(diskLive, name) || slices.Contains(diskFrozen, name) || AlreadySo(name, live, held, disk.Body) ||
+		return slices.Contains(DiskLive, name) || slices.Contains(diskFrozen, name) || AlreadySo(name, live, held, disk.Body) ||
 			name == "type" && kind(live) == kind(disk.Body)
 	})
 	size := disk.Body.GetSizeGb()
@@ -99,8 +99,15 @@ func (b *Builder) changeDisk(disk Disk, after []int) int {
 			b.Refuse("apply.disk-fixed", disk.Field, "Google cannot change the %s of %s. Put it back, or give the disk another name.", name, disk.Link.Label())
 		}
 	}
+	ChangeDisk(&e, live)
+	e.RecordRest()
+	return e.Last
+}
+
+// ChangeDisk adds the steps for all that Google can change on a disk in use.
+func ChangeDisk(e *Edit[*computepb.Disk], live *computepb.Disk) {
 	if size := e.Want.GetSizeGb(); e.Differs("sizeGb") && size > live.GetSizeGb() {
-		e.Change(job.Step{Title: fmt.Sprintf("Grow %s to %d GB", disk.Link.Label(), size),
+		e.Change(job.Step{Title: fmt.Sprintf("Grow %s to %d GB", e.Link.Label(), size),
 			Reason: fmt.Sprintf("It has %d GB. Its file system must be grown from inside the VM.", live.GetSizeGb()),
 			Call:   &job.Call{Verb: job.Resize, Body: plan.Canonical(&computepb.DisksResizeRequest{SizeGb: &size})}}, "sizeGb")
 	}
@@ -109,6 +116,26 @@ func (b *Builder) changeDisk(disk Disk, after []int) int {
 	}
 	e.SetLabels()
 	e.SetPolicies()
-	e.RecordRest()
-	return e.Last
+}
+
+// DiskOf returns the disk that an attachment's initializeParams describe.
+func (in Input) DiskOf(attached *computepb.AttachedDisk) *computepb.Disk {
+	made := attached.InitializeParams
+	disk := &computepb.Disk{
+		Name: made.DiskName, Description: made.Description, SizeGb: cmp.Or(made.DiskSizeGb, attached.DiskSizeGb), Type: made.DiskType,
+		SourceImage: made.SourceImage, SourceImageEncryptionKey: made.SourceImageEncryptionKey,
+		SourceSnapshot: made.SourceSnapshot, SourceSnapshotEncryptionKey: made.SourceSnapshotEncryptionKey,
+		DiskEncryptionKey: attached.DiskEncryptionKey, EnableConfidentialCompute: made.EnableConfidentialCompute,
+		Architecture: made.Architecture, Licenses: made.Licenses, Labels: made.Labels, ResourcePolicies: made.ResourcePolicies,
+		ProvisionedIops: made.ProvisionedIops, ProvisionedThroughput: made.ProvisionedThroughput,
+		ReplicaZones: made.ReplicaZones, StoragePool: made.StoragePool,
+	}
+	if len(made.ResourceManagerTags) > 0 {
+		disk.Params = &computepb.DiskParams{ResourceManagerTags: made.ResourceManagerTags}
+	}
+	if kind := plan.LinkOf(disk.GetType()); len(disk.ReplicaZones) > 0 && !kind.IsZero() {
+		kind.Location = in.Plan.Region()
+		disk.Type = new(kind.String())
+	}
+	return disk
 }

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"slices"
+	"strings"
 
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -10,7 +11,7 @@ import (
 // TemplateField is the field of drift that stands for a whole template. Most others are paths of the plan.
 const TemplateField = "template"
 
-// Drift is how the cloud differs from what a ledger says was last applied.
+// Drift is how the cloud differs from the bodies in a ledger.
 type Drift []*Difference
 
 // Difference is one field that has drifted, with the ledger's value as Old and the cloud's as New.
@@ -19,6 +20,10 @@ type Difference struct {
 	// Keep writes the cloud's value into a stated plan. Where that cannot be done, Unkeepable says why.
 	Keep       func(*plan.Plan)
 	Unkeepable string
+	// Unrestorable says why the cloud cannot be given the plan's value, where that is so.
+	Unrestorable string
+	// PerVM marks what single VMs of a group hold, and not a setting of the group.
+	PerVM bool
 	// Notes are what to know before keeping it. Pins, if not nil, are the images of a plan that has kept it.
 	Notes plan.Findings
 	Pins  map[plan.Link]plan.Link
@@ -51,6 +56,30 @@ func (d Drift) Find(field string) *Difference {
 // In returns the differences in the fields given.
 func (d Drift) In(fields []string) Drift {
 	return slices.DeleteFunc(slices.Clone(d), func(one *Difference) bool { return !slices.Contains(fields, one.Field) })
+}
+
+// Untouched returns the differences that a change to the plan has nothing to do with.
+func (d Drift) Untouched(changes []plan.Change) Drift {
+	within := func(field, parent string) bool {
+		rest, found := strings.CutPrefix(field, parent)
+		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	return slices.DeleteFunc(slices.Clone(d), func(one *Difference) bool {
+		return slices.ContainsFunc(changes, func(change plan.Change) bool {
+			return within(change.Field, one.Field) || within(one.Field, change.Field)
+		})
+	})
+}
+
+// Over returns any revision of a plan with the cloud's values, as far as they are settings that have a path in it.
+func (d Drift) Over(resolved *plan.Plan) *plan.Plan {
+	p := resolved.Clone()
+	for _, one := range d {
+		if !one.PerVM {
+			_ = p.Set(one.Field, one.New) // a field that is no path is passed over
+		}
+	}
+	return p
 }
 
 // Keep returns a plan that states the cloud's value of every field.

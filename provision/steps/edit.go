@@ -25,7 +25,12 @@ type Edit[M proto.Message] struct {
 
 // NewEdit begins to edit a resource that is in the ledger, once some other steps are done.
 func NewEdit[M proto.Message](b *Builder, link plan.Link, want M, after ...int) Edit[M] {
-	return Edit[M]{builder: b, Link: link, Held: Applied(b.Ledger.Find(link), blank(want)), Want: want, after: after}
+	return EditFrom(b, link, Applied(b.Ledger.Find(link), blank(want)), want, after...)
+}
+
+// EditFrom is NewEdit for a resource that has no line in the ledger.
+func EditFrom[M proto.Message](b *Builder, link plan.Link, held, want M, after ...int) Edit[M] {
+	return Edit[M]{builder: b, Link: link, Held: held, Want: want, after: after}
 }
 
 // Then adds a step after the last and after any others given. A call's target is the resource, unless it names another.

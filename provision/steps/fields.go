@@ -106,3 +106,11 @@ func Optional(text string) *string {
 	}
 	return &text
 }
+
+// LinksOf reads a list of links.
+func LinksOf(texts []string) (links []plan.Link) {
+	for _, text := range texts {
+		links = append(links, plan.LinkOf(text))
+	}
+	return links
+}

@@ -22,9 +22,11 @@ import (
 
 // Input is what every decision rests on.
 type Input struct {
-	// Plan is resolved.
-	Plan   *plan.Plan
-	Ledger job.Ledger
+	// Plan is resolved, and so is Previous, which is the revision that was last applied or nil.
+	Plan, Previous *plan.Plan
+	Ledger         job.Ledger
+	// Restores names the drifted fields that are to get the plan's value again.
+	Restores []string
 	// Found holds the resources that were asked for and exist, and Live what Google says of them.
 	Found map[plan.Link]job.Identity
 	Live  map[plan.Link]proto.Message
@@ -35,6 +37,15 @@ type Input struct {
 // Adopt adds a resource that the plan did not make to the ledger.
 func (in *Input) Adopt(link plan.Link, id uint64, body proto.Message) {
 	in.Ledger = append(in.Ledger, job.Resource{Link: link, GoogleID: id, Origin: job.Adopted, Applied: plan.Canonical(body)})
+}
+
+// Intend gives a resource's line the body that the plan asks for, and adds the line if the ledger lacks it.
+func (in *Input) Intend(link plan.Link, body proto.Message) {
+	in.Ledger = slices.Clone(in.Ledger)
+	if in.Ledger.Find(link) == nil {
+		in.Ledger = append(in.Ledger, job.Resource{Link: link})
+	}
+	in.Ledger.Find(link).Applied = plan.Canonical(body)
 }
 
 // Owns reports whether the resource exists and is the one in the ledger.

@@ -174,12 +174,12 @@ func (b *Builder) RemoveSupport(link plan.Link, reason string, after ...int) int
 	return b.Add(step, after...)
 }
 
-// DestroySupport deletes the plan's disks, policies and account, after a step.
-func (b *Builder) DestroySupport(last int) {
+// DestroySupport deletes the plan's disks, policies and account after a step, but for the policies of disks that stay.
+func (b *Builder) DestroySupport(last int, spared ...plan.Link) {
 	for _, line := range b.Ledger.In(plan.Disks) {
 		last = b.RemoveSupport(line.Link, "This plan made it.", last)
 	}
-	b.DestroyPolicies(last, nil)
+	b.DestroyPolicies(last, spared)
 }
 
 // DestroyPolicies deletes the plan's policies and account, but for the policies of disks that stay.

@@ -109,12 +109,20 @@ func adoptURL(group, template plan.Link) string {
 }
 
 // settleURL leads to the preview of one choice, keep or restore, for some fields.
-func settleURL(link plan.Link, choice string, drift ...plan.Change) string {
+func settleURL(link plan.Link, choice string, drift ...job.Difference) string {
 	values := url.Values{}
 	for _, change := range drift {
 		values.Add(choice, change.Field)
 	}
 	return views.LiveURL(link) + "/settle?" + values.Encode()
+}
+
+func keepable(drift []job.Difference) []job.Difference {
+	return slices.DeleteFunc(slices.Clone(drift), func(one job.Difference) bool { return one.Unkeepable != "" })
+}
+
+func restorable(drift []job.Difference) []job.Difference {
+	return slices.DeleteFunc(slices.Clone(drift), func(one job.Difference) bool { return one.Unrestorable != "" })
 }
 
 // driftValue shortens the links that stand for whole resources.

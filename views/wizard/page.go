@@ -154,18 +154,11 @@ func errorsIn(step *form.Group) []form.Problem {
 
 func (r *Review) ready() bool { return r.Preview != nil && len(r.Preview.Steps) > 0 }
 
-// withoutFindings is the preview less what the review has already listed with links.
-func (r *Review) withoutFindings() *job.Preview {
-	preview := *r.Preview
-	preview.Findings = nil
-	return &preview
-}
-
 func (r *Review) costDifference() string {
-	if r.Preview == nil || r.Preview.Applied == nil {
+	if r.Preview == nil || r.Preview.Before == nil {
 		return ""
 	}
-	return cost.Difference(cost.Estimate(r.Preview.Applied, r.Preview.Facts), cost.Estimate(r.Preview.Plan, r.Preview.Facts))
+	return cost.Difference(cost.Estimate(r.Preview.Before, r.Preview.Facts), cost.Estimate(r.Preview.After, r.Preview.Facts))
 }
 
 func vmCount(bill cost.Bill) string {

@@ -255,7 +255,7 @@ func (r *Review) preview() templ.Component {
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
 		if r.Preview != nil {
-			templ_7745c5c3_Err = views.Preview(r.withoutFindings()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.PreviewAfterFindings(r.Preview).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

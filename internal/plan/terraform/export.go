@@ -19,6 +19,8 @@ type Standing struct {
 	Exists []plan.Link
 	// Applied is the resolved revision in place, or nil. It says which grants and disk schedules exist.
 	Applied *plan.Plan
+	// Drift says where the cloud differs from that revision.
+	Drift []Note
 	// Template, HealthCheck and Autoscaler are the plan's own. One that is zero has the name that Drover would give it.
 	Template, HealthCheck, Autoscaler plan.Link
 	// DiskNames names the disks that a single VM is made with, by their place in its instance.disks.
@@ -33,8 +35,8 @@ type File struct {
 	Imports int
 	// Pending is set if another revision is in place.
 	Pending bool
-	// Notes list what the provider cannot express. The text opens with them too.
-	Notes []Note
+	// Notes list what the provider cannot express, and Drift where the cloud differs from the plan. The text opens with both.
+	Notes, Drift []Note
 }
 
 // Export writes a resolved plan as resources of the hashicorp/google provider. It writes no terraform or provider
@@ -200,13 +202,8 @@ func (e *exporter) file() File {
 	if pending {
 		comment(out, "This revision is not the one in place, so applying the file changes the cloud.")
 	}
-	if len(e.notes) > 0 {
-		comment(out, "")
-		comment(out, "Not carried over:")
-	}
-	for _, note := range e.notes {
-		comment(out, "- "+note.String())
-	}
+	commentList(out, "Drift:", e.Drift)
+	commentList(out, "Not carried over:", e.notes)
 	for _, w := range e.resources {
 		out.AppendNewline()
 		w.print(out.AppendNewBlock("resource", []string{w.kind.name, w.label}).Body())
@@ -219,7 +216,17 @@ func (e *exporter) file() File {
 			imports++
 		}
 	}
-	return File{Name: e.Name + ".tf", Text: string(file.Bytes()), Imports: imports, Pending: pending, Notes: e.notes}
+	return File{Name: e.Name + ".tf", Text: string(file.Bytes()), Imports: imports, Pending: pending, Notes: e.notes, Drift: e.Drift}
+}
+
+func commentList(out *hclwrite.Body, heading string, notes []Note) {
+	if len(notes) > 0 {
+		comment(out, "")
+		comment(out, heading)
+	}
+	for _, note := range notes {
+		comment(out, "- "+note.String())
+	}
 }
 
 func (w *written) print(out *hclwrite.Body) {

@@ -47,6 +47,10 @@ func (b *builder) changeGroup(link plan.Link, template int) {
 	if !checkFirst && c.changeHealthCheck() {
 		c.commit()
 	}
+	if c.changeKeptDisks() { // until then the last revision stays the applied one, so that a retry knows what to change
+		c.commit()
+	}
+	c.warnOfNewVMsOnly()
 	c.changeTheRest(size)
 	for i := len(b.Steps) - 1; i >= 0 && !b.Steps[i].Commits; i-- {
 		b.Steps[i].Undo = nil

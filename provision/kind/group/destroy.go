@@ -20,7 +20,7 @@ func (b *builder) destroy() {
 	for _, link := range b.RemoveTemplates(last) {
 		b.Keeps = append(b.Keeps, "The "+link.Label()+", which "+b.Users[link][0].Label()+" uses too")
 	}
-	b.DestroySupport(last)
+	b.DestroySupport(last, b.sparedPolicies()...)
 }
 
 // removeGroup deletes a group with its VMs. Where there is a drain hook, it drains and deletes them one by one first.

@@ -35,6 +35,8 @@ type builder struct {
 	Templates map[plan.Link]*computepb.InstanceProperties
 	// Services are the project's backend services.
 	Services []*computepb.BackendService
+	// Kept are the stateful disks of the group's VMs.
+	Kept keptDisks
 }
 
 func newBuilder(in steps.Input) *builder {
@@ -49,10 +51,14 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	if err == nil && (b.rolls() && len(b.surplus()) > 0 || b.editsNamedCheck()) {
 		err = r.ReadUsers(ctx, b.Builder)
 	}
+	if err == nil && b.Owns(in.Plan.Key().Group()) {
+		b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
+	}
 	if err != nil {
 		return nil, err
 	}
 	b.apply()
+	b.compareWithLedger()
 	preview := b.Preview()
 	if b.Group != nil {
 		preview.Running = len(b.Group.VMs)
@@ -65,6 +71,9 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 	b, err := observe(ctx, r, in)
 	if err == nil && len(in.Ledger.In(plan.Templates))+len(in.Ledger.In(plan.HealthChecks)) > 0 {
 		err = r.ReadUsers(ctx, b.Builder)
+	}
+	if err == nil && b.Owns(in.Plan.Key().Group()) && len(in.Ledger.In(plan.ResourcePolicies)) > 0 {
+		b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
 	}
 	if err != nil {
 		return nil, err
@@ -127,34 +136,6 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 	stated, notes := live.plan()
 	return &kind.Adoption{Plan: stated, Pins: runningImages(ctx, r, group, stated), Ledger: live.ledger, Notes: notes,
 		Unknown: unknown, Successor: plan.Templates, Terraform: live.terraform()}, nil
-}
-
-// Drift implements kind.Kind.
-func (Kind) Drift(ctx context.Context, r *kind.Reader, resource fleet.Resource, in steps.Input) (steps.Drift, error) {
-	group := resource.(*fleet.Group)
-	hold, err := holdOn(ctx, r, group)
-	return comparison{liveGroup{Group: group, Autoscaler: group.Autoscaler, HealthCheck: group.HealthCheck}, in.Ledger, hold}.drift(), err
-}
-
-// ReadDrift implements kind.Kind.
-func (Kind) ReadDrift(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (steps.Drift, error) {
-	group, err := r.Fleet.Read(ctx, link, time.Now())
-	if err != nil {
-		return nil, err
-	}
-	if !kind.Owns(in.Ledger, group) {
-		return nil, kind.ErrNotOwned
-	}
-	live, _, err := readAround(ctx, r, group, kind.AdoptOptions{Ledger: in.Ledger})
-	if err != nil {
-		return nil, err
-	}
-	hold, err := holdOn(ctx, r, group)
-	drift := comparison{live, in.Ledger, hold}.drift()
-	if template := drift.Find(steps.TemplateField); template != nil {
-		template.Pins = runningImages(ctx, r, group, steps.Drift{template}.Keep(in.Plan))
-	}
-	return drift, err
 }
 
 // Simplify implements kind.Kind.

@@ -3,6 +3,7 @@ package group
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -76,6 +77,47 @@ func (c *change) refuseNetworkChange(have, want []*computepb.NetworkInterface) {
 				c.Refuse("apply.network-fixed", plan.Member(plan.Item(field, i), part[0]), "%s, and this one is on %s. %s", fixed, was.Name, newGroupRemedy)
 				break
 			}
+		}
+	}
+}
+
+// newVMsOnly lists the settings that Google gives a VM only when it makes it, with what the VMs that exist keep.
+var newVMsOnly = []struct{ field, keep string }{
+	{"group.baseInstanceName", "their names"},
+	{"group.instanceFlexibilityPolicy", "their machine types"},
+	{"group.resourcePolicies", "their placement"},
+}
+
+// warnOfNewVMsOnly names the changes that will not reach the VMs that exist.
+func (c *change) warnOfNewVMsOnly() {
+	if c.Previous == nil || len(c.Group.VMs) == 0 {
+		return
+	}
+	changes := plan.Diff(c.Previous, c.Plan)
+	warn := func(field, keep string) {
+		if slices.ContainsFunc(changes, func(change plan.Change) bool { return strings.HasPrefix(change.Field, field) }) {
+			c.Warn("apply.new-vms-only", field, "Only VMs that are made later get this. The VMs that exist keep %s.", keep)
+		}
+	}
+	if r := (&job.Job{Steps: c.Steps}).Rollout(); r == nil || r.Surge == 0 || r.Staged {
+		for _, setting := range newVMsOnly {
+			warn(setting.field, setting.keep)
+		}
+	}
+	if c.Want.GetUpdatePolicy().GetInstanceRedistributionType() == "NONE" {
+		warn("group.distributionPolicy.targetShape", "their zones")
+	}
+	if !c.rollsConfig() {
+		warn("group.allInstancesConfig", "their labels and metadata, since the plan's rollout is staged")
+	}
+	state := c.live.GetStatefulPolicy().GetPreservedState()
+	for i := range c.Plan.Instance.GetNetworkInterfaces() {
+		nic, field := "nic"+strconv.Itoa(i), plan.Item("instance.networkInterfaces", i)
+		if state.GetInternalIPs()[nic] != nil {
+			warn(field+".networkIP", "their stateful internal addresses")
+		}
+		if state.GetExternalIPs()[nic] != nil {
+			warn(field+".accessConfigs", "their stateful external addresses")
 		}
 	}
 }

@@ -43,10 +43,11 @@ func (b *builder) configChanges() []job.ConfigChange {
 	return rollout.ConfigChanges(b.Group.Manager, steps.Patched(b.Group.Manager, steps.MergePatch(plan.Canonical(older), plan.Canonical(newer)).JSON()))
 }
 
-// rollsConfig reports whether Google would take a change of the all-instances configuration to every VM by itself.
+// rollsConfig reports whether a change of the all-instances configuration is to reach the VMs that exist. A plan that
+// stages its changes leaves them alone, unless Google would update them by itself.
 func (b *builder) rollsConfig() bool {
 	types := []string{b.Group.Manager.GetUpdatePolicy().GetType(), b.Plan.Group.GetUpdatePolicy().GetType()}
-	return slices.Contains(types, proactive) && len(b.configChanges()) > 0
+	return (b.Plan.Rollout.Mode != plan.ModeStage || slices.Contains(types, proactive)) && len(b.configChanges()) > 0
 }
 
 func (c *change) roll(template int) {

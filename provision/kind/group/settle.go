@@ -35,6 +35,7 @@ func (c comparison) autoscalerDifference() steps.Difference {
 		Record: func(in *steps.Input, _ bool) {
 			in.Disown(mine)
 			if c.Autoscaler != nil {
+				in.Disown(theirs)
 				in.Adopt(theirs, c.Autoscaler.GetId(), &computepb.Autoscaler{Name: &theirs.Name, Target: new(c.Group.Link.String()), AutoscalingPolicy: policy})
 			}
 		},

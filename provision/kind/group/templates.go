@@ -23,6 +23,9 @@ func (b *builder) templatesInUse() []plan.Link {
 		}
 	}
 	use(b.Template())
+	if b.Plan.Stateful() {
+		use(b.previousTemplate())
+	}
 	if b.Hold != nil {
 		use(b.Hold.Proven.Template)
 	}
@@ -35,6 +38,14 @@ func (b *builder) templatesInUse() []plan.Link {
 		}
 	}
 	return links
+}
+
+// previousTemplate returns the template of the revision that was last applied, or the zero link.
+func (b *builder) previousTemplate() plan.Link {
+	if b.Previous == nil {
+		return plan.Link{}
+	}
+	return steps.Input{Plan: b.Previous, Ledger: b.Ledger}.Template()
 }
 
 // surplus lists the templates that Drover made for a group, less the last ten and those that the group is using.

@@ -35,7 +35,7 @@ func newBuilder(in steps.Input) *builder {
 }
 
 // Apply implements kind.Kind.
-func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
+func (k Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
 	b, link := newBuilder(in), in.Plan.Key().Pool()
 	if err := r.Observe(ctx, b.Builder, link); err != nil {
 		return nil, err
@@ -45,9 +45,9 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 		if err != nil {
 			return nil, err
 		}
-		upgrade := gcp.LastUpgrade(operations, link)
-		b.UpgradeUnfinished = upgrade != nil && (!upgrade.Done || upgrade.Err != nil)
+		b.UpgradeUnfinished = unfinished(gcp.LastUpgrade(operations, link))
 	}
+	r.NoteDrift(ctx, k, b.Builder)
 	b.apply()
 	return b.Preview(), nil
 }
@@ -107,14 +107,38 @@ func (Kind) Adopt(_ context.Context, _ *kind.Reader, resource fleet.Resource, _ 
 		}}, nil
 }
 
-// Drift implements kind.Kind.
-func (Kind) Drift(_ context.Context, _ *kind.Reader, resource fleet.Resource, in steps.Input) (steps.Drift, error) {
-	return driftOf(in, resource.(*fleet.Pool)), nil
+// Intended implements kind.Kind.
+func (Kind) Intended(in steps.Input) job.Ledger {
+	b := newBuilder(in)
+	b.Intend(in.Plan.Key().Pool(), b.poolBody())
+	return b.Ledger
 }
 
-// ReadDrift implements kind.Kind.
-func (k Kind) ReadDrift(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (steps.Drift, error) {
-	return r.ReadDrift(ctx, k, link, in)
+// Latest implements kind.Kind.
+func (Kind) Latest(ctx context.Context, r *kind.Reader, link plan.Link) fleet.Resource {
+	if status := r.Fleet.PoolStatus(ctx, link); status.Err == nil {
+		return status.Value
+	}
+	return nil
+}
+
+// Compare implements kind.Kind.
+func (Kind) Compare(_ context.Context, _ *kind.Reader, resource fleet.Resource, in steps.Input) (kind.Comparison, error) {
+	pool := resource.(*fleet.Pool)
+	comparison := kind.Comparison{Drift: driftOf(in, pool)}
+	if unfinished(pool.Upgrade()) {
+		comparison.Behind = "GKE has not finished its last upgrade of the nodes, so some of them may lack the pool's settings."
+	}
+	return comparison, nil
+}
+
+func unfinished(upgrade *gcp.ClusterOperation) bool {
+	return upgrade != nil && (!upgrade.Done || upgrade.Err != nil)
+}
+
+// CompareAfresh implements kind.Kind.
+func (k Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (kind.Comparison, error) {
+	return r.CompareAfresh(ctx, k, link, in)
 }
 
 // Restate implements kind.Kind.

@@ -24,6 +24,7 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	if err := r.Observe(ctx, b, b.Template()); err != nil {
 		return nil, err
 	}
+	b.Drift = b.SupportDrift()
 	b.EnsureTemplate()
 	b.Title = "Change template " + in.Plan.Name
 	if b.Creates(b.Template()) && len(in.Ledger.In(plan.Templates)) == 0 {
@@ -119,34 +120,44 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 	return adoption, err
 }
 
-// Drift implements kind.Kind. A template that is still the plan's own cannot have changed.
-func (Kind) Drift(context.Context, *kind.Reader, fleet.Resource, steps.Input) (steps.Drift, error) {
-	return nil, nil
+// Intended implements kind.Kind.
+func (Kind) Intended(in steps.Input) job.Ledger {
+	b := steps.NewBuilder(in)
+	b.IntendSupport()
+	return b.Ledger
 }
 
-// ReadDrift implements kind.Kind. Any template of a plan stands for its current one, which drifts only by being deleted
-// or made again.
-func (Kind) ReadDrift(ctx context.Context, r *kind.Reader, _ plan.Link, in steps.Input) (steps.Drift, error) {
-	link := in.Template()
+// Compare implements kind.Kind. A template that is still the plan's own cannot have changed.
+func (Kind) Compare(context.Context, *kind.Reader, fleet.Resource, steps.Input) (kind.Comparison, error) {
+	return kind.Comparison{}, nil
+}
+
+// CompareAfresh implements kind.Kind. Any template of a plan stands for its current one, which drifts only by being
+// deleted or made again.
+func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, _ plan.Link, in steps.Input) (kind.Comparison, error) {
+	b, link := steps.NewBuilder(in), in.Template()
 	if in.Ledger.Find(link) == nil {
-		return nil, nil
+		return kind.Comparison{Gone: true}, nil
 	}
-	change := plan.Change{Field: steps.TemplateField, Old: link.String()}
 	found, err := r.Fleet.ReadTemplate(ctx, link)
-	if gcp.ClassOf(err) == gcp.NotFound {
-		return steps.Drift{{Change: change, Record: func(*steps.Input, bool) {},
-			Unkeepable: "The template has been deleted, so there is nothing to keep. Restore it, or stop managing it."}}, nil
-	}
-	if err != nil || kind.Owns(in.Ledger, found) {
-		return nil, err
+	change := plan.Change{Field: steps.TemplateField, Old: link.String()}
+	switch {
+	case gcp.ClassOf(err) == gcp.NotFound:
+		return kind.Comparison{Gone: true, Drift: steps.Drift{{Change: change, Record: func(*steps.Input, bool) {},
+			Unkeepable: "The template has been deleted, so there is nothing to keep. Restore it, or stop managing it."}}}, nil
+	case err != nil:
+		return kind.Comparison{}, err
+	case kind.Owns(in.Ledger, found):
+		err = r.Observe(ctx, b)
+		return kind.Comparison{Drift: b.SupportDrift()}, err
 	}
 	change.New = "Another template of this name, made on " + found.CreatedAt().UTC().Format("2 Jan 2006")
-	return steps.Drift{{Change: change, Pins: map[plan.Link]plan.Link{},
+	return kind.Comparison{Drift: steps.Drift{{Change: change, Pins: map[plan.Link]plan.Link{},
 		Keep: func(p *plan.Plan) { state(p, found) },
 		Record: func(in *steps.Input, kept bool) {
 			in.Disown(link)
 			if kept {
 				in.Adopt(link, found.GetId(), in.TemplateBody(link))
 			}
-		}}}, nil
+		}}}}, nil
 }

@@ -104,7 +104,7 @@ func (live foundVM) unownable(link plan.Link) string {
 	}
 }
 
-// describeAsNew turns the attachment of a disk into the settings that would make that disk. It is the reverse of diskOf.
+// describeAsNew turns the attachment of a disk into the settings that would make that disk. It is the reverse of DiskOf.
 func describeAsNew(attached *computepb.AttachedDisk, disk *computepb.Disk) {
 	attached.Source, attached.InitializeParams = nil, &computepb.AttachedDiskInitializeParams{
 		DiskName: disk.Name, Description: disk.Description, DiskSizeGb: disk.SizeGb, DiskType: new(plan.ShortName(disk.GetType())),

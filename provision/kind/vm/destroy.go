@@ -31,9 +31,7 @@ func (b *builder) destroyDisks(after int) (last int, spared []plan.Link) {
 			last = b.Add(steps.Deletion(line.Link, "It goes with the VM."), last)
 		case b.Owns(line.Link) && !own && slices.Contains(b.Attached, line.Link) && !attachmentOf(b.vmBody(), line.Link).GetAutoDelete():
 			b.Keeps = append(b.Keeps, "The "+line.Link.Label()+", whose autoDelete is off")
-			for _, policy := range b.LiveDisk(line.Link).GetResourcePolicies() {
-				spared = append(spared, plan.LinkOf(policy))
-			}
+			spared = append(spared, steps.LinksOf(b.LiveDisk(line.Link).GetResourcePolicies())...)
 		default:
 			last = b.RemoveSupport(line.Link, "This plan made it.", last)
 		}

@@ -23,7 +23,7 @@ func (b *builder) allDisks() []steps.Disk {
 		if attached.InitializeParams == nil || plan.IsLocalSSD(attached) {
 			continue
 		}
-		body := b.diskOf(attached)
+		body := b.DiskOf(attached)
 		if body.Name == nil && (attached.GetBoot() || i == 0) {
 			body.Name = &b.Plan.Name
 		} else if body.Name == nil {
@@ -36,28 +36,6 @@ func (b *builder) allDisks() []steps.Disk {
 		all[i].Link = b.Plan.DiskLink(all[i].Body)
 	}
 	return all
-}
-
-// diskOf returns the disk that an attachment's initializeParams describe.
-func (b *builder) diskOf(attached *computepb.AttachedDisk) *computepb.Disk {
-	made := attached.InitializeParams
-	disk := &computepb.Disk{
-		Name: made.DiskName, Description: made.Description, SizeGb: cmp.Or(made.DiskSizeGb, attached.DiskSizeGb), Type: made.DiskType,
-		SourceImage: made.SourceImage, SourceImageEncryptionKey: made.SourceImageEncryptionKey,
-		SourceSnapshot: made.SourceSnapshot, SourceSnapshotEncryptionKey: made.SourceSnapshotEncryptionKey,
-		DiskEncryptionKey: attached.DiskEncryptionKey, EnableConfidentialCompute: made.EnableConfidentialCompute,
-		Architecture: made.Architecture, Licenses: made.Licenses, Labels: made.Labels, ResourcePolicies: made.ResourcePolicies,
-		ProvisionedIops: made.ProvisionedIops, ProvisionedThroughput: made.ProvisionedThroughput,
-		ReplicaZones: made.ReplicaZones, StoragePool: made.StoragePool,
-	}
-	if len(made.ResourceManagerTags) > 0 {
-		disk.Params = &computepb.DiskParams{ResourceManagerTags: made.ResourceManagerTags}
-	}
-	if kind := plan.LinkOf(disk.GetType()); len(disk.ReplicaZones) > 0 && !kind.IsZero() {
-		kind.Location = b.Plan.Region()
-		disk.Type = new(kind.String())
-	}
-	return disk
 }
 
 // nameDisks names the data disks that the plan leaves unnamed VM-1, VM-2 and so on. A disk keeps its name through an

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/fleet"
-	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -38,9 +37,15 @@ func (b *builder) drift(live *fleet.Single) (drift steps.Drift) {
 	c.AddLabels("labels", "instance.labels", c.Mine.GetLabels(), live.GetLabels())
 	c.compareMetadata()
 	c.compareInterfaces()
-	c.compareDisks()
+	b.Live = map[plan.Link]proto.Message{}
+	for link, disk := range live.Volumes {
+		b.Live[link] = disk
+	}
+	for link, schedule := range live.Schedules {
+		b.Live[link] = schedule
+	}
+	drift = append(drift, b.SupportDrift()...)
 	c.compareAttachments()
-	c.compareSchedules()
 	c.compareIAM()
 	return drift
 }
@@ -155,31 +160,6 @@ func likeStated(live, stated *computepb.NetworkInterface) {
 	live.AliasIpRanges = append(ranges, live.AliasIpRanges...)
 }
 
-// compareDisks compares the settings of the plan's own disks, as far as they are attached.
-func (c comparison) compareDisks() {
-	for _, own := range c.in.Disks {
-		line, live := c.in.Ledger.Find(own.Link), c.live.Volumes[own.Link]
-		if line == nil || live == nil || !line.Is(gcp.IdentityOf(live)) {
-			continue
-		}
-		disk := steps.Comparison[*computepb.Disk]{Drift: c.Drift, Link: own.Link, Mine: steps.Applied(line, &computepb.Disk{}), Theirs: steps.StatedForm(live),
-			Root: "disks[0]", Section: func(p *plan.Plan) *computepb.Disk { return p.Disks[0] }}
-		field, size := own.Field+".", "sizeGb"
-		if own.Slot >= 0 {
-			field, size = own.Field+".initializeParams.", "diskSizeGb"
-		}
-		if disk.Mine.SizeGb != nil && steps.DiffersIn(disk.Mine, disk.Theirs, "sizeGb") {
-			disk.Add("sizeGb", field+size)
-		}
-		for _, name := range append([]string{"resourcePolicies"}, steps.DiskSpeed...) {
-			if steps.DiffersIn(disk.Mine, disk.Theirs, name) && (name == "resourcePolicies" || plan.States(disk.Mine, name)) {
-				disk.Add(name, field+name)
-			}
-		}
-		disk.AddLabels("labels", field+"labels", disk.Mine.GetLabels(), live.GetLabels())
-	}
-}
-
 // compareAttachments comes after all else that has a path under instance.disks, and takes the last disk first, since
 // keeping a disk detached moves those after it.
 func (c comparison) compareAttachments() {
@@ -228,31 +208,6 @@ func (c comparison) compareDetached(slot int, link plan.Link) {
 		record(in, kept)
 		if kept && described {
 			in.Disown(link)
-		}
-	}
-}
-
-// scheduleParts are the paths within a resource policy that are kept or restored as a whole.
-var scheduleParts = []string{
-	"description", "snapshotSchedulePolicy.schedule", "snapshotSchedulePolicy.retentionPolicy", "snapshotSchedulePolicy.snapshotProperties",
-	"instanceSchedulePolicy",
-}
-
-// compareSchedules compares the settings of the plan's own schedules, as far as the VM or a disk of it has them.
-func (c comparison) compareSchedules() {
-	for i, own := range c.in.Plan.ResourcePolicies {
-		link := c.in.PolicyLink(own)
-		line, live := c.in.Ledger.Find(link), c.live.Schedules[link]
-		if line == nil || live == nil || !line.Is(gcp.IdentityOf(live)) {
-			continue
-		}
-		schedule := steps.Comparison[*computepb.ResourcePolicy]{Drift: c.Drift, Link: link, Mine: steps.Applied(line, &computepb.ResourcePolicy{}), Theirs: steps.StatedForm(live),
-			Root: "resourcePolicies[0]", Section: func(p *plan.Plan) *computepb.ResourcePolicy { return p.ResourcePolicies[0] }}
-		changes := steps.MeaningfulChanges(steps.PlainForm(schedule.Mine), steps.PlainForm(schedule.Theirs))
-		for _, part := range scheduleParts {
-			if slices.ContainsFunc(changes, func(change plan.Change) bool { return strings.HasPrefix(change.Field, schedule.Root+"."+part) }) {
-				schedule.Add(part, plan.Item("resourcePolicies", i)+"."+part)
-			}
 		}
 	}
 }

@@ -31,23 +31,25 @@ func newBuilder(in steps.Input) *builder {
 	return b
 }
 
-func decide(ctx context.Context, r *kind.Reader, in steps.Input, addSteps func(*builder)) (*job.Preview, error) {
+// Apply implements kind.Kind.
+func (k Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
 	b := newBuilder(in)
 	if err := r.Observe(ctx, b.Builder, in.Plan.Key().VM()); err != nil {
 		return nil, err
 	}
-	addSteps(b)
+	r.NoteDrift(ctx, k, b.Builder)
+	b.apply()
 	return b.Preview(), nil
-}
-
-// Apply implements kind.Kind.
-func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
-	return decide(ctx, r, in, (*builder).apply)
 }
 
 // Destroy implements kind.Kind.
 func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
-	return decide(ctx, r, in, (*builder).destroy)
+	b := newBuilder(in)
+	if err := r.Observe(ctx, b.Builder, in.Plan.Key().VM()); err != nil {
+		return nil, err
+	}
+	b.destroy()
+	return b.Preview(), nil
 }
 
 // Read implements kind.Kind.
@@ -92,14 +94,34 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 	return adoption, nil
 }
 
-// Drift implements kind.Kind.
-func (Kind) Drift(_ context.Context, _ *kind.Reader, resource fleet.Resource, in steps.Input) (steps.Drift, error) {
-	return newBuilder(in).drift(resource.(*fleet.Single)), nil
+// Intended implements kind.Kind.
+func (Kind) Intended(in steps.Input) job.Ledger {
+	b, link := newBuilder(in), in.Plan.Key().VM()
+	notes := b.heldNotes()
+	notes.IAM = in.Plan.IAM
+	b.IntendSupport()
+	b.Intend(link, b.vmBody())
+	b.Amend(link, steps.Marshal(notes))
+	return b.Ledger
 }
 
-// ReadDrift implements kind.Kind.
-func (k Kind) ReadDrift(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (steps.Drift, error) {
-	return r.ReadDrift(ctx, k, link, in)
+// Latest implements kind.Kind.
+func (Kind) Latest(ctx context.Context, r *kind.Reader, link plan.Link) fleet.Resource {
+	if status := r.Fleet.SingleStatus(ctx, link); status.Err == nil {
+		return status.Value
+	}
+	return nil
+}
+
+// Compare implements kind.Kind.
+func (Kind) Compare(_ context.Context, _ *kind.Reader, resource fleet.Resource, in steps.Input) (kind.Comparison, error) {
+	live := resource.(*fleet.Single)
+	return kind.Comparison{Drift: newBuilder(in).drift(live), Partial: live.Missed != nil}, nil
+}
+
+// CompareAfresh implements kind.Kind.
+func (k Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (kind.Comparison, error) {
+	return r.CompareAfresh(ctx, k, link, in)
 }
 
 // Restate implements kind.Kind.
