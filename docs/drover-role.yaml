@@ -28,6 +28,7 @@ includedPermissions:
   - compute.firewalls.list
   - compute.machineTypes.list
   - compute.zones.list
+  - compute.globalOperations.list
   - compute.zoneOperations.list
   - container.clusters.get
   - container.clusters.list

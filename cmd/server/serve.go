@@ -24,6 +24,9 @@ import (
 // shortestToken is the least that a token may be on a server that other machines can reach.
 const shortestToken = 16
 
+// leastRateQuota is the least with which the watcher and one job can work.
+const leastRateQuota = 300
+
 // projectID also admits the older, domain-scoped form: example.com:name.
 var projectID = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z][a-z0-9-]*$`)
 
@@ -36,6 +39,7 @@ type serveFlags struct {
 	logLevel          slog.Level
 	logFormat         *string
 	accounts          map[string]string
+	rateQuota         int
 }
 
 func serveCommand(f *flags) action {
@@ -52,6 +56,7 @@ func serveCommand(f *flags) action {
 	}
 	s.accounts = map[string]string{}
 	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
+	f.IntVar(&s.rateQuota, "rate-quota", gcp.DefaultRateQuota, "Spend at most this `number` of tokens a minute of each of Google's rate quotas")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "The least `level` that is logged: debug, info, warn or error")
 	s.logFormat = f.String("log-format", "text", "The log's `format`: text or json")
 	return s.serve
@@ -67,6 +72,9 @@ func (s *serveFlags) addAccount(value string) error {
 }
 
 func (s *serveFlags) validate() error {
+	if s.rateQuota < leastRateQuota {
+		return usageError(fmt.Sprintf("--rate-quota must be at least %d", leastRateQuota))
+	}
 	for project := range s.accounts {
 		if !slices.Contains(*s.projects, project) {
 			return usageError(fmt.Sprintf("--impersonate names %q, which is not a --project", project))
@@ -170,7 +178,8 @@ func (s *serveFlags) connect(ctx context.Context, config *web.Config) (closeAll 
 		config.Store, config.Cloud, config.Projects = world.Store, world.Cloud, demo.Projects
 		return world.Close, nil
 	}
-	if config.Cloud, err = gcp.New(ctx, gcp.Options{Endpoint: s.endpoint.String(), Impersonate: s.accounts, Observe: config.Metrics.Google}); err != nil {
+	options := gcp.Options{Endpoint: s.endpoint.String(), Impersonate: s.accounts, RateQuota: s.rateQuota, Observe: config.Metrics.Google}
+	if config.Cloud, err = gcp.New(ctx, options); err != nil {
 		return nil, err
 	}
 	if config.Store, err = db.Open(ctx, *s.db); err != nil {

@@ -2,15 +2,18 @@
 //
 // Every call has a deadline and ends with its context. Reads are retried a few times; a change is sent once, since only
 // the runner knows whether it may be repeated. Every failure is an *Error that keeps Google's reason. Zonal, regional and
-// global resources are told apart here and nowhere else.
+// global resources are told apart here and nowhere else. Calls wait for room in Google's rate quotas, and those that a
+// person is waiting for go first.
 package gcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
@@ -31,6 +34,8 @@ type Options struct {
 	Transport http.RoundTripper
 	// Impersonate maps a project to the service account that its calls are made as.
 	Impersonate map[string]string
+	// RateQuota is the tokens a minute that may be spent of each rate quota. It is DefaultRateQuota if unset.
+	RateQuota int
 	// Observe, if set, wraps the transport.
 	Observe func(http.RoundTripper) http.RoundTripper
 }
@@ -40,8 +45,11 @@ type Client struct {
 	// network holds the connections.
 	network *http.Client
 	// web signs and guards what goes over the network.
-	web   *http.Client
-	guard *writeGuard
+	web    *http.Client
+	guard  *writeGuard
+	budget *budget
+	// awaited holds an *awaited for each project.
+	awaited sync.Map
 	// signer is nil where there is an endpoint.
 	signer   *authorizer
 	endpoint string
@@ -102,7 +110,8 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	if options.Observe != nil {
 		transport = options.Observe(transport)
 	}
-	guard := &writeGuard{next: transport}
+	paced := &budget{next: transport, quota: cmp.Or(options.RateQuota, DefaultRateQuota), accounts: map[metric]*spending{}}
+	guard := &writeGuard{next: paced}
 	web := &http.Client{Transport: fromContext{guard}, Timeout: requestTimeout}
 	d.options = append(d.options, option.WithHTTPClient(web))
 
@@ -110,6 +119,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		network:           network,
 		web:               web,
 		guard:             guard,
+		budget:            paced,
 		signer:            signer,
 		endpoint:          strings.TrimRight(options.Endpoint, "/"),
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),

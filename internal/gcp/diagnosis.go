@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -15,11 +16,34 @@ const (
 	Repair     = "compute.instances.repair.recreateInstance"
 )
 
+const incidentFilter = `(operationType = "` + Preemption + `") OR (operationType = "` + Repair + `")`
+
+// pacificWinter is the offset in which a time is never later, as text, than in Google's own timestamps.
+var pacificWinter = time.FixedZone("", -8*60*60)
+
+// PreemptionsAndRepairsSince lists those two kinds of operation in every zone. Older ones may be among them.
+func (c *Client) PreemptionsAndRepairsSince(ctx context.Context, project string, since time.Time) (Aggregated[*computepb.Operation], error) {
+	found, err := c.operations(ctx, project, fmt.Sprintf("%s AND (insertTime > %q)", incidentFilter, since.In(pacificWinter).Format(time.RFC3339)))
+	if ClassOf(err) == Invalid { // Google's reference has the operator, and does not say that it takes a time
+		return c.operations(ctx, project, incidentFilter)
+	}
+	return found, err
+}
+
+// StoppedInstances lists a project's VMs that do not run.
+func (c *Client) StoppedInstances(ctx context.Context, project string) (Aggregated[*computepb.Instance], error) {
+	return aggregate(ctx, func() scoped[instancePair] {
+		it := c.instances.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: project, Filter: new("status != RUNNING")})
+		return scoped[instancePair]{it.All(), &it.Response}
+	}, func(pair instancePair) (string, []*computepb.Instance, string) {
+		return pair.Key, pair.Value.GetInstances(), pair.Value.GetWarning().GetCode()
+	})
+}
+
 // PreemptionsAndRepairs lists those two kinds of operation in a zone, as far back as Google keeps them.
 func (c *Client) PreemptionsAndRepairs(ctx context.Context, project, zone string) ([]*computepb.Operation, error) {
-	filter := fmt.Sprintf("(operationType = %q) OR (operationType = %q)", Preemption, Repair)
 	return list(ctx, func() iter.Seq2[*computepb.Operation, error] {
-		return c.zoneOperations.List(ctx, &computepb.ListZoneOperationsRequest{Project: project, Zone: zone, Filter: &filter}).All()
+		return c.zoneOperations.List(ctx, &computepb.ListZoneOperationsRequest{Project: project, Zone: zone, Filter: new(incidentFilter)}).All()
 	})
 }
 

@@ -35,6 +35,7 @@ var Features = []Feature{
 		"compute.firewalls list",
 		"compute.machineTypes list",
 		"compute.zones list",
+		"compute.globalOperations list",
 		"compute.zoneOperations list",
 		"container.clusters get list",
 		"container.operations list",

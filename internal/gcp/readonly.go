@@ -10,6 +10,12 @@ import (
 // postedReads are the methods that Google takes by POST although they change nothing.
 var postedReads = []string{"listManagedInstances", "listInstances", "getHealth", "wait", "testIamPermissions"}
 
+func onlyReads(request *http.Request) bool {
+	path := request.URL.Path
+	method := path[strings.LastIndexAny(path, "/:")+1:]
+	return request.Method == http.MethodGet || request.Method == http.MethodPost && slices.Contains(postedReads, method)
+}
+
 // RefuseWrites makes every call that would change something fail before it is sent, from now on.
 func (c *Client) RefuseWrites() { c.guard.readOnly.Store(true) }
 
@@ -20,9 +26,7 @@ type writeGuard struct {
 }
 
 func (g *writeGuard) RoundTrip(request *http.Request) (*http.Response, error) {
-	path := request.URL.Path
-	method := path[strings.LastIndexAny(path, "/:")+1:]
-	if !g.readOnly.Load() || request.Method == http.MethodGet || request.Method == http.MethodPost && slices.Contains(postedReads, method) {
+	if !g.readOnly.Load() || onlyReads(request) {
 		return g.next.RoundTrip(request)
 	}
 	if request.Body != nil {

@@ -27,6 +27,7 @@ import (
 	"drover/internal/sandbox/gke"
 	"drover/internal/sandbox/iam"
 	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/quota"
 	"drover/internal/sandbox/rest"
 	"drover/internal/sandbox/sim"
 )
@@ -69,6 +70,8 @@ type Options struct {
 	// StateFile, if set, is read at the start and replaced atomically before any
 	// change is acknowledged.
 	StateFile string
+	// RateQuota is the tokens a minute that each of Compute Engine's rate quotas allows; 0 means no limit.
+	RateQuota int
 	// Clock is package time if nil.
 	Clock Clock
 	// PageSize caps the pages of lists; 0 means Google's 500.
@@ -83,6 +86,7 @@ type Cloud struct {
 
 	mu        sync.Mutex // guards all below; never held while waiting
 	api       *compute.API
+	rates     quota.Rates
 	images    *image.Controller
 	instances *instance.Controller
 	balancers *balancer.Controller
@@ -91,7 +95,7 @@ type Cloud struct {
 
 // New returns a cloud in the state that opts describe.
 func New(opts Options) (*Cloud, error) {
-	if opts.OpDelay < 0 || opts.BootDelay < 0 || opts.CheckSilence < 0 || opts.Groups < 0 || opts.VMs < 0 || opts.PageSize < 0 {
+	if opts.OpDelay < 0 || opts.BootDelay < 0 || opts.CheckSilence < 0 || opts.Groups < 0 || opts.VMs < 0 || opts.PageSize < 0 || opts.RateQuota < 0 {
 		return nil, errors.New("sandbox delays and sizes cannot be negative")
 	}
 	if opts.Clock == nil {
@@ -123,7 +127,7 @@ func assemble(opts Options) *Cloud {
 	world := sim.New(opts.StateFile)
 	world.OpDelay, world.BootDelay, world.CheckSilence = opts.OpDelay, opts.BootDelay, opts.CheckSilence
 	api := compute.New(world, cmp.Or(opts.PageSize, maxPageSize))
-	c := &Cloud{clock: opts.Clock, endpoints: rest.Endpoints{}, api: api, images: image.New(api)}
+	c := &Cloud{clock: opts.Clock, endpoints: rest.Endpoints{}, api: api, rates: quota.Rates{Limit: opts.RateQuota}, images: image.New(api)}
 	accounts, networks, policies, checks := iam.New(world, c.endpoints), network.New(api), policy.New(api), healthcheck.New(api)
 	disks := disk.New(api, c.images, policies)
 	templates := template.New(api, disks)

@@ -7,6 +7,7 @@ import (
 	"drover/internal/sandbox/compute/image"
 	"drover/internal/sandbox/compute/instance"
 	"drover/internal/sandbox/fault"
+	"drover/internal/sandbox/quota"
 )
 
 type (
@@ -45,6 +46,7 @@ var (
 	Unreachable            = fault.Unreachable
 	DiskHeld               = fault.DiskHeld
 	NoHealthCheckFirewall  = fault.NoHealthCheckFirewall
+	SilentBalancer         = fault.SilentBalancer
 	StuckOperations        = fault.StuckOperations
 )
 
@@ -98,6 +100,13 @@ func (c *Cloud) SetQuota(region, metric string, limit float64) error {
 		c.api.Quota.SetLimit(region, metric, limit)
 		return nil
 	})
+}
+
+// RateUsage says how near the calls so far have come to the rate quotas.
+func (c *Cloud) RateUsage() quota.RateUsage {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.rates.Usage()
 }
 
 // FailNextOperation makes the next operation whose target's path contains

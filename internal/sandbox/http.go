@@ -87,6 +87,9 @@ func (c *Cloud) respondToCall(req *http.Request) response {
 	if err != nil {
 		return refuse(req, err)
 	}
+	if err := c.charge(r); err != nil {
+		return refuse(req, err)
+	}
 	body, err := c.answer(r)
 	if err == nil && r.Route == compute.WaitRoute {
 		c.await(req.Context(), r.Path())
@@ -96,6 +99,16 @@ func (c *Cloud) respondToCall(req *http.Request) response {
 		return refuse(req, err)
 	}
 	return response{http.StatusOK, jsonType, body}
+}
+
+// charge counts a call to Compute Engine against its rate quota.
+func (c *Cloud) charge(r *rest.Call) error {
+	if r.Service != "" {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.rates.Charge(r, c.clock.Now())
 }
 
 func refuse(req *http.Request, err error) response {

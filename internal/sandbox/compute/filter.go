@@ -1,8 +1,10 @@
 package compute
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -16,12 +18,11 @@ import (
 type filter [][]term
 
 type term struct {
-	field   string
-	pattern *regexp.Regexp
-	negated bool
+	field string
+	holds func(value string) bool
 }
 
-var termSyntax = regexp.MustCompile(`^[\s()]*(AND\b|OR\b)?[\s(]*([\w.-]+)\s*(!=|=|:|\beq\b|\bne\b)\s*("[^"]*"|'[^']*'|(?:\([^\s()]*\)|[^\s()])+)[\s)]*`)
+var termSyntax = regexp.MustCompile(`^[\s()]*(AND\b|OR\b)?[\s(]*([\w.-]+)\s*(!=|<=|>=|<|>|=|:|\beq\b|\bne\b)\s*("[^"]*"|'[^']*'|(?:\([^\s()]*\)|[^\s()])+)[\s)]*`)
 
 func parseFilter(text string) (filter, error) {
 	var f filter
@@ -31,20 +32,39 @@ func parseFilter(text string) (filter, error) {
 			return nil, apierror.Invalid("filter", text, "Invalid list filter expression.")
 		}
 		rest = rest[len(m[0]):]
-		connective, operator, value := m[1], m[3], strings.Trim(m[4], `"'`)
-		if operator != "eq" && operator != "ne" {
-			value = strings.ReplaceAll(regexp.QuoteMeta(value), `\*`, ".+")
-		}
-		pattern, err := regexp.Compile("^(?:" + value + ")$")
+		holds, err := comparison(m[3], strings.Trim(m[4], `"'`))
 		if err != nil {
 			return nil, apierror.Invalid("filter", text, "Invalid list filter expression.")
 		}
-		if connective != "OR" || len(f) == 0 {
+		if m[1] != "OR" || len(f) == 0 {
 			f = append(f, nil)
 		}
-		f[len(f)-1] = append(f[len(f)-1], term{m[2], pattern, operator == "!=" || operator == "ne"})
+		f[len(f)-1] = append(f[len(f)-1], term{m[2], holds})
 	}
 	return f, nil
+}
+
+func comparison(operator, wanted string) (holds func(value string) bool, err error) {
+	if operator[0] == '<' || operator[0] == '>' {
+		return func(value string) bool {
+			return strings.Contains(operator, [...]string{"<", "=", ">"}[1+order(value, wanted)])
+		}, nil
+	}
+	if operator != "eq" && operator != "ne" {
+		wanted = strings.ReplaceAll(regexp.QuoteMeta(wanted), `\*`, ".+")
+	}
+	pattern, err := regexp.Compile("^(?:" + wanted + ")$")
+	return func(value string) bool { return pattern.MatchString(value) != (operator == "!=" || operator == "ne") }, err
+}
+
+// order compares two numbers as such, and anything else, timestamps included, as text.
+func order(a, b string) int {
+	x, errX := strconv.ParseFloat(a, 64)
+	y, errY := strconv.ParseFloat(b, 64)
+	if errX == nil && errY == nil {
+		return cmp.Compare(x, y)
+	}
+	return cmp.Compare(a, b)
 }
 
 // matches renders the resource only for a term about more than its name.
@@ -54,7 +74,7 @@ func (f filter) matches(name string, show func() proto.Message) bool {
 		if t.field != "name" {
 			value = fieldText(show(), t.field)
 		}
-		return t.pattern.MatchString(value) != t.negated
+		return t.holds(value)
 	}
 	for _, clause := range f {
 		if !slices.ContainsFunc(clause, holds) {

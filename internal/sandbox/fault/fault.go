@@ -66,6 +66,9 @@ func DiskHeld(disk string) Fault { return Fault{Kind: "disk held", Subject: disk
 // NoHealthCheckFirewall removes the rule that admits Google's health checkers to the network "default".
 func NoHealthCheckFirewall() Fault { return Fault{Kind: "no firewall rule"} }
 
+// SilentBalancer has the backend service of this name report on no VM, as one that no forwarding rule reaches.
+func SilentBalancer(service string) Fault { return Fault{Kind: "silent balancer", Subject: service} }
+
 // StuckOperations keeps the Compute Engine operations that start from now on RUNNING, with no effect.
 // Once it is lifted they run in their order, and take the usual delay.
 func StuckOperations() Fault { return Fault{Kind: "stuck operations"} }

@@ -13,6 +13,7 @@ import (
 	"drover/internal/sandbox/compute"
 	"drover/internal/sandbox/compute/healthcheck"
 	"drover/internal/sandbox/compute/instance"
+	"drover/internal/sandbox/fault"
 	"drover/internal/sandbox/link"
 	"drover/internal/sandbox/rest"
 	"drover/internal/sandbox/sim"
@@ -140,7 +141,7 @@ func (c *Controller) getBackendHealth(r *rest.Call, b *pb.BackendService, refere
 		return nil, apierror.Invalid("resource.group", reference.GetGroup(), "The group is not a backend of this service.")
 	}
 	out, set := &pb.BackendServiceGroupHealth{Kind: new("compute#backendServiceGroupHealth")}, c.instances.FindInstanceGroup(target)
-	if c.Now.Before(c.silentUntil[r.Path()][target]) {
+	if c.Now.Before(c.silentUntil[r.Path()][target]) || c.Faults.Has(fault.SilentBalancer(r.Name)) {
 		return out, nil
 	}
 	port := cmp.Or(healthcheck.NamedPort(set.Spec.NamedPorts, b.GetPortName()), healthcheck.HTTPPort)
