@@ -39,7 +39,7 @@ func ConditionOf(vm fleet.VM, troubled bool) Condition {
 	case !vm.Idle():
 		return Condition{Busy, Word(strings.TrimSuffix(vm.GetCurrentAction(), "_WITHOUT_RETRIES"))}
 	case vm.Running():
-		return Condition{Busy, "Awaiting health"}
+		return Condition{Busy, "Health unknown"}
 	case vm.Standby():
 		return Condition{Idle, "Standby"}
 	default:

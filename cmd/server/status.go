@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
 )
@@ -34,8 +35,12 @@ func statusCommand(f *flags) action {
 }
 
 func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, group api.GroupDetail) error {
-	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%d of %s serving, %d running, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
-		group.State, group.Serving, plan.Count(group.TargetSize, "VM"), group.Running, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
+	up := fmt.Sprintf("%d of %s running", group.Running, plan.Count(group.TargetSize, "VM"))
+	if group.Health == string(fleet.Reported) {
+		up = fmt.Sprintf("%d of %s serving, %d running", group.Serving, plan.Count(group.TargetSize, "VM"), group.Running)
+	}
+	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%s, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
+		group.State, up, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
 	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(kind), Name: group.Name}
 	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
 		return err
@@ -46,8 +51,16 @@ func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, gr
 	}
 	warnIfStale(t.err, group.Project, group.ReadAt, group.Stale)
 	if len(group.Sources) == 0 {
-		fmt.Fprintln(t.out, "Nothing reports this group's health, so a VM counts as serving once it runs.")
+		fmt.Fprintln(t.out, "Nothing reports this group's health, so its VMs are only known to run.")
 	}
+	var reports []string
+	for _, report := range group.Reports {
+		if report.Healthy+report.Unhealthy > 0 {
+			reports = append(reports, fmt.Sprintf("%s: %d healthy, %d unhealthy", report.Source, report.Healthy, report.Unhealthy))
+		}
+	}
+	printList(t.out, "Health", reports)
+	printList(t.out, "Unknown", group.Doubts)
 	printList(t.out, "Until every VM is on one version", group.Overrides)
 	printProblems(t.out, group.Problems)
 	return printVMs(t.out, group.VMs)
@@ -70,7 +83,7 @@ func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
 	}
 }
 
-const groupColumns = "STATE\tSIZE\tNOTE"
+const groupColumns = "STATE\tSIZE\tVMS\tNOTE"
 
 func groupRow(g api.Group) (api.Live, string) {
 	var notes []string
@@ -81,7 +94,11 @@ func groupRow(g api.Group) (api.Live, string) {
 		notes = append(notes, fmt.Sprint(action.VMs, " ", action.Action))
 	}
 	live := api.Live{Name: g.Name, Project: g.Project, Location: g.Location, ReadAt: g.ReadAt, Stale: g.Stale}
-	return live, fmt.Sprintf("%s\t%d\t%s", g.State, g.TargetSize, cmp.Or(strings.Join(notes, "; "), "-"))
+	up := fmt.Sprint(g.Running, " running")
+	if g.Health == string(fleet.Reported) {
+		up = fmt.Sprint(g.Serving, " serving")
+	}
+	return live, fmt.Sprintf("%s\t%d\t%s\t%s", g.State, g.TargetSize, up, cmp.Or(strings.Join(append(notes, g.Doubts...), "; "), "-"))
 }
 
 func printProblems(w io.Writer, problems []api.Problem) {

@@ -21,9 +21,15 @@ type Group struct {
 	Name     string `json:"name"`
 	State    string `json:"state"`
 	// PlanID is empty for a group that Drover does not manage.
-	PlanID      string `json:"planId,omitempty"`
-	TargetSize  int    `json:"targetSize"`
-	MachineType string `json:"machineType,omitempty"`
+	PlanID     string `json:"planId,omitempty"`
+	TargetSize int    `json:"targetSize"`
+	Running    int    `json:"running"`
+	Serving    int    `json:"serving"`
+	// Health is "reported" if a source of health stands behind Serving, "none" if the group has no source, and else "unknown".
+	Health string `json:"health"`
+	// Doubts names the sources of health that say nothing, or cannot be read.
+	Doubts      []string `json:"doubts"`
+	MachineType string   `json:"machineType,omitempty"`
 	// Templates has two entries during a rollout, the newer last.
 	Templates []string  `json:"templates"`
 	Actions   []Action  `json:"actions"`
@@ -36,14 +42,21 @@ type Group struct {
 // GroupDetail adds a group's VMs.
 type GroupDetail struct {
 	Group
-	Running  int  `json:"running"`
-	Serving  int  `json:"serving"`
 	UpToDate int  `json:"upToDate"`
 	VMs      []VM `json:"vms"`
 	// Sources names what judges the VMs' health. With none, a VM counts as serving once it runs.
 	Sources []string `json:"sources"`
+	// Reports has what each of them says.
+	Reports []HealthReport `json:"reports"`
 	// Overrides lists the settings that a rollout has yet to put back.
 	Overrides []string `json:"overrides"`
+}
+
+// HealthReport counts the VMs that one source of health passes and fails.
+type HealthReport struct {
+	Source    string `json:"source"`
+	Healthy   int    `json:"healthy"`
+	Unhealthy int    `json:"unhealthy"`
 }
 
 // Action is something that a group is doing to some of its VMs.
@@ -133,10 +146,9 @@ func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 		return GroupDetail{}, err
 	}
 	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), status.Group)
-	counts := status.Group.Counts()
 	return GroupDetail{
 		Group: known.groupOf(status.Group, status.Err), Sources: texts(health.Names(status.Group.Sources())), Overrides: texts(managed.Overrides),
-		Running: counts.Running, Serving: counts.Serving, UpToDate: counts.UpToDate, VMs: each(status.Group.VMs, vmOf),
+		Reports: each(status.Group.Sources(), reportOf), UpToDate: status.Group.Counts().UpToDate, VMs: each(status.Group.VMs, vmOf),
 	}, err
 }
 
@@ -145,9 +157,11 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 	if versions == nil {
 		versions = g.Versions()
 	}
+	counts := g.Counts()
 	group := Group{
 		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: k.owners.PlanID(g),
 		TargetSize: int(g.Manager.GetTargetSize()), MachineType: g.Shape.MachineType, ReadAt: g.ReadAt.UTC(),
+		Running: counts.Running, Serving: counts.Serving, Health: string(g.Evidence()), Doubts: texts(g.Doubts()),
 		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
 		Problems:  each(g.Trouble, problemOf),
@@ -156,6 +170,11 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 		group.Stale = fault.Error()
 	}
 	return group
+}
+
+func reportOf(source health.Source) HealthReport {
+	healthy, unhealthy := health.Tally([]health.Source{source})
+	return HealthReport{Source: source.Name, Healthy: healthy, Unhealthy: unhealthy}
 }
 
 func problemOf(p fleet.Problem) Problem {

@@ -72,7 +72,7 @@ func (r readings) of(link plan.Link) reading {
 	if g == nil {
 		return reading{at: project.ReadAt.Truncate(time.Millisecond)}
 	}
-	if _, known := g.ServingCount(); g.State != fleet.Troubled && (!known || mostlyDown(g)) {
+	if g.State != fleet.Troubled && (g.Unchecked || mostlyDown(g)) {
 		return reading{}
 	}
 	return reading{at: g.ReadAt.Truncate(time.Millisecond), group: g}

@@ -141,7 +141,7 @@ func countOf(g *fleet.Group) string {
 		return ""
 	}
 	word := "serving"
-	if len(g.Sources()) == 0 {
+	if g.Evidence() == fleet.NoSource {
 		word = "running"
 	}
 	return fmt.Sprintf("%d of %s %s.", serving, plan.Count(int(g.Manager.GetTargetSize()), "VM"), word)

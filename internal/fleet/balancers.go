@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/inflight"
 	"drover/internal/plan"
 )
 
@@ -17,61 +19,72 @@ var servicesMaxAge = [...]time.Duration{forJob: 10 * time.Second, forViewer: 30 
 
 // serviceList is a project's list of backend services, which all its groups share.
 type serviceList struct {
-	list   gcp.Aggregated[*computepb.BackendService]
-	readAt time.Time
-	// denied is set while Drover may not list them.
+	list gcp.Aggregated[*computepb.BackendService]
+	// byGroup has the services that send traffic to each managed group, in order.
+	byGroup map[plan.Link][]plan.Link
+	// known is set once Google has answered, and denied while Drover may not list them.
+	known  bool
 	denied error
 }
 
 // BackendServices lists a project's backend services afresh. Reads of groups that begin afterwards go by that list.
 func (f *Fleet) BackendServices(ctx context.Context, project string) (gcp.Aggregated[*computepb.BackendService], error) {
-	return f.backendServices(ctx, project, forJob, 0)
+	services, err := f.backendServices(ctx, project, 0)
+	return services.list, err
 }
 
 // backendServices returns a list that is younger than maxAge. With an error it returns the last one.
-func (f *Fleet) backendServices(ctx context.Context, project string, who priority, maxAge time.Duration) (gcp.Aggregated[*computepb.BackendService], error) {
-	for {
-		f.mu.Lock()
-		p := f.project(project)
-		known := p.services
-		if time.Since(known.readAt) < maxAge {
-			f.mu.Unlock()
-			return known.list, known.denied
-		}
-		started := false
-		call := p.serviceReads.Join(project, func() (serviceList, error) {
-			started = true
-			return f.listServices(ctx, p, who, known)
-		})
-		f.mu.Unlock()
-		listed, err := call.Wait(ctx)
-		if ctx.Err() != nil {
-			return known.list, ctx.Err()
-		}
-		// Another caller's list may be too old for this one, or have ended with that caller's context.
-		if started {
-			return listed.list, err
-		}
+func (f *Fleet) backendServices(ctx context.Context, project string, maxAge time.Duration) (serviceList, error) {
+	f.mu.Lock()
+	p := f.project(project)
+	f.mu.Unlock()
+	fresh := inflight.Afresh
+	if maxAge > 0 {
+		fresh.After = time.Now().Add(-maxAge)
 	}
+	_, err := p.serviceReads.Get(gcp.InForeground(ctx), fresh, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, f.listServices(ctx, p)
+	})
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return p.services, cmp.Or(err, p.services.denied)
 }
 
-// listServices reads and stores the list that follows known. If Google cannot be read, it returns known.
-func (f *Fleet) listServices(ctx context.Context, p *project, who priority, known serviceList) (serviceList, error) {
-	began := time.Now()
+// listServices reads and stores the project's list.
+func (f *Fleet) listServices(ctx context.Context, p *project) error {
 	list, err := f.cloud.BackendServices(ctx, p.id)
-	f.charge(p.id, who, pages(len(list.Items)))
 	if err != nil && gcp.ClassOf(err) != gcp.Permission {
-		return known, err
+		return err
 	}
-	for _, service := range known.list.Items { // a region that cannot be read has not lost its services
+	f.mu.Lock()
+	known := p.services.list.Items
+	f.mu.Unlock()
+	for _, service := range known { // a region that cannot be read has not lost its services
 		if region := plan.ShortName(service.GetRegion()); len(UnlistedFor(list, region)) > 0 && !slices.ContainsFunc(list.Items, sameService(service)) {
 			list.Items = append(list.Items, service)
 		}
 	}
+	services := serviceList{list: list, byGroup: servicesByGroup(list.Items), known: true, denied: err}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	p.services = serviceList{list: list, readAt: began, denied: err}
-	return p.services, err
+	p.services = services
+	return nil
+}
+
+func servicesByGroup(all []*computepb.BackendService) map[plan.Link][]plan.Link {
+	byGroup := map[plan.Link][]plan.Link{}
+	for _, service := range all {
+		for _, backend := range service.GetBackends() {
+			if group := plan.LinkOf(backend.GetGroup()); group.Collection == plan.InstanceGroups {
+				group.Collection = plan.Groups
+				byGroup[group] = append(byGroup[group], plan.LinkOf(service.GetSelfLink()))
+			}
+		}
+	}
+	for _, services := range byGroup {
+		slices.SortFunc(services, func(a, b plan.Link) int { return strings.Compare(a.String(), b.String()) })
+	}
+	return byGroup
 }
 
 func sameService(a *computepb.BackendService) func(*computepb.BackendService) bool {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"time"
 
 	"drover/internal/gcp"
@@ -13,22 +14,23 @@ const (
 	forJob priority = iota
 	forViewer
 	forWatcher
+	// forProbe is the watcher's question to a load balancer.
+	forProbe
 )
 
-// allowances are calls to Google, a second and in a burst. The first is the project's whole budget, which every call
-// counts against. It is well below Google's quotas, which other tools share: lists of VMs count as writes there.
-var allowances = [...]struct{ rate, burst float64 }{
-	forJob:     {15, 150},
-	forViewer:  {5, 60},
-	forWatcher: {0.5, 10},
+// allowances limit the reads that Drover repeats of its own accord, so that they leave room for jobs and requests.
+// The share is of one rate quota, and the burst is in calls. Jobs have none: package gcp holds them to the quotas.
+var allowances = [...]struct{ share, burst float64 }{
+	forViewer:  {0.2, 60},
+	forWatcher: {0.2, 30},
+	forProbe:   {0.4, 20},
 }
-
-// jobsReserve is the part of the whole budget's burst that only jobs may use.
-const jobsReserve = 50
 
 // budget is a project's calls, as a leaky bucket for each priority. Calls are charged once they are known, so a bucket
 // can overflow; the next read then waits.
 type budget struct {
+	// quota is a rate quota, in tokens a second.
+	quota float64
 	spent [len(allowances)]float64
 	at    time.Time
 	// heldUntil keeps all but jobs away after Google has asked Drover to slow down.
@@ -37,39 +39,32 @@ type budget struct {
 
 func (b *budget) leak(now time.Time) {
 	for who, allowance := range allowances {
-		b.spent[who] = max(0, b.spent[who]-now.Sub(b.at).Seconds()*allowance.rate)
+		b.spent[who] = max(0, b.spent[who]-now.Sub(b.at).Seconds()*allowance.share*b.quota)
 	}
 	b.at = now
 }
 
 func (b *budget) charge(who priority, calls int) {
-	b.leak(time.Now())
-	b.spent[forJob] += float64(calls)
 	if who != forJob {
+		b.leak(time.Now())
 		b.spent[who] += float64(calls)
 	}
 }
 
-// delay returns how long a read must wait.
+// delay returns how long a read that is not a job's must wait.
 func (b *budget) delay(who priority) time.Duration {
 	now := time.Now()
 	b.leak(now)
-	over := func(who priority, reserve float64) time.Duration {
-		seconds := (b.spent[who] + reserve - allowances[who].burst) / allowances[who].rate
-		return max(0, time.Duration(seconds*float64(time.Second)).Round(time.Millisecond))
-	}
-	if who == forJob {
-		return over(forJob, 0)
-	}
-	return max(over(who, 0), over(forJob, jobsReserve), b.heldUntil.Sub(now))
+	seconds := (b.spent[who] - allowances[who].burst) / (allowances[who].share * b.quota)
+	return max(0, time.Duration(seconds*float64(time.Second)).Round(time.Millisecond), b.heldUntil.Sub(now))
 }
 
 // held reports whether all but jobs are waiting for Google's rate limit to refill.
 func (b *budget) held() bool { return time.Now().Before(b.heldUntil) }
 
-// holdIfRateLimited holds back all but jobs if err is a rate limit. Google's quotas refill on the minute.
+// holdIfRateLimited holds back all but jobs if err is Google's rate limit, which refills on the minute.
 func (b *budget) holdIfRateLimited(err error) {
-	if gcp.ClassOf(err) == gcp.RateLimited {
+	if refusal, ok := errors.AsType[*gcp.Error](err); ok && refusal.Class == gcp.RateLimited && refusal.Status != 0 {
 		b.heldUntil = time.Now().Truncate(time.Minute).Add(time.Minute + time.Second)
 	}
 }

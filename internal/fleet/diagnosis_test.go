@@ -204,3 +204,55 @@ func TestAJobSeesOnlyErrorsFromItsOwnTime(t *testing.T) {
 		}
 	})
 }
+
+func (w *world) addTemplate(name, machine, more string) {
+	w.must(w.cloud.Do(http.MethodPost, "global/instanceTemplates", `{"name": "`+name+`", "properties": {"machineType": "`+machine+`", `+more+`
+		"disks": [{"boot": true, "initializeParams": {"sourceImage": "projects/demo-project/global/images/app-v1"}}],
+		"networkInterfaces": [{"network": "global/networks/default"}]}}`))
+}
+
+func TestTheCureOfAStockOutIsNotBlamedForIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, MachineType: "n2-standard-2"})
+		w.must(w.cloud.Inject(sandbox.StockOut("us-central1-a", "n2")))
+		w.resize("3")
+		pass(time.Minute)
+		stuck := w.wantProblem(w.look(web), fleet.StockOut, "n2-standard-2 VMs").VMs
+		w.addTemplate("cure", "e2-small", `"scheduling": {"provisioningModel": "SPOT"},`)
+		w.must(w.cloud.Do(http.MethodPost, webPath+"/setInstanceTemplate", `{"instanceTemplate": "global/instanceTemplates/cure"}`))
+		w.must(w.cloud.Do(http.MethodPost, webPath+"/applyUpdatesToInstances", `{"instances": ["`+stuck[0].String()+`"]}`))
+		w.resize("4")
+		for range 40 {
+			pass(2 * time.Second)
+			problem := w.wantProblem(w.look(web), fleet.StockOut, "room for n2-standard-2 VMs", "offers n2-standard-2:", "VMs of the template web,")
+			if !slices.Equal(problem.VMs, stuck[1:]) {
+				w.Fatalf("it names %v, want %v", problem.VMs, stuck[1:])
+			}
+		}
+	})
+}
+
+func TestTheRepairsThatAFirewallCausesAreNotCalledALoop(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		inWorld(t, func(w *world) {
+			w.add(sandbox.GroupSpec{Size: size, Autohealing: true, Network: "storage"})
+			for range 100 {
+				if g := w.look(web); heading(g) != "The firewall keeps the health check out" || len(g.Trouble) > 1 {
+					w.Fatalf("a group of %d has %v", size, g.Trouble)
+				}
+				pass(7 * time.Second)
+			}
+		})
+	}
+}
+
+func TestARepairThatLeavesNoVMServingIsTroubleDespiteTheInitialDelay(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, Autohealing: true})
+		w.setHealth(false, w.vmNames("web")...)
+		pass(15 * time.Second)
+		w.wantProblem(w.look(web), fleet.Unhealthy, "Autohealing has recreated")
+		pass(time.Minute)
+		w.wantNoTrouble(w.look(web))
+	})
+}

@@ -27,7 +27,7 @@ func (g *Group) explain(f failure) Problem {
 	gist := f.gist()
 	switch {
 	case stockOut(f.code):
-		p = g.explainStockOut(cmp.Or(f.vm.Location, g.Link.Location))
+		p = g.explainStockOut(g.shapeFor(f), cmp.Or(f.vm.Location, g.Link.Location))
 	case strings.Contains(f.code, "QUOTA_EXCEEDED"):
 		p = g.explainQuota(gist)
 	case strings.HasPrefix(f.code, "IP_SPACE_EXHAUSTED"):
@@ -48,6 +48,9 @@ func (g *Group) explain(f failure) Problem {
 		p = Problem{Kind: Refused, Title: "Google refuses to change the VMs", Cause: gist,
 			Next: "The group keeps trying. If the template is at fault, roll out a corrected one."}
 	}
+	if newest := g.Newest().Template; !f.template.IsZero() && f.template != newest {
+		p.Cause += fmt.Sprintf(" This concerns VMs of the template %s, not of the group's present one, %s.", f.template.Name, newest.Name)
+	}
 	p.Code, p.Message = f.code, f.message
 	return p
 }
@@ -62,20 +65,20 @@ func named(message string, collection plan.Collection) plan.Link {
 	return plan.Link{}
 }
 
-func (g *Group) explainStockOut(place string) Problem {
-	machine, others := cmp.Or(g.Shape.MachineType, "these"), slices.Clone(g.Offering)
-	known := catalog.Lookup(g.Shape.MachineType)
-	if technology := known.Runs(g.Shape.Confidential); technology != nil && technology.Zones != nil {
+func (g *Group) explainStockOut(shape Shape, place string) Problem {
+	machine, others := cmp.Or(shape.MachineType, "these"), slices.Clone(g.offering[shape.MachineType])
+	known := catalog.Lookup(shape.MachineType)
+	if technology := known.Runs(shape.Confidential); technology != nil && technology.Zones != nil {
 		// Google reports a zone that lacks the technology as sold out, and the group would wait for ever.
 		if plan.IsZone(place) && !technology.In(place) {
-			name := plan.TechnologyName(g.Shape.Confidential)
+			name := plan.TechnologyName(shape.Confidential)
 			return Problem{Kind: UnsupportedZone, Title: place + " has no " + name + " machines",
 				Cause: fmt.Sprintf("Google calls this a stock-out, but %s does not offer %s on %s at all, so waiting will not help.", place, name, machine),
 				Next:  "Make the group in a zone that offers it: " + plan.Either(nearest(technology.Zones, place)) + "."}
 		}
 		others = slices.DeleteFunc(others, func(zone string) bool { return !technology.In(zone) })
 	}
-	if g.Shape.Spot {
+	if shape.Spot {
 		machine += " Spot"
 	}
 	p := Problem{Kind: StockOut, Title: "No capacity in " + place,
@@ -84,7 +87,7 @@ func (g *Group) explainStockOut(place string) Problem {
 	others = nearest(others, place)
 	if len(others) > 0 {
 		p.Next = fmt.Sprintf("The group keeps trying. Wait, change the machine type, or try another zone that offers %s: %s.",
-			g.Shape.MachineType, plan.Either(others))
+			shape.MachineType, plan.Either(others))
 	}
 	return p
 }

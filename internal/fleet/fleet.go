@@ -2,9 +2,10 @@
 // share. A reading is what one read of Google found. It never changes once it is made, and it carries its age. When
 // Google cannot be read, the last reading stays.
 //
-// One watcher for each project lists its groups, and reads VMs only for groups that are changing or being viewed. The
-// other kinds are read on demand. The number of calls to Google does not depend on the number of viewers. Notifications
-// carry no data and never block, so a slow reader holds up nobody.
+// One watcher for each project keeps the verdict on every group current, with or without viewers. It lists the groups,
+// surveys the project for signs of trouble, probes the load balancers, and reads the VMs only of groups that need it.
+// The other kinds are read on demand. The number of calls to Google does not depend on the number of viewers.
+// Notifications carry no data and never block, so a slow reader holds up nobody.
 package fleet
 
 import (
@@ -14,6 +15,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/db"
 	"drover/internal/gcp"
@@ -91,7 +94,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 	f.running = true
 	for _, id := range f.watched {
 		p := f.projects[id]
-		running.Go(func() { f.watch(ctx, p) })
+		running.Go(func() { f.watch(gcp.InBackground(ctx), p) })
 	}
 	f.mu.Unlock()
 	f.history.run(ctx, f.log)
@@ -118,7 +121,20 @@ type project struct {
 	shapedAt time.Time
 
 	services     serviceList
-	serviceReads inflight.Group[serviceList]
+	serviceReads inflight.Latest[struct{}]
+	// zoneIncidents shares the lists of each zone's repairs and preemptions.
+	zoneIncidents map[string]*inflight.Latest[[]*computepb.Operation]
+
+	surveying             bool
+	surveyedAt, surveyDue time.Time
+	// unlisted says which of a survey's lists failed the last time.
+	unlisted map[string]bool
+	// probing counts the probes in flight.
+	probing   int
+	probesDue time.Time
+
+	followed   map[plan.Link]look
+	crowdLists inflight.Latest[map[plan.Link]*computepb.InstanceGroupManager]
 }
 
 // entry is all that is kept about one group.
@@ -133,8 +149,18 @@ type entry struct {
 	reads   inflight.Group[*Group]
 	// changes counts the calls of Changed. changesRead is what it stood at when the read of latest began.
 	changes, changesRead int
+	changedAt            time.Time
 	// needsRead is set when the project's list no longer agrees with the reading's VMs, or left the group out.
 	needsRead bool
+	// suspectedAt is when a survey or a probe found a sign of trouble that no read has looked into yet, or zero.
+	suspectedAt time.Time
+	// incidentAt is the time of the last repair or preemption that a survey has found.
+	incidentAt time.Time
+	// hooked says whether the group's plan had a check hook at hookedAt.
+	hooked   bool
+	hookedAt time.Time
+	probing  bool
+	probedAt time.Time
 
 	err   error
 	retry backoff
@@ -145,7 +171,11 @@ type entry struct {
 
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
-		f.projects[id] = &project{id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id}}
+		f.projects[id] = &project{
+			id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id},
+			budget: budget{quota: float64(f.cloud.RateQuota()) / time.Minute.Seconds()}, followed: map[plan.Link]look{},
+			zoneIncidents: map[string]*inflight.Latest[[]*computepb.Operation]{}, unlisted: map[string]bool{},
+		}
 	}
 	return f.projects[id]
 }
@@ -169,20 +199,29 @@ func (f *Fleet) Changed(link plan.Link) {
 	}
 	e := p.entry(link)
 	e.changes++
-	e.retry = backoff{}
+	e.changedAt, e.hookedAt, e.retry = time.Now(), time.Time{}, backoff{}
 	p.wake.send()
 }
 
 // publish makes g the group's reading, or with nil records that the group is gone.
 func (f *Fleet) publish(e *entry, g *Group, at time.Time) {
+	e.knownAt = at
+	f.replace(e, g, at)
+}
+
+// revise publishes a new verdict on the reading that the group has.
+func (f *Fleet) revise(e *entry, g *Group) { f.replace(e, g, time.Now()) }
+
+func (f *Fleet) replace(e *entry, g *Group, at time.Time) {
 	before := e.latest
-	e.latest, e.knownAt = g, at
+	e.latest = g
 	if f.running {
 		f.history.record(e, before, at)
 	}
 	f.overview = nil
 	e.viewers.notify()
-	if g == nil || before == nil || g.State != before.State || !g.ChangedAt.Equal(before.ChangedAt) {
+	if g == nil || before == nil || g.State != before.State || !g.ChangedAt.Equal(before.ChangedAt) ||
+		g.Unchecked != before.Unchecked || g.Counts() != before.Counts() {
 		f.viewers.notify()
 	}
 }

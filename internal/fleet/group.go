@@ -8,7 +8,6 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
-	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -39,6 +38,14 @@ type Group struct {
 	// State and Trouble are the verdict on this reading.
 	State   State
 	Trouble []Problem
+	// Unchecked is set while the watcher has yet to read something that could show trouble, as just after a start,
+	// or a source of health cannot be read. The group's not being Troubled then proves nothing.
+	Unchecked bool
+
+	// downSince is when balancers or the check hook were first seen to leave no VM serving. served is set if they had
+	// passed one before.
+	downSince time.Time
+	served    bool
 }
 
 // Identify implements Resource.
@@ -116,6 +123,26 @@ func (g *Group) healing() *computepb.InstanceGroupManagerAutoHealingPolicy {
 	return nil
 }
 
+// repairsOff reports whether the group leaves a VM that stops as it is.
+func (g *Group) repairsOff() bool {
+	return g.Manager.GetInstanceLifecyclePolicy().GetDefaultActionOnFailure() == "DO_NOTHING"
+}
+
+// heals reports whether the group recreates a VM that fails its check.
+func (g *Group) heals() bool {
+	action := g.Manager.GetInstanceLifecyclePolicy().GetOnFailedHealthCheck()
+	return action == "REPAIR" || action != "DO_NOTHING" && !g.repairsOff()
+}
+
+// mayHaveIncidents reports whether Google may preempt or autoheal the group's VMs.
+func (g *Group) mayHaveIncidents() bool { return g.Shape.Spot || !g.HealthCheckLink().IsZero() }
+
+// baseName is what the VMs' names begin with. Google's may end in a pattern for numbering, as in web-###[1].
+func (g *Group) baseName() string {
+	base, _, _ := strings.Cut(g.Manager.GetBaseInstanceName(), "-#")
+	return base
+}
+
 // AutoscalerLink returns the group's autoscaler, or the zero link.
 func (g *Group) AutoscalerLink() plan.Link { return plan.LinkOf(g.Manager.GetStatus().GetAutoscaler()) }
 
@@ -141,39 +168,6 @@ func (g *Group) VM(name string) (VM, bool) {
 		return VM{}, false
 	}
 	return g.VMs[i], true
-}
-
-// Counts are a group's numbers. All but Target, Idle and Busy are zero unless the reading is Detailed.
-type Counts struct {
-	Target int
-	// Idle VMs are those that the group is doing nothing to, healthy or not. Busy ones are all the others.
-	Idle, Busy int
-	// Healthy VMs serve on the word of a source of health. In a group with no source, Serving counts those that run.
-	Running, Healthy, Serving, UpToDate int
-}
-
-// Counts counts the group's VMs.
-func (g *Group) Counts() Counts {
-	counts := Counts{Target: int(g.Manager.GetTargetSize()), Idle: int(g.Manager.GetCurrentActions().GetNone())}
-	for _, action := range g.Actions() {
-		counts.Busy += action.VMs
-	}
-	newest := g.Newest()
-	for _, vm := range g.VMs {
-		if vm.Running() {
-			counts.Running++
-		}
-		if vm.Serving() && vm.Report.State != health.Running {
-			counts.Healthy++
-		}
-		if vm.Serving() {
-			counts.Serving++
-		}
-		if vm.Intended() == newest && (vm.Idle() || vm.GetCurrentAction() == "VERIFYING") {
-			counts.UpToDate++
-		}
-	}
-	return counts
 }
 
 // Action is something that a group is doing, or has scheduled, for some of its VMs.
@@ -220,12 +214,13 @@ var States = []State{Troubled, Changing, Outdated, Steady}
 
 // judge gives the reading its verdict.
 func (g *Group) judge() {
+	g.trackOutage()
 	g.Trouble = g.Problems(time.Time{})
 	target := g.Manager.GetStatus().GetVersionTarget()
 	switch {
 	case len(g.Trouble) > 0:
 		g.State = Troubled
-	case !g.Stable():
+	case !g.Stable(), !g.downSince.IsZero(), !g.GKE() && g.Counts().Failing > 0:
 		g.State = Changing
 	case target != nil && !target.GetIsReached():
 		g.State = Outdated

@@ -26,7 +26,9 @@ const (
 )
 
 // ServingCount returns how many of the group's VMs serve, if the reading can tell.
-func (g *Group) ServingCount() (serving int, known bool) { return g.Counts().Serving, g.Detailed() }
+func (g *Group) ServingCount() (serving int, known bool) {
+	return g.Counts().Serving, g.Evidence() != Unknown
+}
 
 // history writes down what changes between readings. It does so behind the watcher, which never waits for the database.
 type history struct {
@@ -163,7 +165,7 @@ func describeServing(was, is db.Size, g *Group) (job.Level, string) {
 		return "", ""
 	}
 	word := "serving"
-	if len(g.Sources()) == 0 {
+	if g.Evidence() == NoSource {
 		word = "running"
 	}
 	switch {

@@ -17,9 +17,9 @@ const detailLife = 2 * time.Minute
 // list reads all of a project's groups, without their VMs.
 func (f *Fleet) list(ctx context.Context, p *project) {
 	began := time.Now()
-	listed, err := f.cloud.Groups(ctx, p.id)
+	listed, err := f.cloud.Groups(gcp.InForeground(ctx), p.id)
 	if err == nil {
-		f.readShapes(ctx, p, listed.Items)
+		f.readShapes(gcp.InForeground(ctx), p, listed.Items)
 	}
 
 	f.mu.Lock()
@@ -28,7 +28,6 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 	if ctx.Err() != nil {
 		return
 	}
-	p.budget.charge(forJob, pages(len(listed.Items)))
 	p.budget.holdIfRateLimited(err)
 	switch {
 	case err != nil && p.status.Err == nil:
@@ -81,10 +80,14 @@ func (f *Fleet) applyListed(p *project, e *entry, manager *computepb.InstanceGro
 	before := sameGroup(e.latest, manager)
 	g := nextReading(before, e.link, manager, began)
 	changed := before == nil || g.Manager != before.Manager
-	settled := g.Stable() && g.State != Troubled && len(e.viewers) == 0
+	settled := g.Stable() && g.State != Troubled && g.downSince.IsZero() && len(e.viewers) == 0 && !e.polled(g) &&
+		!slices.ContainsFunc(g.VMs, func(vm VM) bool { return vm.Idle() && vm.Report.Down() && !vm.Standby() && !g.GKE() })
+	if changed {
+		e.probedAt = time.Time{}
+	}
 	switch {
 	case g.Detailed() && settled && (changed || began.Sub(g.VMsReadAt) > detailLife):
-		g.VMs, g.VMsReadAt, g.Errors, g.Surroundings = nil, time.Time{}, nil, Surroundings{}
+		g.VMs, g.VMsReadAt, g.Errors, g.Surroundings = nil, time.Time{}, nil, Surroundings{sources: g.sources}
 		e.needsRead = false
 	case g.Detailed():
 		e.needsRead = e.needsRead || changed
@@ -98,7 +101,7 @@ func (f *Fleet) applyListed(p *project, e *entry, manager *computepb.InstanceGro
 	if e.latest == nil || !g.Detailed() && len(e.viewers) == 0 && g.Stable() {
 		e.err, e.retry = nil, backoff{}
 	}
-	g.judge()
+	p.assess(e, g)
 	f.publish(e, g, began)
 }
 

@@ -107,8 +107,7 @@ func (f *Fleet) PoolStatus(ctx context.Context, pool plan.Link) Status[*Pool] {
 
 // ReadPool reads a pool and its groups afresh, for a decision.
 func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
-	p, spent, err := f.readPool(ctx, pool)
-	f.charge(pool.Project, forJob, spent.calls)
+	p, _, err := f.readPool(ctx, pool)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -28,6 +29,7 @@ const (
 	Preempted       Kind = "preempted"
 	RepairLoop      Kind = "repair-loop"
 	Unhealthy       Kind = "unhealthy"
+	NotServing      Kind = "not-serving"
 	Autoscaling     Kind = "autoscaler"
 	Stalled         Kind = "stalled"
 )
@@ -65,7 +67,7 @@ func (g *Group) Problems(since time.Time) []Problem {
 	var problems []Problem
 	explained := map[[2]string]Problem{} // a large group repeats one error for every VM
 	for _, failure := range g.failures(since) {
-		gist := [2]string{failure.code + failure.vm.Location, failure.gist()}
+		gist := [2]string{failure.code + failure.vm.Location + failure.template.Name, failure.gist()}
 		problem, ok := explained[gist]
 		if !ok {
 			problem = g.explain(failure)
@@ -77,7 +79,7 @@ func (g *Group) Problems(since time.Time) []Problem {
 		}
 		problems[i].add(failure.vm, failure.time)
 	}
-	problems = append(problems, g.unreportedProblems(since)...)
+	problems = append(problems, g.unreportedProblems(since, len(problems) > 0)...)
 	for i := range problems {
 		slices.SortFunc(problems[i].VMs, func(a, b plan.Link) int { return cmp.Compare(a.Name, b.Name) })
 		problems[i].VMs = slices.Compact(problems[i].VMs)
@@ -101,6 +103,8 @@ func (p *Problem) add(vm plan.Link, at time.Time) {
 type failure struct {
 	code, message string
 	vm            plan.Link
+	// template is the one that Google was making the VM from, or zero if it does not say.
+	template plan.Link
 	// time is zero for a VM's last attempt, which Google does not date.
 	time time.Time
 }
@@ -113,15 +117,19 @@ func (f failure) gist() string { return aboutInstance.ReplaceAllString(f.message
 // failures gathers the errors that are current.
 func (g *Group) failures(since time.Time) []failure {
 	var all []failure
+	lastTried := g.lastTried()
 	short := len(g.VMs) < int(g.Manager.GetTargetSize())
 	for _, vm := range g.VMs {
 		short = short || vm.GetInstanceStatus() == "" && !vm.Leaving()
-		// A last attempt may outlive the retry that worked.
+		// A last attempt may outlive the retry that worked, and the template that it was made with.
 		if vm.Idle() || vm.Running() && !vm.Leaving() {
 			continue
 		}
 		for _, item := range vm.Failures() {
-			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), vm: vm.Link})
+			template := vm.Intended().Template
+			if tried := lastTried[vm.Link.Name]; tried.IsZero() || template.IsZero() || tried == template {
+				all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), vm: vm.Link, template: template})
+			}
 		}
 	}
 	if bulk := g.Manager.GetStatus().GetBulkInstanceOperation(); bulk.GetInProgress() {
@@ -134,6 +142,7 @@ func (g *Group) failures(since time.Time) []failure {
 	for _, version := range g.Versions() {
 		inUse[version.Template] = true
 	}
+	wanted := maps.Clone(inUse)
 	for _, vm := range g.VMs { // a rollout that waits for a new VM may have given the group its old template back
 		if vm.GetCurrentAction() == "CREATING" {
 			inUse[vm.Intended().Template] = true
@@ -149,14 +158,27 @@ func (g *Group) failures(since time.Time) []failure {
 		}
 		current := short && !at.Before(g.StableAt)
 		if vm, ok := g.VM(link.Name); ok {
-			failedUpdate := !template.IsZero() && !vm.Leaving() && vm.Intended().Template != template
-			current = failedUpdate || !vm.Idle() && (!vm.Running() || vm.Leaving()) && !at.Before(g.StableAt) && !made(vm)
+			elsewhere := !template.IsZero() && !vm.Leaving() && vm.Intended().Template != template
+			failedUpdate := elsewhere && wanted[template]
+			current = failedUpdate || !elsewhere && !vm.Idle() && (!vm.Running() || vm.Leaving()) && !at.Before(g.StableAt) && !made(vm)
 		}
 		if current {
-			all = append(all, failure{code: item.GetError().GetCode(), message: item.GetError().GetMessage(), vm: link, time: at})
+			all = append(all, failure{code: item.GetError().GetCode(), message: item.GetError().GetMessage(), vm: link, template: template, time: at})
 		}
 	}
 	return all
+}
+
+// lastTried returns, by VM name, the template of the newest error that Google lists.
+func (g *Group) lastTried() map[string]plan.Link {
+	templates, times := map[string]plan.Link{}, map[string]time.Time{}
+	for _, item := range g.Errors {
+		details, at := item.GetInstanceActionDetails(), gcp.Time(item.GetTimestamp())
+		if name := plan.ShortName(details.GetInstance()); at.After(times[name]) {
+			templates[name], times[name] = plan.LinkOf(details.GetVersion().GetInstanceTemplate()), at
+		}
+	}
+	return templates
 }
 
 // made reports whether a VM that is being created has got past the point where creation fails.

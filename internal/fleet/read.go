@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +34,9 @@ type groupRead struct {
 	before  *Group
 	// viewed asks for the group's surroundings too. renew asks to read again those of them that a job can change.
 	viewed, renew bool
+	// suspect asks for what could explain a sign of trouble, and hooked for the check hook's word.
+	suspect, hooked bool
+	readOptions
 	// join returns a share in the read. It needs the fleet's lock, and is only for the entry's pending read.
 	join func() inflight.Call[*Group]
 
@@ -43,9 +47,16 @@ type groupRead struct {
 	abandoned bool
 }
 
+// readOptions are those of Follow.
+type readOptions struct{ crowded, withErrors bool }
+
 // Read returns a reading, VMs included, that began at or after notBefore and after the last call of Changed.
-// It is for jobs, which come first in the budget, and it works without Run. The error is gcp's, or ctx's.
+// It is for jobs and previews, and it works without Run. The error is gcp's, or ctx's.
 func (f *Fleet) Read(ctx context.Context, group plan.Link, notBefore time.Time) (*Group, error) {
+	return f.readForJob(ctx, group, notBefore, readOptions{})
+}
+
+func (f *Fleet) readForJob(ctx context.Context, group plan.Link, notBefore time.Time, options readOptions) (*Group, error) {
 	for {
 		f.mu.Lock()
 		p := f.project(group.Project)
@@ -54,37 +65,32 @@ func (f *Fleet) Read(ctx context.Context, group plan.Link, notBefore time.Time) 
 			f.mu.Unlock()
 			return g, nil
 		}
-		if r := e.pending; r != nil && r.changes == e.changes && !r.began.Before(notBefore) {
-			call := r.join()
-			f.mu.Unlock()
-			g, err := call.Wait(ctx)
-			if ctx.Err() != nil || !r.abandoned {
-				return g, err
-			}
-			continue
-		}
-		delay := p.budget.delay(forJob)
-		if delay == 0 {
-			wait := f.startRead(ctx, p, e, forJob)
+		r := e.pending
+		if r == nil || r.changes != e.changes || r.began.Before(notBefore) {
+			wait := f.startRead(ctx, p, e, forJob, options)
 			f.mu.Unlock()
 			return wait()
 		}
+		call := r.join()
 		f.mu.Unlock()
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(delay):
+		g, err := call.Wait(ctx)
+		if ctx.Err() != nil || !r.abandoned {
+			return g, err
 		}
 	}
 }
 
 // startRead starts a read of the group, which stops when ctx ends. The caller holds the lock, and must call wait after
 // releasing it.
-func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priority) (wait func() (*Group, error)) {
+func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priority, options readOptions) (wait func() (*Group, error)) {
+	if who == forViewer {
+		ctx = gcp.InForeground(ctx)
+	}
 	p.budget.charge(who, coreCalls)
 	r := &groupRead{
 		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest,
 		viewed: who == forViewer || len(e.viewers) > 0, renew: e.changesRead != e.changes,
+		suspect: e.suspect(), hooked: e.hooked, readOptions: options,
 	}
 	r.join = func() inflight.Call[*Group] {
 		return e.reads.Join(e.link.Name, func() (*Group, error) { return f.readAndPublish(ctx, p, e, r) })
@@ -118,6 +124,10 @@ func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *gro
 	e.err = err
 	if err == nil {
 		e.changesRead, e.needsRead, e.retry = r.changes, false, backoff{}
+		if r.suspect && !e.suspectedAt.After(r.began) {
+			e.suspectedAt = time.Time{}
+		}
+		e.hooked = e.hooked || g.hook != nil
 		f.publish(e, g, r.began)
 		return g, nil
 	}
@@ -138,7 +148,7 @@ func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bo
 	var members []*computepb.ManagedInstance
 	var groupErr, membersErr error
 	var reads sync.WaitGroup
-	reads.Go(func() { manager, groupErr = r.fleet.cloud.Group(ctx, link) })
+	reads.Go(func() { manager, groupErr = r.readManager(ctx, link) })
 	reads.Go(func() { members, membersErr = r.fleet.cloud.ManagedInstances(ctx, link) })
 	reads.Wait()
 	if err := cmp.Or(groupErr, membersErr); err != nil {
@@ -155,10 +165,21 @@ func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bo
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil, false, ctx.Err()
 	}
-	r.readSurroundings(ctx, g)
+	r.readSurroundings(gcp.InForeground(ctx), g)
 	g.judgeVMs()
+	g.trackVMs()
+	g.Unchecked = slices.ContainsFunc(g.sources, unreadable)
 	g.judge()
 	return g, false, nil
+}
+
+func (r *groupRead) readManager(ctx context.Context, link plan.Link) (*computepb.InstanceGroupManager, error) {
+	if r.crowded {
+		if manager := r.fleet.listedManager(ctx, link); manager != nil {
+			return manager, nil
+		}
+	}
+	return r.fleet.cloud.Group(ctx, link)
 }
 
 // sameGroup returns the reading if it is of this very group, and not of an earlier one with its name.

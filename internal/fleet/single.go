@@ -73,8 +73,7 @@ func (f *Fleet) SingleStatus(ctx context.Context, vm plan.Link) Status[*Single] 
 
 // ReadSingle reads a VM afresh, for a decision. It fails if any part cannot be read.
 func (f *Fleet) ReadSingle(ctx context.Context, vm plan.Link) (*Single, error) {
-	s, spent, err := f.readSingle(ctx, vm)
-	f.charge(vm.Project, forJob, spent.calls)
+	s, _, err := f.readSingle(ctx, vm)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ const (
 // HookAsker asks the check hook of a group's plan about the group's VMs. It returns nil if there is no such hook.
 type HookAsker func(context.Context, *Group) (*health.Source, error)
 
-// AskHooksWith has the check hooks asked about the groups that people look at. It must be called before any reading.
+// AskHooksWith has the check hooks asked about the groups that have one. It must be called before any reading.
 func (f *Fleet) AskHooksWith(ask HookAsker) { f.askHook = ask }
 
 // Sources returns all that judge the group's VMs.
@@ -53,21 +53,18 @@ func (r *groupRead) readSources(ctx context.Context, g *Group, members []*comput
 	if !g.HealthCheckLink().IsZero() {
 		g.sources = append(g.sources, health.Autohealing(members))
 	}
-	list, err := r.fleet.backendServices(ctx, g.Link.Project, r.who, servicesMaxAge[r.who])
-	using := ServicesOf(g.Link, list.Items)
+	services, err := r.fleet.backendServices(ctx, g.Link.Project, servicesMaxAge[r.who])
+	using := services.byGroup[g.Link]
 	if err != nil && gcp.ClassOf(err) != gcp.Permission && len(using) == 0 {
 		g.sources = append(g.sources, health.Source{Name: "the list of load balancers", Err: err})
-	}
-	for _, service := range using {
-		r.calls.Add(1)
-		statuses, err := r.fleet.cloud.BackendHealth(ctx, plan.LinkOf(service.GetSelfLink()), g.Link)
-		g.sources = append(g.sources, health.Balancer("backend service "+service.GetName(), statuses, err))
 	}
 	for _, pool := range g.Manager.GetTargetPools() {
 		if source, judges := r.readTargetPool(ctx, g, plan.LinkOf(pool)); judges {
 			g.sources = append(g.sources, source)
 		}
 	}
+	r.calls.Add(int32(len(using)))
+	g.sources = append(g.sources, r.fleet.askBalancers(ctx, g.Link, using)...)
 	g.judgeVMs()
 }
 
@@ -103,14 +100,17 @@ func (r *groupRead) readTargetPool(ctx context.Context, g *Group, link plan.Link
 	return health.Balancer(name, slices.Concat(said...), err), true
 }
 
-// readHook asks the check hook for a person who is looking. Its last word stands where it cannot be asked in time.
+// readHook asks the check hook for a viewer or the watcher. A job asks it itself, so its reads only keep the verdict
+// from going stale. The hook's last word stands where it cannot be asked in time.
 func (r *groupRead) readHook(ctx context.Context, g *Group) {
-	if r.fleet.askHook == nil || !r.viewed {
+	if r.fleet.askHook == nil || !r.viewed && !r.hooked {
 		g.hook, g.read.hook = nil, stamp{}
 		return
 	}
 	life := hookLife
-	if g.ChangedAt.After(g.read.hook.at) {
+	if !r.viewed && r.who == forJob {
+		life = pollPace
+	} else if g.ChangedAt.After(g.read.hook.at) {
 		life = 0
 	}
 	asked := *g // the other parts write to the reading meanwhile

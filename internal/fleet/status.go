@@ -77,6 +77,8 @@ func (f *Fleet) noteViewer() (wait time.Duration) {
 			wait = firstWait
 		} else if time.Since(p.status.ReadAt) > 2*p.listPace(true) {
 			wait = max(wait, refreshWait)
+		} else if p.surveyedAt.IsZero() && time.Since(p.status.ReadAt) < refreshWait { // until then every group is Unchecked
+			wait = max(wait, refreshWait)
 		}
 	}
 	return wait
@@ -188,7 +190,7 @@ func (f *Fleet) refresh(ctx context.Context, p *project, e *entry) {
 	throttled := time.Now().Before(e.retry.until) || e.latest != nil && p.budget.delay(forViewer) > 0
 	switch {
 	case !throttled && (e.pending == nil || !e.pending.viewed):
-		wait = f.startRead(ctx, p, e, forViewer)
+		wait = f.startRead(ctx, p, e, forViewer, readOptions{})
 	case e.pending != nil:
 		call := e.pending.join()
 		wait = func() (*Group, error) { return call.Wait(ctx) }

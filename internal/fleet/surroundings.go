@@ -2,13 +2,10 @@ package fleet
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"drover/internal/gcp"
 	"drover/internal/health"
 	"drover/internal/plan"
 )
@@ -23,12 +20,16 @@ type Surroundings struct {
 	// Firewalls are the rules of the network's project. FirewallsKnown tells none from unread.
 	Firewalls      []*computepb.Firewall
 	FirewallsKnown bool
-	// Offering lists the zones that offer the group's machine type.
-	Offering []string
 	// Incidents are the last hour's preemptions and repairs, oldest first.
 	Incidents []Incident
 
-	read struct{ errors, template, autoscaler, healthCheck, firewalls, offering, incidents, machines, hook stamp }
+	// templates are the others that ailing VMs are made from, and offering has the zones that offer each sold-out machine type.
+	templates map[plan.Link]*computepb.InstanceTemplate
+	offering  map[string][]string
+	// errorsBehind is set if the group has been at work since its errors were read.
+	errorsBehind bool
+
+	read struct{ errors, template, templates, autoscaler, healthCheck, firewalls, offering, incidents, machines, hook stamp }
 	// sources are Google's, and are read along with the VMs. hook is nil unless the check hook has been asked.
 	sources []health.Source
 	hook    *health.Source
@@ -86,10 +87,10 @@ func into[T any](ctx context.Context, to *T, call func(context.Context, plan.Lin
 }
 
 // symptoms are what a group's VMs show that calls for a closer look. A VM that is merely starting shows none.
-type symptoms struct{ failing, unhealthy, disturbed bool }
+type symptoms struct{ failing, unhealthy, disturbed, unserved bool }
 
-func (g *Group) symptoms() symptoms {
-	var s symptoms
+func (r *groupRead) symptoms(g *Group) symptoms {
+	s := symptoms{unserved: r.who != forJob && g.Counts().Failing > 0} // a job sees new VMs fail a balancer's check as they start
 	for _, vm := range g.VMs {
 		lasting := !vm.SinceExact || g.now().Sub(vm.Since) >= 10*time.Second
 		s.failing = s.failing || len(vm.Failures()) > 0 && !vm.Idle()
@@ -105,18 +106,11 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 	defer cancel()
 	g.dropOutdated()
 	g.viewed = r.viewed
-	s := g.symptoms()
-	inDepth := r.viewed || s != symptoms{} || len(g.Trouble) > 0
+	s := r.symptoms(g)
+	inDepth := r.viewed || r.suspect || s != symptoms{} || len(g.Trouble) > 0
 
 	r.readHook(ctx, g)
-	errorsLife := time.Minute
-	unsettled := !g.Stable() || r.renew
-	if r.who == forJob && (unsettled || g.Counts().Serving < len(g.VMs)) {
-		errorsLife = 2 * time.Second
-	} else if unsettled {
-		errorsLife = 10 * time.Second
-	}
-	r.part(&g.read.errors, g.Link, errorsLife, into(ctx, &g.Errors, r.fleet.cloud.GroupErrors, g.Link))
+	r.readErrors(ctx, g)
 	if inDepth {
 		template, scaler, check := g.Newest().Template, g.AutoscalerLink(), g.HealthCheckLink()
 		templateLife := time.Hour
@@ -125,6 +119,9 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 		}
 		if r.renew {
 			g.read.autoscaler, g.read.healthCheck = stamp{}, stamp{}
+		}
+		if r.suspect {
+			g.read.autoscaler, g.read.incidents = stamp{}, stamp{}
 		}
 		r.part(&g.read.template, template, templateLife, into(ctx, &g.Template, r.fleet.cloud.Template, template))
 		r.part(&g.read.autoscaler, scaler, 10*time.Second, into(ctx, &g.Autoscaler, r.fleet.cloud.Autoscaler, scaler))
@@ -135,14 +132,37 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 		g.Shape = shapeOf(g.Template)
 	}
 	if inDepth {
-		r.readDependentParts(ctx, g, s)
+		r.readCauses(ctx, g, s)
 	}
+}
+
+func (r *groupRead) readErrors(ctx context.Context, g *Group) {
+	stable := g.Stable()
+	well := stable && g.Counts().Serving == len(g.VMs)
+	g.errorsBehind = g.errorsBehind || !stable || r.renew
+	life := time.Minute
+	switch {
+	case r.crowded && well && !r.withErrors:
+		return
+	case r.withErrors && well && g.errorsBehind:
+		life = 0
+	case r.who == forJob && (!well || r.renew):
+		life = 2 * time.Second
+	case !stable || r.renew:
+		life = 10 * time.Second
+	}
+	r.part(&g.read.errors, g.Link, life, func() int {
+		if listed, err := r.fleet.cloud.GroupErrors(ctx, g.Link); err == nil {
+			g.Errors, g.errorsBehind = listed, !stable
+		}
+		return 1
+	})
 }
 
 // dropOutdated forgets the parts that the group no longer refers to.
 func (g *Group) dropOutdated() {
 	if g.read.template.of != g.Newest().Template {
-		g.Template, g.Offering, g.Shape, g.read.template = nil, nil, Shape{}, stamp{}
+		g.Template, g.Shape, g.read.template = nil, Shape{}, stamp{}
 	}
 	if g.read.autoscaler.of != g.AutoscalerLink() {
 		g.Autoscaler = nil
@@ -150,124 +170,4 @@ func (g *Group) dropOutdated() {
 	if g.read.healthCheck.of != g.HealthCheckLink() {
 		g.HealthCheck = nil
 	}
-}
-
-// readDependentParts reads the parts that depend on the template.
-func (r *groupRead) readDependentParts(ctx context.Context, g *Group, s symptoms) {
-	if s.unhealthy {
-		network := g.network()
-		r.part(&g.read.firewalls, network, 30*time.Second, func() int {
-			rules, err := r.fleet.cloud.Firewalls(ctx, network.Project)
-			g.Firewalls, g.FirewallsKnown = rules, err == nil
-			return pages(len(rules))
-		})
-	}
-	if g.Shape.MachineType != "" && slices.ContainsFunc(g.failures(time.Time{}), func(f failure) bool { return stockOut(f.code) }) {
-		r.part(&g.read.offering, g.Newest().Template, time.Hour, func() int { return r.readOffering(ctx, g) })
-	}
-	if g.Shape.Spot || !g.HealthCheckLink().IsZero() {
-		life := time.Minute
-		if s.disturbed || g.ChangedAt.After(g.read.incidents.at) {
-			life = 5 * time.Second
-		}
-		r.part(&g.read.incidents, g.Link, life, func() int { return r.readIncidents(ctx, g) })
-	}
-	// Setting the machines writes to the VMs, which the other parts read.
-	var instances []*computepb.Instance
-	if unknown := g.unknownMachines(); len(unknown) > 0 && (r.viewed || s.unhealthy) {
-		life := time.Duration(pages(len(g.VMs))) * 3 * time.Second
-		r.part(&g.read.machines, g.Link, life, func() (calls int) {
-			instances, calls = r.instances(ctx, g, unknown)
-			return calls
-		})
-	}
-	r.parts.Wait()
-	g.setMachines(instances)
-}
-
-func (r *groupRead) readOffering(ctx context.Context, g *Group) (calls int) {
-	found, _ := r.fleet.cloud.MachineTypeByZone(ctx, g.Link.Project, g.Shape.MachineType)
-	var zones []string
-	for _, machineType := range found.Items {
-		zones = append(zones, plan.ShortName(machineType.GetZone()))
-	}
-	slices.Sort(zones)
-	g.Offering = zones
-	return 1
-}
-
-func (r *groupRead) readIncidents(ctx context.Context, g *Group) (calls int) {
-	var incidents []Incident
-	for _, zone := range g.Zones() {
-		operations, err := r.fleet.cloud.PreemptionsAndRepairs(ctx, g.Link.Project, zone)
-		calls += pages(len(operations))
-		if err != nil {
-			return calls
-		}
-		for _, operation := range operations {
-			link, at := plan.LinkOf(operation.GetTargetLink()), gcp.Time(operation.GetInsertTime())
-			if vm, ours := g.VM(link.Name); ours && r.began.Sub(at) < incidentLife && !at.Before(g.CreatedAt()) {
-				incidents = append(incidents, Incident{VM: vm.Link, Time: at, Preempted: operation.GetOperationType() == gcp.Preemption})
-			}
-		}
-	}
-	slices.SortStableFunc(incidents, func(a, b Incident) int { return a.Time.Compare(b.Time) })
-	g.Incidents = incidents
-	return calls
-}
-
-func (g *Group) unknownMachines() []plan.Link {
-	var unknown []plan.Link
-	for _, vm := range g.VMs {
-		if !vm.Machine.Known && vm.GetInstanceStatus() != "" && !vm.Leaving() && (vm.Running() || vm.Idle()) {
-			unknown = append(unknown, vm.Link)
-		}
-	}
-	return unknown
-}
-
-// instances reads VMs' own resources: a few one by one, and more by the name that the group gives them.
-func (r *groupRead) instances(ctx context.Context, g *Group, wanted []plan.Link) (found []*computepb.Instance, calls int) {
-	const few = 3
-	// A base name may end in a pattern for numbering, as in web-###[1].
-	base, _, _ := strings.Cut(g.Manager.GetBaseInstanceName(), "-#")
-	if len(wanted) > few {
-		named := func(vm plan.Link) bool { return strings.HasPrefix(vm.Name, base+"-") }
-		for _, zone := range g.Zones() {
-			if slices.ContainsFunc(wanted, func(vm plan.Link) bool { return vm.Location == zone && named(vm) }) {
-				instances, _ := r.fleet.cloud.Instances(ctx, g.Link.Project, zone, "name eq "+base+"-.*")
-				calls += pages(len(instances))
-				found = append(found, instances...)
-			}
-		}
-		wanted = slices.DeleteFunc(wanted, named)
-	}
-	for _, link := range wanted[:min(len(wanted), few)] {
-		calls++
-		if instance, err := r.fleet.cloud.Instance(ctx, link); err == nil {
-			found = append(found, instance)
-		}
-	}
-	return found, calls
-}
-
-func (g *Group) setMachines(instances []*computepb.Instance) {
-	byLink := make(map[plan.Link]*computepb.Instance, len(instances))
-	for _, instance := range instances {
-		byLink[plan.LinkOf(instance.GetSelfLink())] = instance
-	}
-	for i := range g.VMs {
-		if instance := byLink[g.VMs[i].Link]; instance != nil {
-			g.VMs[i].setMachine(instance)
-		}
-	}
-}
-
-// network returns the network of the VMs' first interface, which health checks probe. It is zero if the template is
-// unread or names only a subnet.
-func (g *Group) network() plan.Link {
-	if nics := g.Template.GetProperties().GetNetworkInterfaces(); len(nics) > 0 {
-		return plan.LinkOf(nics[0].GetNetwork())
-	}
-	return plan.Link{}
 }

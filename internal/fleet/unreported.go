@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,9 +18,15 @@ const (
 	stallTime = 15 * time.Minute
 )
 
-// unreportedProblems finds the problems that Google reports no error for.
-func (g *Group) unreportedProblems(since time.Time) []Problem {
-	found := []*Problem{g.preemptions(since), g.repairLoop(since), g.unhealthy(), g.stopped(), g.stalled(), g.autoscaling()}
+// unreportedProblems finds the problems that Google reports no error for, each cause before what follows from it.
+// explained is set if Google does report one.
+func (g *Group) unreportedProblems(since time.Time, explained bool) []Problem {
+	blocked := g.blockedTemplates()
+	found := []*Problem{g.preemptions(since), g.firewalled(blocked), g.repairLoop(since, blocked), g.unhealthy(blocked),
+		g.stopped(), g.unserved(), g.stalled(), g.autoscaling()}
+	if cmp.Or(found...) == nil && !explained {
+		found = append(found, g.repairOutage(since))
+	}
 	var problems []Problem
 	for _, problem := range found {
 		if problem != nil {
@@ -75,85 +82,119 @@ func (g *Group) preemptions(since time.Time) *Problem {
 	return p.met()
 }
 
-func (g *Group) repairLoop(since time.Time) *Problem {
+func (g *Group) repairLoop(since time.Time, blocked map[plan.Link]bool) *Problem {
 	if len(g.Incidents) == 0 {
 		return nil
 	}
 	p := &Problem{Kind: RepairLoop, Code: "compute.instances.repair.recreateInstance", Title: "Autohealing is going round in a loop",
 		Cause: "The group keeps recreating the same VMs, because each time they fail again.",
 		Next: fmt.Sprintf("Read a VM's serial console. If the application needs more than the initial delay of %d s to start, raise the delay; "+
-			"if it crashes, roll out a template that works.", g.healing().GetInitialDelaySec())}
+			"if it crashes, roll out a template that works; if it is well, correct %s.", g.healing().GetInitialDelaySec(), g.checkName())}
 	preempted := g.incidents(time.Time{}, true)
 	for name, times := range g.incidents(since, false) {
 		vm, ok := g.VM(name)
 		// A VM in a loop may be healthy for part of each turn, so it is over only once a whole turn has passed quietly.
 		last := len(times) - 1
-		if ok && last > len(preempted[name]) && !vm.Leaving() && g.now().Sub(times[last]) < 2*times[last].Sub(times[last-1])+leastGrace {
+		looping := ok && last > len(preempted[name]) && !vm.Leaving() && !blocked[vm.Intended().Template]
+		if looping && g.now().Sub(times[last]) < 2*times[last].Sub(times[last-1])+leastGrace {
 			p.addAll(vm.Link, times)
 		}
 	}
 	return p.met()
 }
 
-func (g *Group) unhealthy() *Problem {
+// checkName names the group's own check in a sentence.
+func (g *Group) checkName() string {
+	check := "the health check " + g.HealthCheckLink().Name
+	if port := plan.ProbePort(g.HealthCheck); port != 0 {
+		check += fmt.Sprintf(" (%s, port %d)", g.HealthCheck.GetType(), port)
+	}
+	return check
+}
+
+// blockedTemplates says of each template in use whether no firewall rule admits the check's probes to its VMs. A VM that
+// has given any answer shows that something does.
+func (g *Group) blockedTemplates() map[plan.Link]bool {
+	port := plan.ProbePort(g.HealthCheck)
+	if !g.FirewallsKnown || port == 0 {
+		return nil
+	}
+	blocked := map[plan.Link]bool{}
+	for _, vm := range g.VMs {
+		link := vm.Intended().Template
+		if _, seen := blocked[link]; !seen {
+			template := g.templateAt(link)
+			blocked[link] = template != nil && !plan.AdmitsProbes(g.Firewalls, g.network(), template.GetProperties(), port)
+		}
+		blocked[link] = blocked[link] && !vm.Healthy() && vm.Health() != "UNHEALTHY"
+	}
+	return blocked
+}
+
+// firewalled stands in for the failed checks and the repairs that a firewall causes.
+func (g *Group) firewalled(blocked map[plan.Link]bool) *Problem {
+	if len(blocked) == 0 {
+		return nil
+	}
+	p := &Problem{Kind: Unhealthy, Code: "TIMEOUT", Title: "The firewall keeps the health check out",
+		Cause: fmt.Sprintf("No firewall rule of the network %s lets Google's probes reach the VMs, so %s can never pass.", g.network().Name, g.checkName()),
+		Next:  "Add a rule that admits them, unless a firewall policy already does."}
+	repairs := g.incidents(time.Time{}, false)
+	for _, vm := range g.VMs {
+		template := vm.Intended().Template
+		lasting := !vm.UnwellSince.IsZero() && g.now().Sub(vm.UnwellSince) >= leastGrace
+		failed := vm.Idle() && vm.Health() == "TIMEOUT" && vm.Running() || len(repairs[vm.Link.Name]) > 0
+		if !blocked[template] || vm.Leaving() || !lasting && !failed {
+			continue
+		}
+		if len(p.VMs) == 0 {
+			p.Command = plan.ProbeRuleCommand(g.network(), g.templateAt(template).GetProperties(), plan.ProbePort(g.HealthCheck))
+		}
+		p.add(vm.Link, vm.UnwellSince)
+	}
+	return p.met()
+}
+
+func (g *Group) unhealthy(blocked map[plan.Link]bool) *Problem {
 	if g.HealthCheckLink().IsZero() {
 		return nil
 	}
 	if !g.Detailed() {
 		return g.unverified()
 	}
-	blocked := g.probesBlocked() && !slices.ContainsFunc(g.VMs, VM.Healthy)
 	p, grace := &Problem{Kind: Unhealthy, Title: "VMs do not pass the health check"}, g.grace()
 	if g.checkSilent() {
 		grace += health.Silence
 	}
 	for _, vm := range g.VMs {
-		if vm.UnwellSince.IsZero() {
+		if vm.UnwellSince.IsZero() || blocked[vm.Intended().Template] {
 			continue
 		}
 		// An idle VM has been verified, so it has no grace left.
-		unwell, failing := g.now().Sub(vm.UnwellSince), vm.Health() == "TIMEOUT" || vm.Health() == "UNHEALTHY"
-		if unwell >= grace || blocked && unwell >= leastGrace || vm.Idle() && vm.Running() && failing {
+		failing := vm.Health() == "TIMEOUT" || vm.Health() == "UNHEALTHY"
+		if g.now().Sub(vm.UnwellSince) >= grace || vm.Idle() && vm.Running() && failing {
 			p.add(vm.Link, vm.UnwellSince)
 			if failing && p.Code != "UNHEALTHY" {
 				p.Code = vm.Health()
 			}
 		}
 	}
-	if len(p.VMs) == 0 {
-		return nil
-	}
-	check := "the health check " + g.HealthCheckLink().Name
-	if port := plan.ProbePort(g.HealthCheck); port != 0 {
-		check += fmt.Sprintf(" (%s, port %d)", g.HealthCheck.GetType(), port)
-	}
-	switch {
-	case blocked && p.Code != "UNHEALTHY":
-		p.Title = "The firewall keeps the health check out"
-		p.Cause = fmt.Sprintf("No firewall rule of the network %s lets Google's probes reach the VMs, so %s can never pass.", g.network().Name, check)
-		p.Next, p.Command = "Add a rule that admits them, unless a firewall policy already does.",
-			plan.ProbeRuleCommand(g.network(), g.Template.GetProperties(), plan.ProbePort(g.HealthCheck))
-	case p.Code == "UNHEALTHY":
-		p.Cause = "The VMs run, but " + check + " gets a wrong answer from them."
+	if p.Code == "UNHEALTHY" {
+		p.Cause = "The VMs run, but " + g.checkName() + " gets a wrong answer from them."
 		p.Next = "Read a VM's serial console to see how its application started, and compare the check's path and port with what it serves."
-	default:
-		p.Cause = "The VMs run, but " + check + " gets no answer from them."
-		p.Next = "Read a VM's serial console to see whether its application listens on that port."
-		if !g.FirewallsKnown && !slices.ContainsFunc(g.VMs, VM.Healthy) {
-			p.Next += " If it does, check that a firewall rule admits " + strings.Join(plan.ProbeRanges, " and ") + "."
-		}
+		return p
 	}
-	return p
+	p.Cause = "The VMs run, but " + g.checkName() + " gets no answer from them."
+	p.Next = "Read a VM's serial console to see whether its application listens on that port."
+	if !g.FirewallsKnown && !slices.ContainsFunc(g.VMs, VM.Healthy) {
+		p.Next += " If it does, check that a firewall rule admits " + strings.Join(plan.ProbeRanges, " and ") + "."
+	}
+	return p.met()
 }
 
 // checkSilent reports whether the group's own check has judged no VM, as a new one has not.
 func (g *Group) checkSilent() bool {
 	return slices.ContainsFunc(g.sources, func(source health.Source) bool { return source.Name == health.AutohealingName && source.Silent() })
-}
-
-func (g *Group) probesBlocked() bool {
-	port := plan.ProbePort(g.HealthCheck)
-	return g.FirewallsKnown && g.Template != nil && port != 0 && !plan.AdmitsProbes(g.Firewalls, g.network(), g.Template.GetProperties(), port)
 }
 
 // unverified is all that a project's list can tell of health: that not one VM of the group has passed its check.
@@ -175,7 +216,7 @@ func (g *Group) unverified() *Problem {
 }
 
 func (g *Group) stopped() *Problem {
-	if g.Manager.GetInstanceLifecyclePolicy().GetDefaultActionOnFailure() != "DO_NOTHING" {
+	if !g.repairsOff() {
 		return nil
 	}
 	p := &Problem{Kind: Stalled, Code: "DO_NOTHING", Title: "VMs are down and repairs are off",
@@ -195,7 +236,7 @@ func (g *Group) stalled() *Problem {
 	}
 	p := &Problem{Kind: Stalled, Title: "VMs are making no progress",
 		Cause: "The group has been busy with some VMs for far longer than usual, and Google gives no error.",
-		Next:  "GroupStatus in the group's logs. A long shutdown script or connection draining can hold a VM up."}
+		Next:  "Look in the group's logs. A long shutdown script or connection draining can hold a VM up."}
 	for _, vm := range g.VMs {
 		if !vm.Idle() && !vm.failsCheck() && g.now().Sub(vm.Since) > stallTime {
 			p.add(vm.Link, vm.Since)

@@ -28,6 +28,10 @@ type VM struct {
 	// UnwellSince is when a VM that is not serving was first seen running. A repair does not reset it.
 	UnwellSince time.Time
 	Machine     Machine
+
+	// served is set once every source has passed the VM. failingSince is when a balancer or the hook began to fail it.
+	served       bool
+	failingSince time.Time
 }
 
 // Machine is what only the VM's own resource tells. It is read along with the group's Surroundings.
@@ -122,7 +126,7 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 			g.ChangedAt = now
 		}
 		if known && vm.GetId() == old.GetId() && vm.Running() == old.Running() {
-			vm.Machine = old.Machine
+			vm.Machine, vm.served, vm.failingSince = old.Machine, old.served, old.failingSince
 		}
 		unwell := !vm.Healthy() && !vm.Leaving() && !vm.Standby()
 		if unwell && known && !old.UnwellSince.IsZero() && vm.Intended() == old.Intended() {

@@ -14,6 +14,8 @@ const (
 	// listPace is for each page of a project's list while somebody looks at the fleet, and idlePace for the list otherwise.
 	listPace = 5 * time.Second
 	idlePace = time.Minute
+	// pollPace is for a group whose health shows only in a read of its VMs.
+	pollPace = time.Minute
 	// viewerMemory is how long the fleet counts as looked at after a request.
 	viewerMemory = 2 * time.Minute
 	// longStuck is how long a group in trouble must stay the same before even its viewers get a slower pace.
@@ -26,7 +28,7 @@ func (f *Fleet) watch(ctx context.Context, p *project) {
 	defer reads.Wait()
 	for {
 		f.mu.Lock()
-		next := min(f.startList(ctx, p, &reads), f.startReads(ctx, p, &reads))
+		next := min(f.startList(ctx, p, &reads), f.startSurvey(ctx, p, &reads), f.startProbes(ctx, p, &reads), f.startReads(ctx, p, &reads))
 		f.mu.Unlock()
 		select {
 		case <-ctx.Done():
@@ -72,6 +74,9 @@ func (f *Fleet) startReads(ctx context.Context, p *project, reads *sync.WaitGrou
 	next, now, hasViewers := idlePace, time.Now(), f.hasViewers()
 	for _, e := range p.groups {
 		due, wanted := e.due(hasViewers)
+		if wanted && len(e.viewers) == 0 {
+			due = later(due, p.followed[e.link].at.Add(followLife))
+		}
 		if wanted && due.After(now) {
 			next = min(next, due.Sub(now))
 		} else if wanted {
@@ -88,7 +93,7 @@ func (f *Fleet) startReads(ctx context.Context, p *project, reads *sync.WaitGrou
 			next = min(next, delay)
 			continue
 		}
-		wait := f.startRead(ctx, p, t.entry, who)
+		wait := f.startRead(ctx, p, t.entry, who, readOptions{})
 		reads.Go(func() { _, _ = wait() }) // the entry keeps the result
 	}
 	return next
@@ -106,16 +111,21 @@ func (e *entry) due(hasViewers bool) (due time.Time, wanted bool) {
 		wanted = true
 	case viewed:
 		due, wanted = g.VMsReadAt.Add(g.viewedPace()), true
-	case e.needsRead || e.changesRead != e.changes:
+	case e.needsRead || e.changesRead != e.changes || e.suspect():
 		// The job that changed the group is about to read it.
 		due, wanted = g.VMsReadAt.Add(listPace), true
-	case !g.Stable() || g.State == Troubled:
+	case g.State == Changing || g.State == Troubled:
 		// The longer a group has stayed as it is, the less a read is likely to show.
 		pace := min(max(g.ReadAt.Sub(g.ChangedAt)/4, listPace), 2*time.Minute)
 		if !hasViewers {
-			pace = min(6*pace, 5*time.Minute)
+			pace = min(2*pace, 2*time.Minute)
+		}
+		if e.polled(g) {
+			pace = min(pace, pollPace)
 		}
 		due, wanted = g.VMsReadAt.Add(pace), true
+	case e.polled(g):
+		due, wanted = g.VMsReadAt.Add(pollPace), true
 	}
 	return later(due, e.retry.until), wanted
 }

@@ -91,9 +91,9 @@ func TestTheOverviewPutsTroubleFirstAndFollowsTheCloud(t *testing.T) {
 		pass(6 * time.Second)
 		var got []string
 		for _, group := range w.Overview(w.Context()).Groups {
-			got = append(got, fmt.Sprint(group.Link.Name, " ", group.State, " ", group.Shape))
+			got = append(got, fmt.Sprint(group.Link.Name, " ", group.State, " ", group.Shape.MachineType, " ", group.Shape.Spot))
 		}
-		want := []string{"zeta trouble {a2-highgpu-1g false }", "web changing {e2-small false }", "api stable {e2-small true }"}
+		want := []string{"zeta trouble a2-highgpu-1g false", "web changing e2-small false", "api stable e2-small true"}
 		if !slices.Equal(got, want) {
 			w.Errorf("got %q, want %q", got, want)
 		}
@@ -109,18 +109,18 @@ func TestTheOverviewPutsTroubleFirstAndFollowsTheCloud(t *testing.T) {
 	})
 }
 
-func TestStableGroupsCostOnlyTheList(t *testing.T) {
+func TestStableGroupsCostOnlyTheLists(t *testing.T) {
 	inWorld(t, func(w *world) {
 		for i := range 10 {
 			w.add(sandbox.GroupSpec{Name: fmt.Sprint("group-", i), Size: 2})
 		}
 		w.start()
-		if calls := w.count("", func() { pass(time.Minute) }); calls != 12 {
-			w.Errorf("%d calls in a minute while looked at, want 12", calls)
+		if calls := w.count("", func() { pass(time.Minute) }); calls != 14 {
+			w.Errorf("%d calls in a minute while looked at, want 12 lists of groups and 2 of backend services", calls)
 		}
 		pass(5 * time.Minute)
-		if calls := w.count("", func() { pass(10 * time.Minute) }); calls != 10 {
-			w.Errorf("%d calls in ten minutes with nobody looking, want 10", calls)
+		if calls := w.count("", func() { pass(10 * time.Minute) }); calls != 30 {
+			w.Errorf("%d calls in ten minutes with nobody looking, want 30", calls)
 		}
 
 		pass(30 * time.Second)
@@ -140,7 +140,7 @@ func TestManyStuckGroupsStayWithinTheBudgetAndSlowDown(t *testing.T) {
 		_, stop := w.WatchAll()
 		defer stop()
 		for minute := range 10 {
-			if calls := w.count("", func() { pass(time.Minute) }); calls > 60 {
+			if calls := w.count("", func() { pass(time.Minute) }); calls > 300/(minute+1)+30 {
 				w.Errorf("%d calls in minute %d", calls, minute)
 			}
 		}

@@ -40,7 +40,7 @@ type world struct {
 
 func newWorld(t testing.TB, options sandbox.Options, store *db.Store) *world {
 	t.Helper()
-	options.BootDelay = 20 * time.Second
+	options.BootDelay, options.RateQuota = 20*time.Second, gcp.DefaultRateQuota
 	cloud, err := sandbox.New(options)
 	w := &world{TB: t, cloud: cloud, store: store}
 	w.must(err)

@@ -20,6 +20,8 @@ const AutohealingName = "the autohealing check"
 type Source struct {
 	// Name stands in a sentence: "backend service front".
 	Name string
+	// Service is set for a backend service.
+	Service plan.Link
 	// Verdicts are by VM name.
 	Verdicts map[string]Report
 	// Err is why the source could not be read.
@@ -29,15 +31,29 @@ type Source struct {
 // Silent reports whether the source was read and has nothing to say of any VM, as a new check has not.
 func (s Source) Silent() bool { return s.Err == nil && len(s.Verdicts) == 0 }
 
+// Speaks reports whether the source was read and has something to say.
+func (s Source) Speaks() bool { return s.Err == nil && len(s.Verdicts) > 0 }
+
+// Doubt is a clause that says why a source does not speak. A backend service is silent while its check starts, and for
+// good while no forwarding rule reaches it.
+func (s Source) Doubt() string {
+	switch {
+	case s.Err != nil:
+		return fmt.Sprintf("%s cannot be read: %v", s.Name, s.Err)
+	case s.Service.IsZero():
+		return s.Name + " has not started"
+	default:
+		return s.Name + " reports nothing"
+	}
+}
+
 func (s Source) on(vm string) Report {
 	verdict, judged := s.Verdicts[vm]
 	switch {
-	case s.Err != nil:
-		return Report{State: Unknown, Why: fmt.Sprintf("%s cannot be read: %v", s.Name, s.Err)}
+	case !s.Speaks():
+		return Report{State: Unknown, Why: s.Doubt()}
 	case judged:
 		return verdict
-	case s.Silent():
-		return Report{State: Unknown, Why: s.Name + " has not started"}
 	default:
 		return Report{State: Unknown, Why: s.Name + " has not judged it"}
 	}
@@ -78,6 +94,32 @@ func Balancer(name string, statuses []*computepb.HealthStatus, err error) Source
 		}
 	}
 	return source
+}
+
+// BackendService is Balancer for a backend service.
+func BackendService(service plan.Link, statuses []*computepb.HealthStatus, err error) Source {
+	source := Balancer("backend service "+service.Name, statuses, err)
+	source.Service = service
+	return source
+}
+
+// Tally counts the VMs that some of the sources pass and none fails, and those that any fails.
+func Tally(sources []Source) (healthy, unhealthy int) {
+	passes := map[string]bool{}
+	for _, source := range sources {
+		for vm, verdict := range source.Verdicts {
+			_, judged := passes[vm]
+			if verdict.State == Unhealthy || verdict.State == Healthy && !judged {
+				passes[vm] = verdict.State == Healthy
+			}
+		}
+	}
+	for _, passed := range passes {
+		if passed {
+			healthy++
+		}
+	}
+	return healthy, len(passes) - healthy
 }
 
 // Speaking leaves out the silent sources, unless there are no others.

@@ -139,6 +139,8 @@ func (v *Fleet) sentence() string {
 		return fmt.Sprintf("%s%d need attention.", size, troubled)
 	case len(v.Stale) > 0:
 		return size + "None needed attention when last seen."
+	case slices.ContainsFunc(v.Groups, func(g *fleet.Group) bool { return g.Unchecked }):
+		return size + "None needs attention so far, but the health of some has not been read."
 	default:
 		return size + "None needs attention."
 	}
@@ -198,23 +200,10 @@ func activity(g *fleet.Group) string {
 	for _, action := range g.Actions() {
 		parts = append(parts, strconv.Itoa(action.VMs)+" "+action.Word)
 	}
-	return strings.Join(parts, ", ")
-}
-
-// vmsUp counts the VMs that are up, and gives the parts of their bar. A project's list has no health, so without the
-// VMs, up means that the group is doing nothing to them.
-func vmsUp(g *fleet.Group) (up int, shares []views.Share) {
-	counts := g.Counts()
-	if g.Detailed() {
-		return counts.Serving, views.SharesOf(views.Conditions(g))
+	if failing := g.Counts().Failing; failing > 0 {
+		parts = append(parts, strconv.Itoa(failing)+" unhealthy")
 	}
-	up = max(0, counts.Idle-int(g.Manager.GetTargetStoppedSize()+g.Manager.GetTargetSuspendedSize()))
-	busy := views.Busy
-	if g.State == fleet.Troubled {
-		busy = views.Warn
-	}
-	shares = []views.Share{{Condition: views.Condition{Tone: views.OK}, VMs: up}, {Condition: views.Condition{Tone: busy}, VMs: counts.Busy}}
-	return up, slices.DeleteFunc(shares, func(s views.Share) bool { return s.VMs == 0 })
+	return strings.Join(append(parts, g.Doubts()...), ", ")
 }
 
 // traits are the few things about a group that change how it must be handled.

@@ -76,7 +76,7 @@ func (v *Pool) counted() bool {
 
 func (n nodes) vmsUp() (up, target int, shares []views.Share) {
 	for _, g := range n {
-		groupUp, groupShares := vmsUp(g)
+		groupUp, _, groupShares := vmsUp(g)
 		up, target, shares = up+groupUp, target+int(g.Manager.GetTargetSize()), append(shares, groupShares...)
 	}
 	slices.SortStableFunc(shares, func(a, b views.Share) int { return cmp.Compare(b.Tone, a.Tone) })
