@@ -4,7 +4,6 @@ package lookup
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"drover/internal/gcp"
@@ -28,6 +27,8 @@ const (
 type Cache struct {
 	cloud   *gcp.Client
 	answers inflight.Cache[any]
+	// turns gathers the callers of each key that has lately been asked for afresh.
+	turns inflight.Cache[*inflight.Latest[struct{}]]
 }
 
 // New returns an empty cache.
@@ -47,14 +48,30 @@ func Fresh(ctx context.Context) context.Context {
 	if ctx.Value(repeatKey{}) != nil {
 		return ctx
 	}
-	return context.WithValue(ctx, freshKey{}, new(sync.Map))
+	return context.WithValue(ctx, freshKey{}, new(inflight.Cache[struct{}]))
+}
+
+// forget drops an answer. Of many requests at once, one does so for all, and they then share the next call.
+func (c *Cache) forget(ctx context.Context, key string) {
+	turn, err := c.turns.Get(ctx, key, nil, func(context.Context) (*inflight.Latest[struct{}], time.Time, error) {
+		return &inflight.Latest[struct{}]{}, time.Now().Add(keepImages), nil
+	})
+	if err != nil {
+		return
+	}
+	_, _ = turn.Get(ctx, inflight.Afresh, func(context.Context) (struct{}, error) { // it fails only when ctx ends
+		c.answers.Forget(key)
+		return struct{}{}, nil
+	})
 }
 
 // cached returns the answer under key, calling ask if there is none. A context from Fresh drops each answer once.
 func cached[T any](ctx context.Context, c *Cache, key string, keep time.Duration, ask func(context.Context) (T, error)) (T, error) {
-	if dropped, fresh := ctx.Value(freshKey{}).(*sync.Map); fresh && keep < keepOffers {
-		once, _ := dropped.LoadOrStore(key, new(sync.Once))
-		once.(*sync.Once).Do(func() { c.answers.Forget(key) })
+	if dropped, fresh := ctx.Value(freshKey{}).(*inflight.Cache[struct{}]); fresh && keep < keepOffers {
+		_, _ = dropped.Get(ctx, key, nil, func(ctx context.Context) (struct{}, time.Time, error) { // it fails only when ctx ends
+			c.forget(ctx, key)
+			return struct{}{}, time.Now().Add(keepOffers), nil
+		})
 	}
 	answer, err := c.answers.Get(ctx, key, nil, func(ctx context.Context) (any, time.Time, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -107,7 +107,11 @@ func (w *work) wait(ctx context.Context) (gcp.Operation, error) {
 			}
 		}
 	})
-	operation, err := w.Cloud.Wait(polling, w.Attempt.Operation)
+	wait := w.Cloud.Wait
+	if w.Fleet.Following(w.Attempt.Call.Target).Crowded {
+		wait = w.Cloud.WaitTogether
+	}
+	operation, err := wait(polling, w.Attempt.Operation)
 	cancel(nil)
 	watcher.Wait()
 	switch {

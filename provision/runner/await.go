@@ -29,23 +29,32 @@ func (w *work) await(ctx context.Context) error {
 			w.end(job.StepSkipped, w.Status)
 			return nil
 		}
-		pause := pollAfter(w.StartedAt)
-		switch group, err := w.Fleet.Read(ctx, w.Await.Group, time.Now()); {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case err == nil:
-			if err := w.judge(ctx, group); err != nil || w.State != job.StepRunning {
-				return err
-			}
-		case w.overdue() || !gcp.ClassOf(err).Passing():
-			w.fail(err)
-			return nil
-		default:
-			pause = w.trouble(err)
+		pause, err := w.awaitOnce(ctx)
+		if err != nil || w.State != job.StepRunning || w.SignedOut {
+			return err
 		}
 		if err := w.rest(ctx, pause); err != nil {
 			return err
 		}
+	}
+}
+
+// awaitOnce looks at the group if that is due, and returns how long to wait before asking again.
+func (w *work) awaitOnce(ctx context.Context) (time.Duration, error) {
+	if pause := w.untilLook(ctx, w.Await.Group, w.Await.Trial == nil); pause > 0 {
+		return pause, nil
+	}
+	group, err := w.Fleet.Follow(ctx, w.Await.Group, time.Now(), false)
+	switch {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case err == nil:
+		return pollAfter(w.StartedAt), w.judge(ctx, group)
+	case w.overdue() || !gcp.ClassOf(err).Passing():
+		w.fail(err)
+		return 0, nil
+	default:
+		return w.trouble(err), nil
 	}
 }
 

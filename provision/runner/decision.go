@@ -30,7 +30,10 @@ func (w *work) observe(ctx context.Context, autoscaler plan.Link) (view rollout.
 	defer cancel()
 	guard := w.Guard()
 	view.Began = time.Now()
-	if view.Live, err = w.Fleet.Read(ctx, guard.Group, view.Began); err != nil {
+	if w.Rollout != nil && w.Rollout.Phase == job.Restoring { // it takes no VM, so the look that led to it will do
+		view.Began = view.Began.Add(-tick)
+	}
+	if view.Live, err = w.Fleet.Follow(ctx, guard.Group, view.Began, w.heedsErrors()); err != nil {
 		return view, err
 	}
 	if err := w.checkIdentity(ctx, view.Live); err != nil {

@@ -40,6 +40,9 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if cancelled {
 		rollout.Abandon(r, job.Cancelled, "Cancelled. The VMs that it had not come to are untouched.", time.Now())
 	}
+	if pause := w.untilLook(ctx, r.Group, false); pause > 0 && !cancelled {
+		return pause, nil
+	}
 	view, err := w.observe(ctx, plan.Link{})
 	class := gcp.ClassOf(err)
 	switch {

@@ -45,6 +45,9 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	if r.Phase == job.PhasePaused {
 		return 0, nil
 	}
+	if pause := w.untilRolloutLooks(ctx); pause > 0 {
+		return pause, nil
+	}
 	view, err := w.observe(ctx, r.Own.Autoscaler)
 	class := gcp.ClassOf(err)
 	switch {

@@ -35,7 +35,7 @@ type slice struct {
 
 // Slice runs one slice of a job, unless another worker has it, and reports whether the job needs more.
 func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
-	ctx = gcp.WithReason(ctx, "drover-job-"+id)
+	ctx = gcp.WithReason(gcp.InBackground(ctx), "drover-job-"+id)
 	turn, cancel := context.WithTimeout(ctx, sliceLength)
 	defer cancel()
 	s, claimed := &slice{Runner: r, over: turn.Done()}, time.Now()

@@ -149,19 +149,6 @@ func (w *work) rest(ctx context.Context, pause time.Duration) error {
 	}
 }
 
-// pollAfter is quick while news is likely, and slows down for what drags on.
-func pollAfter(since time.Time) time.Duration {
-	age := time.Since(since)
-	switch {
-	case age < 15*time.Second:
-		return 500 * time.Millisecond
-	case age < 5*time.Minute:
-		return 2 * time.Second
-	default:
-		return 5 * time.Second
-	}
-}
-
 func (w *work) end(state job.StepState, status string) {
 	w.State, w.Status, w.EndedAt, w.Attempt, w.TroubleSince = state, status, time.Now(), nil, time.Time{}
 }
