@@ -45,7 +45,7 @@ func (g Groups) byLink(args *[]any) string {
 func (g Groups) byKey(args *[]any) string {
 	choices := []string{"false"}
 	for _, project := range g.Projects {
-		choices = append(choices, "project = "+argument(args, project))
+		choices = append(choices, g.indexedIfNamed("project")+" = "+argument(args, project))
 	}
 	condition := "(" + strings.Join(choices, " or ") + ") and plan_kind = " + argument(args, plan.KindGroup)
 	if g.Name != "" {
@@ -55,6 +55,15 @@ func (g Groups) byKey(args *[]any) string {
 		condition += " and location = " + argument(args, g.Location)
 	}
 	return condition
+}
+
+// indexedIfNamed keeps SQLite from a column's index unless a name makes that narrow. For a whole project the index of
+// times is better, which the planner cannot know.
+func (g Groups) indexedIfNamed(column string) string {
+	if g.Name == "" {
+		return column + " || ''"
+	}
+	return column
 }
 
 // argument appends a query's argument, and returns its placeholder.

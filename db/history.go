@@ -85,7 +85,7 @@ func (r reads) EachSample(ctx context.Context, of Groups, p Period, visit func(S
 			visit(sample)
 		}
 		return none, err
-	}, selectSamples+`where seen_at >= $1 and time <= $2 and `+condition+` order by link, time`, args...)
+	}, selectSamples+`where seen_at >= $1 and time <= $2 and `+condition+` order by `+of.indexedIfNamed("link")+`, time`, args...)
 	return err
 }
 
@@ -129,7 +129,7 @@ func (r reads) GroupJobs(ctx context.Context, of Groups, p Period) ([]job.Job, e
 	args := p.arguments()
 	where := []string{"(ended_at = 0 or ended_at >= $1)", "created_at <= $2", "request = ''", of.byKey(&args)}
 	where = append(where, "kind <> "+argument(&args, job.Sequence))
-	return all(ctx, r, scanJob, selectJobs+"where "+strings.Join(where, " and ")+" order by id", args...)
+	return all(ctx, r, scanJob, selectJobs+"where "+strings.Join(where, " and ")+" order by created_at, id", args...)
 }
 
 // AddSample stores a group's size at s.Time. It extends the latest sample if that says the same, and drops one that is

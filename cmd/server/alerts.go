@@ -36,7 +36,7 @@ func alertsCommand(f *flags) action {
 		if len(alerts) == 0 {
 			fmt.Fprintln(table, "There were no alerts in the last week.")
 		} else {
-			fmt.Fprintln(table, "GROUP\tPROJECT\tLOCATION\tSTATE\tBEGAN\tTROUBLE")
+			fmt.Fprintln(table, "GROUP\tPROJECT\tLOCATION\tSTATE\tRAISED\tTROUBLE")
 		}
 		for _, a := range alerts {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", a.Name, a.Project, a.Location, a.State, views.Ago(a.OpenedAt, time.Now()), a.Title)

@@ -87,7 +87,7 @@ func readSituation(ctx context.Context, from reader, overview *fleet.Overview) (
 		return s, err
 	}
 	s.silences, err = from.Silences(ctx, watched)
-	if err != nil {
+	if err != nil || !slices.ContainsFunc(s.alerts, func(a db.Alert) bool { return a.Open() && a.ToldAt.IsZero() }) {
 		return s, err
 	}
 	s.jobs, err = from.GroupJobs(ctx, watched, db.Period{From: s.now.Add(-jobAftermath), To: s.now})

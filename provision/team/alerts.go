@@ -65,6 +65,9 @@ func (t *Team) Silence(ctx context.Context, actor access.Actor, group plan.Link,
 	if err := actor.Need(access.Operator, group.Project); err != nil {
 		return db.Silence{}, err
 	}
+	if plan.LinkOf(group.String()) != group {
+		return db.Silence{}, found(db.ErrNotFound, "group")
+	}
 	duration, err := history.ParseLength(length)
 	if err != nil || duration > longestSilence {
 		return db.Silence{}, invalid("for", "Say how long the silence lasts, such as 30m, 8h or 2d. The most is 30d.")

@@ -195,7 +195,7 @@ func AlertsBody(v *Alerts) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = views.Table("Alerts", "Group", "State", "Trouble", "Began", "Message", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.Table("Alerts", "Group", "State", "Trouble", "Raised", "Message", "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var7), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
