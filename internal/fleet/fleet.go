@@ -165,8 +165,8 @@ type entry struct {
 	err   error
 	retry backoff
 
-	viewers   subscribers
-	sampledAt time.Time
+	viewers  subscribers
+	recorded recorded
 }
 
 func (f *Fleet) project(id string) *project {

@@ -18,6 +18,8 @@ const (
 	HistoryLife = 30 * 24 * time.Hour
 	// sampleEvery is how often an unchanged size is confirmed. It must be well under db.SampleGap.
 	sampleEvery = 8 * time.Minute
+	// doubtGrace is how long a count of serving VMs may be in doubt, as it is after a start, before that is recorded.
+	doubtGrace = 2 * time.Minute
 	// historyBatch is how many records one transaction stores, so that a large fleet does not keep jobs from the database.
 	historyBatch = 200
 	// historyBacklog is how many records wait for a database that cannot be written. Older ones are dropped.
@@ -42,19 +44,44 @@ type history struct {
 // record stores one sample or event.
 type record func(context.Context, *db.Tx) error
 
+// recorded is what the history has of one group.
+type recorded struct {
+	// last is the newest sample, and known the newest size with a count of serving VMs, if there has been one.
+	last  db.Sample
+	known *db.Size
+	// doubtedAt is since when there has been no such count.
+	doubtedAt time.Time
+}
+
+// take notes a reading's size, and reports whether it is worth a sample.
+func (r *recorded) take(s db.Sample) bool {
+	if s.Serving != db.Unknown {
+		r.known, r.doubtedAt = new(s.Size), time.Time{}
+	} else if r.doubtedAt.IsZero() {
+		r.doubtedAt = s.Time
+	}
+	first := r.last.Time.IsZero()
+	if s.Serving == db.Unknown && s.Time.Sub(r.doubtedAt) < doubtGrace && (first || s.Target == r.last.Target) {
+		return false
+	}
+	if s.Size == r.last.Size && s.Time.Sub(r.last.Time) < sampleEvery {
+		return false
+	}
+	r.last = s
+	return true
+}
+
 // record queues the samples and events that follow from a group's new reading.
 func (h *history) record(e *entry, before *Group, at time.Time) {
 	if h.store == nil || before == nil && e.latest == nil {
 		return
 	}
 	var records []record
-	size := sizeOf(e.latest)
-	if before == nil || size != sizeOf(before) || at.Sub(e.sampledAt) >= sampleEvery {
-		e.sampledAt = at
-		sample := db.Sample{Group: e.link, Time: at, Size: size}
+	known, sample := e.recorded.known, db.Sample{Group: e.link, Time: at, Size: sizeOf(e.latest)}
+	if e.recorded.take(sample) {
 		records = append(records, func(ctx context.Context, tx *db.Tx) error { return tx.AddSample(ctx, sample) })
 	}
-	for _, event := range eventsBetween(before, e.latest) {
+	for _, event := range eventsBetween(before, e.latest, known) {
 		event.Group = e.link
 		if event.Time.IsZero() {
 			event.Time = at
@@ -83,8 +110,8 @@ func sizeOf(g *Group) db.Size {
 }
 
 // eventsBetween says what happened between two readings, one of which may be nil. When trouble begins and ends is for
-// the alerts to say.
-func eventsBetween(before, g *Group) []db.GroupEvent {
+// the alerts to say. known is the last size with a count of serving VMs, or nil.
+func eventsBetween(before, g *Group, known *db.Size) []db.GroupEvent {
 	var events []db.GroupEvent
 	say := func(kind db.EventKind, level job.Level, message string) {
 		events = append(events, db.GroupEvent{Kind: kind, Level: level, Message: message})
@@ -99,11 +126,10 @@ func eventsBetween(before, g *Group) []db.GroupEvent {
 		}
 		return append(events, newIncidents(&Group{}, g)...)
 	}
-	was, is := sizeOf(before), sizeOf(g)
-	if was.Target != is.Target {
-		say(db.SizeEvent, job.Info, describeResize(was.Target, g))
+	if was := before.Manager.GetTargetSize(); was != g.Manager.GetTargetSize() {
+		say(db.SizeEvent, job.Info, describeResize(int(was), g))
 	}
-	if level, message := describeServing(was, is, g); message != "" {
+	if level, message := describeServing(known, g); message != "" {
 		say(db.ServingEvent, level, message)
 	}
 	if old, current := before.Versions(), g.Versions(); !slices.Equal(old, current) {
@@ -160,8 +186,9 @@ func describeResize(from int, g *Group) string {
 
 // describeServing tells of VMs that stop serving although the group wants them, and of the group being whole again.
 // The steps in between are in the samples.
-func describeServing(was, is db.Size, g *Group) (job.Level, string) {
-	if was.Serving == db.Unknown || is.Serving == db.Unknown {
+func describeServing(was *db.Size, g *Group) (job.Level, string) {
+	is := sizeOf(g)
+	if was == nil || is.Serving == db.Unknown {
 		return "", ""
 	}
 	word := "serving"
