@@ -58,6 +58,8 @@ type GroupEvent struct {
 	Kind    EventKind
 	Level   job.Level
 	Message string
+	// Actor is who caused it, where that is known.
+	Actor string
 }
 
 // Period is a stretch of time that includes From and To.
@@ -97,9 +99,9 @@ func (r reads) GroupEvents(ctx context.Context, of Groups, p Period, kind EventK
 		condition += " and kind = " + argument(&args, kind)
 	}
 	return all(ctx, r, func(rows *sql.Rows) (e GroupEvent, err error) {
-		err = rows.Scan(link{&e.Group}, instant{&e.Time}, &e.Kind, &e.Level, &e.Message)
+		err = rows.Scan(link{&e.Group}, instant{&e.Time}, &e.Kind, &e.Level, &e.Message, &e.Actor)
 		return e, err
-	}, fmt.Sprintf(`select link, time, kind, level, message from sightings where time between $1 and $2 and %s
+	}, fmt.Sprintf(`select link, time, kind, level, message, actor from sightings where time between $1 and $2 and %s
 		order by time desc, message limit %d`, condition, limit), args...)
 }
 
@@ -164,6 +166,12 @@ func (tx *Tx) AddGroupEvent(ctx context.Context, e GroupEvent) error {
 	}
 	return tx.exec(ctx, `insert into sightings (link, time, kind, level, message) values ($1, $2, $3, $4, $5) on conflict do nothing`,
 		group, at, e.Kind, e.Level, e.Message)
+}
+
+// SignGroupEvent gives a stored event its actor.
+func (tx *Tx) SignGroupEvent(ctx context.Context, e GroupEvent) error {
+	return tx.exec(ctx, `update sightings set actor = $4 where link = $1 and time = $2 and message = $3`,
+		e.Group.String(), e.Time.UnixMilli(), e.Message, oneLine(e.Actor))
 }
 
 // PruneHistory deletes the samples, events, alerts and silences that ended before a time.

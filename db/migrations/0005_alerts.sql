@@ -63,6 +63,7 @@ alter table samples add column serving bigint not null default -1;
 update samples set seen_at = time + 1200000;
 create index samples_by_age on samples (seen_at);
 
+alter table sightings add column actor text not null default '';
 alter table sightings add column kind text not null default 'change';
 update sightings set kind = 'trouble' where level = 'error' or message = 'The trouble is over.';
 update sightings set kind = 'size' where message like 'The target size %' or message like 'The group became stable %';

@@ -97,6 +97,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 		running.Go(func() { f.watch(gcp.InBackground(ctx), p) })
 	}
 	f.mu.Unlock()
+	running.Go(func() { f.signHistory(ctx) })
 	f.history.run(ctx, f.log)
 	running.Wait()
 	return nil

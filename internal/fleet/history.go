@@ -39,6 +39,8 @@ type history struct {
 
 	mu      sync.Mutex
 	pending []record
+	// unsigned are the events whose author is yet to be asked for.
+	unsigned []unsigned
 }
 
 // record stores one sample or event.
@@ -76,24 +78,29 @@ func (h *history) record(e *entry, before *Group, at time.Time) {
 	if h.store == nil || before == nil && e.latest == nil {
 		return
 	}
-	var records []record
 	known, sample := e.recorded.known, db.Sample{Group: e.link, Time: at, Size: sizeOf(e.latest)}
 	if e.recorded.take(sample) {
-		records = append(records, func(ctx context.Context, tx *db.Tx) error { return tx.AddSample(ctx, sample) })
+		h.queue(func(ctx context.Context, tx *db.Tx) error { return tx.AddSample(ctx, sample) })
 	}
 	for _, event := range eventsBetween(before, e.latest, known) {
 		event.Group = e.link
+		since := event.Time
 		if event.Time.IsZero() {
-			event.Time = at
+			event.Time, since = at, before.ReadAt
 		}
-		records = append(records, func(ctx context.Context, tx *db.Tx) error { return tx.AddGroupEvent(ctx, event) })
+		h.queue(func(ctx context.Context, tx *db.Tx) error { return tx.AddGroupEvent(ctx, event) })
+		if hasAuthor(event, e.latest) && at.Sub(event.Time) < incidentLife { // Google may forget an operation after an hour
+			h.mu.Lock()
+			h.unsigned = append(h.unsigned, unsigned{event, since})
+			h.mu.Unlock()
+		}
 	}
-	if len(records) == 0 {
-		return
-	}
+}
+
+func (h *history) queue(r record) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.pending = append(h.pending, records...)
+	h.pending = append(h.pending, r)
 	h.wake.send()
 }
 

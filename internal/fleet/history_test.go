@@ -2,6 +2,8 @@ package fleet_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,25 @@ import (
 	"drover/db"
 	"drover/internal/sandbox"
 )
+
+func TestHistoryNamesWhoChangedAGroupOutsideDrover(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, Age: 2 * time.Hour})
+		began := time.Now()
+		w.start()
+		pass(time.Minute)
+		answer := httptest.NewRecorder()
+		w.cloud.ServeHTTP(answer, httptest.NewRequest(http.MethodPost, "/compute/v1/"+web.String()+"/resize?size=2", nil))
+		calls := w.count("aggregated/operations", func() { pass(5 * time.Minute) })
+		w.resize("3") // leaves no operation
+		pass(5 * time.Minute)
+
+		events, err := w.store.GroupEvents(w.Context(), db.OneGroup(web), db.Period{From: began, To: time.Now()}, db.SizeEvent, 9)
+		if err != nil || len(events) != 2 || events[0].Actor != "" || !strings.HasSuffix(events[1].Actor, ".gserviceaccount.com") || calls != 1 {
+			w.Errorf("events %+v after %d calls and the answer %d: %v", events, calls, answer.Code, err)
+		}
+	})
+}
 
 func TestHistoryRecordsSizesServingAndPreemptions(t *testing.T) {
 	inWorld(t, func(w *world) {

@@ -43,8 +43,6 @@ type Report struct {
 // Entry is one thing that happened to a group.
 type Entry struct {
 	db.GroupEvent
-	// Actor is who did it through Drover, and is empty for what Drover only saw.
-	Actor string
 	// JobID is the job that the entry is about, or during which Drover saw it.
 	JobID string
 }
@@ -102,7 +100,7 @@ func seenEntries(events []db.GroupEvent, jobs []job.Job) []Entry {
 	for i, event := range events {
 		entries[i].GroupEvent = event
 		for _, j := range byGroup[event.Group] {
-			if !event.Time.Before(j.CreatedAt) && (j.EndedAt.IsZero() || event.Time.Before(j.EndedAt.Add(seenLate))) {
+			if event.Actor == "" && !event.Time.Before(j.CreatedAt) && (j.EndedAt.IsZero() || event.Time.Before(j.EndedAt.Add(seenLate))) {
 				entries[i].JobID = j.ID
 			}
 		}
@@ -131,8 +129,9 @@ func deedEntries(deeds []access.Entry) (entries []Entry) {
 		if deed.Deed == access.Sequencing { // its children have lines of their own
 			continue
 		}
-		event := db.GroupEvent{Group: deed.Key.Link(), Time: deed.Time, Kind: db.ChangeEvent, Level: levelOf(deed.Outcome), Message: describe(deed)}
-		entries = append(entries, Entry{GroupEvent: event, Actor: deed.Actor, JobID: deed.JobID})
+		event := db.GroupEvent{Group: deed.Key.Link(), Time: deed.Time, Kind: db.ChangeEvent, Level: levelOf(deed.Outcome),
+			Message: describe(deed), Actor: deed.Actor}
+		entries = append(entries, Entry{GroupEvent: event, JobID: deed.JobID})
 	}
 	return entries
 }

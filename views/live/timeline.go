@@ -29,9 +29,10 @@ func (v *Group) timeline() []moment {
 		switch {
 		case e.Kind == db.RepairEvent || e.Kind == db.PreemptionEvent:
 			incidents = append(incidents, m)
-		case e.Actor == "" && e.Message != fleet.Created:
+		case e.Message == fleet.Created: // the reading has that, however long ago it was
+		case e.Actor == "":
 			moments = append(moments, m)
-		case e.Actor != "" && e.JobID == "":
+		case e.JobID == "":
 			m.note = "by " + e.Actor
 			moments = append(moments, m)
 		}
