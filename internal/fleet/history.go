@@ -18,7 +18,7 @@ const (
 	HistoryLife = 30 * 24 * time.Hour
 	// sampleEvery is how often an unchanged size is confirmed. It must be well under db.SampleGap.
 	sampleEvery = 8 * time.Minute
-	// doubtGrace is how long a count of serving VMs may be in doubt, as it is after a start, before that is recorded.
+	// doubtGrace is how long a count of serving VMs may be in doubt before that is recorded.
 	doubtGrace = 2 * time.Minute
 	// historyBatch is how many records one transaction stores, so that a large fleet does not keep jobs from the database.
 	historyBatch = 200
@@ -62,8 +62,7 @@ func (r *recorded) take(s db.Sample) bool {
 	} else if r.doubtedAt.IsZero() {
 		r.doubtedAt = s.Time
 	}
-	first := r.last.Time.IsZero()
-	if s.Serving == db.Unknown && s.Time.Sub(r.doubtedAt) < doubtGrace && (first || s.Target == r.last.Target) {
+	if s.Serving == db.Unknown && s.Time.Sub(r.doubtedAt) < doubtGrace && s.Target == r.last.Target {
 		return false
 	}
 	if s.Size == r.last.Size && s.Time.Sub(r.last.Time) < sampleEvery {
