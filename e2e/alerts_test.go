@@ -36,6 +36,9 @@ func addLastNight(t *testing.T, server *webtest.Server) {
 }
 
 func TestAnAlertLeadsToASilenceAndToLastNight(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the watcher; make test-all runs it")
+	}
 	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{}, shop)
 	p.Visit("/alerts")
