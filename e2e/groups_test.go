@@ -199,3 +199,21 @@ func TestALargeGroupGetsBarsAndPages(t *testing.T) {
 		t.Errorf("the address is %s", p.Path())
 	}
 }
+
+func TestAGroupsPageNamesEachBalancerAndWhatItSays(t *testing.T) {
+	t.Parallel()
+	server, p := withGroups(t, sandbox.Options{}, sandbox.GroupSpec{Name: "checkout", Size: 2, Image: "app-broken"},
+		sandbox.GroupSpec{Name: "batch", Size: 3})
+	succeed(t, server.Cloud.AddBackendService("front", "checkout"))
+	succeed(t, server.Cloud.AddBackendService("spare", "checkout"))
+	succeed(t, server.Cloud.Inject(sandbox.SilentBalancer("spare")))
+	server.Restart() // so that the services are listed again
+	p.Visit("/groups/" + sandbox.Project + "/us-central1-a/checkout")
+	p.See("Passes no VM")
+	p.See("It reports nothing")
+	p.InspectVariant("group-outage")
+	p.Visit("/")
+	p.See("No VM serves")
+	p.See("of 3 running")
+	p.InspectVariant("fleet-outage")
+}

@@ -96,8 +96,7 @@ func (f *Fleet) askBalancers(ctx context.Context, group plan.Link, services []pl
 // read of the group can tell. That they fail every VM, or none, needs no such read, so a wide outage shows at once.
 func (f *Fleet) applyProbe(p *project, e *entry, said []health.Source) {
 	g := *e.latest
-	others := slices.DeleteFunc(slices.Clone(g.sources), isBalancer)
-	sources := append(others, said...)
+	sources := append(slices.DeleteFunc(slices.Clone(g.sources), isBalancer), said...)
 	if slices.EqualFunc(g.sources, sources, sameWord) {
 		return
 	}

@@ -137,7 +137,12 @@ func (g *Group) failures(since time.Time) []failure {
 			all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), time: gcp.Time(bulk.GetLastProgressCheck().GetTimestamp())})
 		}
 	}
+	return append(all, g.listedFailures(since, short)...)
+}
 
+// listedFailures gathers the current entries of Google's error list. short is set if the group lacks VMs.
+func (g *Group) listedFailures(since time.Time, short bool) []failure {
+	var all []failure
 	inUse := map[plan.Link]bool{}
 	for _, version := range g.Versions() {
 		inUse[version.Template] = true

@@ -73,11 +73,11 @@ func (f *Fleet) noteViewer() (wait time.Duration) {
 		if p.status.Err != nil || p.budget.held() {
 			continue
 		}
+		age := time.Since(p.status.ReadAt)
+		firstSurvey := p.surveyedAt.IsZero() && age < refreshWait // until it ends, every group is Unchecked
 		if p.status.ReadAt.IsZero() {
 			wait = firstWait
-		} else if time.Since(p.status.ReadAt) > 2*p.listPace(true) {
-			wait = max(wait, refreshWait)
-		} else if p.surveyedAt.IsZero() && time.Since(p.status.ReadAt) < refreshWait { // until then every group is Unchecked
+		} else if age > 2*p.listPace(true) || firstSurvey {
 			wait = max(wait, refreshWait)
 		}
 	}

@@ -233,20 +233,32 @@ func TestVMsAreCalledServingOnlyOnASourcesWord(t *testing.T) {
 	})
 }
 
-// outageAmong makes a fleet in which each group has a backend service of its own, fails some of the groups at once, and
-// returns how long the last of them takes to show. They are spread over the fleet, so one has only just been probed.
+// balance puts groups behind one backend service.
+func (w *world) balance(groups []*fleet.Group) {
+	name := "front-" + groups[0].Link.Name
+	var backends []string
+	for _, g := range groups {
+		backends = append(backends, fmt.Sprintf(`{"group": %q}`, g.Manager.GetInstanceGroup()))
+	}
+	w.must(w.cloud.Do(http.MethodPost, "global/healthChecks", `{"name": "`+name+`", "type": "HTTP", "httpHealthCheck": {"port": 80}}`))
+	w.must(w.cloud.Do(http.MethodPost, "global/backendServices",
+		fmt.Sprintf(`{"name": %q, "healthChecks": ["global/healthChecks/%[1]s"], "backends": [%s]}`, name, strings.Join(backends, ","))))
+}
+
+// outageAmong makes a fleet of balanced groups, fails some of them at once, and returns how long the last takes to
+// show. They are spread over the fleet, so one has only just been probed.
 func outageAmong(t *testing.T, groups, failing int, limit time.Duration) (took time.Duration, peak int) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, sandbox.Options{Groups: groups, VMs: 2}, nil)
-		var victims []string
-		for i := range groups {
-			name := fmt.Sprintf("group-%04d", i+1)
-			w.must(w.cloud.AddBackendService("front-"+name, name))
-			if i%2 == 1 && len(victims)*groups <= i*failing { // those with no autohealing, of which Google's lists tell nothing
-				victims = append(victims, name)
-			}
-		}
 		w.start()
+		all := w.LastOverview().Groups
+		for some := range slices.Chunk(all, 50) {
+			w.balance(some)
+		}
+		var victims []string
+		for i := 1; i < groups; i += groups / failing { // those with no autohealing, of which Google's lists tell nothing
+			victims = append(victims, fmt.Sprintf("group-%04d", i+1))
+		}
 		pass(limit)
 		w.within(limit, "the first round", func() bool {
 			return !slices.ContainsFunc(w.LastOverview().Groups, func(g *fleet.Group) bool { return g.Unchecked || g.Counts().Serving != 2 })

@@ -36,7 +36,7 @@ type Freshness struct {
 }
 
 // Afresh admits only a read that begins after the call. A caller waits for others only while many keep coming.
-var Afresh = Freshness{Gap: 250 * time.Millisecond, Burst: 8}
+var Afresh = Freshness{Gap: 500 * time.Millisecond, Burst: 8}
 
 // Get returns the result of a read that is fresh enough. An error reaches only those who were waiting for that read.
 func (l *Latest[T]) Get(ctx context.Context, fresh Freshness, read func(context.Context) (T, error)) (T, error) {

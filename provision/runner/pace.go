@@ -20,9 +20,9 @@ const (
 	widestGap = 2 * time.Second
 	// crowdedSoakGap is the interval of Google's default health check, whose verdict takes two probes to change.
 	crowdedSoakGap = 5 * time.Second
-	// longestSkip is how long a step in a crowd goes by the shared list alone. It is well short of the time after which
+	// longestSkip is how long a step in a crowd goes by the shared list alone. It is short of the time after which
 	// a rollout counts as unwatched.
-	longestSkip = 14 * time.Second
+	longestSkip = 17 * time.Second
 )
 
 // pollAfter is quick while news is likely, and slows down for what drags on.
@@ -42,8 +42,10 @@ func pollAfter(since time.Time) time.Duration {
 // onlyWaits is set if the step has nothing to do while the group makes, verifies or deletes VMs.
 func (w *work) untilLook(ctx context.Context, group plan.Link, onlyWaits bool) time.Duration {
 	last := w.Fleet.Following(group)
+	skipping, cancel := context.WithDeadline(ctx, last.LookedAt.Add(longestSkip))
+	defer cancel()
 	switch {
-	case last.Crowded && onlyWaits && time.Since(last.LookedAt) < longestSkip && w.Fleet.Occupied(ctx, group):
+	case last.Crowded && onlyWaits && skipping.Err() == nil && w.Fleet.Occupied(skipping, group):
 		return tick
 	case last.Changed:
 		return 0
