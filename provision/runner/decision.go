@@ -21,6 +21,8 @@ const (
 	// A call that has gone unanswered for callPatience is dropped, and the step decides afresh.
 	callPatience = 30 * time.Second
 	lookTimeout  = time.Minute
+	// restoringReuse is how old a reading may be for putting a group's own settings back.
+	restoringReuse = 5 * time.Second
 )
 
 // observe reads the step's group, all that judges its VMs, and its autoscaler if one is named. A source of health that
@@ -31,7 +33,7 @@ func (w *work) observe(ctx context.Context, autoscaler plan.Link) (view rollout.
 	guard := w.Guard()
 	view.Began = time.Now()
 	if w.Rollout != nil && w.Rollout.Phase == job.Restoring { // it takes no VM, so the look that led to it will do
-		view.Began = view.Began.Add(-tick)
+		view.Began = view.Began.Add(-restoringReuse)
 	}
 	if view.Live, err = w.Fleet.Follow(ctx, guard.Group, view.Began, w.heedsErrors()); err != nil {
 		return view, err

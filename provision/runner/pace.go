@@ -80,7 +80,11 @@ func nextSoakLook(r *job.Rollout, last fleet.Following) time.Time {
 		gap = crowdedSoakGap
 	}
 	gap = min(gap, r.Soak/4)
-	next, end := last.LookedAt.Add(gap), stage.SoakFrom.Add(r.Soak)
+	from := last.LookedAt
+	if !from.IsZero() && from.Before(stage.SoakFrom) { // the look that began the soak
+		from = stage.SoakFrom
+	}
+	next, end := from.Add(gap), stage.SoakFrom.Add(r.Soak)
 	if end.Before(next.Add(gap / 4)) { // two looks so close together are no better than one
 		return end
 	}
