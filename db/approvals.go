@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"drover/internal/access"
@@ -33,6 +35,8 @@ type Approval struct {
 	Person    string         `json:"person"`
 	CreatedAt time.Time      `json:"createdAt"`
 	Items     []ApprovalItem `json:"items"`
+	// NoDomain is set if the person does not belong to the domain of their address.
+	NoDomain bool `json:"noDomain,omitempty"`
 
 	// Decider is empty for a request that lapsed.
 	Decider   string    `json:"decider,omitempty"`
@@ -51,6 +55,25 @@ type ApprovalItem struct {
 	// Fields and Steps name what changes and how, for the record.
 	Fields []string `json:"fields,omitempty"`
 	Steps  []string `json:"steps,omitempty"`
+	// Images are those that the plan was resolved to, and Size and Serving count the group's VMs. They tell what has changed
+	// once the token no longer fits.
+	Images  []string `json:"images,omitempty"`
+	Size    int      `json:"size,omitempty"`
+	Serving int      `json:"serving,omitempty"`
+}
+
+// Asker returns the person who answers for the request.
+func (a *Approval) Asker() access.Person {
+	person := access.Person{Name: a.Person}
+	if !a.NoDomain {
+		_, person.Domain, _ = strings.Cut(a.Person, "@")
+	}
+	return person
+}
+
+// Concerns reports whether the request would change what a key names.
+func (a *Approval) Concerns(key plan.Key) bool {
+	return slices.ContainsFunc(a.Items, func(item ApprovalItem) bool { return item.Key == key })
 }
 
 // Title names what was asked for.

@@ -33,9 +33,10 @@ func (tx *Tx) Grant(ctx context.Context, g access.Grant) error {
 		g.Subject, g.Project, g.Role)
 }
 
-// DeleteGrant takes a subject's grant in a project away.
-func (tx *Tx) DeleteGrant(ctx context.Context, subject, project string) error {
-	return tx.change(ctx, `delete from grants where subject = $1 and project = $2`, subject, project)
+// DeleteGrant takes a subject's grant in a project away, and returns its role.
+func (tx *Tx) DeleteGrant(ctx context.Context, subject, project string) (access.Role, error) {
+	grant, err := one(ctx, tx.reads, scanGrant, `delete from grants where subject = $1 and project = $2 returning subject, project, role`, subject, project)
+	return grant.Role, err
 }
 
 func scanPerson(rows *sql.Rows) (p access.Person, err error) {

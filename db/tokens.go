@@ -21,6 +21,14 @@ type Token struct {
 // Expired reports whether the token's time is over.
 func (t Token) Expired() bool { return !t.ExpiresAt.IsZero() && !time.Now().Before(t.ExpiresAt) }
 
+// ActorName is how the token appears in jobs and the audit log.
+func (t Token) ActorName() string { return "token:" + t.Name }
+
+// Actor returns the actor that the token is, which may never do more than its maker.
+func (t Token) Actor(maker access.Actor) access.Actor {
+	return access.Actor{Name: t.ActorName(), Person: t.Maker, Roles: access.Roles{t.Project: t.Role}.Within(maker.Roles)}
+}
+
 const selectTokens = `select id, name, project, role, person, domain, created_at, expires_at, used_at from tokens `
 
 func scanToken(rows *sql.Rows) (t Token, err error) {

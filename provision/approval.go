@@ -1,20 +1,19 @@
 package provision
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"drover/db"
 	"drover/internal/access"
-	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/approval"
 	"drover/provision/request"
 )
 
@@ -36,6 +35,12 @@ func (s *Service) Approvals(ctx context.Context, actor access.Actor) ([]db.Appro
 // PendingApprovals lists the requests that wait, newest first.
 func (s *Service) PendingApprovals(ctx context.Context, actor access.Actor) ([]db.Approval, error) {
 	return s.store.PendingApprovals(ctx, actor.Roles.Scope(access.Viewer))
+}
+
+// PendingFor lists the requests that wait to change what a key names, newest first.
+func (s *Service) PendingFor(ctx context.Context, actor access.Actor, key plan.Key) ([]db.Approval, error) {
+	pending, err := s.PendingApprovals(ctx, actor)
+	return slices.DeleteFunc(pending, func(a db.Approval) bool { return !a.Concerns(key) }), err
 }
 
 // Guarded lists the actor's projects in which changes wait for a second person.
@@ -73,62 +78,6 @@ func (s *Service) approvalFor(ctx context.Context, actor access.Actor, role acce
 	return a, order, nil
 }
 
-// Review draws the previews of a pending request anew, for whoever is to decide it. If they are no longer those that
-// were asked for, the request lapses. One that is not pending has no previews.
-func (s *Service) Review(ctx context.Context, actor access.Actor, id string) (*db.Approval, []*job.Preview, error) {
-	a, order, err := s.approvalFor(ctx, actor, access.Operator, id)
-	if err != nil || a.State != db.Pending {
-		return a, nil, err
-	}
-	p, err := s.prepare(ctx, actor, order.Request)
-	if _, refused := errors.AsType[*request.Refusal](err); refused || gcp.ClassOf(err) == gcp.NotFound {
-		return s.letLapse(ctx, actor, id, err.Error())
-	}
-	if err != nil {
-		return a, nil, err
-	}
-	items := itemsOf(p, order.Consent)
-	if slices.EqualFunc(a.Items, items, readsTheSame) {
-		a.Items = items
-		err = s.store.Write(ctx, func(tx *db.Tx) error { return tx.SavePending(ctx, a) })
-	}
-	if !sameItems(a.Items, items) {
-		return s.letLapse(ctx, actor, id, "The plan or the cloud has changed since the preview was drawn.")
-	}
-	if p.Children != nil {
-		return a, p.Preview.Children, err
-	}
-	return a, []*job.Preview{p.Preview}, err
-}
-
-// Recheck is Review for a page that is open, and changes nothing: a request must not lapse because a tab was left open
-// while the cloud moved for a moment. It is refused as stale while the request would not do what it says.
-func (s *Service) Recheck(ctx context.Context, actor access.Actor, id string) (*db.Approval, []*job.Preview, error) {
-	a, order, err := s.approvalFor(ctx, actor, access.Operator, id)
-	if err != nil || a.State != db.Pending {
-		return a, nil, err
-	}
-	p, err := s.prepare(ctx, actor, order.Request)
-	if err != nil {
-		return a, nil, err
-	}
-	if items := itemsOf(p, order.Consent); !sameItems(a.Items, items) && !slices.EqualFunc(a.Items, items, readsTheSame) {
-		return a, nil, request.Refuse(request.Stale, "The plan or the cloud has changed since this was asked for. While that is so, approving starts nothing.")
-	}
-	if p.Children != nil {
-		return a, p.Preview.Children, nil
-	}
-	return a, []*job.Preview{p.Preview}, nil
-}
-
-func (s *Service) letLapse(ctx context.Context, actor access.Actor, id, why string) (*db.Approval, []*job.Preview, error) {
-	a, err := s.close(ctx, verdict{id: id, state: db.Lapsed, reason: why})
-	if request.Refused(err, request.Conflict) { // it changed because somebody has just approved it
-		a, err = s.Approval(ctx, actor, id)
-	}
-	return a, nil, err
-}
-
 // Approve starts the jobs of a request that somebody else has made, if its previews still hold.
 func (s *Service) Approve(ctx context.Context, actor access.Actor, id string) (*db.Approval, error) {
 	a, _, err := s.approvalFor(ctx, actor, access.Operator, id)
@@ -140,7 +89,7 @@ func (s *Service) Approve(ctx context.Context, actor access.Actor, id string) (*
 	case actor.Person.Name == a.Person:
 		return nil, access.Deny("You asked for this yourself, or a token of yours did. It needs a second person.")
 	}
-	return s.letThrough(ctx, actor, verdict{id: id, state: db.Approved, by: actor.Name})
+	return s.letThrough(ctx, actor, approval.Verdict{ID: id, State: db.Approved, By: actor.Name})
 }
 
 // Bypass is an admin's Approve, of their own request too. It needs a reason, which is audited and announced.
@@ -152,7 +101,7 @@ func (s *Service) Bypass(ctx context.Context, actor access.Actor, id, reason str
 	if reason == "" || utf8.RuneCountInString(reason) > maxReason {
 		return nil, request.Refuse(request.Invalid, "Say why this cannot wait for a second person, in at most %d characters.", maxReason)
 	}
-	return s.letThrough(ctx, actor, verdict{id: id, state: db.Bypassed, by: actor.Name, reason: reason})
+	return s.letThrough(ctx, actor, approval.Verdict{ID: id, State: db.Bypassed, By: actor.Name, Reason: reason})
 }
 
 // Reject closes a request with nothing done. For the person who made it, that is withdrawing it.
@@ -161,82 +110,49 @@ func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason str
 	if err != nil {
 		return nil, err
 	}
-	v := verdict{id: id, state: db.Rejected, by: actor.Name, reason: strings.TrimSpace(reason)}
-	if utf8.RuneCountInString(v.reason) > maxReason {
+	v := approval.Verdict{ID: id, State: db.Rejected, By: actor.Name, Reason: strings.TrimSpace(reason)}
+	if utf8.RuneCountInString(v.Reason) > maxReason {
 		return nil, request.Refuse(request.Invalid, "A reason has at most %d characters.", maxReason)
 	}
 	if actor.Person.Name == a.Person {
-		v.state = db.Withdrawn
+		v.State = db.Withdrawn
 	}
 	return s.close(ctx, v)
 }
 
-// letThrough submits a request under a verdict, in the name of whoever made it and with the roles of who decides.
-func (s *Service) letThrough(ctx context.Context, actor access.Actor, v verdict) (*db.Approval, error) {
-	if _, _, err := s.Review(ctx, actor, v.id); err != nil {
+// letThrough submits a request under a verdict, as whoever made it.
+func (s *Service) letThrough(ctx context.Context, actor access.Actor, v approval.Verdict) (*db.Approval, error) {
+	if _, _, err := s.Review(ctx, actor, v.ID); err != nil {
 		return nil, err
 	}
-	a, order, err := s.approvalFor(ctx, actor, access.Operator, v.id)
+	a, order, err := s.approvalFor(ctx, actor, access.Operator, v.ID)
 	if err != nil {
 		return nil, err
 	}
 	if a.State != db.Pending {
-		return nil, decided(a)
+		return nil, approval.Decided(a)
 	}
-	if _, err := s.submit(ctx, access.Actor{Name: a.Actor, Roles: actor.Roles}, order, &v); err != nil {
+	author, _, err := approval.Author(ctx, s.store, a) // had they lost the right, the request would have lapsed
+	if err != nil {
 		return nil, err
 	}
-	return s.Approval(ctx, actor, v.id)
-}
-
-func decided(a *db.Approval) error {
-	if a.State == db.Lapsed {
-		return request.Refuse(request.Conflict, "The request has lapsed, and nothing was done. %s", a.Reason)
+	if _, err := s.submit(ctx, author, order, &v); err != nil {
+		return nil, err
 	}
-	return request.Refuse(request.Conflict, "%s has %s this request already.", a.Decider, a.State)
+	return s.Approval(ctx, actor, v.ID)
 }
 
-// verdict is the end of a request. by is empty if it lapses.
-type verdict struct {
-	id         string
-	state      db.ApprovalState
-	by, reason string
-}
-
-func (s *Service) close(ctx context.Context, v verdict) (a *db.Approval, err error) {
+func (s *Service) close(ctx context.Context, v approval.Verdict) (a *db.Approval, err error) {
 	err = s.store.Write(ctx, func(tx *db.Tx) error {
-		a, err = v.record(ctx, tx)
+		a, err = v.Record(ctx, tx)
 		return err
 	})
 	return a, err
 }
 
-// record decides a request, which can happen only once.
-func (v verdict) record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
-	a, _, err := tx.Approval(ctx, v.id)
-	if err != nil {
-		return nil, err
-	}
-	if a.State != db.Pending {
-		return nil, decided(a)
-	}
-	a.State, a.Decider, a.DecidedAt, a.Reason = v.state, v.by, time.Now(), v.reason
-	for _, item := range a.Items {
-		k, detail := item.Key, strings.TrimSpace(fmt.Sprintf("%s, asked for by %s. %s", item.Title, a.Actor, v.reason))
-		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.by, a.Actor), Deed: access.Approving, Outcome: string(v.state), Key: k, Revision: item.Revision, Detail: detail})
-		if err == nil && v.state == db.Bypassed {
-			err = tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s bypassed approval in %s: %s", v.by, k.Project, detail), "/approvals/"+a.ID)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return a, tx.SaveApproval(ctx, a)
-}
-
-// carryOut uses up an approval and starts its jobs in one transaction, if the proposal is exactly what was approved.
-func (v verdict) carryOut(ctx context.Context, tx *jobTx, actor access.Actor, order request.Order, p *request.Proposal) (Result, error) {
-	a, err := v.record(ctx, tx.Tx)
+// carryOutApproved uses up an approval and starts its jobs in one transaction, if the proposal is exactly what was approved.
+func (tx *jobTx) carryOutApproved(ctx context.Context, v approval.Verdict, actor access.Actor, order request.Order, p *request.Proposal) (Result, error) {
+	a, err := v.Record(ctx, tx.Tx)
 	if err != nil {
 		return Result{}, err
 	}
@@ -247,9 +163,9 @@ func (v verdict) carryOut(ctx context.Context, tx *jobTx, actor access.Actor, or
 	if err != nil {
 		return Result{}, err
 	}
-	word := fmt.Sprintf("Approved by %s.", v.by)
-	if v.state == db.Bypassed {
-		word = fmt.Sprintf("%s bypassed approval: %s", v.by, strings.Join(strings.FieldsFunc(v.reason, func(c rune) bool { return c <= ' ' }), " "))
+	word := fmt.Sprintf("Approved by %s.", v.By)
+	if v.State == db.Bypassed {
+		word = fmt.Sprintf("%s bypassed approval: %s", v.By, strings.Join(strings.FieldsFunc(v.Reason, func(c rune) bool { return c <= ' ' }), " "))
 	}
 	for _, j := range tx.added {
 		err = errors.Join(err, tx.AddEvent(ctx, j.ID, job.Info, word))

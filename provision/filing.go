@@ -10,6 +10,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
+	"drover/provision/approval"
 	"drover/provision/request"
 )
 
@@ -31,6 +32,14 @@ func itemsOf(p *request.Proposal, consent request.Consent) (items []db.ApprovalI
 		for _, step := range preview.Steps {
 			item.Steps = append(item.Steps, step.Title)
 		}
+		if preview.Plan != nil {
+			for _, image := range slices.DeleteFunc(preview.Plan.Images(), plan.Link.IsZero) {
+				item.Images = append(item.Images, image.Name)
+			}
+		}
+		if preview.Impact != nil {
+			item.Size, item.Serving = preview.Impact.Size, preview.Impact.Serving
+		}
 		items = append(items, item)
 	}
 	return items
@@ -48,21 +57,30 @@ func readsTheSame(stored, fresh db.ApprovalItem) bool {
 		stored.Unproven == fresh.Unproven && slices.Equal(stored.Fields, fresh.Fields) && slices.Equal(stored.Steps, fresh.Steps)
 }
 
-// fileIfGuarded files an order for approval if it would change the cloud in a project that asks for that, or returns nil.
-func fileIfGuarded(ctx context.Context, tx *db.Tx, actor access.Actor, order request.Order, p *request.Proposal) (*db.Approval, error) {
+// policies is the store, or a transaction.
+type policies interface {
+	Policy(ctx context.Context, project string) (access.Policy, error)
+}
+
+// needsApproval reports whether a proposal would change the cloud in a project that asks for a second person.
+func needsApproval(ctx context.Context, from policies, p *request.Proposal) (bool, error) {
 	for _, part := range p.Parts() {
 		if len(part.Preview.Steps) == 0 || part.Joined != nil || part.NeedsNoApproval {
 			continue
 		}
-		policy, err := tx.Policy(ctx, part.Preview.Key.Project)
-		if err != nil {
-			return nil, err
-		}
-		if policy.Approval {
-			return file(ctx, tx, &db.Approval{Actor: actor.Name, Person: actor.Person.Name, Items: itemsOf(p, order.Consent)}, order)
+		if policy, err := from.Policy(ctx, part.Preview.Key.Project); err != nil || policy.Approval {
+			return policy.Approval, err
 		}
 	}
-	return nil, nil
+	return false, nil
+}
+
+// fileIfGuarded files an order if it needs approval, or returns nil.
+func fileIfGuarded(ctx context.Context, tx *db.Tx, actor access.Actor, order request.Order, p *request.Proposal) (*db.Approval, error) {
+	if needs, err := needsApproval(ctx, tx, p); !needs {
+		return nil, err
+	}
+	return file(ctx, tx, &db.Approval{Actor: actor.Name, Person: actor.Person.Name, NoDomain: actor.Person.Domain == "", Items: itemsOf(p, order.Consent)}, order)
 }
 
 // file stores a request for approval, unless the same actor has asked for the very same already.
@@ -97,8 +115,8 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 func lapse(ctx context.Context, tx *db.Tx, key plan.Key, why string) error {
 	pending, err := tx.PendingApprovals(ctx, access.Scope{All: true})
 	for i := 0; i < len(pending) && err == nil; i++ {
-		if slices.ContainsFunc(pending[i].Items, func(item db.ApprovalItem) bool { return item.Key == key }) {
-			_, err = verdict{id: pending[i].ID, state: db.Lapsed, reason: why}.record(ctx, tx)
+		if pending[i].Concerns(key) {
+			_, err = approval.Verdict{ID: pending[i].ID, State: db.Lapsed, Reason: why}.Record(ctx, tx)
 		}
 	}
 	return err

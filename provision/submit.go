@@ -15,6 +15,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision/approval"
 	"drover/provision/request"
 )
 
@@ -24,7 +25,8 @@ func (s *Service) Preview(ctx context.Context, actor access.Actor, r request.Req
 	if err != nil {
 		return nil, err
 	}
-	return p.Preview, nil
+	p.Preview.NeedsApproval, err = needsApproval(ctx, s.store, p)
+	return p.Preview, err
 }
 
 // prepare gives each preview its token. One with errors has no steps.
@@ -72,7 +74,7 @@ func (s *Service) Submit(ctx context.Context, actor access.Actor, r request.Requ
 
 // submit starts again whenever something else has changed the plan meanwhile. approved is the verdict that lets the
 // order through, or nil.
-func (s *Service) submit(ctx context.Context, actor access.Actor, order request.Order, approved *verdict) (Result, error) {
+func (s *Service) submit(ctx context.Context, actor access.Actor, order request.Order, approved *approval.Verdict) (Result, error) {
 	const tries = 4
 	for range tries {
 		p, err := s.prepare(ctx, actor, order.Request)
@@ -90,7 +92,7 @@ func (s *Service) submit(ctx context.Context, actor access.Actor, order request.
 	return Result{}, request.Refuse(request.Conflict, "Others keep changing this plan. Try again.")
 }
 
-func (s *Service) commit(ctx context.Context, actor access.Actor, order request.Order, p *request.Proposal, approved *verdict) (result Result, err error) {
+func (s *Service) commit(ctx context.Context, actor access.Actor, order request.Order, p *request.Proposal, approved *approval.Verdict) (result Result, err error) {
 	for i, part := range p.Parts() {
 		if refusal := checkConsent(part, order.Consent.Part(i)); refusal != nil {
 			return result, cmp.Or(p.Check(ctx, s.store), error(refusal)) // it stands only if its basis does
@@ -105,7 +107,7 @@ func (s *Service) commit(ctx context.Context, actor access.Actor, order request.
 			return err
 		}
 		if approved != nil {
-			result, err = approved.carryOut(ctx, tx, actor, order, p)
+			result, err = tx.carryOutApproved(ctx, *approved, actor, order, p)
 			return err
 		}
 		if filed, err = fileIfGuarded(ctx, tx.Tx, actor, order, p); filed == nil && err == nil {

@@ -36,6 +36,15 @@ func (a Actor) IsAnywhere(role Role) bool {
 	return false
 }
 
+// AsGranter returns the actor with the roles that count for giving and removing roles. An admin of all projects may do that
+// even in one where they are blocked, or a project could be left with nobody to undo a block.
+func (a Actor) AsGranter() Actor {
+	if a.Is(Admin, Everywhere) {
+		a.Roles = Roles{Everywhere: Admin}
+	}
+	return a
+}
+
 // Among returns those of the projects in which the actor has at least a role.
 func (a Actor) Among(role Role, projects []string) []string {
 	return slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return !a.Is(role, project) })

@@ -42,6 +42,12 @@ const (
 	Refused = "refused"
 )
 
+// The actors of the lines for which nobody who is known answers: a request that lapses, and a sign-in that proves nothing.
+const (
+	Drover   = "drover"
+	Stranger = "unknown"
+)
+
 // Entry is a line of the audit log. It never holds a secret.
 type Entry struct {
 	ID      string

@@ -25,3 +25,23 @@ func (p Policy) Allows(email string) bool {
 		return matches
 	})
 }
+
+// Edited returns the policy with the changes that somebody has made to an earlier one, which they had seen. Whatever they
+// left alone stays as it is now.
+func (p Policy) Edited(seen, edited Policy) Policy {
+	if edited.Approval != seen.Approval {
+		p.Approval = edited.Approval
+	}
+	if edited.LimitAccounts != seen.LimitAccounts {
+		p.LimitAccounts = edited.LimitAccounts
+	}
+	p.Accounts = slices.DeleteFunc(slices.Clone(p.Accounts), func(account string) bool {
+		return slices.Contains(seen.Accounts, account) && !slices.Contains(edited.Accounts, account)
+	})
+	for _, account := range edited.Accounts {
+		if !slices.Contains(seen.Accounts, account) && !slices.Contains(p.Accounts, account) {
+			p.Accounts = append(p.Accounts, account)
+		}
+	}
+	return p
+}

@@ -95,6 +95,25 @@ type Grant struct {
 // IsDomain reports whether the grant is for everyone in a domain.
 func (g Grant) IsDomain() bool { return strings.HasPrefix(g.Subject, "@") }
 
+// Holder returns the person whom the grant is for. For a domain, that is a member with no grant of their own.
+func (g Grant) Holder() Person {
+	_, domain, _ := strings.Cut(g.Subject, "@")
+	return Person{Name: g.Subject, Domain: domain}
+}
+
+// OverriddenBy returns the one among some grants that gives the holder another role in the grant's project, if any does.
+func (g Grant) OverriddenBy(grants []Grant) (Grant, bool) {
+	holder := g.Holder()
+	role := holder.Actor(grants).Roles.In(g.Project)
+	for _, other := range grants {
+		applies := slices.Contains(holder.Subjects(), other.Subject) && (other.Project == g.Project || other.Project == Everywhere)
+		if applies && other.Role == role && role != g.Role {
+			return other, true
+		}
+	}
+	return Grant{}, false
+}
+
 // Actor returns the person with the roles that some grants give them: in each project the highest, unless they are
 // blocked there.
 func (p Person) Actor(grants []Grant) Actor {

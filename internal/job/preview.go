@@ -18,13 +18,14 @@ type Preview struct {
 	// Plan is what the job would put in place, resolved against Facts.
 	Plan  *plan.Plan
 	Facts *plan.Facts
-	// Before is the revision last applied, or nil, and After is Plan. Both have the cloud's values where those have drifted.
+	// Before is the revision last applied, or nil, and After is Plan. Both have the cloud's values where those have drifted,
+	// and the VM settings of a template that they name. They are for pricing, and a resize has them too.
 	Before, After *plan.Plan
 
 	// Findings hold the plan's faults and whatever else stands in the way. With an error among them there are no steps.
 	Findings plan.Findings
 	Derived  []plan.Derivation
-	// Changes compares the plan with what was last applied.
+	// Changes compares the plan with what was last applied, and a field that is restored with the cloud.
 	Changes []plan.Change
 	// Drift lists the fields that differ in the cloud, and that the job leaves so. Behind says which VMs it leaves on
 	// another version.
@@ -41,6 +42,8 @@ type Preview struct {
 	// Keeps names what a destruction leaves behind.
 	Keeps []string
 
+	// NeedsApproval is set if submitting it files a request for a second person, and starts nothing.
+	NeedsApproval bool
 	// Running is how many VMs the plan's group has now.
 	Running int
 	// Adoption is set when something live can become a plan.

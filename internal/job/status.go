@@ -32,6 +32,9 @@ type PlanStatus struct {
 	Unfinished bool
 }
 
+// Unread reports whether the cloud could not be read. Detail then says why.
+func (s PlanStatus) Unread() bool { return s.State == Unconfirmed && s.Detail != "" }
+
 // Difference is a field that has drifted, with the plan's value as Old and the cloud's as New.
 type Difference struct {
 	plan.Change

@@ -28,6 +28,8 @@ type Step struct {
 	Needs []int `json:"needs,omitempty"`
 	// Loses names the data disks and stateful addresses that the step deletes or stops protecting.
 	Loses []string `json:"loses,omitempty"`
+	// Keeps names what the job leaves behind, for its outcome.
+	Keeps []string `json:"keeps,omitempty"`
 	// Optional marks tidying up, whose failure does not fail the job.
 	Optional bool `json:"optional,omitempty"`
 	// Stops marks a step that takes a running VM down, which the user must allow.

@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Severity says whether a finding stops a plan from being applied.
 type Severity string
@@ -26,10 +29,19 @@ type Finding struct {
 
 // String gives the finding on one line, less its fix and source.
 func (f Finding) String() string {
-	if f.Field == "" {
+	if f.Path() == "" {
 		return f.Message
 	}
 	return f.Field + ": " + f.Message
+}
+
+// Path returns the finding's field if that is a place in a plan. The field of a finding about an action is the name of a
+// parameter, which only a program has a use for.
+func (f Finding) Path() string {
+	if strings.HasPrefix(f.Rule, "action.") && !strings.Contains(f.Field, ".") {
+		return ""
+	}
+	return f.Field
 }
 
 // Fix is a change that removes a finding.

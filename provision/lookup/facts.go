@@ -3,6 +3,7 @@ package lookup
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"sync"
 	"time"
@@ -34,6 +35,26 @@ func (c *Cache) Facts(ctx context.Context, stated *plan.Plan, pins map[plan.Link
 	g.cluster()
 	g.all.Wait()
 	return facts
+}
+
+// WithImages returns a copy of some facts, which may be nil, that also knows the images of the resolved plans given.
+func (c *Cache) WithImages(ctx context.Context, facts *plan.Facts, resolved ...*plan.Plan) *plan.Facts {
+	with := *cmp.Or(facts, &plan.Facts{})
+	with.Images = maps.Clone(with.Images)
+	for _, p := range resolved {
+		g := &gathering{Cache: c, ctx: ctx, plan: p, facts: &with}
+		g.images()
+		g.all.Wait()
+	}
+	return &with
+}
+
+// Template looks an instance template up.
+func (c *Cache) Template(ctx context.Context, link plan.Link) plan.Answer[*computepb.InstanceTemplate] {
+	if !askable(link, plan.Templates) {
+		return plan.Answer[*computepb.InstanceTemplate]{}
+	}
+	return answer(byLink(ctx, c, link, keepProject, c.cloud.Template))
 }
 
 // segment matches what can stand in a URL as one name. The checks refuse anything else, so it is not worth asking for.
@@ -176,7 +197,7 @@ func (g *gathering) group() {
 	}
 	if link := plan.LinkOf(g.plan.Group.GetInstanceTemplate()); askable(link, plan.Templates) {
 		g.all.Go(func() {
-			g.facts.Template = answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Template))
+			g.facts.Template = g.Template(g.ctx, link)
 			g.networks(g.facts.Template.Value.GetProperties())
 		})
 	}

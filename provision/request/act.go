@@ -58,10 +58,14 @@ func (a Act) preview(ctx context.Context, env *Env, actor access.Actor) (*job.Pr
 		return nil, err
 	}
 	preview, err := k.Act(ctx, env.Reader, resource, in, a.Action)
-	if err == nil && owner != nil {
+	if err != nil {
+		return nil, err
+	}
+	if owner != nil {
 		preview.PlanID = owner.ID
 	}
-	return preview, err
+	env.addImages(ctx, preview)
+	return preview, nil
 }
 
 // sameAction finds the job that a first click started.

@@ -47,10 +47,7 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	}
 	preview.Title = cmp.Or(preview.Title, "Apply "+c.revision.Stated.Name)
 	preview.Plan, preview.Facts, preview.Derived = c.revision.Resolved, c.facts, c.derived
-	if c.applied != nil {
-		preview.Before, preview.Changes = cmp.Or(preview.Before, c.applied.Resolved), plan.Diff(c.applied.Resolved, preview.Plan)
-	}
-	preview.After = cmp.Or(preview.After, preview.Plan)
+	e.describeChange(ctx, actor, c, preview)
 	p := c.proposal(preview)
 	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
 	p.Later = func() Request {

@@ -30,6 +30,8 @@ func (d Destroy) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 	p.Preview.Title, p.Preview.PlanID = "Destroy "+key.Kind.Noun()+" "+key.Name, d.PlanID
 	if len(p.Preview.Steps) == 0 {
 		p.Store = func(ctx context.Context, tx *db.Tx) error { return tx.SetApplied(ctx, d.PlanID, 0) }
+	} else {
+		p.Preview.Steps[0].Keeps = p.Preview.Keeps
 	}
 	return p, nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // Settle says what to do about fields that have drifted. One that it does not name stays as it is. Its preview's changes
-// are those to the plan, and its steps those in the cloud.
+// are those to the plan, and then those to the cloud.
 type Settle struct {
 	Link plan.Link
 	// Keep writes the cloud's values into a new revision. Restore sends the plan's values to the cloud.
@@ -62,6 +62,9 @@ func (s Settle) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pro
 	}
 	if steps := p.Preview.Steps; len(steps) == 1 && steps[0].Await != nil { // nothing is sent, so there is nothing to wait for
 		p.Preview.Steps = nil
+	}
+	for _, restored := range drift.In(s.Restore) {
+		p.Preview.Changes = append(p.Preview.Changes, plan.Change{Field: restored.Field, Old: restored.New, New: restored.Old})
 	}
 	if len(s.Restore) == 0 {
 		title = "Keep the changes to "

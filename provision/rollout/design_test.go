@@ -29,6 +29,7 @@ func TestDesign(t *testing.T) {
 		"no surge":            {group: groupOf(old, eight), stated: &policy{MaxSurge: fixed(0), MaxUnavailable: fixed(3)}, want: "0 3 REPLACE 5 [{1 7} {2 6} {8 2}]"},
 		"never all at once":   {group: groupOf(old, "oo"), stated: &policy{MaxSurge: fixed(0), MaxUnavailable: fixed(9)}, want: "0 1 REPLACE 1 [{1 1} {2 1}]"},
 		"stateful":            {group: stateful(groupOf(old, "ooo")), stated: &policy{MaxUnavailable: fixed(3)}, want: "0 1 REPLACE 2 [{1 2} {2 2} {3 2}]"},
+		"stateful, one down":  {group: stateful(groupOf(old, "oOo")), want: "0 1 REPLACE 2 [{1 2} {2 2} {3 2}]"},
 		"drained":             {group: groupOf(old, "oo"), drain: "drain", want: "0 1 REPLACE 1 [{1 1} {2 1}]"},
 		"drained and alone":   {group: groupOf(old, "o"), drain: "drain", want: "1 0 REPLACE 1 [{1 1}]"},
 		"the least it allows": {group: groupOf(old, "oo"), stated: &policy{MinimalAction: new("REFRESH")}, want: "0 1 RESTART 1 [{1 1} {2 1}]"},

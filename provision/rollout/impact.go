@@ -31,14 +31,23 @@ func (d *designer) impact() *job.Impact {
 
 	// A batch is out of service while it moves, and a step's VMs are if they fail after they have served. The old VMs that
 	// a step's last additions are to replace stay until it has passed.
-	impact.FewestIfWell = max(0, r.Serving-min(r.Batch, impact.Moves))
+	impact.FewestIfWell = max(0, r.Serving-min(r.Batch, len(where(d.off(r.To), fleet.VM.Serving))))
+	// A stateful group repairs a member that is down before it takes one that serves.
+	allButOne := min(r.Serving, d.size-1)
+	if r.Stateful {
+		impact.FewestIfWell = max(impact.FewestIfWell, allButOne)
+	}
 	before, already := 0, len(d.on(r.To))
 	for _, stage := range r.Stages {
 		out := max(stage.VMs-before, min(r.Batch, stage.VMs))
 		if added := stage.VMs - max(before, already); r.Surge > 0 && added > 0 {
 			out -= (added-1)%r.Surge + 1
 		}
-		impact.Stages, before = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: max(0, r.Serving-out)}), stage.VMs
+		fewest := max(0, r.Serving-out)
+		if r.Stateful && out == 1 && stage.VMs > already {
+			fewest = max(fewest, allButOne)
+		}
+		impact.Stages, before = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: fewest}), stage.VMs
 	}
 	return impact
 }

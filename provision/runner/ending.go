@@ -65,6 +65,11 @@ func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
 	if s.job.Kind == job.Destroy {
 		outcome = "Destroyed."
 	}
+	for _, step := range s.job.Steps {
+		if len(step.Keeps) > 0 {
+			outcome = sentence(outcome) + " Google goes on billing for the disks and addresses that are kept. What is kept: " + strings.Join(step.Keeps, "; ") + "."
+		}
+	}
 	if err := s.markInPlace(ctx, tx); err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func PatchStep(link plan.Link, older, newer proto.Message) (job.Step, bool) {
 		patch["name"], _ = json.Marshal(link.Name)
 	}
 	return job.Step{
-		Title: "Change " + link.Label(), Reason: "The plan changed its " + changed + ".",
+		Title: "Change " + link.Label(), Reason: "It gets the plan's " + changed + ".",
 		Call: &job.Call{Verb: job.Patch, Target: link, Body: patch.JSON(), Records: Records(older, newer)},
 	}, true
 }

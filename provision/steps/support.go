@@ -114,7 +114,7 @@ func (b *Builder) ensureAccount() int {
 	var held accountBody
 	if b.Owns(link) && json.Unmarshal(b.Ledger.Find(link).Applied, &held) == nil && held != body {
 		request := accountBody{ServiceAccount: body.ServiceAccount, UpdateMask: "displayName"}
-		b.Add(job.Step{Title: "Change " + link.Label(), Reason: "The plan changed its displayName.",
+		b.Add(job.Step{Title: "Change " + link.Label(), Reason: "It gets the plan's displayName.",
 			Call: &job.Call{Verb: job.Patch, Target: link, Body: Marshal(request), Records: Marshal(body)}})
 	}
 	return 0

@@ -23,3 +23,10 @@ func (t *Team) NoteRefusal(ctx context.Context, actor access.Actor, request stri
 		return tx.Audit(ctx, entry(actor, access.Requesting, access.Refused, "", request[:min(len(request), longest)]))
 	})
 }
+
+// NoteFailedSignIn audits a try to get in by somebody who has not proved who they are.
+func (t *Team) NoteFailedSignIn(ctx context.Context, detail string) error {
+	return t.store.Write(ctx, func(tx *db.Tx) error {
+		return tx.Audit(ctx, access.Entry{Actor: access.Stranger, Deed: access.SigningIn, Outcome: access.Refused, Detail: detail})
+	})
+}

@@ -28,6 +28,12 @@ func (t *Team) Policy(ctx context.Context, actor access.Actor, project string) (
 
 // SetPolicy replaces a project's policy. It holds for the changes asked for from now on.
 func (t *Team) SetPolicy(ctx context.Context, actor access.Actor, project string, policy access.Policy) (access.Policy, error) {
+	return t.EditPolicy(ctx, actor, project, nil, policy)
+}
+
+// EditPolicy stores only how a policy differs from the one that its editor had seen, so that it undoes nothing that
+// another admin has saved meanwhile. With none seen, it is SetPolicy.
+func (t *Team) EditPolicy(ctx context.Context, actor access.Actor, project string, seen *access.Policy, policy access.Policy) (access.Policy, error) {
 	if err := actor.Need(access.Admin, project); err != nil {
 		return policy, err
 	}
@@ -48,12 +54,20 @@ func (t *Team) SetPolicy(ctx context.Context, actor access.Actor, project string
 		}
 	}
 	policy.Accounts = accounts
-	return policy, t.store.Write(ctx, func(tx *db.Tx) error {
+	err := t.store.Write(ctx, func(tx *db.Tx) error {
+		if seen != nil {
+			current, err := tx.Policy(ctx, project)
+			if err != nil {
+				return err
+			}
+			policy = current.Edited(*seen, policy)
+		}
 		if err := tx.SetPolicy(ctx, project, policy); err != nil {
 			return err
 		}
 		return tx.Audit(ctx, entry(actor, access.Governing, access.Done, project, describe(policy)))
 	})
+	return policy, err
 }
 
 func describe(policy access.Policy) string {

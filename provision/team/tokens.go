@@ -12,6 +12,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
+	"drover/provision/approval"
 )
 
 const (
@@ -79,7 +80,7 @@ func (t *Team) NewToken(ctx context.Context, actor access.Actor, request TokenRe
 	return token, secret, err
 }
 
-// RevokeToken ends a token.
+// RevokeToken ends a token, and the requests for approval that it has made.
 func (t *Team) RevokeToken(ctx context.Context, actor access.Actor, id string) error {
 	return t.store.Write(ctx, func(tx *db.Tx) error {
 		token, err := tx.Token(ctx, id)
@@ -89,7 +90,10 @@ func (t *Team) RevokeToken(ctx context.Context, actor access.Actor, id string) e
 		if err := actor.Need(access.Admin, token.Project); err != nil {
 			return err
 		}
-		return revoke(ctx, tx, actor, token)
+		if err := revoke(ctx, tx, actor, token); err != nil {
+			return err
+		}
+		return approval.LapseOrphans(ctx, tx)
 	})
 }
 
@@ -116,5 +120,5 @@ func (t *Team) ByToken(ctx context.Context, secret string) (access.Actor, error)
 			slog.WarnContext(ctx, "a token's use was not recorded", "token", token.Name, "error", err)
 		}
 	}
-	return access.Actor{Name: "token:" + token.Name, Person: token.Maker, Roles: access.Roles{token.Project: token.Role}.Within(maker.Roles)}, nil
+	return token.Actor(maker), nil
 }

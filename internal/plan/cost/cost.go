@@ -22,6 +22,8 @@ type Item struct {
 	// Price is for a month: of each VM, or of the whole plan if Shared.
 	Price  Price
 	Shared bool
+	// disk names the disk whose capacity the item is, if it is one.
+	disk string
 }
 
 // Bill is the estimate of one plan.
@@ -121,7 +123,7 @@ func (e *estimator) disk(name string, disk *computepb.Disk, shared bool) []Item 
 	case len(disk.GetReplicaZones()) > 0:
 		item = "regional-" + diskType
 	}
-	items := []Item{{Label: name + ", " + diskType, Shared: shared}}
+	items := []Item{{Label: name + ", " + diskType, Shared: shared, disk: name}}
 	if size > 0 {
 		items[0].Label = fmt.Sprintf("%s, %d GB %s", name, size, diskType)
 		items[0].Price = e.rates.onDemand().of("disk", item).times(float64(size) * copies)
@@ -211,8 +213,8 @@ func (b Bill) Note() string {
 // Difference says what a change does to the monthly total: "+$12.00 a month", a range of the same, "no change" or
 // "unknown".
 func Difference(older, newer Bill) string {
-	oldLeast, oldMost := older.Total()
-	newLeast, newMost := newer.Total()
+	oldLeast, oldMost := older.lessUnpricedIn(newer).Total()
+	newLeast, newMost := newer.lessUnpricedIn(older).Total()
 	if !oldLeast.Known || !newLeast.Known {
 		return Price{}.String()
 	}
@@ -228,6 +230,14 @@ func Difference(older, newer Bill) string {
 		text += ", apart from items of unknown price"
 	}
 	return text
+}
+
+// lessUnpricedIn leaves out the disks whose price another bill does not know, which would pass for added or removed.
+func (b Bill) lessUnpricedIn(other Bill) Bill {
+	b.Items = slices.DeleteFunc(slices.Clone(b.Items), func(item Item) bool {
+		return item.disk != "" && slices.ContainsFunc(other.Items, func(twin Item) bool { return twin.disk == item.disk && !twin.Price.Known })
+	})
+	return b
 }
 
 func signed(usd float64) string {

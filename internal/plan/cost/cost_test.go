@@ -98,3 +98,10 @@ func TestDifference(t *testing.T) {
 		}
 	}
 }
+
+func TestADiskWhoseSizeIsUnknownOnOneSideMakesNoDifference(t *testing.T) {
+	unsized := bill(t, "instance.disks[0].initializeParams={diskType: pd-balanced, sourceImage: projects/p/global/images/deleted}")
+	if got := cost.Difference(unsized, bill(t)); got != "no change, apart from items of unknown price" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"drover/internal/plan"
 	"drover/provision/kind"
 	"drover/provision/rollout"
+	"drover/provision/steps"
 )
 
 // mostNamed is how many VMs Google takes in one request.
@@ -82,6 +83,20 @@ func (b *builder) setBounds(action kind.Action) {
 	}
 }
 
+// resized returns as much of a plan as it takes to price the group with the size or the bounds that an action gives.
+func (b *builder) resized(action kind.Action) *plan.Plan {
+	or := func(asked *int, now int32) *int32 { return new(int32(*cmp.Or(asked, new(int(now))))) }
+	p := steps.PlanFor(b.Plan.Key())
+	p.Instance = steps.StatedForm(b.current())
+	p.Group = &computepb.InstanceGroupManager{TargetSize: or(action.Size, b.Group.Manager.GetTargetSize())}
+	if policy := b.Autoscaler.GetAutoscalingPolicy(); scaled(policy) {
+		p.Autoscaling = &computepb.AutoscalingPolicy{
+			MinNumReplicas: or(action.Min, policy.GetMinNumReplicas()), MaxNumReplicas: or(action.Max, policy.GetMaxNumReplicas()),
+		}
+	}
+	return p
+}
+
 func (b *builder) noteDrift(link plan.Link) {
 	if b.Ledger.Find(link) != nil {
 		b.Warn("action.plan-unchanged", "", "The plan stays as it is, and applying it will not undo this. The difference shows as drift, which you can keep with one click.")
@@ -138,7 +153,8 @@ func (b *builder) actOnVMs(action kind.Action) {
 	if action.Verb == job.DeleteVMs {
 		step, _ = b.removal(rollout.RemovalRequest{Verb: job.DeleteInstances, VMs: vms})
 		b.Title, step.Loses = "Delete "+what, b.lostWith(vms)
-		b.Keeps = b.describe(vms, func(held holding) bool { return !held.perishes })
+		b.Keeps = b.leftBy(vms)
+		b.Impact.Lost, step.Keeps = b.localDisks(vms), b.Keeps
 		step.Reason = fmt.Sprintf("Google deletes %s, and lowers the target size from %d to %d.", listed(names), target, max(0, target-len(vms)))
 		if scaled(b.Autoscaler.GetAutoscalingPolicy()) {
 			step.Reason += " The autoscaler may raise it again."

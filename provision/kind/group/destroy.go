@@ -29,7 +29,7 @@ func (b *builder) removeGroup(line job.Resource, last int) int {
 		return b.Remove(line, last)
 	}
 	b.refuseGroupInUse()
-	b.Keeps = b.describe(b.Group.VMs, func(held holding) bool { return !held.perishes })
+	b.Keeps = b.leftBy(b.Group.VMs)
 	counts := b.Group.Counts()
 	going := fmt.Sprintf("%s deleted, of which %d serve now.", plan.Count(len(b.Group.VMs), "VM"), counts.Serving)
 	if b.Plan.Rollout.DrainHook != "" && counts.Target > 0 {
@@ -41,6 +41,9 @@ func (b *builder) removeGroup(line job.Resource, last int) int {
 	} else if len(b.Group.VMs) > 0 {
 		b.Impact = &job.Impact{Summary: going, Disruption: job.Deleted, Size: counts.Target, Serving: counts.Serving, Moves: len(b.Group.VMs)}
 	}
+	if b.Impact != nil {
+		b.Impact.Lost = b.localDisks(b.Group.VMs)
+	}
 	last = b.Remove(line, last)
 	b.Steps[last-1].Loses = b.lostWith(b.Group.VMs)
 	return last
@@ -48,10 +51,10 @@ func (b *builder) removeGroup(line job.Resource, last int) int {
 
 func (b *builder) refuseGroupInUse() {
 	for _, backend := range b.backends() {
-		b.Refuse("destroy.in-use", "name",
+		b.Refuse("destroy.in-use", "",
 			"Backend service %s sends traffic to this group, so Google will not delete it. Remove the group from that service first.", backend.GetName())
 	}
 	if link := plan.LinkOf(b.Autoscaler.GetSelfLink()); b.Autoscaler != nil && !b.Owns(link) {
-		b.Refuse("destroy.in-use", "name", "The group has %s, which this plan did not make. Delete that first.", link.Label())
+		b.Refuse("destroy.in-use", "", "The group has %s, which this plan did not make. Delete that first.", link.Label())
 	}
 }

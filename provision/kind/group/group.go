@@ -103,7 +103,11 @@ func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in
 		return nil, &gcp.Error{Class: gcp.NotFound, Message: "The group " + in.Plan.Name + " has just been deleted."}
 	}
 	b.act(action)
-	return b.Preview(), nil
+	preview := b.Preview()
+	if action.Verb == job.ResizeGroup && len(preview.Steps) > 0 {
+		preview.Before, preview.After = b.resized(kind.Action{}), b.resized(action)
+	}
+	return preview, nil
 }
 
 // Overrides implements kind.Kind.

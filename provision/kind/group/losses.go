@@ -70,6 +70,47 @@ func (b *builder) lostWith(vms []fleet.VM) []string {
 	return b.describe(vms, func(held holding) bool { return held.perishes })
 }
 
+// leftBy names the disks and stateful addresses that outlive the VMs given.
+func (b *builder) leftBy(vms []fleet.VM) []string {
+	lines := b.describe(vms, func(held holding) bool { return !held.perishes })
+	var names []string
+	for _, vm := range vms {
+		if slices.ContainsFunc(b.statelessDisks(vm), func(disk *computepb.AttachedDisk) bool { return disk.GetBoot() && !disk.GetAutoDelete() }) {
+			names = append(names, "that of "+vm.Link.Name)
+		}
+	}
+	if len(names) > 0 {
+		lines = append(lines, "Boot disk: "+listed(slices.Sorted(slices.Values(names))))
+	}
+	return lines
+}
+
+// localDisks names the kinds of disk that are no data disks, and that are deleted with the VMs given.
+func (b *builder) localDisks(vms []fleet.VM) []string {
+	var kinds []string
+	for _, vm := range vms {
+		for _, disk := range b.statelessDisks(vm) {
+			if disk.GetType() == "SCRATCH" {
+				kinds = append(kinds, "Its local SSDs, with all that is on them")
+			} else if disk.GetBoot() && disk.GetAutoDelete() {
+				kinds = append(kinds, "Its boot disk, with all that is on it")
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+}
+
+// statelessDisks returns the disks that a VM's template makes for it, and that no stateful rule covers.
+func (b *builder) statelessDisks(vm fleet.VM) (disks []*computepb.AttachedDisk) {
+	for i, disk := range b.Templates[plan.LinkOf(vm.GetVersion().GetInstanceTemplate())].GetDisks() {
+		name := plan.DeviceName(disk.GetDeviceName(), i)
+		if disk.GetSource() == "" && vm.GetPreservedStateFromPolicy().GetDisks()[name] == nil && vm.GetPreservedStateFromConfig().GetDisks()[name] == nil {
+			disks = append(disks, disk)
+		}
+	}
+	return disks
+}
+
 // unprotected names what a new stateful policy protects less than the old.
 func (b *builder) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
 	was, is := rules(older), rules(newer)

@@ -57,7 +57,7 @@ func (c *change) setNamedPorts(ports []*computepb.NamedPort) {
 		return job.Call{Verb: job.SetNamedPorts, Target: c.Link, Records: steps.Records(from, to),
 			Body: plan.Canonical(&computepb.InstanceGroupsSetNamedPortsRequest{NamedPorts: ports})}
 	}
-	c.Then(job.Step{Title: "Set the named ports of " + c.Link.Label(), Reason: "The plan changed them.", Call: new(call(sent, c.Held, next)),
+	c.Then(job.Step{Title: "Set the named ports of " + c.Link.Label(), Reason: "The plan has others.", Call: new(call(sent, c.Held, next)),
 		Undo: &job.Undo{Title: "Put the named ports of " + c.Link.Label() + " back", Call: call(c.live.NamedPorts, next, c.Held)}})
 	c.Held, c.live.NamedPorts = next, sent
 }

@@ -60,7 +60,7 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 	}
 	for _, line := range in.Ledger.In(plan.NodePools) {
 		last = b.Remove(line, last)
-		b.Steps[last-1].Reason += " GKE drains its nodes first."
+		b.Steps[last-1].Reason += " GKE drains its nodes first, and then deletes them with their boot disks and local SSDs."
 	}
 	b.DestroySupport(last)
 	return b.Preview(), nil

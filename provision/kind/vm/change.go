@@ -111,7 +111,7 @@ func (e *vmEdit) setProtection() {
 	if e.Want.GetDeletionProtection() {
 		title = "Turn on the deletion protection of "
 	}
-	e.Change(job.Step{Title: title + e.Link.Label(), Reason: "The plan changed it.",
+	e.Change(job.Step{Title: title + e.Link.Label(), Reason: "The plan has another value.",
 		Call: &job.Call{Verb: job.SetDeletionProtection, Params: job.Params{DeletionProtection: e.Want.GetDeletionProtection()}}}, "deletionProtection")
 }
 
@@ -262,7 +262,7 @@ func (e *vmEdit) setAutoDelete(disk plan.Link, on bool) {
 	step := job.Step{Title: "Have " + disk.Label() + " outlive the VM", Reason: "It stays when the VM is deleted.",
 		Call: &job.Call{Verb: job.SetDiskAutoDelete, Disk: disk, Params: job.Params{AutoDelete: on}}}
 	if on {
-		step.Title, step.Reason = "Have "+disk.Label()+" deleted with the VM", "The plan changed its autoDelete."
+		step.Title, step.Reason = "Have "+disk.Label()+" deleted with the VM", "The plan has another value for its autoDelete."
 		step.Loses = []string{"Disk " + disk.Name + ", once the VM is deleted"}
 	}
 	next := proto.CloneOf(e.Held)

@@ -1,0 +1,121 @@
+// Package approval ends requests for approval, for the use cases about changes and for those about people alike. Each
+// ending is audited, and all but an approval are announced, in the transaction that stores it.
+package approval
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"drover/db"
+	"drover/internal/access"
+	"drover/provision/request"
+)
+
+// Verdict is the end of a request. By is empty if it lapses.
+type Verdict struct {
+	ID         string
+	State      db.ApprovalState
+	By, Reason string
+}
+
+// Record decides a request, which can happen only once.
+func (v Verdict) Record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
+	a, _, err := tx.Approval(ctx, v.ID)
+	if err != nil {
+		return nil, err
+	}
+	if a.State != db.Pending {
+		return nil, Decided(a)
+	}
+	a.State, a.Decider, a.DecidedAt, a.Reason = v.State, v.By, time.Now(), v.Reason
+	for _, item := range a.Items {
+		k, detail := item.Key, strings.TrimSpace(fmt.Sprintf("%s, asked for by %s. %s", item.Title, a.Actor, v.Reason))
+		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.By, access.Drover), Deed: access.Approving, Outcome: string(v.State), Key: k, Revision: item.Revision, Detail: detail})
+		if news := v.news(); err == nil && news != "" {
+			err = tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s in %s: %s", news, k.Project, detail), "/approvals/"+a.ID)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return a, tx.SaveApproval(ctx, a)
+}
+
+// news begins the verdict's message. An approval has none, since its job is announced.
+func (v Verdict) news() string {
+	switch v.State {
+	case db.Bypassed:
+		return v.By + " bypassed approval"
+	case db.Rejected:
+		return v.By + " rejected a request"
+	case db.Withdrawn:
+		return v.By + " withdrew a request"
+	case db.Lapsed:
+		return "A request has lapsed"
+	default:
+		return ""
+	}
+}
+
+// Decided is the refusal of a verdict on a request that has one.
+func Decided(a *db.Approval) error {
+	if a.State == db.Lapsed {
+		return request.Refuse(request.Conflict, "The request has lapsed, and nothing was done. %s", a.Reason)
+	}
+	return request.Refuse(request.Conflict, "%s has %s this request already.", a.Decider, a.State)
+}
+
+// people is the store, or a transaction.
+type people interface {
+	Actor(context.Context, access.Person) (access.Actor, error)
+	Tokens(context.Context) ([]db.Token, error)
+}
+
+// Author returns whoever made a request, with the roles that they have now. If they could no longer make it, gone says why.
+func Author(ctx context.Context, from people, a *db.Approval) (author access.Actor, gone string, err error) {
+	author, err = from.Actor(ctx, a.Asker())
+	if err != nil {
+		return author, "", err
+	}
+	if a.Need(author, access.Operator) != nil {
+		return author, a.Person + ", who answers for it, is no longer an operator there.", nil
+	}
+	if a.Actor == a.Person {
+		return author, "", nil
+	}
+	tokens, err := from.Tokens(ctx)
+	if err != nil {
+		return author, "", err
+	}
+	i := slices.IndexFunc(tokens, func(token db.Token) bool { return token.ActorName() == a.Actor && !token.CreatedAt.After(a.CreatedAt) })
+	switch {
+	case i < 0:
+		return author, "The token that asked for it has been revoked.", nil
+	case tokens[i].Expired():
+		return author, "The token that asked for it has expired.", nil
+	default:
+		return tokens[i].Actor(author), "", nil
+	}
+}
+
+// LapseOrphans closes the pending requests whose authors could no longer make them.
+func LapseOrphans(ctx context.Context, tx *db.Tx) error {
+	pending, err := tx.PendingApprovals(ctx, access.Scope{All: true})
+	if err != nil {
+		return err
+	}
+	for _, a := range pending {
+		_, gone, err := Author(ctx, tx, &a)
+		if gone != "" {
+			_, err = Verdict{ID: a.ID, State: db.Lapsed, Reason: gone}.Record(ctx, tx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
