@@ -213,6 +213,7 @@ var cloudPages = map[string]func(*testing.T, *webtest.Server) []cloudPage{
 		s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
 		approval := s.Post(shopPage+"/resize?size=7", nil).Path
 		return []cloudPage{
+			{"plan", views.PlanURL(id), "In place"}, {"revision", views.PlanURL(id) + "/revisions/1", "In place"},
 			{"approval", approval, "Drover will"},
 			{"rollout", views.RolloutURL(views.Pick{PlanID: id}), "What happens to the VMs"}, {"destroy", views.PlanURL(id) + "/destroy", "Delete group web"},
 			{"plan-choices", views.PlanURL(id) + "/templates", "Preview"}, {"review", views.DraftURL(draft.ID) + "/review", "Drover will"},

@@ -34,4 +34,9 @@ func TestSignInByFormAndByLink(t *testing.T) {
 	if address := browser.Eval[string](page, "location.href"); address != s.URL+"/plans" {
 		t.Errorf("the address bar shows %s", address)
 	}
+
+	// Pasted into the sign-in page, the link changes only what follows the "#".
+	page.Click("Sign out")
+	browser.Eval[string](page, `location.href = "/sign-in#token=`+webtest.Token+`"`)
+	page.See("Sign out")
 }

@@ -95,6 +95,10 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 	page.Click("Make the token")
 	page.See("Copy the token deploy now")
 	page.Inspect("admin-tokens")
+	page.Click("Revoke deploy")
+	page.InspectVariant("admin-revoke")
+	page.Click("Revoke the token")
+	page.See("No tokens yet")
 
 	page.Click("Policies")
 	page.Click("Require a second person")
@@ -119,6 +123,8 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 
 	page.Visit("/rollouts/new?plan=" + planID)
 	signInAs(page, "first@example.com")
+	page.See("This will wait for approval")
+	page.InspectVariant("rollout-guarded")
 	page.Click("Create group")
 	page.See("Waiting for a second person")
 	page.InspectVariant("approval-own")
@@ -131,9 +137,11 @@ func TestAnAdminSetsUpATeamWhoseChangesNeedTwo(t *testing.T) {
 	page.Inspect("approval")
 	page.Click("Approve and start")
 	page.See("first@example.com", "VMs running and healthy: 2 of 2")
-	page.Click("Sign out")
 
+	// The owner's link works in a browser that is signed in as somebody else.
+	page.Allow("status of 403")
 	page.Visit("/sign-in?next=/admin/audit#token=" + webtest.Token)
+	page.See("Export as JSON lines")
 	page.Inspect("admin-audit")
 	page.Fill("Who", "second@example.com")
 	page.Click("Filter")

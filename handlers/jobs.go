@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// vmsShownFor is how long after its end a job's page still draws the VMs. Later they tell of other jobs.
+	// vmsShownFor is how long after its end a job's page still draws the VMs, unless another job has come.
 	vmsShownFor = 2 * time.Minute
 	// briefHistory is how many revisions stand beside a job.
 	briefHistory = 4
@@ -179,7 +179,7 @@ func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
 
 // groupStatus returns the latest reading of a job's group with its VMs, or none.
 func (p *Pages) groupStatus(r *http.Request, j *job.Job) fleet.GroupStatus {
-	if !j.Key.Kind.Info().Rolls || (j.State.Ended() && time.Since(j.EndedAt) > vmsShownFor) {
+	if !j.Key.Kind.Info().Rolls || j.State.Ended() && p.overtaken(r, j) {
 		return fleet.GroupStatus{}
 	}
 	seen := p.fleet.GroupStatus(r.Context(), j.Key.Group())
@@ -191,6 +191,15 @@ func (p *Pages) groupStatus(r *http.Request, j *job.Job) fleet.GroupStatus {
 	default:
 		return fleet.GroupStatus{Err: seen.Err}
 	}
+}
+
+// overtaken reports whether the VMs of an ended job's group may no longer be as the job left them.
+func (p *Pages) overtaken(r *http.Request, j *job.Job) bool {
+	if time.Since(j.EndedAt) > vmsShownFor {
+		return true
+	}
+	latest, _ := p.service.Jobs(r.Context(), Actor(r), db.JobFilter{Key: j.Key, NotWaiting: true, Limit: 1}) // without it, none are drawn
+	return len(latest) == 0 || latest[0].ID != j.ID
 }
 
 func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {

@@ -138,6 +138,14 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	view := views.PlanView{PlanRow: rows[0]}
+	if saved.Applied > 0 || saved.Owns {
+		if r, err = withStatus(r, view.Status); err != nil {
+			return err
+		}
+	}
+	if view.Awaiting, err = p.service.PendingFor(r.Context(), Actor(r), saved.Key); err != nil {
+		return err
+	}
 	if err := p.addPast(r, &view); err != nil {
 		return err
 	}
@@ -199,6 +207,11 @@ func (p *Pages) showRevision(w http.ResponseWriter, r *http.Request) error {
 	status, err := p.service.PlanStatus(r.Context(), Actor(r), *saved, revision.Number != saved.Applied)
 	if err != nil {
 		return err
+	}
+	if revision.Number == saved.Applied {
+		if r, err = withStatus(r, status); err != nil {
+			return err
+		}
 	}
 	history, err := p.history(r, saved, status, revision.Number, 1)
 	if err != nil {

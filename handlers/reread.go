@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"drover/internal/gcp"
+	"drover/internal/job"
 	"drover/provision/lookup"
 	"drover/views"
 )
@@ -40,6 +41,15 @@ func WithReading(r *http.Request, reading *views.Reading) *http.Request {
 	reading.BeganAt, reading.Posted = time.Now(), r.Method == http.MethodPost
 	frame.Reading = reading
 	return r.WithContext(views.WithFrame(ctx, frame))
+}
+
+// withStatus is WithReading for a page that shows a plan's state, and that opens even if Google could not be asked. One
+// that is open already then gets an error, so that it keeps the state that it has and warns of its age.
+func withStatus(r *http.Request, status job.PlanStatus) (*http.Request, error) {
+	if status.Unread() && IsReread(r) {
+		return r, NewFailure(http.StatusBadGateway, "google-"+string(gcp.Unreachable), "The plan's state cannot be read", status.Detail)
+	}
+	return WithReading(r, &views.Reading{Failed: status.Unread()}), nil
 }
 
 // Promptly runs a read of Google, which it gives up on if a person would otherwise wait long. It never cuts a POST short.

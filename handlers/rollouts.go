@@ -90,6 +90,11 @@ func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int
 		}
 		view.Items = append(view.Items, item)
 	}
+	if slices.ContainsFunc(view.Items, func(item views.RolloutItem) bool { return item.Preview.NeedsApproval }) {
+		for _, item := range view.Items { // they are filed as one request
+			item.Preview.NeedsApproval = true
+		}
+	}
 	plans, err := p.service.Plans(r.Context(), Actor(r))
 	if err != nil {
 		return err

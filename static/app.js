@@ -125,16 +125,40 @@
     document.head.append(script);
   };
 
+  // A form that was drawn into the page later has no key of its own. The page's makes it act once.
+  on("submit", ({ target }) => { if (target.elements.once) target.elements.once.value = document.body.dataset.formKey; });
+
+  // A button carries out the preview beside it. It is off while that is not the preview of what has been typed.
+  const holdOutdatedButtons = () => {
+    const typed = [...document.querySelectorAll("[data-previews] input")];
+    for (const button of typed.length ? document.querySelectorAll("main form[method=post] button") : []) {
+      const previewed = new URL(button.form.action).searchParams;
+      button.disabled = typed.some(({ name, value }) => previewed.get(name) !== value);
+    }
+  };
+  on("input", holdOutdatedButtons);
+  on("htmx:after:swap", holdOutdatedButtons);
+  addEventListener("pageshow", holdOutdatedButtons);
+
+  // A sign-in link carries the token after "#", which browsers never send, so that no log or proxy sees it. Pasted into
+  // the sign-in page, it loads nothing. In a browser that is signed in, it arrives at another page.
+  const followSignInLink = () => {
+    const token = new URLSearchParams(location.hash.slice(1)).get("token");
+    if (!token) return;
+    const here = location.pathname + location.search;
+    history.replaceState(null, "", here);
+    if (!document.querySelector("#sign-in, form[action='/sign-out']")) return;
+    const form = Object.assign(document.createElement("form"), { method: "post", action: "/sign-in", hidden: true });
+    for (const [name, value] of Object.entries({ token, next: byId("sign-in")?.elements.next.value ?? here })) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name, value }));
+    }
+    document.body.appendChild(form).submit();
+  };
+  addEventListener("hashchange", followSignInLink);
+
   on("DOMContentLoaded", () => {
     ensureHtmx();
     logs().forEach(toEnd);
-    // A sign-in link carries the token after "#", which browsers never send, so that no log or proxy sees it.
-    const token = new URLSearchParams(location.hash.slice(1)).get("token");
-    if (!token) return;
-    history.replaceState(null, "", location.pathname + location.search);
-    const form = byId("sign-in");
-    if (!form) return;
-    form.elements.token.value = token;
-    form.submit();
+    followSignInLink();
   });
 })();

@@ -74,7 +74,7 @@
 
   // Hidden fields tie a form to what was shown, so they change only at a person's word. Else a click could consent to
   // steps that nobody has read.
-  const ties = (within) => all("form[method=post] input[type=hidden]", page(within)).map(({ name, value }) => `${name}=${value}`);
+  const ties = (within) => all("form[method=post] input[type=hidden]:not([name=once])", page(within)).map(({ name, value }) => `${name}=${value}`);
 
   // seen is the last answer. It is null while the page holds the reply to a form, which stays until the cloud changes.
   let seen = byId("reading")?.matches("[data-posted]") ? null : "";

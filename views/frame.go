@@ -20,6 +20,8 @@ type Frame struct {
 	// Guarded are the projects in which changes need approval, and Awaiting counts the requests that wait.
 	Guarded  []string
 	Awaiting int
+	// FormKey is new for each page that a browser loads. It is empty for what is drawn into a page later.
+	FormKey string
 	// Reading is set for a page that the browser reads again by itself.
 	Reading *Reading
 }

@@ -222,3 +222,9 @@ func (v JobView) leadsOn() bool {
 	destroyed := v.Kind == job.Destroy && v.State == job.Succeeded
 	return v.Key.Kind != "" && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
 }
+
+// leftDrift reports whether all that a job of the revision in place has left undone is drift, as after a failed restore.
+// A retry would leave that alone.
+func (v JobView) leftDrift() bool {
+	return v.Revision == v.History.Plan.Applied && v.History.Status.State == job.Drifted
+}

@@ -45,8 +45,8 @@ func planState(status job.PlanStatus) (Tone, string) {
 	case job.Changing:
 		return Idle, "Last applied"
 	case job.Unconfirmed:
-		if status.Detail != "" {
-			return Idle, "Applied, not checked"
+		if status.Unread() {
+			return Unknown, "Applied, not checked"
 		}
 		return OK, "Applied"
 	default:
@@ -200,6 +200,8 @@ type PlanView struct {
 	// Jobs are the plan's latest.
 	Jobs   []job.Job
 	Ledger job.Ledger
+	// Awaiting are the requests for approval that would change it.
+	Awaiting []db.Approval
 	// Template is the current link of a plan of kind template, and Behind counts the groups that use an older one.
 	Template plan.Link
 	Behind   int

@@ -2,11 +2,14 @@ package views
 
 import (
 	"encoding/json"
+	"fmt"
+	"strconv"
 	"strings"
 
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/internal/plan/cost"
 )
 
 const unprovenHint = "Nothing reports this group's health. Unless you tick this, the rollout pauses after the first VM for you to look."
@@ -80,3 +83,20 @@ func NothingToDestroy(p *job.Preview) bool { return len(p.Steps) == 0 && !p.Find
 
 // differs reports whether the cloud would still differ from the plan after the job.
 func differs(p *job.Preview) bool { return len(p.Drift) > 0 || p.Behind != "" }
+
+func countOf(bill cost.Bill) string {
+	if bill.Least == bill.Most {
+		return strconv.Itoa(bill.Most)
+	}
+	return fmt.Sprintf("%d to %d", bill.Least, bill.Most)
+}
+
+// bootImage returns the image that a plan's VMs start from, or "".
+func bootImage(p *plan.Plan) string {
+	for _, disk := range p.Instance.GetDisks() {
+		if disk.GetBoot() {
+			return disk.GetInitializeParams().GetSourceImage()
+		}
+	}
+	return p.NodePool.GetConfig().GetImageType()
+}

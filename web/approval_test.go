@@ -69,17 +69,23 @@ func (p pair) audit(query string) (lines []string, entries []api.AuditEntry) {
 	return lines, entries
 }
 
+// listen starts a webhook, and returns its address and the texts that it is sent.
+func listen(t *testing.T) (address string, heard <-chan string) {
+	texts := make(chan string, 10)
+	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var message struct{ Text string }
+		_ = json.NewDecoder(r.Body).Decode(&message) // which leaves it empty, and fails the test
+		texts <- message.Text
+	}))
+	t.Cleanup(slack.Close)
+	return slack.URL, texts
+}
+
 func TestApprovalStartsTheChangeOnceAndIsAuditedAndAnnounced(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
-	heard := make(chan string, 10)
-	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var message struct{ Text string }
-		_ = json.NewDecoder(r.Body).Decode(&message) // which leaves it empty, and fails the test below
-		heard <- message.Text
-	}))
-	defer slack.Close()
-	if _, err := p.Team.SetWebhook(t.Context(), access.Owner, team.WebhookRequest{Project: access.Everywhere, URL: slack.URL}); err != nil {
+	address, heard := listen(t)
+	if _, err := p.Team.SetWebhook(t.Context(), access.Owner, team.WebhookRequest{Project: access.Everywhere, URL: address}); err != nil {
 		t.Fatal(err)
 	}
 
@@ -130,7 +136,7 @@ func TestRequestLapsesWithItsRevisionOrItsPreview(t *testing.T) {
 
 	request = p.ask(p.asker, "/api/v1/rollouts", newest)
 	check(t, p.Cloud.Do(http.MethodPost, "zones/us-central1-a/instanceGroupManagers/web/resize?size=5", ""))
-	want(t, p.second.Post(request+"/approve", ""), http.StatusConflict, "has lapsed")
+	want(t, p.second.Post(request+"/approve", ""), http.StatusConflict, "has lapsed", "has gone from 2 to 5")
 	want(t, p.asker.Get(request), http.StatusOK, `"state":"lapsed"`)
 	p.wantJobs(1)
 }

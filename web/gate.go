@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/go-chi/chi/v5/middleware"
 	"github.com/gorilla/sessions"
+	"golang.org/x/time/rate"
 
 	"drover/handlers"
 	"drover/internal/access"
@@ -23,6 +25,9 @@ import (
 
 // recheckEvery is how long a stream may outlive its reader's session, token or roles.
 const recheckEvery = 5 * time.Second
+
+// failuresAudited is how many failed sign-ins in a row are audited. After them it is one a minute.
+const failuresAudited = 20
 
 // gate decides who a request is from: the holder of the owner's token, of a named token, or of a session.
 type gate struct {
@@ -35,10 +40,13 @@ type gate struct {
 	token   []byte
 	cookies *sessions.CookieStore
 	cookie  string
+	// failedSignIns and failedBearers keep strangers from filling the audit log, and a script from hiding a person's guesses.
+	failedSignIns, failedBearers *rate.Limiter
 }
 
 func newGate(config Config, secret string, people *team.Team) *gate {
 	g := &gate{team: people, open: config.Open, secret: secret}
+	g.failedSignIns, g.failedBearers = rate.NewLimiter(rate.Every(time.Minute), failuresAudited), rate.NewLimiter(rate.Every(time.Minute), failuresAudited)
 	if config.OpenID.ClientID != "" {
 		g.provider = &provider{OpenID: config.OpenID, base: config.BaseURL}
 	}
@@ -116,6 +124,9 @@ func (g *gate) require(next http.Handler) http.Handler {
 			return
 		}
 		if actor.Name == "" {
+			if presented.bearer {
+				g.auditFailure(r, g.failedBearers, "A request came with a token that is wrong, expired or revoked.")
+			}
 			turnAway(w, r)
 			return
 		}
@@ -164,6 +175,17 @@ func (g *gate) auditing(next http.Handler) http.Handler {
 			slog.WarnContext(r.Context(), "a refusal was not audited", "error", err)
 		}
 	})
+}
+
+// auditFailure records a try to get in that proved nothing, as far as the limit allows.
+func (g *gate) auditFailure(r *http.Request, limit *rate.Limiter, detail string) {
+	if !limit.Allow() {
+		return
+	}
+	from, _, _ := net.SplitHostPort(r.RemoteAddr)
+	if err := g.team.NoteFailedSignIn(context.WithoutCancel(r.Context()), detail+" It came from "+from+"."); err != nil {
+		slog.WarnContext(r.Context(), "a failed sign-in was not audited", "error", err)
+	}
 }
 
 func turnAway(w http.ResponseWriter, r *http.Request) {

@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -31,6 +33,9 @@ const (
 	// attemptLife is how long a person may take at their provider.
 	attemptLife     = 10 * time.Minute
 	providerTimeout = 15 * time.Second
+	// maxAttempts keeps the cookies of abandoned attempts from making requests too large for a proxy.
+	maxAttempts  = 8
+	attemptInfix = "-attempt-"
 )
 
 // OpenID names an OpenID Connect provider, and Drover's registration there. With no ClientID there is none.
@@ -75,7 +80,19 @@ func providerContext(r *http.Request) context.Context {
 // attempt is a sign-in that has left for the provider. It waits in a sealed cookie, so any server can finish it.
 type attempt struct{ state, nonce, verifier, next string }
 
-func (g *gate) attemptCookie() string { return g.cookie + "-attempt" }
+// attemptCookie names the cookie of one attempt, so that each tab may have its own.
+func (g *gate) attemptCookie(state string) string {
+	return g.cookie + attemptInfix + hex.EncodeToString(g.derive("attempt", state)[:4])
+}
+
+// dropOldAttempts makes room for one more attempt. Browsers send the oldest cookie first.
+func (g *gate) dropOldAttempts(w http.ResponseWriter, r *http.Request) (err error) {
+	attempts := slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, g.cookie+attemptInfix) })
+	for _, old := range attempts[:max(0, len(attempts)+1-maxAttempts)] {
+		err = errors.Join(err, g.setCookie(w, r, old.Name, 0, nil))
+	}
+	return err
+}
 
 func (g *gate) leaveForProvider(w http.ResponseWriter, r *http.Request) error {
 	if g.provider == nil {
@@ -87,7 +104,7 @@ func (g *gate) leaveForProvider(w http.ResponseWriter, r *http.Request) error {
 		return g.refuse(w, r, a, err)
 	}
 	values := map[any]any{"state": a.state, "nonce": a.nonce, "verifier": a.verifier, "next": a.next}
-	if err := g.setCookie(w, r, g.attemptCookie(), attemptLife, values); err != nil {
+	if err := errors.Join(g.dropOldAttempts(w, r), g.setCookie(w, r, g.attemptCookie(a.state), attemptLife, values)); err != nil {
 		return err
 	}
 	options := []oauth2.AuthCodeOption{oidc.Nonce(a.nonce), oauth2.S256ChallengeOption(a.verifier)}
@@ -102,17 +119,22 @@ func (g *gate) returnFromProvider(w http.ResponseWriter, r *http.Request) error 
 	if g.provider == nil {
 		return handlers.Redirect(w, r, "/sign-in")
 	}
-	cookie, _ := g.cookies.New(r, g.attemptCookie())
+	cookie, _ := g.cookies.New(r, g.attemptCookie(r.URL.Query().Get("state")))
 	text := func(name string) string { value, _ := cookie.Values[name].(string); return value }
 	a := attempt{state: text("state"), nonce: text("nonce"), verifier: text("verifier"), next: localPath(text("next"))}
 	if a.state == "" || !hmac.Equal([]byte(a.state), []byte(r.URL.Query().Get("state"))) {
 		return g.refuse(w, r, a, access.Deny("That sign-in was not started in this browser, or took too long. Try again."))
 	}
-	if err := g.setCookie(w, r, g.attemptCookie(), 0, nil); err != nil {
+	if err := g.setCookie(w, r, g.attemptCookie(a.state), 0, nil); err != nil {
 		return err
 	}
 	person, err := g.provider.identify(r, a)
 	if err != nil {
+		detail := "The provider's answer could not be trusted. The server's log has the cause."
+		if _, denied := errors.AsType[*access.Denied](err); denied {
+			detail = err.Error()
+		}
+		g.auditFailure(r, g.failedSignIns, detail)
 		return g.refuse(w, r, a, err)
 	}
 	err = g.admit(w, r, person, personSession)
@@ -198,7 +220,7 @@ var plainAddress = regexp.MustCompile(`^[!-?A-~]{1,64}@([A-Za-z0-9.-]{1,255})$`)
 func (c claims) person(issuer string) (access.Person, error) {
 	parts := plainAddress.FindStringSubmatch(c.Email)
 	if parts == nil || !c.Verified {
-		return access.Person{}, access.Deny("Your provider did not give Drover an email address that it has verified.")
+		return access.Person{}, fmt.Errorf("%w (%.100q)", access.Deny("Your provider did not give Drover an email address that it has verified."), c.Email)
 	}
 	person := access.Person{Name: strings.ToLower(c.Email), Domain: strings.ToLower(parts[1])}
 	// Anyone who once had a company's address can keep a private Google account under it.

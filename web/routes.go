@@ -41,7 +41,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	r.Post("/sign-out", handlers.Handle(gate.signOut))
 
 	r.Group(func(r chi.Router) {
-		r.Use(gate.require, inSight, s.withApprovals)
+		r.Use(gate.require, inSight, s.withApprovals, actingOnce())
 		r.Get("/metrics", s.scrape(config))
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		live.New(s.Fleet, s.Service, s.Team).Routes(r)

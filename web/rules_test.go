@@ -159,14 +159,17 @@ var rules = map[string]ruled{
 
 	"GET /admin/people":              {rule: anyAdmin},
 	"POST /admin/people":             {rule: admin, body: grantForm},
+	"GET /admin/people/remove":       {rule: admin, query: "subject=viewer@example.com&project={project}"},
 	"POST /admin/people/remove":      {rule: admin, body: grantForm},
 	"GET /admin/tokens":              {rule: anyAdmin},
 	"POST /admin/tokens":             {rule: admin, body: "name=new&project={project}&role=viewer"},
+	"GET /admin/tokens/{id}/revoke":  {rule: anyAdmin},
 	"POST /admin/tokens/{id}/revoke": {rule: admin},
 	"GET /admin/policies":            {rule: anyAdmin},
 	"POST /admin/policies/{project}": {rule: admin, body: "approval=true"},
 	"GET /admin/webhooks":            {rule: serverAdmin},
 	"POST /admin/webhooks":           {rule: serverAdmin, body: "project={project}&url={webhook}"},
+	"GET /admin/webhooks/remove":     {rule: serverAdmin},
 	"POST /admin/webhooks/remove":    {rule: serverAdmin, body: "project={project}"},
 	"GET /admin/audit":               {rule: anyAdmin},
 

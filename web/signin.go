@@ -44,6 +44,7 @@ func (g *gate) signIn(w http.ResponseWriter, r *http.Request) error {
 	door := g.door(localPath(r.PostForm.Get("next")))
 	door.WrongToken = !g.isToken(r.PostForm.Get("token"))
 	if door.WrongToken {
+		g.auditFailure(r, g.failedSignIns, "A wrong owner's token was entered.")
 		return handlers.Render(w, r, http.StatusUnprocessableEntity, views.SignIn(door))
 	}
 	if err := g.admit(w, r, access.Owner.Person, ownerSession); err != nil {

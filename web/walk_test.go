@@ -239,6 +239,7 @@ func (s site) walkAllowed(t *testing.T, routes []string, walkers []walker) {
 			}
 			if read {
 				w.followLinks(t, s, route, got.Body)
+				wantFormsToActOnce(t, route, got.Body)
 			}
 			if strings.Contains(got.Body, secret) {
 				secretsShown = append(secretsShown, route)
@@ -285,6 +286,17 @@ func (w walker) followLinks(t *testing.T, s site, route, page string) {
 		theirs := w.name == "another project's admin" && !strings.Contains(link[2], sandbox.Project)
 		if rule := rules[target].rule; rule != public && !slices.Contains(w.passes, rule) && !theirs {
 			t.Errorf("%s offers %s the way to %s", route, w.name, target)
+		}
+	}
+}
+
+var postingForm = regexp.MustCompile(`(?s)<form [^>]*method="post".*?</form>`)
+
+// wantFormsToActOnce fails for a form that lacks views.Once. One that htmx sends saves a draft, which may be done twice.
+func wantFormsToActOnce(t *testing.T, route, page string) {
+	for _, form := range postingForm.FindAllString(page, -1) {
+		if !strings.Contains(form, `name="`+views.OnceField+`"`) && !strings.Contains(form, "hx-post") {
+			t.Errorf("%s has a form that would act twice: %.200s", route, form)
 		}
 	}
 }

@@ -188,8 +188,8 @@ var views = []view{{"light", "light", 1440, 900}, {"dark-narrow", "dark", 390, 8
 // moreViews are only photographed.
 var moreViews = []view{{"dark", "dark", 1440, 900}, {"narrow", "light", 390, 844}}
 
-// Inspect fails the test if the page breaks one of axe's accessibility rules or scrolls sideways, whether light and
-// wide or dark and narrow. The name is that of its screenshots.
+// Inspect fails the test if the page breaks one of axe's accessibility rules, scrolls sideways or has a table's button
+// off the screen, whether light and wide or dark and narrow. The name is that of its screenshots.
 func (p *Page) Inspect(name string) {
 	p.t.Helper()
 	if !Eval[bool](p, "'axe' in window") {

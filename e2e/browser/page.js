@@ -42,6 +42,9 @@ window.tester = (() => {
       const { violations } = await axe.run();
       const faults = violations.flatMap((v) => v.nodes.map((node) => `${v.id} at ${node.target}: ${words(node.failureSummary)}`));
       const { scrollWidth, clientWidth } = document.documentElement;
+      for (const button of shown(".table .button").filter((button) => button.getBoundingClientRect().right > clientWidth)) {
+        faults.push(`the button "${name(button)}" is off the screen`);
+      }
       return scrollWidth > clientWidth ? [...faults, `the page is ${scrollWidth}px wide in a window of ${clientWidth}px`] : faults;
     },
   };

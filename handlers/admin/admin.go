@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -34,10 +35,12 @@ func New(people *team.Team, openID bool) *Pages { return &Pages{team: people, op
 func (p *Pages) Routes(r chi.Router) {
 	r.Get(view.People.URL, show(p.people))
 	r.Post(view.People.URL, change(view.People.URL, p.people, p.grant))
+	r.Get(view.People.URL+"/remove", handlers.Handle(p.askToRemoveGrant))
 	r.Post(view.People.URL+"/remove", change(view.People.URL, p.people, p.removeGrant))
 
 	r.Get(view.Tokens.URL, show(p.tokens))
 	r.Post(view.Tokens.URL, handlers.Handle(p.newToken))
+	r.Get(view.Tokens.URL+"/{id}/revoke", handlers.Handle(p.askToRevokeToken))
 	r.Post(view.Tokens.URL+"/{id}/revoke", change(view.Tokens.URL, p.tokens, p.revokeToken))
 
 	r.Get(view.Policies.URL, show(p.policies))
@@ -45,6 +48,7 @@ func (p *Pages) Routes(r chi.Router) {
 
 	r.Get(view.Webhooks.URL, show(p.webhooks))
 	r.Post(view.Webhooks.URL, change(view.Webhooks.URL, p.webhooks, p.setWebhook))
+	r.Get(view.Webhooks.URL+"/remove", handlers.Handle(p.askToRemoveWebhook))
 	r.Post(view.Webhooks.URL+"/remove", change(view.Webhooks.URL, p.webhooks, p.removeWebhook))
 
 	r.Get(view.Audit.URL, handlers.Handle(p.audit))
@@ -150,24 +154,33 @@ func (p *Pages) policies(w http.ResponseWriter, r *http.Request, form view.Form)
 		if err != nil {
 			return err
 		}
-		one := view.Policy{Project: project, Policy: policy}
+		one := view.Policy{Project: project, Policy: policy, Seen: policy}
 		if project == r.PathValue("project") {
-			one.Policy, one.Findings = policyOf(r), form.Findings
+			one.Policy, one.Findings = policyOf(r, ""), form.Findings
+			one.Seen = *cmp.Or(seenPolicy(r), &policy)
 		}
 		policies = append(policies, one)
 	}
 	return handlers.Render(w, r, statusOf(form), view.PoliciesPage(policies, form.Findings.HasErrors(), r.URL.Query().Has("saved")))
 }
 
-func policyOf(r *http.Request) access.Policy {
+func policyOf(r *http.Request, prefix string) access.Policy {
 	return access.Policy{
-		Approval: r.PostFormValue("approval") == "true", LimitAccounts: r.PostFormValue("limit") == "true",
-		Accounts: strings.Fields(strings.ReplaceAll(r.PostFormValue("accounts"), ",", " ")),
+		Approval: r.PostFormValue(prefix+"approval") == "true", LimitAccounts: r.PostFormValue(prefix+"limit") == "true",
+		Accounts: strings.Fields(strings.ReplaceAll(r.PostFormValue(prefix+"accounts"), ",", " ")),
 	}
 }
 
+// seenPolicy returns the policy that a form started from, or nil if it does not say.
+func seenPolicy(r *http.Request) *access.Policy {
+	if !r.PostForm.Has("seen-approval") {
+		return nil
+	}
+	return new(policyOf(r, "seen-"))
+}
+
 func (p *Pages) setPolicy(r *http.Request) error {
-	_, err := p.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), policyOf(r))
+	_, err := p.team.EditPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), seenPolicy(r), policyOf(r, ""))
 	return err
 }
 

@@ -61,6 +61,7 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 				}
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}
+			v.URL = view.ResizeURL(link, v.Fields)
 		}
 		refusal, done, err := p.attempt(w, r, request.Act{Target: link, Action: action})
 		if done {

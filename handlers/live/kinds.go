@@ -91,6 +91,9 @@ func (p *Pages) managementOf(r *http.Request, resource fleet.Resource, reading v
 	if managed.Plan != nil {
 		key = managed.Plan.Key
 	}
+	if m.Awaiting, err = p.service.PendingFor(ctx, actor, key); err != nil {
+		return m, err
+	}
 	m.Jobs, err = p.service.Jobs(ctx, actor, db.JobFilter{Key: key, Limit: jobs})
 	if err != nil || managed.Plan == nil {
 		return m, err

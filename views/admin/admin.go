@@ -60,6 +60,8 @@ type Minted struct{ Name, Secret string }
 // Policy is one project's form.
 type Policy struct {
 	access.Policy
+	// Seen is the stored policy that the form started from.
+	Seen     access.Policy
 	Project  string
 	Findings plan.Findings
 }
@@ -75,6 +77,30 @@ func projectWords(project string) string {
 		return "All projects"
 	}
 	return project
+}
+
+// projectPhrase is projectWords for the middle of a sentence.
+func projectPhrase(project string) string { return strings.ToLower(projectWords(project)) }
+
+func subjectWords(grant access.Grant) string {
+	if grant.IsDomain() {
+		return "everyone at " + grant.Subject[1:]
+	}
+	return grant.Subject
+}
+
+func removeGrantURL(grant access.Grant) string {
+	return People.URL + "/remove?" + url.Values{"subject": {grant.Subject}, "project": {grant.Project}}.Encode()
+}
+
+func removal(grant access.Grant) views.Question {
+	whose := subjectWords(grant) + " in " + projectPhrase(grant.Project)
+	if grant.Role == access.Blocked {
+		return views.Question{Title: "Remove the block on " + whose + "?", Button: "Remove the block", Back: People,
+			Effect: "They get whatever role their domain or another grant gives them there."}
+	}
+	return views.Question{Title: "Remove the " + string(grant.Role) + " role of " + whose + "?", Button: "Remove the role", Back: People,
+		Effect: "Whoever is left with no role is signed out, and their tokens are revoked for good. Requests for approval lapse if their author is no longer an operator."}
 }
 
 func projectOptions(projects []string) (options []views.Option) {

@@ -45,6 +45,15 @@ func SizeFields(g *fleet.Group) []views.Field {
 	return []views.Field{field("size", "Number of VMs", g.Manager.GetTargetSize())}
 }
 
+// ResizeURL returns the address of the resize that the fields ask for. app.js compares it with what is typed.
+func ResizeURL(group plan.Link, fields []views.Field) string {
+	values := url.Values{}
+	for _, field := range fields {
+		values.Set(field.Name, field.Value)
+	}
+	return views.LiveURL(group) + "/resize?" + values.Encode()
+}
+
 var actionWords = map[job.ActionVerb]struct{ title, lede string }{
 	job.ResizeGroup:    {"Resize", "Nothing changes until you confirm."},
 	job.RecreateVMs:    {"Recreate VMs", "Each VM is deleted and made again under its name."},

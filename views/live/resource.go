@@ -41,6 +41,8 @@ type Management struct {
 	Overrides []string
 	// Jobs are its latest, newest first.
 	Jobs []job.Job
+	// Awaiting are the requests for approval that would change it.
+	Awaiting []db.Approval
 }
 
 func (m Management) liveJobs() []job.Job {
