@@ -31,7 +31,7 @@ func (f filler) applySameAs(server *webtest.Server, name string) {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	if preview.Applied == nil || preview.Findings.HasErrors() || len(preview.Steps) > 0 || len(preview.Changes) > 0 {
+	if preview.Before == nil || preview.Findings.HasErrors() || len(preview.Steps) > 0 || len(preview.Changes) > 0 {
 		f.t.Errorf("%s.yaml is not what the forms made: %d steps, changes %v, findings %v", name, len(preview.Steps), preview.Changes, preview.Findings)
 	}
 }
