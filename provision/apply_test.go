@@ -173,7 +173,7 @@ func TestOnlyWhatThePlanChangedIsSent(t *testing.T) {
 		want := []string{
 			`{"description":"The front door"}`,
 			`{"autoscalingPolicy":{"maxNumReplicas":7},"name":"web"}`,
-			`{"updatePolicy":{"maxUnavailable":{"fixed":2}}}`,
+			`{"updatePolicy":{"maxUnavailable":{"fixed":2,"percent":null}}}`,
 		}
 		w.want(slices.Equal(bodies, want), "sent %q", bodies)
 		w.want(w.group(p).GetTargetSize() == 5 && w.group(p).GetUpdatePolicy().GetMaxSurge().GetFixed() == 4, "others' changes were reverted")

@@ -221,7 +221,8 @@ func TestDiskSettingsChangeInPlace(t *testing.T) {
 	const fast = zone + "/disks/fast"
 	w := newWorld(t)
 	w.must(http.MethodPost, zone+"/disks", `{"name": "fast", "type": "zones/us-central1-a/diskTypes/hyperdisk-balanced", "provisionedIops": 3000}`)
-	w.must(http.MethodPatch, fast+"?paths=provisionedIops", `{"provisionedIops": 6000}`)
+	w.refuses(http.MethodPatch, fast+"?paths=provisionedIops", `{"provisionedIops": 6000}`, "required")
+	w.must(http.MethodPatch, fast+"?paths=provisionedIops", `{"name": "fast", "provisionedIops": 6000}`)
 	labels := fmt.Sprintf(`{"labels": {"a": "b"}, "labelFingerprint": %q}`, get[pb.Disk](w, fast).GetLabelFingerprint())
 	w.must(http.MethodPost, fast+"/setLabels", labels)
 	w.refuses(http.MethodPost, fast+"/setLabels", labels, "412 conditionNotMet")

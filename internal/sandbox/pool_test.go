@@ -153,3 +153,13 @@ func TestBadPoolsAreRefused(t *testing.T) {
 	}
 	w.refuses(http.MethodDelete, batch, "", "429")
 }
+
+func TestOnlySomeUpgradesAreBlueGreen(t *testing.T) {
+	for change, nodes := range map[string]int{`{"nodeVersion": "1.34"}`: 6, `{"machineType": "e2-standard-2"}`: 4} {
+		w := newWorld(t)
+		w.changePool(http.MethodPost, pools, `{"nodePool": {"name": "batch", "initialNodeCount": 3, "upgradeSettings": {"strategy": "BLUE_GREEN"}}}`)
+		ask[gke.Operation](w, http.MethodPut, batch, change)
+		w.pass(opDelay + bootDelay/2)
+		equal(t, "nodes during "+change, len(w.vms(w.poolGroup())), nodes)
+	}
+}

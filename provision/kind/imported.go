@@ -16,9 +16,7 @@ import (
 // Differences compares two plans by what they build. It passes over spelling, and over whatever one states and the other
 // leaves to Google to the same effect.
 func Differences(k Kind, older, newer *plan.Plan) []plan.Change {
-	return slices.DeleteFunc(plan.Diff(built(k, older), built(k, newer)), func(change plan.Change) bool {
-		return steps.IsDefault(change.Field, change.Old) && steps.IsDefault(change.Field, change.New)
-	})
+	return slices.DeleteFunc(plan.Diff(built(k, older), built(k, newer)), steps.OnlyDefaults)
 }
 
 // built returns the resolved form of a plan, less what is Drover's own or is said twice.

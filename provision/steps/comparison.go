@@ -96,7 +96,5 @@ func TakeKey[V any](to, from map[string]V, key string) map[string]V {
 
 // DiffersIn reports whether two messages differ in a field by more than what Google fills in.
 func DiffersIn[M proto.Message](mine, theirs M, name string) bool {
-	return slices.ContainsFunc(MeaningfulChanges(Only(mine, name), Only(theirs, name)), func(change plan.Change) bool {
-		return !IsDefault(change.Field, change.Old) || !IsDefault(change.Field, change.New)
-	})
+	return len(slices.DeleteFunc(MeaningfulChanges(Only(mine, name), Only(theirs, name)), OnlyDefaults)) > 0
 }

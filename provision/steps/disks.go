@@ -112,7 +112,9 @@ func ChangeDisk(e *Edit[*computepb.Disk], live *computepb.Disk) {
 			Call:   &job.Call{Verb: job.Resize, Body: plan.Canonical(&computepb.DisksResizeRequest{SizeGb: &size})}}, "sizeGb")
 	}
 	if speed := slices.DeleteFunc(e.Changed(DiskSpeed...), func(name string) bool { return !plan.States(e.Want, name) }); len(speed) > 0 {
-		e.Change(job.Step{Call: &job.Call{Verb: job.Update, Params: job.Params{UpdateMask: strings.Join(speed, ",")}, Body: plan.Canonical(Only(e.Want, speed...))}}, speed...)
+		body := Only(e.Want, speed...)
+		body.Name = &e.Link.Name // which Google requires, although the address has it
+		e.Change(job.Step{Call: &job.Call{Verb: job.Update, Params: job.Params{UpdateMask: strings.Join(speed, ",")}, Body: plan.Canonical(body)}}, speed...)
 	}
 	e.SetLabels()
 	e.SetPolicies()

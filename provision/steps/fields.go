@@ -82,10 +82,11 @@ func relative[M proto.Message](message M) M {
 // AlreadySo reports whether the cloud has all that a plan changes in one field, as when it comes to state a default.
 func AlreadySo[M proto.Message](name string, live, older, newer M) bool {
 	live = relative(Only(live, name))
+	if !DiffersIn(older, newer, name) {
+		older = blank(older) // a default that is no longer stated takes nothing away
+	}
 	after := Patched(live, Records(Only(older, name), Only(newer, name)))
-	return !slices.ContainsFunc(MeaningfulChanges(live, after), func(change plan.Change) bool {
-		return change.Old != "" || change.New != "false" && change.New != "0"
-	})
+	return !DiffersIn(live, after, name)
 }
 
 // Marshal encodes plain data.

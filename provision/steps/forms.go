@@ -12,14 +12,15 @@ import (
 // A resource as Google returns it has two plainer forms. Its stated form is what someone could have sent to make it. Its
 // plain form also leaves out Google's defaults, so that two resources that mean the same are equal.
 
-// outputOnly lists, by message, the fields that only Google writes, and those that a plan holds in another way.
+// outputOnly lists, by message, the fields that only Google writes, and those that a plan holds in another way. It follows
+// the prose of Compute Engine's reference, since that API lacks the marks that plan.OutputOnly reads.
 var outputOnly = map[protoreflect.Name][]string{
 	"": {"kind", "fingerprint", "selfLink", "creationTimestamp", "satisfiesPzi", "satisfiesPzs"},
 
 	"InstanceGroupManager": {"id", "name", "zone", "region", "instanceGroup", "currentActions", "status", "instanceTemplate", "versions"},
 	"FixedOrPercent":       {"calculated"},
 	"HealthCheck":          {"id"},
-	"AttachedDisk":         {"index", "licenses", "shieldedInstanceInitialState"},
+	"AttachedDisk":         {"architecture", "index", "licenses", "savedState", "shieldedInstanceInitialState"},
 	"NetworkInterface":     {"name", "ipv6AccessType"},
 
 	"ResourcePolicyHourlyCycle":          {"duration"},

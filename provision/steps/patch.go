@@ -19,8 +19,16 @@ var memberwise = []string{
 	".updatePolicy", ".distributionPolicy", ".instanceLifecyclePolicy", ".autoscalingPolicy.scalingSchedules",
 	".statefulPolicy", ".statefulPolicy.preservedState", ".statefulPolicy.preservedState.disks",
 	".statefulPolicy.preservedState.internalIPs", ".statefulPolicy.preservedState.externalIPs",
-	".allInstancesConfig.properties.labels", ".allInstancesConfig.properties.metadata",
+	".allInstancesConfig", ".allInstancesConfig.properties", ".allInstancesConfig.properties.labels", ".allInstancesConfig.properties.metadata",
+	".instanceFlexibilityPolicy", ".instanceFlexibilityPolicy.instanceSelections", ".resourcePolicies",
 }
+
+// sentWhole lists the objects whose members are sent complete once anything in them changes. Google overwrites an
+// instance selection with what it is sent, and every field of a snapshot cycle is required.
+var sentWhole = []string{".instanceFlexibilityPolicy.instanceSelections", ".snapshotSchedulePolicy.schedule"}
+
+// amounts are either fixed or a percentage. A patch clears the other unit, which Google may have filled in by itself.
+var amounts = []string{".updatePolicy.maxSurge", ".updatePolicy.maxUnavailable", ".autoscalingPolicy.scaleInControl.maxScaledInReplicas"}
 
 // Object is a JSON object whose members are left as they are.
 type Object map[string]json.RawMessage
@@ -37,7 +45,12 @@ func mergePatchAt(path string, older, newer json.RawMessage) Object {
 	maps.Copy(both, is)
 	for key, either := range both {
 		inner := path + "." + key
+		changed := is[key] != nil && (was[key] == nil || !jsonpatch.Equal(was[key], is[key]))
 		switch {
+		case slices.Contains(amounts, inner) && changed:
+			patch[key] = overlaid(Object{"fixed": null, "percent": null}, is[key])
+		case slices.Contains(sentWhole, path) && was[key] != nil && changed:
+			patch[key] = overlaid(mergePatchAt(inner, was[key], is[key]), is[key])
 		case either[0] == '{' && (was[key] != nil && is[key] != nil || slices.Contains(memberwise, inner)):
 			if members := mergePatchAt(inner, was[key], is[key]); len(members) > 0 {
 				patch[key] = members.JSON()
@@ -45,12 +58,20 @@ func mergePatchAt(path string, older, newer json.RawMessage) Object {
 		case is[key] == nil && either[0] == '[':
 			patch[key] = json.RawMessage("[]")
 		case is[key] == nil:
-			patch[key] = json.RawMessage("null")
-		case was[key] == nil || !jsonpatch.Equal(was[key], is[key]):
+			patch[key] = null
+		case changed:
 			patch[key] = is[key]
 		}
 	}
 	return patch
+}
+
+var null = json.RawMessage("null")
+
+// overlaid returns an object with every member of another put over its own.
+func overlaid(under Object, over json.RawMessage) json.RawMessage {
+	_ = json.Unmarshal(over, &under) // it is an object
+	return under.JSON()
 }
 
 // JSON encodes the object.

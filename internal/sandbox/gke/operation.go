@@ -29,17 +29,18 @@ const (
 
 // A poolOperation is PENDING for one operation delay, then works on the pool's groups until they have settled.
 type poolOperation struct {
-	Path    string
-	Pool    string
-	Type    gkepb.Operation_Type
-	Status  gkepb.Operation_Status
-	Size    int32 `json:",omitempty"` // of SET_NODE_POOL_SIZE
-	Total   int   `json:",omitempty"` // nodes to upgrade
-	Left    int   `json:",omitempty"`
-	Started time.Time
-	Wake    time.Time // when it is next advanced; once DONE, when it ended
-	Code    code.Code `json:",omitempty"`
-	Message string    `json:",omitempty"`
+	Path      string
+	Pool      string
+	Type      gkepb.Operation_Type
+	Status    gkepb.Operation_Status
+	Size      int32 `json:",omitempty"` // of SET_NODE_POOL_SIZE
+	Total     int   `json:",omitempty"` // nodes to upgrade
+	Left      int   `json:",omitempty"`
+	BlueGreen bool  `json:",omitempty"`
+	Started   time.Time
+	Wake      time.Time // when it is next advanced; once DONE, when it ended
+	Code      code.Code `json:",omitempty"`
+	Message   string    `json:",omitempty"`
 }
 
 func (c *Controller) runningPoolOperations() []*poolOperation {
@@ -198,7 +199,7 @@ func (c *Controller) oldNodes(p *pool) (n int) {
 func (c *Controller) continuePoolWork(op *poolOperation, p *pool) (settled bool, err error) {
 	for _, g := range c.poolGroups(p) {
 		if op.Type == gkepb.Operation_UPGRADE_NODES {
-			c.upgrade(p, g)
+			c.upgrade(op, p, g)
 			op.Left = c.oldNodes(p)
 		}
 		if op.Type == gkepb.Operation_SET_NODE_POOL_MANAGEMENT {
@@ -216,9 +217,14 @@ func (c *Controller) continuePoolWork(op *poolOperation, p *pool) (settled bool,
 	return true, nil
 }
 
-// upgrade lends a group's updater GKE's surge settings.
-func (c *Controller) upgrade(p *pool, g *instance.Group) {
+// upgrade lends a group's updater GKE's surge settings. A blue-green upgrade is a surge of every node at once.
+func (c *Controller) upgrade(op *poolOperation, p *pool, g *instance.Group) {
 	policy, settings := g.Spec.UpdatePolicy, p.Spec.UpgradeSettings
+	if op.BlueGreen {
+		settings = &gkepb.NodePool_UpgradeSettings{MaxSurge: max(1, g.Spec.GetTargetSize())}
+	} else if settings.GetStrategy() != gkepb.NodePoolUpdateStrategy_SURGE {
+		settings = &gkepb.NodePool_UpgradeSettings{MaxSurge: 1}
+	}
 	policy.Type = new(instance.Proactive)
 	policy.MaxSurge, policy.MaxUnavailable = &pb.FixedOrPercent{Fixed: new(settings.MaxSurge)}, &pb.FixedOrPercent{Fixed: new(settings.MaxUnavailable)}
 	g.Spec.Versions = []*pb.InstanceGroupManagerVersion{{InstanceTemplate: link.To(p.Template)}}

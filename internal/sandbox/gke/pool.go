@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 
 	gkepb "cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"drover/internal/sandbox/apierror"
 	"drover/internal/sandbox/compute/instance"
@@ -48,6 +50,8 @@ func (c *Controller) getPool(r *rest.Call) (any, error) {
 func (c *Controller) showPool(p *pool) *gkepb.NodePool {
 	out := proto.CloneOf(p.Spec.NodePool)
 	out.SelfLink, out.Etag, out.Status = linkRoot+resourceName(link.Project, p.Path), *values.Digest(p.Spec.NodePool), gkepb.NodePool_RUNNING
+	out.KubeletCertInfo = &gkepb.NodePool_KubeletCertInfo{TpmBootstrapCertExpireTime: timestamppb.New(values.WorldBegan.AddDate(5, 0, 0))}
+	out.Config.NodeImageConfig = &gkepb.CustomImageConfig{Image: "gke-" + strings.ReplaceAll(out.Version, ".", ""), ImageProject: "gke-node-images"}
 	for _, zone := range values.SortedKeys(p.Groups) {
 		out.InstanceGroupUrls = append(out.InstanceGroupUrls, *link.To(p.Groups[zone]))
 	}
@@ -159,7 +163,11 @@ func (c *Controller) updatePool(_ *rest.Call, p *pool, request *gkepb.UpdateNode
 		return c.startPoolOperation(p, gkepb.Operation_UPDATE_CLUSTER), nil // other changes miss the existing nodes
 	}
 	p.Previous = cmp.Or(p.Previous, &old)
-	return c.startPoolOperation(p, gkepb.Operation_UPGRADE_NODES), nil
+	op := c.startPoolOperation(p, gkepb.Operation_UPGRADE_NODES)
+	// Every other change is made by surge, whatever the pool's strategy.
+	op.BlueGreen = spec.UpgradeSettings.GetStrategy() == gkepb.NodePoolUpdateStrategy_BLUE_GREEN && (old.Version != spec.Version ||
+		old.Config.ImageType != spec.Config.ImageType || !slices.Equal(old.Config.StoragePools, spec.Config.StoragePools))
+	return op, nil
 }
 
 // updatedPool applies the fields that a request sets. Wrapped lists and maps are replaced whole.
@@ -175,6 +183,9 @@ func updatedPool(old *gkepb.NodePool, request *gkepb.UpdateNodePoolRequest) *gke
 	}
 	if request.Taints != nil {
 		config.Taints = request.Taints.Taints
+	}
+	if request.TaintConfig != nil { // GKE adds it again if it still applies
+		config.Taints = slices.DeleteFunc(config.Taints, func(t *gkepb.NodeTaint) bool { return t.Key == archTaint })
 	}
 	if request.Labels != nil {
 		config.Labels = request.Labels.Labels

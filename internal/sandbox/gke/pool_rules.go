@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/catalog"
 	"drover/internal/sandbox/compute/network"
 	"drover/internal/sandbox/link"
 	"drover/internal/sandbox/values"
@@ -28,16 +29,17 @@ func (c *Controller) normalizePool(p *pool, spec *gkepb.NodePool) (err error) {
 	}
 	spec.Config = cmp.Or(spec.Config, &gkepb.NodeConfig{})
 	fillNodeConfig(spec.Config)
-	markNodes(spec.Config)
+	markNodes(spec, c.Catalog.Series[catalog.SeriesOf(spec.Config.MachineType)].Architecture == "ARM64")
 	spec.Locations = slices.Compact(slices.Sorted(slices.Values(spec.Locations)))
 	spec.Management = cmp.Or(spec.Management, &gkepb.NodeManagement{AutoRepair: true, AutoUpgrade: true})
 	spec.MaxPodsConstraint = cmp.Or(spec.MaxPodsConstraint, &gkepb.MaxPodsConstraint{MaxPodsPerNode: 110})
 	spec.UpgradeSettings = cmp.Or(spec.UpgradeSettings, &gkepb.NodePool_UpgradeSettings{MaxSurge: 1})
 	values.Fill(&spec.UpgradeSettings.Strategy, gkepb.NodePoolUpdateStrategy_SURGE)
 	spec.NetworkConfig = cmp.Or(spec.NetworkConfig, &gkepb.NodeNetworkConfig{})
-	spec.NetworkConfig.PodRange = cmp.Or(spec.NetworkConfig.PodRange, network.PodsRange)
-	spec.NetworkConfig.Subnetwork = link.Qualified(network.SubnetPath(regionScope, "default"))
-	spec.InstanceGroupUrls, spec.Etag, spec.Conditions = nil, "", nil
+	if err := normalizeNetwork(p, spec); err != nil {
+		return err
+	}
+	spec.InstanceGroupUrls, spec.Etag, spec.Conditions, spec.KubeletCertInfo, spec.Config.NodeImageConfig = nil, "", nil, nil, nil
 
 	config, pods, upgrade := spec.Config, spec.MaxPodsConstraint.MaxPodsPerNode, spec.UpgradeSettings
 	spec.PodIpv4CidrSize = int32(32 - bits.Len64(uint64(2*pods-1)))
@@ -52,11 +54,29 @@ func (c *Controller) normalizePool(p *pool, spec *gkepb.NodePool) (err error) {
 		return apierror.BadRequest("Nodes cannot be both Spot and preemptible.")
 	case sandboxed(config) && config.ImageType != imageTypes[0]:
 		return apierror.BadRequest("GKE Sandbox needs the image type %s.", imageTypes[0])
+	case spec.QueuedProvisioning.GetEnabled() && config.ReservationAffinity.GetConsumeReservationType() != gkepb.ReservationAffinity_NO_RESERVATION:
+		return apierror.BadRequest("Queued_provisioning requires reservation affinity to be set to none.")
 	case min(upgrade.MaxSurge, upgrade.MaxUnavailable) < 0,
 		upgrade.GetStrategy() == gkepb.NodePoolUpdateStrategy_SURGE && upgrade.MaxSurge+upgrade.MaxUnavailable == 0:
 		return apierror.BadRequest("max_surge and max_unavailable cannot be negative, or both 0.")
 	}
 	return cmp.Or(normalizeAutoscaling(spec.Autoscaling, config), c.checkNodes(p, spec))
+}
+
+// normalizeNetwork gives a pool its cluster's one subnet, and a range for its pods. createPodRange is input only.
+func normalizeNetwork(p *pool, spec *gkepb.NodePool) error {
+	config, subnet := spec.NetworkConfig, link.Qualified(network.SubnetPath(regionScope, "default"))
+	if !slices.Contains([]string{"", "default", subnet}, config.Subnetwork) {
+		return apierror.BadRequest("Subnetwork %q is not associated with the cluster.", config.Subnetwork)
+	}
+	if config.CreatePodRange {
+		config.PodRange = cmp.Or(config.PodRange, namePrefix(p.Cluster, spec.Name)+"-pods")
+		if block := cmp.Or(config.PodIpv4CidrBlock, "/14"); strings.HasPrefix(block, "/") {
+			config.PodIpv4CidrBlock = "172.16.0.0" + block
+		}
+	}
+	config.Subnetwork, config.PodRange, config.CreatePodRange = subnet, cmp.Or(config.PodRange, network.PodsRange), false
+	return nil
 }
 
 // checkNodes refuses nodes that Compute Engine would.
@@ -100,15 +120,20 @@ func sandboxed(config *gkepb.NodeConfig) bool {
 	return config.SandboxConfig.GetType() == gkepb.SandboxConfig_GVISOR
 }
 
+const (
+	archTaint  = "kubernetes.io/arch"
+	modelLabel = "goog-gke-node-pool-provisioning-model"
+)
+
 // markNodes adds the metadata, labels and taints that GKE adds unasked.
-func markNodes(config *gkepb.NodeConfig) {
-	model := "on-demand"
+func markNodes(spec *gkepb.NodePool, arm bool) {
+	config, model := spec.Config, "on-demand"
 	if config.Spot {
 		model = "spot"
 	} else if config.Preemptible {
 		model = "preemptible"
 	}
-	marks := &gkepb.NodeConfig{ResourceLabels: map[string]string{"goog-gke-node-pool-provisioning-model": model}}
+	marks := &gkepb.NodeConfig{ResourceLabels: map[string]string{modelLabel: model}}
 	if _, stated := config.Metadata["disable-legacy-endpoints"]; !stated {
 		marks.Metadata = map[string]string{"disable-legacy-endpoints": "true"}
 	}
@@ -119,6 +144,8 @@ func markNodes(config *gkepb.NodeConfig) {
 	}
 	taint(sandboxed(config), "sandbox.gke.io/runtime", "gvisor")
 	taint(len(config.Accelerators) > 0, "nvidia.com/gpu", "present")
+	taint(spec.QueuedProvisioning.GetEnabled(), "cloud.google.com/gke-queued", "true")
+	taint(arm && config.TaintConfig.GetArchitectureTaintBehavior() != gkepb.TaintConfig_NONE, archTaint, "arm64")
 	if sandboxed(config) {
 		marks.Labels = map[string]string{"sandbox.gke.io/runtime": "gvisor"}
 	}
@@ -147,10 +174,11 @@ func namePrefix(clusterName, poolName string) string {
 	return fmt.Sprintf("gke-%.16s-%.16s", clusterName, poolName)
 }
 
-// nodeTemplate is named after all that takes new nodes to change. Labels, taints and tags change in place.
+// nodeTemplate is named after all that takes new nodes to change. Node labels, taints and tags change in place.
 func nodeTemplate(clusterName string, spec *gkepb.NodePool) *pb.InstanceTemplate {
 	config := proto.CloneOf(spec.Config)
-	config.Labels, config.Taints, config.Tags, config.ResourceLabels = nil, nil, nil, nil
+	config.Labels, config.Taints, config.TaintConfig, config.Tags, config.ResourceManagerTags, config.ConsolidationDelay = nil, nil, nil, nil, nil, nil
+	delete(config.ResourceLabels, modelLabel)
 	name := fmt.Sprintf("%s-%08x", namePrefix(clusterName, spec.Name), uint32(values.StableID(spec.Name+spec.Version+*values.Digest(config))))
 	p := &pb.InstanceProperties{
 		MachineType: &config.MachineType, MinCpuPlatform: values.Optional(config.MinCpuPlatform), Tags: &pb.Tags{Items: spec.Config.Tags},

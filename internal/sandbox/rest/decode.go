@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -65,7 +66,7 @@ func withoutNullItems(value any) any {
 }
 
 // DecodeChange reads a PUT, or applies a PATCH to current as JSON merge patch:
-// objects merge, lists are replaced whole and null deletes.
+// objects merge, lists and instance selections are replaced whole, and null deletes.
 func DecodeChange(r *Call, current, into proto.Message) error {
 	if !strings.HasPrefix(r.Route, http.MethodPatch) {
 		return Decode(r.Body, into)
@@ -95,6 +96,9 @@ func mergePatch(base, patch map[string]any) map[string]any {
 			delete(base, key)
 		case map[string]any:
 			inner, _ := base[key].(map[string]any)
+			if key == "instanceSelections" {
+				maps.DeleteFunc(inner, func(name string, _ any) bool { return value[name] != nil })
+			}
 			base[key] = mergePatch(inner, value)
 		default:
 			base[key] = value

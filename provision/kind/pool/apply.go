@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
@@ -15,7 +16,7 @@ import (
 )
 
 func (b *builder) poolBody() *containerpb.NodePool {
-	pool := proto.CloneOf(b.Plan.NodePool)
+	pool := sendable(b.Plan.NodePool)
 	pool.Name = b.Plan.Name
 	return pool
 }
@@ -61,11 +62,13 @@ var (
 	poolShape = []string{"machineType", "diskType", "diskSizeGb", "bootDisk", "accelerators", "storagePools"}
 	// poolLive is what GKE changes without making nodes anew.
 	poolLive = []string{
-		"upgradeSettings", "locations", "labels", "taints", "tags", "resourceManagerTags", "nodeDrainConfig", "maintenancePolicy",
-		"consolidationDelay",
+		"upgradeSettings", "locations", "labels", "taints", "taintConfig", "tags", "resourceManagerTags", "nodeDrainConfig",
+		"maintenancePolicy", "consolidationDelay",
 	}
 	// networkFixed are the members of networkConfig that GKE sets at creation only.
-	networkFixed = []string{"createPodRange", "podRange", "podIpv4CidrBlock", "additionalNodeNetworkConfigs", "additionalPodNetworkConfigs"}
+	networkFixed = append([]string{"podRange", "additionalNodeNetworkConfigs", "additionalPodNetworkConfigs", "acceleratorNetworkProfile"}, networkChosen...)
+	// networkChosen are those of them that a plan can stop stating, since whatever the pool has is then right.
+	networkChosen = []string{"createPodRange", "podIpv4CidrBlock", "subnetwork"}
 )
 
 func updatable(name string) bool {
@@ -74,8 +77,8 @@ func updatable(name string) bool {
 
 func (b *builder) changePool(after []int) {
 	want := steps.Decode(plan.Canonical(b.poolBody()), &containerpb.NodePool{})
-	e := &poolEdit{builder: b, Edit: steps.NewEdit(b.Builder, b.Plan.Key().Pool(), want, after...), live: b.livePool()}
-	e.Held.Config = cmp.Or(e.Held.Config, &containerpb.NodeConfig{})
+	e := &poolEdit{builder: b, Edit: steps.NewEdit(b.Builder, b.Plan.Key().Pool(), want, after...), live: speltLike(b.livePool(), want)}
+	e.Held = sendable(e.Held)
 	if e.refuseFixed() {
 		return
 	}
@@ -106,20 +109,36 @@ func (e *poolEdit) describe() {
 		e.Warn("apply.upgrade-unfinished", "nodePool", "The pool's last upgrade has not finished, so its nodes may differ. Its page shows what can be done.")
 	}
 	if len(e.renews) > 0 {
-		e.Effect = &job.Effect{Disruption: job.Replace, Needs: "new nodes", Summary: "GKE makes every node anew for the " + plan.Each(e.renews) + ", " + e.pace() +
-			". Pods are evicted, and what a node keeps on its own disks is lost."}
+		e.Effect = &job.Effect{Disruption: job.Replace, Needs: "new nodes",
+			Summary: e.renewal() + " Pods are evicted, and what a node keeps on its own disks is lost."}
 	} else if len(e.Steps) > 0 {
 		e.Effect = &job.Effect{Disruption: job.Refresh, Summary: "This change is live: GKE makes no node anew for it."}
 	}
 }
 
-// pace says how an upgrade proceeds.
-func (e *poolEdit) pace() string {
+// followsStrategy are the changes that GKE makes blue-green in a pool that asks for that. It makes all others by surge.
+var followsStrategy = []string{"version", "imageType", "storagePools"}
+
+// renewal says how GKE replaces the nodes.
+func (e *poolEdit) renewal() string {
+	const anew = "GKE makes every node anew for the "
 	settings := cmp.Or(e.Want.UpgradeSettings, e.live.GetUpgradeSettings())
-	if settings.GetStrategy() == containerpb.NodePoolUpdateStrategy_BLUE_GREEN {
-		return "beside the old ones (blue-green)"
+	switch settings.GetStrategy() {
+	case containerpb.NodePoolUpdateStrategy_SHORT_LIVED:
+		return "GKE gives new nodes the " + plan.Each(e.renews) + ". Those that exist run until their time is up."
+	case containerpb.NodePoolUpdateStrategy_BLUE_GREEN:
+		surged := steps.Minus(e.renews, followsStrategy)
+		var sentences []string
+		if beside := steps.Minus(e.renews, surged); len(beside) > 0 {
+			sentences = append(sentences, anew+plan.Each(beside)+", beside the old ones (blue-green).")
+		}
+		if len(surged) > 0 {
+			sentences = append(sentences, anew+plan.Each(surged)+" by a surge upgrade, whatever the pool's strategy. It keeps no old nodes to go back to.")
+		}
+		return strings.Join(sentences, " ")
+	default:
+		return fmt.Sprintf("%s%s, with up to %d extra and %d unavailable in each zone at a time.", anew, plan.Each(e.renews), settings.GetMaxSurge(), settings.GetMaxUnavailable())
 	}
-	return fmt.Sprintf("with up to %d extra and %d unavailable in each zone at a time", settings.GetMaxSurge(), settings.GetMaxUnavailable())
 }
 
 func usualManagement() *containerpb.NodeManagement {
@@ -163,10 +182,19 @@ func (e *poolEdit) updatePool(names ...string) {
 		if !updatable(name) {
 			continue
 		}
-		if step, needed := e.update("nodePool.", e.live, e.Held, e.Want, name); needed {
+		if step, needed := e.update("nodePool.", changeable(e.live), changeable(e.Held), changeable(e.Want), name); needed {
 			e.Change(step, name)
 		}
 	}
+}
+
+// changeable returns a pool without the members of networkConfig that no update may carry.
+func changeable(pool *containerpb.NodePool) *containerpb.NodePool {
+	pool = proto.CloneOf(pool)
+	if pool.NetworkConfig != nil {
+		pool.NetworkConfig = steps.Without(pool.NetworkConfig, networkFixed...)
+	}
+	return pool
 }
 
 // updateNodes changes fields of the nodes' configuration in one call.
@@ -188,7 +216,8 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 		switch {
 		case wrapped[name] != "":
 			was[name], is[name] = wrap(wrapped[name], members(steps.Only(held, name))[name]), wrap(wrapped[name], value)
-		case !e.UpgradeUnfinished && steps.AlreadySo(name, live, held, want), !stated && (name == "version" || name == "locations"):
+		case len(steps.MeaningfulChanges(steps.Only(held, name), steps.Only(want, name))) == 0,
+			!e.UpgradeUnfinished && steps.AlreadySo(name, live, held, want), !stated && (name == "version" || name == "locations"):
 			continue
 		case !stated && (field.Message() == nil || field.IsList()):
 			e.Refuse("apply.unstated", section+name, "GKE has no call that takes a pool's %s back to its default. State the value that it is to have.", name)

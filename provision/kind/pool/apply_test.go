@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"strings"
 	"testing"
 
 	"drover/provision/steps"
@@ -36,6 +37,24 @@ func TestApply(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%v: got %q, want %q", edit, got, want)
+		}
+	}
+}
+
+func TestOnlySomeChangesAreBlueGreen(t *testing.T) {
+	strategy := []string{"nodePool.upgradeSettings.strategy", "BLUE_GREEN"}
+	first := newBuilder(steps.Input{Plan: stepstest.Resolved(t, batch, strategy...)})
+	first.apply()
+	for edit, want := range map[[2]string]string{
+		{"nodePool.version", "1.34"}:                           "(blue-green)",
+		{"nodePool.config.imageType", "UBUNTU_CONTAINERD"}:     "(blue-green)",
+		{"nodePool.config.machineType", "e2-standard-4"}:       "surge",
+		{"nodePool.config.kubeletConfig.cpuCfsQuota", "false"}: "surge",
+	} {
+		b := newBuilder(stepstest.After(first.Preview(), stepstest.Resolved(t, batch, append(edit[:], strategy...)...)))
+		b.apply()
+		if !strings.Contains(b.Effect.Summary, want) {
+			t.Errorf("%v: the summary lacks %q: %s", edit, want, b.Effect.Summary)
 		}
 	}
 }

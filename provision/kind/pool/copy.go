@@ -3,6 +3,7 @@ package pool
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,7 +33,9 @@ func (e *poolEdit) refuseFixed() bool {
 		note("nodePool.config.", name, updatable(name) || steps.AlreadySo(name, e.live.GetConfig(), e.Held.Config, e.Want.Config))
 	}
 	for _, name := range networkFixed {
-		note("nodePool.networkConfig.", name, proto.Equal(steps.Only(e.Held.GetNetworkConfig(), name), steps.Only(e.Want.GetNetworkConfig(), name)))
+		held, want, live := steps.Only(e.Held.GetNetworkConfig(), name), steps.Only(e.Want.GetNetworkConfig(), name), steps.Only(e.live.GetNetworkConfig(), name)
+		leftToGKE := !plan.States(want, name) && slices.Contains(networkChosen, name)
+		note("nodePool.networkConfig.", name, leftToGKE || proto.Equal(held, want) || proto.Equal(live, want))
 	}
 	if len(fixed) == 0 {
 		return false

@@ -23,10 +23,9 @@ type comparison struct {
 // driftOf compares a pool's labels, tags, taints, size, autoscaling and management, and whatever else its plan states.
 // GKE's defaults move with its versions, so what the plan leaves to GKE is GKE's to change.
 func driftOf(in steps.Input, live *fleet.Pool) (drift steps.Drift) {
-	mine := steps.Applied(in.Ledger.Find(live.Link), &containerpb.NodePool{})
-	mine.Config = cmp.Or(mine.Config, &containerpb.NodeConfig{})
+	mine := sendable(steps.Applied(in.Ledger.Find(live.Link), &containerpb.NodePool{}))
 	c := comparison{in: in, Comparison: steps.Comparison[*containerpb.NodePool]{Drift: &drift, Link: live.Link, Mine: mine,
-		Theirs: statedPool(live.NodePool, mine.Config), Root: "nodePool", Section: func(p *plan.Plan) *containerpb.NodePool { return p.NodePool }}}
+		Theirs: statedPool(live.NodePool, mine), Root: "nodePool", Section: func(p *plan.Plan) *containerpb.NodePool { return p.NodePool }}}
 	c.passOverDefaults()
 	if !proto.Equal(cmp.Or(mine.Management, usualManagement()), c.Theirs.Management) {
 		c.addAt("management")
@@ -54,12 +53,9 @@ func (c comparison) passOverDefaults() {
 	} else if theirs.Autoscaling != nil && mine.Autoscaling.LocationPolicy == containerpb.NodePoolAutoscaling_LOCATION_POLICY_UNSPECIFIED {
 		theirs.Autoscaling.LocationPolicy = mine.Autoscaling.LocationPolicy
 	}
-	// A plan may give a version in part or by an alias, and with auto-upgrade it gives only where the pool starts.
-	if v := mine.Version; theirs.Management.AutoUpgrade || v == "latest" || v == "-" || strings.HasPrefix(theirs.Version, v+".") || strings.HasPrefix(theirs.Version, v+"-") {
+	// A plan may give a version by an alias, and with auto-upgrade it gives only where the pool starts.
+	if v := mine.Version; theirs.Management.AutoUpgrade || v == "latest" || v == "-" {
 		theirs.Version = v
-	}
-	if strings.EqualFold(mine.Config.ImageType, theirs.Config.ImageType) {
-		theirs.Config.ImageType = mine.Config.ImageType
 	}
 }
 
@@ -67,7 +63,7 @@ func (c comparison) passOverDefaults() {
 func statedDiffers[M proto.Message](mine, theirs M, name string) bool {
 	list := steps.FieldOf(mine, name).IsList()
 	return plan.States(mine, name) && slices.ContainsFunc(steps.MeaningfulChanges(steps.Only(mine, name), steps.Only(theirs, name)), func(change plan.Change) bool {
-		return change.Old != "" && (change.Old != "false" || change.New != "") || list && strings.HasSuffix(change.Field, "]")
+		return change.Old != "" && (change.Old != "false" || change.New != "") && !steps.OnlyDefaults(change) || list && strings.HasSuffix(change.Field, "]")
 	})
 }
 

@@ -34,7 +34,7 @@ func fitPool(call *job.Call, pool *containerpb.NodePool) bool {
 	case is.Taints != nil:
 		stated := taintsOf(is.Taints.Taints)
 		merged := steps.MergeSet(taintsOf(node.GetTaints()), taintsOf(was.GetTaints().GetTaints()), stated)
-		merged = slices.DeleteFunc(merged, func(t taint) bool { return steps.SetByGoogle(t.key) && !slices.Contains(stated, t) })
+		merged = slices.DeleteFunc(merged, func(t taint) bool { return addedByGKE(t.key, t.value) && !slices.Contains(stated, t) })
 		is.Taints.Taints = nil
 		for _, t := range merged {
 			is.Taints.Taints = append(is.Taints.Taints, &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect})

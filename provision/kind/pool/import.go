@@ -32,7 +32,7 @@ func takeFilled(p, adopted *plan.Plan) {
 func passOverGKEs(p, adopted *plan.Plan) {
 	pool, live := p.NodePool, adopted.NodePool
 	pool.Config.Labels = steps.WithoutGoogles(pool.Config.Labels, nil)
-	pool.Config.Taints = slices.DeleteFunc(pool.Config.Taints, func(t *containerpb.NodeTaint) bool { return steps.SetByGoogle(t.GetKey()) })
+	pool.Config.Taints = slices.DeleteFunc(pool.Config.Taints, func(t *containerpb.NodeTaint) bool { return addedByGKE(t.GetKey(), t.GetValue()) })
 	same := []string{"nodePool.networkConfig.subnetwork", "nodePool.networkConfig.podIpv4CidrBlock"}
 	if cmp.Or(pool.Management, usualManagement()).AutoUpgrade && live.GetVersion() == "" {
 		same = append(same, "nodePool.version")

@@ -29,7 +29,12 @@ func (e *vmEdit) nicDue(i int, names ...string) []string {
 	if i < len(e.live.GetNetworkInterfaces()) {
 		live = e.live.NetworkInterfaces[i]
 	}
+	asStated := proto.CloneOf(live)
+	likeStated(asStated, want)
 	return slices.DeleteFunc(steps.ChangedFields(steps.Only(held, names...), steps.Only(want, names...)), func(name string) bool {
+		if name == "accessConfigs" && !steps.DiffersIn(held, want, name) && !steps.DiffersIn(steps.StatedForm(asStated), want, name) {
+			return true // stating a default must not cost the VM its ephemeral address
+		}
 		// An interface cannot be without these, so one that is no longer stated stays as it is.
 		return steps.AlreadySo(name, live, held, want) || slices.Contains(nicPlace, name) && !plan.States(want, name)
 	})

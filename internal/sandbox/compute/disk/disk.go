@@ -267,6 +267,9 @@ func (c *Controller) resize(r *rest.Call, d *Disk, request *pb.DisksResizeReques
 
 // update changes the provisioned performance, if paths or updateMask names it.
 func (c *Controller) update(r *rest.Call, d *Disk, body *pb.Disk) (compute.Change, error) {
+	if body.GetName() == "" {
+		return nil, apierror.Required("resource.name")
+	}
 	stated := d.stated()
 	for field := range strings.SplitSeq(strings.Join(slices.Concat(r.Query["paths"], r.Query["updateMask"]), ","), ",") {
 		switch field {
