@@ -42,6 +42,7 @@ includedPermissions:
   - compute.images.getFromFamily
   - compute.images.list
   - compute.networks.list
+  - compute.reservations.get
   - compute.subnetworks.get
   - compute.subnetworks.list
   # Groups and templates. Creating, rolling out, resizing and destroying.

@@ -74,6 +74,7 @@ type Client struct {
 	networks          *compute.NetworksClient
 	policies          *compute.ResourcePoliciesClient
 	projects          *compute.ProjectsClient
+	reservations      *compute.ReservationsClient
 	regionAutoscalers *compute.RegionAutoscalersClient
 	regionBackends    *compute.RegionBackendServicesClient
 	regionDisks       *compute.RegionDisksClient
@@ -142,6 +143,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		networks:          dial(ctx, &d, compute.NewNetworksRESTClient),
 		policies:          dial(ctx, &d, compute.NewResourcePoliciesRESTClient),
 		projects:          dial(ctx, &d, compute.NewProjectsRESTClient),
+		reservations:      dial(ctx, &d, compute.NewReservationsRESTClient),
 		regionAutoscalers: dial(ctx, &d, compute.NewRegionAutoscalersRESTClient),
 		regionBackends:    dial(ctx, &d, compute.NewRegionBackendServicesRESTClient),
 		regionDisks:       dial(ctx, &d, compute.NewRegionDisksRESTClient),

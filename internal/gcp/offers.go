@@ -120,3 +120,10 @@ func (c *Client) ResourcePolicy(ctx context.Context, l plan.Link) (*computepb.Re
 		return c.policies.Get(ctx, &computepb.GetResourcePolicyRequest{Project: l.Project, Region: l.Location, ResourcePolicy: l.Name}, once)
 	})
 }
+
+// Reservation reads a reservation of machines.
+func (c *Client) Reservation(ctx context.Context, l plan.Link) (*computepb.Reservation, error) {
+	return read(ctx, func() (*computepb.Reservation, error) {
+		return c.reservations.Get(ctx, &computepb.GetReservationRequest{Project: l.Project, Zone: l.Location, Reservation: l.Name}, once)
+	})
+}

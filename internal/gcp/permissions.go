@@ -47,6 +47,7 @@ var Features = []Feature{
 		"compute.disks list",
 		"compute.images get getFromFamily list",
 		"compute.networks list",
+		"compute.reservations get",
 		"compute.subnetworks get list",
 	)},
 	{"Groups and templates", "Creating, rolling out, resizing and destroying", spell(

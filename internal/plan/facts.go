@@ -43,6 +43,10 @@ type Facts struct {
 	Networks     map[string]Answer[[]*computepb.Network]
 	Firewalls    map[string]Answer[[]*computepb.Firewall]
 	HealthChecks map[Link]Answer[*computepb.HealthCheck]
+	// Addresses are the static ones of the plan's region, if it states an external address.
+	Addresses Answer[[]*computepb.Address]
+	// Reservations has an entry for each one that the plan names, in each zone where its VMs may run.
+	Reservations map[Link]Answer[*computepb.Reservation]
 	// Template is the one that a group names in place of an instance section.
 	Template Answer[*computepb.InstanceTemplate]
 	// Cluster is a node pool's.

@@ -28,6 +28,7 @@ const (
 	DiskTypes          Collection = "diskTypes"
 	MachineTypes       Collection = "machineTypes"
 	NetworkAttachments Collection = "networkAttachments"
+	Reservations       Collection = "reservations"
 	ResourcePolicies   Collection = "resourcePolicies"
 	Snapshots          Collection = "snapshots"
 	TargetPools        Collection = "targetPools"

@@ -105,6 +105,23 @@ func (p *Plan) SourceLink(disk *computepb.AttachedDisk) Link {
 	return LinkOf(source)
 }
 
+// Reservations returns those that a VM names, without a location: each is sought in the VM's zone.
+func (p *Plan) Reservations(vm *computepb.InstanceProperties) (links []Link) {
+	affinity := vm.GetReservationAffinity()
+	if affinity.GetConsumeReservationType() != "SPECIFIC_RESERVATION" {
+		return nil
+	}
+	for _, text := range affinity.GetValues() {
+		text, _, _ = strings.Cut(text, "/reservationBlocks/")
+		link := Link{Project: p.Project, Collection: Reservations, Name: ShortName(text)}
+		if _, rest, shared := strings.Cut(text, "projects/"); shared {
+			link.Project, _, _ = strings.Cut(rest, "/")
+		}
+		links = append(links, link)
+	}
+	return links
+}
+
 // NetworkOf returns the network and subnet of a resolved plan's interface. Where it names neither, the network is
 // default; where it names only a network, the subnet is the one that an auto-mode network would have.
 func (p *Plan) NetworkOf(nic *computepb.NetworkInterface) (network, subnet Link) {

@@ -150,3 +150,16 @@ func TestRegionalGroupSettlesAfterAnyHistory(t *testing.T) {
 		equal(t, "group", w.census(regional, byTemplate)+" "+w.census(regional, byState), "v2:5 NONE/RUNNING/HEALTHY:5")
 	})
 }
+
+func TestOnlyAnEvenGroupNeedsItsMachineInEveryZone(t *testing.T) {
+	w := newWorld(t)
+	w.template("v1", "app-v1", "e2-small", "g2-standard-4")
+	spread := func(shape string) string {
+		return groupJSON(2, `"updatePolicy": {"instanceRedistributionType": "NONE"}`,
+			`"distributionPolicy": {"targetShape": "`+shape+`", "zones": [{"zone": "zones/us-central1-f"}, {"zone": "zones/us-central1-a"}]}`)
+	}
+	w.refuses(http.MethodPost, region+"/instanceGroupManagers", spread("EVEN"), "does not exist in zone")
+	w.must(http.MethodPost, region+"/instanceGroupManagers", spread("BALANCED"))
+	w.pass(bootDelay)
+	equal(t, "zones", w.census(region+"/instanceGroupManagers/web", byZone), "us-central1-a:2")
+}

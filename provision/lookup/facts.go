@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,7 @@ func (c *Cache) Facts(ctx context.Context, stated *plan.Plan, pins map[plan.Link
 	g.images()
 	g.disks()
 	g.networks(p.Instance)
+	g.addresses()
 	g.group()
 	g.cluster()
 	g.all.Wait()
@@ -120,6 +122,7 @@ func (g *gathering) place() {
 		for _, zone := range g.facts.Zones.Value {
 			if plan.RegionOf(zone.GetName()) == region {
 				gather(g, &g.facts.Offers, zone.GetName(), func() plan.Offers { return g.offers(zone.GetName()) })
+				g.reservations(zone.GetName())
 			}
 		}
 	})
@@ -177,6 +180,34 @@ func (g *gathering) networks(vm *computepb.InstanceProperties) {
 		}
 		if i == 0 && len(g.plan.Group.GetAutoHealingPolicies()) > 0 {
 			gather(g, &g.facts.Firewalls, host, func() plan.Answer[[]*computepb.Firewall] { return answer(g.Firewalls(g.ctx, host)) })
+		}
+	}
+}
+
+func (g *gathering) addresses() {
+	project, region := g.plan.Project, g.plan.Region()
+	fixed := slices.ContainsFunc(g.plan.Instance.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) bool {
+		return slices.ContainsFunc(nic.GetAccessConfigs(), func(access *computepb.AccessConfig) bool { return access.GetNatIP() != "" })
+	})
+	if fixed && segment.MatchString(region) {
+		g.all.Go(func() {
+			g.facts.Addresses = answer(cached(g.ctx, g.Cache, "addresses "+project+" "+region, keepProject, func(ctx context.Context) ([]*computepb.Address, error) {
+				return g.cloud.Addresses(ctx, project, region)
+			}))
+		})
+	}
+}
+
+func (g *gathering) reservations(zone string) {
+	if zones := g.plan.Zones(); zones != nil && !slices.Contains(zones, zone) {
+		return
+	}
+	for _, link := range g.plan.Reservations(g.plan.Properties(nil)) {
+		link.Location = zone
+		if askable(link, plan.Reservations) {
+			gather(g, &g.facts.Reservations, link, func() plan.Answer[*computepb.Reservation] {
+				return answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Reservation))
+			})
 		}
 	}
 }

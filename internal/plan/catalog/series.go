@@ -60,8 +60,10 @@ type Series struct {
 	Migrates, Spot, Nested, SoleTenant, SMT Support
 	// Compact says whether a compact placement policy applies.
 	Compact Support
-	// MustMigrate is set where only a Spot VM may terminate on maintenance.
+	// MustMigrate is set where a VM that can migrate may not terminate on maintenance instead.
 	MustMigrate bool
+	// GigabytePages is set where GKE gives nodes huge pages of 1 GB, and AllCoreTurbo where a VM takes a turbo mode.
+	GigabytePages, AllCoreTurbo bool
 	// Models, if any, are the only provisioning models.
 	Models    []string
 	NoWindows bool

@@ -21,6 +21,7 @@ func addressRules() []Rule {
 		refuse("network-attachment", (*checker).networkAttachment, refInstances, "An interface on a network attachment is not the first, and names no network."),
 		refuse("internal-ip", (*checker).internalIP, refInstances, "A fixed internal address is a usable one of its subnet."),
 		refuse("external-ip", (*checker).externalIP, refInstances, "An interface has at most one well-formed external address of each family."),
+		refuse("address-reserved", (*checker).addressReserved, docAddresses, "A fixed external address is reserved in the region, in the interface's network tier.").cloud(),
 		refuse("address-in-group", (*checker).addressInGroup, docTroubleGroup, "A group's VMs do not all ask for one fixed address."),
 		refuse("alias-range", (*checker).aliasRanges, refInstances, "An alias range fits a range of the subnet. A template gives only its length."),
 		refuse("ip-stack", (*checker).ipStack, refInstances, "The interface and its subnet have the IP versions that its addresses need."),

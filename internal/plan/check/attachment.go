@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 )
@@ -14,7 +16,7 @@ func attachmentRules() []Rule {
 	return []Rule{
 		refuse("boot-disk", (*checker).bootDisk, refInstances, "The first disk, and no other, is the boot disk. It has something to boot from, on a type that boots."),
 		refuse("disk-source", (*checker).diskSource, refInstances, "Each disk is either new or existing, and an existing one exists where the VM runs."),
-		refuse("disk-name", (*checker).diskNames, refInstances, "Device names and disk names are well formed and differ."),
+		refuse("disk-name", (*checker).diskNames, refInstances, "Device names and disk names are well formed and differ. A VM's boot disk has the VM's name unless it is given one."),
 		refuse("disk-series", (*checker).diskSeries, docMachines, "The machine takes each disk's type, and that many disks."),
 		warn("disk-interface", (*checker).diskInterface, docMachines, "A durable disk asks for an interface that the series has."),
 		refuse("disk-mode", (*checker).diskMode, docTroubleGroup, "A read-only disk is of a type that allows it and is not auto-deleted. VMs share a disk only to read it."),
@@ -109,6 +111,9 @@ var deviceName = regexp.MustCompile(`^[\w.-]{1,63}$`)
 func (c *checker) diskNames() {
 	devices, names := seen[string]{}, seen[string]{}
 	_, most := c.Size()
+	if c.Kind == plan.KindVM {
+		c.takenNames(names)
+	}
 	for i, a := range c.attached {
 		device := a.GetDeviceName()
 		switch {
@@ -127,6 +132,30 @@ func (c *checker) diskNames() {
 			c.doubt(field, "Every VM of the group would ask for a disk of this one name.").remove()
 		default:
 			c.dnsName(field, name, 63, "A disk's name")
+		}
+	}
+}
+
+// takenNames records the names that a VM's other disks have in its zone. A new boot disk with none takes the VM's.
+func (c *checker) takenNames(names seen[string]) {
+	implied := plan.Link{}
+	if len(c.attached) > 0 && c.attached[0].InitializeParams != nil && c.attached[0].InitializeParams.DiskName == nil {
+		implied, names[c.Name] = c.DiskLink(&computepb.Disk{Name: &c.Name}), true
+	}
+	const taken = "The boot disk takes the VM's name, %s, so no other disk can have it."
+	nameBootDisk := func(r report) {
+		r.fix("Name the boot disk "+c.Name+"-boot", set(disksField+"[0].initializeParams.diskName", c.Name+"-boot"))
+	}
+	for i, disk := range c.Disks {
+		link := c.DiskLink(disk)
+		if link == implied {
+			nameBootDisk(c.at(plan.Item("disks", i)+".name", taken, c.Name))
+		}
+		names[link.Name] = names[link.Name] || link.Location == c.Location
+	}
+	for _, a := range c.attached {
+		if !implied.IsZero() && c.SourceLink(a.AttachedDisk) == implied && c.OwnDisk(a.GetSource()) < 0 {
+			nameBootDisk(c.at(a.path+".source", taken, c.Name))
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
@@ -35,6 +36,9 @@ func (c *checker) peak() (vms int, field, words string) {
 		field, surge = "nodePool.initialNodeCount", 1
 		if settings := c.NodePool.GetUpgradeSettings(); settings != nil {
 			surge = int(settings.GetMaxSurge())
+			if settings.GetStrategy() == containerpb.NodePoolUpdateStrategy_BLUE_GREEN {
+				surge = most
+			}
 		}
 		if c.NodePool.GetAutoscaling().GetEnabled() {
 			field = "nodePool.autoscaling"

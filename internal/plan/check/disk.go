@@ -200,7 +200,7 @@ func shortNames(links []string) []string {
 	return names
 }
 
-var kmsKey = regexp.MustCompile(`(?:^|/)projects/[^/]+/locations/([^/]+)/keyRings/[^/]+/cryptoKeys/[^/]+(?:/cryptoKeyVersions/\d+)?$`)
+var kmsKey = regexp.MustCompile(`(?:^|/)projects/[\w.:-]+/locations/([\w-]+)/keyRings/[\w-]+/cryptoKeys/[\w-]+(?:/cryptoKeyVersions/\d+)?$`)
 
 func (c *checker) kmsKeys() {
 	for _, d := range c.made {

@@ -28,7 +28,7 @@ The rules rest on Google's documentation and on public bug reports. They have no
 - **Machine series.** What each series allows comes from a built-in catalogue of %s. A series that it lacks gives a
   warning, never an error. What a zone sells is asked of Google.
 - **Look-ups.** A rule marked *look-up* is left out when ´drover check´ has no server. If a look-up fails, the finding
-  ´not-checked´ says so. Service accounts, Cloud KMS keys, resource tags, snapshots, reservations and resource policies
+  ´not-checked´ says so. Service accounts, Cloud KMS keys, resource tags, snapshots and resource policies
   that a plan only names are not looked up.
 - **Node pools.** A pool's nodes also go through the rules for machines, GPUs, disks, labels and accounts.
 - **Overruling.** When Google lifts a limit, list the rule under ´ignore´ in the plan, and its errors become warnings.

@@ -120,6 +120,13 @@ func (c *checker) managedFields() {
 			c.at(section.name+".name", "The plan's own name is the resource's.").remove()
 		}
 	}
+	if pool := c.stated.NodePool; pool != nil {
+		for _, change := range plan.Diff(plan.Holding(pool), plan.Holding(plan.WithoutOutput(pool))) {
+			if key := strings.TrimPrefix(change.Field, "nodePool."); change.New == "" && !slices.Contains(setByGoogle, strings.Split(key, "[")[0]) {
+				c.doubt(change.Field, "GKE sets this, so Drover does not send it.").remove()
+			}
+		}
+	}
 	if len(c.Group.GetVersions()) > 0 {
 		c.at("group.versions", "Drover sets the group's versions as it rolls out. Change the instance section instead.").remove()
 	}
@@ -288,6 +295,10 @@ func (c *checker) notChecked() {
 	}
 	for i, policy := range c.Group.GetAutoHealingPolicies() {
 		failed(plan.Item(healingField, i)+".healthCheck", "the health check", facts.HealthChecks[plan.LinkOf(policy.GetHealthCheck())].Err)
+	}
+	failed(nicsField, "the reserved addresses", facts.Addresses.Err)
+	for _, answer := range facts.Reservations {
+		failed(reservationField, "the reservation", answer.Err)
 	}
 	failed("group.instanceTemplate", "the template", facts.Template.Err)
 	failed("cluster", "the cluster", facts.Cluster.Err)

@@ -1,6 +1,7 @@
 package check_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,10 @@ const (
 	node       = "nodePool.config"
 	n4         = machine + "=n4-standard-4"
 	hyperdisk  = boot + ".diskType=hyperdisk-balanced"
+	topology   = "nodePool.placementPolicy.tpuTopology"
+	v6e        = node + ".machineType=ct6e-standard-4t"
+	anyZone    = "group.instanceLifecyclePolicy.onRepair.allowChangingZone=YES"
+	selections = "group.instanceFlexibilityPolicy.instanceSelections"
 	oneT4      = "[{acceleratorType: nvidia-tesla-t4, acceleratorCount: 1}]"
 )
 
@@ -211,6 +216,37 @@ var faults = []fault{
 	on(pool, "confidential-machine", node+".confidentialNodes.enabled=true", node+".machineType=e2-standard-4"),
 	on(pool, "network-tag", node+".tags[0]=Batch"),
 	on(pool, "tier-1", "nodePool.networkConfig.networkPerformanceConfig.totalEgressBandwidthTier=TIER_1"),
+	on(pool, "warning managed-field", node+".effectiveCgroupMode=EFFECTIVE_CGROUP_MODE_V2"),
+	on(pool, "pool-network", "nodePool.networkConfig.podRange=${PODS}"),
+	on(pool, "pool-queued "+node+".spot", node+".flexStart=true"),
+	on(pool, "pool-queued nodePool.autoscaling", "nodePool.queuedProvisioning.enabled=true", "nodePool.autoscaling="),
+	on(pool, "pool-upgrade", "nodePool.autoscaling=", "nodePool.upgradeSettings.strategy=BLUE_GREEN", "nodePool.upgradeSettings.blueGreenSettings.autoscaledRolloutPolicy={}"),
+	on(pool, "pool-tpu-topology", topology+"=2x4"),
+	on(pool, "pool-tpu-topology", v6e, topology+"=2x2x2"),
+	on(pool, "pool-tpu-topology", v6e, topology+"=4x4", "nodePool.initialNodeCount=3"),
+	on(pool, "pool-tpu-topology", v6e, topology+"=4x4", "nodePool.autoscaling.maxNodeCount=8"),
+	on(pool, "tpu-machine", v6e, node+".diskType=pd-ssd"),
+	on(pool, "node-huge-pages", node+".linuxNodeConfig.hugepages={hugepageSize2m: 5000}"),
+	on(pool, "node-cgroups", node+".linuxNodeConfig.cgroupMode=CGROUP_MODE_V1"),
+	on(pool, "node-storage "+node+".diskType", node+".enableConfidentialStorage=true"),
+	on(pool, "node-run-time", node+".flexStart=true", node+".maxRunDuration=700000s"),
+	on(pool, "node-eviction", node+".kubeletConfig.evictionSoft.nodefsAvailable=5%"),
+	on(pool, "node-eviction "+node+".kubeletConfig.evictionSoftGracePeriod.memoryAvailable", node+".kubeletConfig.evictionSoft.memoryAvailable=200Mi"),
+	on(pool, "node-kubelet", node+".kubeletConfig.imageMaximumGcAge=1m"),
+	on(pool, "service-account", "serviceAccount=", node+".serviceAccount=nodes@.iam.gserviceaccount.com"),
+	on(vm, "service-account", "serviceAccount=", "instance.serviceAccounts[0].email=nodes@iam.gserviceaccount.com"),
+	on(vm, "turbo-mode", "instance.advancedMachineFeatures.turboMode=ALL_CORE_MAX"),
+	on(vm, "link", boot+".sourceImage=${IMAGE}"),
+	on(web, "link", boot+".sourceImage=projects/$PROJECT/global/images/app"),
+	on(web, "link", "instance.resourcePolicies[0]=<policy>"),
+	on(vm, "disk-name", "instance.disks[2].initializeParams.diskName=reports"),
+	on(vm, "disk-name", boot+".diskName=reports-data"),
+	on(vm, "address-reserved", nic+".accessConfigs[0].natIP=34.1.2.3"),
+	on(vm, "reservation-exists instance.reservationAffinity.values", reserved("none")),
+	on(web, "repair-zone", anyZone),
+	on(web, "repair-zone", "group.distributionPolicy.targetShape=BALANCED", anyZone),
+	on(web, "flexibility "+selections+".b.machineTypes[0]", selections+"={a: {machineTypes: [n2-standard-2]}, b: {machineTypes: [n2-standard-2]}}"),
+	on(web, "flexibility "+selections+".a.machineTypes[0]", boot+".diskType=pd-ssd", selections+"={a: {machineTypes: [n4-standard-2]}}"),
 	on(web, "warning subnet-space autoscaling.maxNumReplicas", nic+".aliasIpRanges[0].ipCidrRange=/18"),
 }
 
@@ -238,6 +274,30 @@ func TestEachKindOfFaultIsFound(t *testing.T) {
 			}
 			w.wantFixesToWork(t, p, findings)
 		})
+	}
+}
+
+func reserved(name string) string {
+	return "instance.reservationAffinity={consumeReservationType: SPECIFIC_RESERVATION, key: compute.googleapis.com/reservation-name, values: [" + name + "]}"
+}
+
+func TestWhatIsReservedMustFit(t *testing.T) {
+	w := newWorld(t)
+	must(t, w.cloud.Do(http.MethodPost, "regions/us-central1/addresses", `{"name": "front", "address": "34.1.2.3", "networkTier": "STANDARD"}`))
+	must(t, w.cloud.Do(http.MethodPost, "zones/us-central1-a/reservations",
+		`{"name": "held", "specificReservationRequired": true, "specificReservation": {"count": 1, "instanceProperties": {"machineType": "n2-standard-2"}}}`))
+	for words, edits := range map[string][]string{
+		"":                     {reserved("held"), nic + ".accessConfigs=[{natIP: 34.1.2.3, networkTier: STANDARD}]"},
+		"of the tier STANDARD": {nic + ".accessConfigs=[{natIP: 34.1.2.3}]"},
+		"has not reserved":     {"location=us-east1-b", nic + ".accessConfigs=[{natIP: 34.1.2.3, networkTier: STANDARD}]"},
+		"is for n2-standard-2": {reserved("projects/demo-project/reservations/held"), machine + "=n2-standard-4"},
+		"0 local SSDs":         {reserved("held"), "instance.disks[2].type=SCRATCH"},
+		"no reservation held":  {reserved("held"), "location=us-central1-b"},
+	} {
+		found := errorsIn(w.check(example(t, vm, edits...)))
+		if (words == "") != (len(found) == 0) || len(found) > 0 && !strings.Contains(found[0].Message, words) {
+			t.Errorf("%q: want %q, got %v", edits, words, found)
+		}
 	}
 }
 

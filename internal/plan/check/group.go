@@ -32,7 +32,8 @@ func groupRules() []Rule {
 		refuse("update-action", (*checker).updateAction, docRollout, "The least action of an update is no more than the most allowed."),
 		refuse("stateful-update", (*checker).statefulUpdate, docStateful, "A stateful group recreates its VMs, and has no autoscaler."),
 		refuse("stateful-state", (*checker).statefulState, docStateful, "The stateful disks and addresses are ones that the VMs have."),
-		refuse("flexibility", (*checker).flexibility, docFlexibility, "A group with several machine types is regional and not evenly spread, and its types share an architecture."),
+		refuse("flexibility", (*checker).flexibility, docFlexibility, "A group with several machine types is regional, not evenly spread, and has no standby VMs. Its types exist, differ and suit the template."),
+		refuse("repair-zone", (*checker).repairZone, docOtherZone, "A group that repairs VMs in another zone is regional, BALANCED or ANY, stateless, and updates on repair."),
 		refuse("standby", (*checker).standby, refGroups, "The sizes and the delay of the standby pool are in range."),
 		refuse("rollout", (*checker).rollout, "", "A rollout's steps grow, and its times are positive.").firm(),
 	}
@@ -210,27 +211,6 @@ func (c *checker) statefulState() {
 	for _, name := range sortedKeys(kept.GetExternalIPs()) {
 		if len(nics[name].GetAccessConfigs()) == 0 {
 			c.atIf(nics[name] == nil, plan.Member(statefulField+".externalIPs", name), "The VMs have no interface %s with an external address.", plan.Quote(name))
-		}
-	}
-}
-
-func (c *checker) flexibility() {
-	const path = "group.instanceFlexibilityPolicy"
-	selections := c.Group.GetInstanceFlexibilityPolicy().GetInstanceSelections()
-	switch {
-	case len(selections) == 0 || !c.located():
-	case !c.Regional():
-		c.at(path, "Only a regional group has several machine types. It may be in a single zone.").remove()
-	case cmp.Or(c.Group.GetDistributionPolicy().GetTargetShape(), "EVEN") == "EVEN":
-		c.at("group.distributionPolicy.targetShape", "A group with several machine types cannot be evenly spread.").use("BALANCED")
-	}
-	for _, name := range sortedKeys(selections) {
-		for i, machineType := range selections[name].GetMachineTypes() {
-			// A selection with disks of its own brings its own image.
-			if m := c.facts.Machine(machineType); m.Known && c.machine.Known && m.Architecture != c.machine.Architecture && selections[name].Disks == nil {
-				c.at(plan.Item(plan.Member(path+".instanceSelections", name)+".machineTypes", i),
-					"%s is %s, and the template is for %s.", m.Name, m.Architecture, c.machine.Architecture).remove()
-			}
 		}
 	}
 }

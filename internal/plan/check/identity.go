@@ -173,7 +173,12 @@ func (c *checker) namedPorts() {
 	}
 }
 
-var accountEmail = regexp.MustCompile(`^[^@\s]+@[^@\s]+\.gserviceaccount\.com$`)
+var accountForm = regexp.MustCompile(`^[\w.+-]+@([a-z0-9][-a-z0-9]*\.)+gserviceaccount\.com$`)
+
+// isAccount reports whether text can be a service account's address, with its project.
+func isAccount(text string) bool {
+	return accountForm.MatchString(text) && !strings.HasSuffix(text, "@iam.gserviceaccount.com")
+}
 
 func (c *checker) accounts() {
 	if made := c.ServiceAccount; made != nil {
@@ -192,7 +197,7 @@ func (c *checker) accounts() {
 		case i > 0:
 			c.at(path, "A VM runs as one service account.").remove()
 		case c.ServiceAccount != nil && email == c.AccountEmail():
-		case email != "default" && !accountEmail.MatchString(email):
+		case email != "default" && !isAccount(email):
 			c.at(path+".email", "Name the account by its address, NAME@PROJECT.iam.gserviceaccount.com, or write default.")
 		case c.ServiceAccount != nil:
 			c.doubt(path+".email", "The plan creates the account %s, and the VMs run as another.", c.ServiceAccount.AccountID).
@@ -251,6 +256,8 @@ func (c *checker) iam() {
 		for i, member := range c.IAM[role] {
 			if !memberName.MatchString(member) {
 				c.at(plan.Item(path, i), "A member starts with its type, such as user:, group: or serviceAccount:.")
+			} else if email, ok := strings.CutPrefix(member, "serviceAccount:"); ok && strings.HasSuffix(email, "gserviceaccount.com") && !isAccount(email) {
+				c.at(plan.Item(path, i), "Name the account by its address, NAME@PROJECT.iam.gserviceaccount.com.")
 			}
 		}
 	}

@@ -60,9 +60,14 @@ func (c *checker) kubelet() {
 	}
 	c.period(path+"cpuCfsQuotaPeriod", config.GetCpuCfsQuotaPeriod(), time.Millisecond, time.Second)
 	c.period(path+"imageMinimumGcAge", config.GetImageMinimumGcAge(), time.Millisecond, 2*time.Minute)
+	if age := config.GetImageMaximumGcAge(); age != "" {
+		least, _ := time.ParseDuration(cmp.Or(config.GetImageMinimumGcAge(), "2m"))
+		if most, err := time.ParseDuration(age); err != nil || most != 0 && most <= least {
+			c.at(path+"imageMaximumGcAge", "This is 0s, or a time with its unit that is longer than the least age of %s.", least).remove()
+		}
+	}
 	if size := config.GetContainerLogMaxSize(); size != "" {
-		n, _ := strconv.Atoi(size[:max(0, len(size)-2)])
-		if kib := n * map[string]int{"Ki": 1, "Mi": 1 << 10, "Gi": 1 << 20}[size[max(0, len(size)-2):]]; kib < 10<<10 || kib > 500<<10 {
+		if kib := kibibytes(size); kib < 10<<10 || kib > 500<<10 {
 			c.at(path+"containerLogMaxSize", "A log file's size is from 10Mi to 500Mi.").remove()
 		}
 	}
@@ -70,6 +75,42 @@ func (c *checker) kubelet() {
 		if !unsafeSysctl.MatchString(name) {
 			c.at(plan.Item(path+"allowedUnsafeSysctls", i), "Only kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* and net.* can be allowed.").remove()
 		}
+	}
+}
+
+// kibibytes reads a size such as 10Mi, and returns 0 for anything else.
+func kibibytes(size string) int {
+	n, _ := strconv.Atoi(size[:max(0, len(size)-2)])
+	return n * map[string]int{"Ki": 1, "Mi": 1 << 10, "Gi": 1 << 20}[size[max(0, len(size)-2):]]
+}
+
+// leastEvictionPercent has the lowest threshold of each signal that is a percentage. The highest is 50 for all.
+var leastEvictionPercent = map[string]float64{"nodefsAvailable": 10, "nodefsInodesFree": 5, "imagefsAvailable": 15, "imagefsInodesFree": 5, "pidAvailable": 10}
+
+func (c *checker) eviction() {
+	const soft, grace, reclaim = kubeletField + ".evictionSoft", kubeletField + ".evictionSoftGracePeriod", kubeletField + ".evictionMinimumReclaim"
+	if c.NodePool.GetConfig().GetKubeletConfig() == nil {
+		return
+	}
+	percent := func(field string, least, most float64) {
+		digits, isPercent := strings.CutSuffix(c.Get(field), "%")
+		if n, err := strconv.ParseFloat(digits, 64); !isPercent || err != nil || n < least || n > most {
+			c.at(field, "This is a percentage from %g%% to %g%%.", least, most)
+		}
+	}
+	for _, signal := range c.Keys(soft) {
+		field := plan.Member(soft, signal)
+		if least, isPercent := leastEvictionPercent[signal]; isPercent {
+			percent(field, least, 50)
+		} else if mb := kibibytes(c.Get(field)) >> 10; mb < 100 || c.machine.MemoryMB > 0 && mb > c.machine.MemoryMB/2 {
+			c.at(field, "This is a size from 100Mi to half of the node's memory.")
+		}
+		if period, err := time.ParseDuration(c.Get(plan.Member(grace, signal))); err != nil || period < 0 {
+			c.at(plan.Member(grace, signal), "A soft threshold needs a grace period, such as 30s.").use("30s")
+		}
+	}
+	for _, signal := range c.Keys(reclaim) {
+		percent(plan.Member(reclaim, signal), 0, 10)
 	}
 }
 

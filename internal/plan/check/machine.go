@@ -23,6 +23,8 @@ func machineRules() []Rule {
 		refuse("cpu-platform", (*checker).cpuPlatform, docMinCPU, "The minimum CPU platform is one of the series, and of its zones."),
 		refuse("cores", (*checker).cores, docThreads, "Threads per core and visible cores suit the machine."),
 		warn("nested-virtualization", (*checker).nested, docNested, "Nested virtualisation is asked only of a series that has it."),
+		refuse("turbo-mode", (*checker).turbo, refInstances, "A turbo mode is ALL_CORE_MAX, on a series that has it."),
+		refuse("tpu-machine", (*checker).tpuMachine, docTPUs, "A TPU machine has no GPU, does not migrate, and has disks that its generation takes."),
 		refuse("display-device", (*checker).display, refInstances, "An Arm VM has no virtual display."),
 		refuse("gpu-machine", (*checker).gpuMachine, docGPUs, "The GPU model goes with the machine type, and a VM has one model."),
 		refuse("gpu-count", (*checker).gpuCount, docGPUs, "The number of GPUs is on offer, and serves the machine's vCPUs and memory."),
@@ -218,6 +220,15 @@ func (c *checker) nested() {
 	if c.vm.GetAdvancedMachineFeatures().GetEnableNestedVirtualization() && c.machine.Nested == catalog.No {
 		c.at(featuresField+".enableNestedVirtualization", "%s has no nested virtualisation, so this will not take effect.", c.machine.Title()).
 			otherMachine(func(m *catalog.Machine) bool { return m.Nested == catalog.Yes })
+	}
+}
+
+func (c *checker) turbo() {
+	const field = featuresField + ".turboMode"
+	mode := c.vm.GetAdvancedMachineFeatures().GetTurboMode()
+	c.oneOf(field, mode, "ALL_CORE_MAX")
+	if mode != "" && c.machine.Known && !c.machine.AllCoreTurbo {
+		c.at(field, "%s has no turbo mode.", c.machine.Title()).remove()
 	}
 }
 

@@ -32,6 +32,11 @@ func nodeRules() []Rule {
 		refuse("node-metadata", (*checker).nodeMetadata, refNodes, "Metadata keys are well formed, and not ones that GKE keeps for itself."),
 		refuse("node-sysctl", (*checker).nodeSysctls, refNodes, "Each kernel parameter is on GKE's list."),
 		refuse("node-kubelet", (*checker).kubelet, refNodes, "Kubelet settings are in range."),
+		refuse("node-eviction", (*checker).eviction, refNodes, "Eviction thresholds are in range, and each has a grace period."),
+		refuse("node-huge-pages", (*checker).hugePages, docNodeSystem, "Huge pages leave the node some memory, and those of 1 GB are on a series that has them."),
+		refuse("node-cgroups", (*checker).cgroups, docNodeSystem, "Nodes from version 1.35 on use cgroup v2."),
+		refuse("node-storage", (*checker).nodeStorage, refNodes, "Confidential storage and storage pools have Hyperdisk. Secondary boot disks have image streaming."),
+		refuse("node-run-time", (*checker).nodeRunTime, refNodes, "A node's time limit is from 30 seconds to 120 days, or with flex-start from 10 minutes to 7 days."),
 	}
 }
 

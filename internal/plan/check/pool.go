@@ -24,6 +24,9 @@ func poolRules() []Rule {
 		refuse("pool-version", (*checker).poolVersion, refPools, "The version is written as GKE writes it."),
 		refuse("pool-upgrade", (*checker).poolUpgrade, refPools, "Upgrade settings are those of one strategy, and let an upgrade move."),
 		refuse("pool-placement", (*checker).poolPlacement, docCompactPool, "A compact pool is in one zone, on a series that allows it."),
+		refuse("pool-queued", (*checker).queued, docQueued, "A pool with flex-start or queued provisioning scales from no nodes, and uses neither reservations nor Spot."),
+		refuse("pool-tpu-topology", (*checker).tpuTopology, docTPUs, "Only a TPU slice over several nodes has a topology, and the pool has exactly its nodes, in one zone."),
+		refuse("pool-network", (*checker).podNetwork, refPools, "The pool's subnet and pod range are well formed."),
 	}
 }
 
@@ -173,6 +176,9 @@ func (c *checker) poolUpgrade() {
 }
 
 func (c *checker) blueGreen(path string, settings *containerpb.BlueGreenSettings) {
+	if settings.GetAutoscaledRolloutPolicy() != nil && !c.NodePool.GetAutoscaling().GetEnabled() {
+		c.at(path+".autoscaledRolloutPolicy", "An autoscaled blue-green upgrade needs a pool with autoscaling.").remove()
+	}
 	policy := settings.GetStandardRolloutPolicy()
 	switch size := policy.GetUpdateBatchSize().(type) {
 	case *containerpb.BlueGreenSettings_StandardRolloutPolicy_BatchPercentage:

@@ -22,13 +22,14 @@ const (
 
 func schedulingRules() []Rule {
 	return []Rule{
-		refuse("maintenance", (*checker).maintenance, docMigration, "A VM migrates on host maintenance only if it can. A standard E2 VM must."),
+		refuse("maintenance", (*checker).maintenance, docMigration, "A VM migrates on host maintenance only if it can. A standard E2 VM must, as must the smaller Z3 VMs."),
 		refuse("spot", (*checker).spot, refInstances, "Spot settings agree with each other, and the series is sold as Spot."),
 		refuse("provisioning-model", (*checker).model, docMachines, "The machine is sold under the provisioning model, and the model has what it needs."),
 		refuse("termination-action", (*checker).terminationAction, docLimitGroup, "A termination action goes with Spot or a time limit. In a group, Spot VMs stop and time-limited VMs are deleted."),
 		refuse("time-limit", (*checker).timeLimit, docLimitGroup, "A VM has one time limit, from 30 seconds to 120 days. A group's Spot VMs have none."),
 		refuse("host-timeouts", (*checker).hostTimeouts, refInstances, "The timeouts for host errors, local SSD recovery and shutdown are in range."),
 		refuse("reservation", (*checker).reservation, refInstances, "A specific reservation is named in full, by a VM that can use one."),
+		refuse("reservation-exists", (*checker).reservationExists, docReservations, "A named reservation exists where the VMs run, takes VMs that name it, and is for their machine.").cloud(),
 		refuse("sole-tenant", (*checker).soleTenant, docMachines, "Node affinities are complete, on a VM that can run on a sole-tenant node."),
 	}
 }
@@ -39,7 +40,7 @@ func (c *checker) maintenance() {
 	case policy == "MIGRATE" && reason != "":
 		c.at(maintenanceField, "%s It must terminate on host maintenance.", reason).use("TERMINATE")
 	case policy == "TERMINATE" && c.machine.MustMigrate && reason == "" && plan.Confidential(c.vm) == "":
-		c.at(maintenanceField, "%s must migrate on host maintenance, unless the VM is Spot.", c.machine.Title()).use("MIGRATE")
+		c.at(maintenanceField, "%s must migrate on host maintenance, unless the VM is Spot.", c.machine.Name).use("MIGRATE")
 	}
 }
 
@@ -176,6 +177,8 @@ func (c *checker) reservation() {
 		c.at(reservationField, "A sole-tenant VM cannot use a reservation.").remove()
 	case len(affinity.GetValues()) == 0:
 		c.at(reservationField+".values", "Name the reservation.")
+	case slices.ContainsFunc(c.Reservations(c.vm), func(link plan.Link) bool { return !dnsLabel.MatchString(link.Name) }):
+		c.at(reservationField+".values", "Name a reservation as NAME, or as projects/PROJECT/reservations/NAME if another project shares it.")
 	case affinity.GetKey() == "":
 		c.at(reservationField+".key", "A specific reservation needs the key that its name goes under.").use("compute.googleapis.com/reservation-name")
 	}

@@ -5,6 +5,9 @@ const (
 	computeDocs = "https://docs.cloud.google.com/compute/docs/"
 	reference   = computeDocs + "reference/rest/v1/"
 
+	docAddresses    = computeDocs + "ip-addresses/configure-static-external-ip-address"
+	docOtherZone    = computeDocs + "instance-groups/repair-vm-in-alternate-zone"
+	docReservations = computeDocs + "instances/reservations-consume"
 	docAutoscaler   = computeDocs + "autoscaler"
 	docCustom       = computeDocs + "instances/creating-instance-with-custom-machine-type"
 	docFlexibility  = computeDocs + "instance-groups/about-instance-flexibility"
@@ -33,6 +36,9 @@ const (
 
 	docAccounts     = "https://docs.cloud.google.com/iam/docs/service-accounts-create"
 	docCompactPool  = "https://docs.cloud.google.com/kubernetes-engine/docs/how-to/compact-placement"
+	docNodeSystem   = "https://docs.cloud.google.com/kubernetes-engine/docs/how-to/node-system-config"
+	docQueued       = "https://docs.cloud.google.com/kubernetes-engine/docs/how-to/provisioningrequest"
+	docTPUs         = "https://docs.cloud.google.com/kubernetes-engine/docs/how-to/tpus"
 	docConfidential = "https://docs.cloud.google.com/confidential-computing/confidential-vm/docs/supported-configurations"
 	docHealth       = "https://docs.cloud.google.com/load-balancing/docs/health-check-concepts"
 

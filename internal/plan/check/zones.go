@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -45,6 +46,11 @@ func (c *checker) lacksMachine(zone string, m *catalog.Machine) bool {
 	return list.Found
 }
 
+// anyZoneWillDo reports whether the plan is a group that keeps to those of its zones that have what its VMs need.
+func (c *checker) anyZoneWillDo() bool {
+	return isGroup(c) && c.Regional() && cmp.Or(c.Group.GetDistributionPolicy().GetTargetShape(), "EVEN") != "EVEN"
+}
+
 // needInZones reports, at field, the zones of the plan that lack something. Where Google is left to pick the zones, it
 // is a fault only if all lack it. The fix moves the plan within its region, if that helps.
 func (c *checker) needInZones(field, what string, lacking func(zone string) bool) report {
@@ -56,11 +62,13 @@ func (c *checker) needInZones(field, what string, lacking func(zone string) bool
 	switch {
 	case len(without) == 0, !named && c.Kind == plan.KindTemplate && len(with) > 0:
 		return r
+	case c.anyZoneWillDo() && slices.ContainsFunc(zones, func(zone string) bool { return !lacking(zone) && !c.lacksMachine(zone, c.machine) }):
+		return r
 	case len(with) == 0 && len(c.facts.Offers) > 0:
 		return c.at(field, "%s is not offered in %s.", what, c.Region())
 	case len(with) == 0:
 		return c.at(field, "%s is not offered in %s.", what, plan.Either(without))
-	case named || len(without) == len(zones):
+	case named || len(without) == len(zones) || c.anyZoneWillDo():
 		r = c.at(field, "%s is not offered in %s. It is in %s.", what, plan.Either(without), strings.Join(with, ", "))
 	default:
 		r = c.doubt(field, "%s is not offered in %s, which Google may pick. Name the zones.", what, plan.Either(without))

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	pb "cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
@@ -45,7 +44,6 @@ func New(world *sim.World, pageSize int) *API {
 	c.Handle("GET ", c.getProject)
 	c.Handle(WaitRoute, c.get)
 	c.Serve("operations", Stored("operation", link.InGlobal|link.InZone|link.InRegion, c.Operations.ByPath, operation.Show))
-	c.Serve("reservations", Stored("reservation", link.InZone, nil, AsIs[*pb.Reservation]))
 	c.Serve("zones", c.zones())
 	c.Serve("regions", c.regions())
 	c.Serve("machineTypes", c.machineTypes())

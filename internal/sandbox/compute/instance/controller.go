@@ -17,6 +17,7 @@ import (
 	"drover/internal/sandbox/compute/healthcheck"
 	"drover/internal/sandbox/compute/network"
 	"drover/internal/sandbox/compute/policy"
+	"drover/internal/sandbox/compute/reservation"
 	"drover/internal/sandbox/compute/template"
 	"drover/internal/sandbox/iam"
 	"drover/internal/sandbox/link"
@@ -35,6 +36,8 @@ type Controller struct {
 	checks    *healthcheck.Controller
 	accounts  *iam.Controller
 
+	reservations *reservation.Controller
+
 	VMs         map[string]*VM
 	Groups      map[string]*Group
 	unmanaged   map[string]*Set
@@ -51,7 +54,7 @@ func New(api *compute.API, networks *network.Controller, policies *policy.Contro
 	templates *template.Controller, checks *healthcheck.Controller, accounts *iam.Controller, readings Readings) *Controller {
 	c := &Controller{
 		API: api, networks: networks, policies: policies, disks: disks,
-		templates: templates, checks: checks, accounts: accounts, readings: readings,
+		templates: templates, checks: checks, accounts: accounts, readings: readings, reservations: reservation.New(api),
 	}
 	c.blueprints = sim.KeepMap[*blueprint](c.World, "Shapes")
 	c.templates.OnDelete, c.checks.OnChange = c.forgetUnusedBlueprints, c.stepGroupsOf

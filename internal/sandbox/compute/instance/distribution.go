@@ -116,13 +116,13 @@ func (c *Controller) lowerShare(s *survey, order []*Member) []*Member {
 
 // openZones are those where the group may grow. Only the shape EVEN insists on a zone that is sold out.
 func (c *Controller) openZones(s *survey) []string {
-	zones, shape := c.preferredZones(s.group), targetShape(s.group.Spec)
+	shape := targetShape(s.group.Spec)
 	if shape == even {
-		return zones
+		return c.preferredZones(s.group)
 	}
 	open := c.zonesInStock(s.group, c.versionProperties(s.group.Spec.Versions[0]))
 	if len(open) == 0 {
-		open = zones
+		open = c.zonesOffering(s.group, c.versionProperties(s.group.Spec.Versions[0]))
 	}
 	switch {
 	case shape != "ANY_SINGLE_ZONE":
@@ -133,8 +133,12 @@ func (c *Controller) openZones(s *survey) []string {
 	return open[:1]
 }
 
+func (c *Controller) zonesOffering(g *Group, p *pb.InstanceProperties) []string {
+	return slices.DeleteFunc(c.preferredZones(g), func(zone string) bool { return c.templates.CheckZone(p, zone) != nil })
+}
+
 func (c *Controller) zonesInStock(g *Group, p *pb.InstanceProperties) []string {
-	return slices.DeleteFunc(c.preferredZones(g), func(zone string) bool { return c.soldOut(zone, p) })
+	return slices.DeleteFunc(c.zonesOffering(g, p), func(zone string) bool { return c.soldOut(zone, p) })
 }
 
 // relocate moves a member that has no VM, and its place, to the smallest zone

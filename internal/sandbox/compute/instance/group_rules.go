@@ -152,12 +152,17 @@ func (c *Controller) normalizeZones(scope string, spec *pb.InstanceGroupManager)
 		if !slices.Contains(inRegionZones, z) || slices.Index(zones, z) != i {
 			return apierror.Invalid("resource.distributionPolicy.zones", z, "Zones must be distinct and in the region of the group.")
 		}
-		for _, version := range spec.Versions {
-			if err := c.templates.CheckZone(c.versionProperties(version), z); err != nil {
-				return err
-			}
-		}
 		stated = append(stated, &pb.DistributionPolicyZoneConfiguration{Zone: link.To("zones/" + z)})
+	}
+	// The shape EVEN needs the machine in every zone, and any other shape in one.
+	for _, version := range spec.Versions {
+		var refusals []error
+		for _, z := range zones {
+			refusals = append(refusals, c.templates.CheckZone(c.versionProperties(version), z))
+		}
+		if err := cmp.Or(refusals...); err != nil && (targetShape(spec) == even || !slices.Contains(refusals, nil)) {
+			return err
+		}
 	}
 	if link.ScopeKind(scope) == link.InRegion {
 		shape := targetShape(spec)

@@ -26,7 +26,7 @@ import (
 // createVM makes and boots v, which has its path, blueprint and inheritance. If it fails, nothing has changed.
 func (c *Controller) createVM(v *VM, staging time.Duration) error {
 	p := c.properties(v)
-	if err := cmp.Or(c.templates.CheckZone(p, v.zone()), c.creationFault(v), c.checkAccounts(p)); err != nil {
+	if err := cmp.Or(c.templates.CheckZone(p, v.zone()), c.creationFault(v), c.checkAccounts(p), c.reservations.Check(p, v.zone())); err != nil {
 		return err
 	}
 	attachments, fresh, err := c.planDisks(v)
