@@ -24,7 +24,7 @@ func (tx *Tx) Audit(ctx context.Context, e access.Entry) error {
 // oneLine makes any text fit to store and to show: valid UTF-8 with no control characters.
 func oneLine(text string) string {
 	return strings.Map(func(c rune) rune {
-		if unicode.IsControl(c) {
+		if unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c) {
 			return ' '
 		}
 		return c

@@ -1031,7 +1031,7 @@ func importSources() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 66, "<div class=\"card-body stack-small small\"><p>Coming from Terraform or gcloud? Import what one of these prints. You choose what to keep on the next page. For a file over 8 MiB, use <code>drover import</code>.</p>")
+		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 66, "<div class=\"card-body stack-small small\"><p>Coming from Terraform or gcloud? Import a <code>terraform.tfstate</code> file, or what one of these prints. You choose what to keep on the next page. For a file over 8 MiB, use <code>drover import</code>.</p>")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -45,7 +45,7 @@ var commands = slices.Concat([]command{
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
-	{"import", "FILE", "Write plans from the output of terraform show -json, or of gcloud for a template", importCommand},
+	{"import", "FILE", "Write plans from a Terraform state or plan, or from what gcloud prints for a template", importCommand},
 }, onCallCommands, liveCommands, jobCommands, []command{
 	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},

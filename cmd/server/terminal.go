@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"text/tabwriter"
-	"unicode"
 
 	"drover/handlers/api"
 	"drover/internal/plan"
@@ -30,16 +29,7 @@ func newTerminal(in io.Reader, out, err io.Writer, getenv func(string) string) *
 type inert struct{ io.Writer }
 
 func (w inert) Write(text []byte) (int, error) {
-	_, err := w.Writer.Write(bytes.Map(func(r rune) rune {
-		switch {
-		case r == '\r':
-			return -1
-		case unicode.IsControl(r) && r != '\n' && r != '\t':
-			return unicode.ReplacementChar
-		default:
-			return r
-		}
-	}, text))
+	_, err := io.WriteString(w.Writer, plan.Inert(string(text)))
 	return len(text), err
 }
 
@@ -54,10 +44,15 @@ func (t *terminal) interactive() bool {
 }
 
 func (t *terminal) printJSON(value any) error {
-	encoder := json.NewEncoder(t.raw)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := t.raw.Write(plan.EscapeControls(text.Bytes()))
+	return err
 }
 
 func (t *terminal) readPlan(name string) ([]byte, error) { return t.readFile(name, plan.MaxSize) }

@@ -57,6 +57,23 @@ func isNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
 }
 
+// coreTags are YAML's own, which change nothing that a field's type does not decide anyway.
+var coreTags = []string{"!", "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!map", "!!seq", "!!merge"}
+
+// HasForeignTag reports whether a node has a tag that some other tool would act on, such as !Ref or !vault.
+func HasForeignTag(node *yaml.Node) bool {
+	return node != nil && node.Style&yaml.TaggedStyle != 0 && !slices.Contains(coreTags, node.ShortTag())
+}
+
+// tagged reports a foreign tag. The value under one is not what its author meant, so it is left out.
+func (r *reader) tagged(node *yaml.Node) bool {
+	if !HasForeignTag(node) {
+		return false
+	}
+	r.report(RuleSyntax, node.Line, "Drover does not know the YAML tag %s. Write the value out, in quotes if it starts with !.", Quote(node.Tag))
+	return true
+}
+
 func describe(node *yaml.Node) string {
 	switch node.Kind {
 	case yaml.MappingNode:
@@ -72,7 +89,7 @@ func describe(node *yaml.Node) string {
 func (r *reader) read(node *yaml.Node, s *shape) *value {
 	node = unalias(node)
 	r.budget--
-	if r.budget < 0 || isNull(node) {
+	if r.budget < 0 || r.tagged(node) || isNull(node) {
 		return nil
 	}
 	v := &value{shape: s, line: node.Line}
@@ -156,6 +173,10 @@ func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, mer
 		if r.budget < 0 {
 			return
 		}
+		if r.tagged(key) {
+			r.budget--
+			continue
+		}
 		if key.Kind != yaml.ScalarNode {
 			r.budget--
 			r.report(RuleWrongType, key.Line, "A key must be text, not %s. Put text that starts with { or [ in quotes.", describe(key))
@@ -183,6 +204,9 @@ func (r *reader) merge(source *yaml.Node, v *value, settled map[string]bool, mer
 	r.budget--
 	if r.budget < 0 || merges > MaxDepth {
 		r.budget = -1
+		return
+	}
+	if r.tagged(source) {
 		return
 	}
 	switch source.Kind {

@@ -43,7 +43,7 @@ func (p *Plan) YAML() []byte {
 	if err != nil {
 		return p.JSON() // which is a plan's file too, and cannot fail
 	}
-	return text
+	return EscapeControls(text)
 }
 
 // leadingKeys say what a message is about, so they are written before the rest.
@@ -82,7 +82,7 @@ func yamlText(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
 	// Other tools read yes and off as booleans, and a block cannot hold every kind of space.
 	if _, boolean := tidyBool(text); boolean || text == "<<" || text != strings.TrimLeft(text, " \t\n") ||
-		strings.ContainsAny(text, "\r\u0085\u2028\u2029") {
+		strings.ContainsFunc(text, IsControl) {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node

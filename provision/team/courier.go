@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"drover/db"
+	"drover/internal/plan"
 )
 
 const (
@@ -86,7 +87,7 @@ var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
 // post never names the address in its error.
 func (c Courier) post(ctx context.Context, notice db.Notice) error {
-	text := slackText.Replace(notice.Message)
+	text := slackText.Replace(plan.Inert(notice.Message))
 	if c.Origin != "" {
 		text += " <" + c.Origin + notice.Path + "|Open in Drover>"
 	}

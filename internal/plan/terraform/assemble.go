@@ -183,8 +183,22 @@ func (a *assembly) plan(root *resource) (Imported, error) {
 	if root.is(plan.Groups) {
 		finishGroup(fields)
 	}
+	imported.settleAccount(fields, first(get(fields, "instance.serviceAccounts")), "email")
+	imported.settleAccount(fields, objectOf(get(fields, "nodePool.config")), "serviceAccount")
 	err := imported.read(fields)
 	return imported, err
+}
+
+// settleAccount sees to an address whose project is unknown. That of the plan's own account is derived once it is stated.
+func (i *Imported) settleAccount(fields, holder object, key string) {
+	id, unknown := strings.CutSuffix(textOf(holder[key]), "@"+unknownProject+".iam.gserviceaccount.com")
+	switch {
+	case !unknown:
+	case id == get(fields, "serviceAccount.accountId"):
+		delete(holder, key)
+	default:
+		i.Notes = append(i.Notes, Note{"serviceAccount", "The file does not show the project of the account " + id + ". Write it in place of " + unknownProject + "."})
+	}
 }
 
 // hold puts a resource into its section of a plan.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ const templateKind = "compute#instanceTemplate"
 func importYAML(text []byte) (*Result, error) {
 	if !bytes.Contains(text, []byte("compute#")) && !bytes.Contains(text, []byte("properties")) {
 		return nil, ErrForeign
+	}
+	if err := measureYAML(text); err != nil {
+		return nil, err
 	}
 	documents, err := loadYAML(text)
 	if err == nil {
@@ -52,6 +56,8 @@ func valueOf(node *yaml.Node, depth int) (any, error) {
 	switch {
 	case depth > MaxDepth:
 		return nil, errTooDeep
+	case plan.HasForeignTag(node):
+		return nil, refuse("Line %d has the tag %s, which gcloud never prints. Write its value out.", node.Line, plan.Quote(node.Tag))
 	case node.Kind == yaml.AliasNode:
 		return nil, refuse("Line %d has an alias, which gcloud never prints. Write its value out.", node.Line)
 	case node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null":
@@ -80,11 +86,37 @@ func valueOf(node *yaml.Node, depth int) (any, error) {
 	return members, nil
 }
 
-func importTemplates(documents []object) (*Result, error) {
+// unlist puts the templates of the REST API's lists in the place of those lists.
+func unlist(documents []object) (templates []object, notes []Note) {
+	for _, document := range documents {
+		kind := textOf(document["kind"])
+		switch kind {
+		case templateKind + "List":
+			templates = append(templates, objectsOf(document["items"])...)
+		case templateKind + "AggregatedList":
+			scopes := objectOf(document["items"])
+			for _, scope := range slices.Sorted(maps.Keys(scopes)) {
+				templates = append(templates, objectsOf(objectOf(scopes[scope])["instanceTemplates"])...)
+			}
+		default:
+			templates = append(templates, document)
+		}
+		if !blank(document["nextPageToken"]) {
+			notes = []Note{{"nextPageToken", "The list has further pages, which are not in the file."}}
+		}
+	}
+	return templates, notes
+}
+
+func importTemplates(listed []object) (*Result, error) {
+	documents, notes := unlist(listed)
+	if len(documents) == 0 && len(listed) > 0 {
+		return nil, refuse("The list has no templates.")
+	}
 	if len(documents) > MaxResources {
 		return nil, errTooMany
 	}
-	result := &Result{}
+	result := &Result{Notes: notes}
 	for _, document := range documents {
 		if kind := textOf(document["kind"]); kind != templateKind && strings.HasPrefix(kind, "compute#") {
 			return nil, refuse("This describes a %s, and of gcloud's output Drover imports only instance templates. "+
@@ -133,7 +165,7 @@ func importTemplate(template object) (Imported, error) {
 
 // filled lists what Google adds to a template's properties, by the key of the object that it is added to.
 var filled = map[string][]string{
-	"disks":             {"kind", "index", "licenses"},
+	"disks":             {"kind", "index", "licenses", "architecture", "savedState", "shieldedInstanceInitialState"},
 	"networkInterfaces": {"kind", "name", "fingerprint", "ipv6AccessType"},
 	"accessConfigs":     {"kind"},
 	"ipv6AccessConfigs": {"kind"},

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"drover/internal/plan"
 )
 
 const (
@@ -122,7 +124,7 @@ var templateMarks = strings.NewReplacer("${", "$${", "%{", "%%{")
 
 // heredoc writes a script line by line. It returns nil unless HCL reads that back as the very same text.
 func heredoc(text string, depth int) hclwrite.Tokens {
-	if !strings.HasSuffix(text, "\n") || strings.ContainsFunc(text, func(c rune) bool { return c < ' ' && c != '\n' && c != '\t' }) {
+	if !strings.HasSuffix(text, "\n") || strings.ContainsFunc(text, plan.IsControl) {
 		return nil
 	}
 	margin := strings.Repeat(indent, depth)

@@ -53,7 +53,7 @@ func (r *Refusal) Error() string { return r.Message }
 func refuse(format string, args ...any) error { return &Refusal{Message: fmt.Sprintf(format, args...)} }
 
 // ErrForeign is the Refusal of a file that neither Terraform nor gcloud wrote, such as a plan of Drover's own.
-var ErrForeign = refuse("This is not the output of terraform show -json, nor of gcloud compute instance-templates describe.")
+var ErrForeign = refuse("This is not a Terraform state, nor the output of terraform show -json, nor of gcloud compute instance-templates describe.")
 
 const showState = "terraform show -json > state.json"
 
@@ -70,8 +70,8 @@ var (
 var errConfiguration = &Refusal{"This is Terraform's own language, which only Terraform can evaluate. Run these two commands " +
 	"in its folder, with tofu if you use OpenTofu, and import plan.json.", planCommands}
 
-// Import reads plans from the output of terraform show -json, for a plan or a state, or of gcloud compute
-// instance-templates describe or list, in YAML or JSON. Its error is a *Refusal.
+// Import reads plans from a Terraform state file, from the output of terraform show -json for a plan or a state, or from
+// instance templates as gcloud or Google's REST API gives them, in YAML or JSON. Its error is a *Refusal.
 func Import(data []byte) (*Result, error) {
 	if len(data) > MaxSize {
 		return nil, refuse("The file is larger than %d MiB, the limit for an import.", MaxSize>>20)
@@ -95,7 +95,8 @@ func Import(data []byte) (*Result, error) {
 		return nil, errConfiguration
 	case bytes.HasPrefix(text, []byte(`{"@level"`)):
 		return nil, &Refusal{"This is the log that terraform plan -json prints, which holds no settings. Run these two commands, and import plan.json.", planCommands}
-	case bytes.Contains(text, []byte(`"format_version"`)) && bytes.Contains(text, []byte(`"terraform_version"`)):
+	case bytes.Contains(text, []byte(`"terraform_version"`)) &&
+		(bytes.Contains(text, []byte(`"format_version"`)) || bytes.Contains(text, []byte(`"lineage"`))):
 		return nil, brokenJSON(text)
 	default:
 		return importYAML(text)
@@ -105,19 +106,19 @@ func Import(data []byte) (*Result, error) {
 func brokenJSON(text []byte) error {
 	fault, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage)))
 	line := 1 + bytes.Count(text[:max(fault.Offset-1, 0)], []byte("\n"))
-	return refuse("The file is not whole JSON (line %d, byte %d: %s). It must hold all that terraform show -json printed, and nothing else.",
+	return refuse("The file is not whole JSON (line %d, byte %d: %s). It must hold all that Terraform wrote, and nothing else.",
 		line, fault.Offset, fault)
 }
 
 func importJSON(text []byte) (*Result, error) {
-	if nestsTooDeep(text) {
-		return nil, errTooDeep
+	if err := measureJSON(text); err != nil {
+		return nil, err
 	}
 	var top map[string]json.RawMessage
 	_ = json.Unmarshal(text, &top) // it may be a list of templates
 	switch {
-	case top["lineage"] != nil:
-		return nil, &Refusal{"This is Terraform's own state file, whose format is private. Run this in its folder, and import state.json.", []string{showState}}
+	case top["lineage"] != nil || top["backend"] != nil || top["terraform_version"] != nil && top["resources"] != nil:
+		return importState(text)
 	case top["resource"] != nil || top["module"] != nil:
 		return nil, errConfiguration
 	case string(top["errored"]) == "true":
@@ -128,28 +129,6 @@ func importJSON(text []byte) (*Result, error) {
 	var document any
 	_ = decode(text, &document) // it is valid
 	return importTemplates(objectsOf(document))
-}
-
-var errTooDeep = refuse("The file nests more than %d levels deep, the limit for an import.", MaxDepth)
-
-// nestsTooDeep reads valid JSON.
-func nestsTooDeep(text []byte) bool {
-	depth, inText := 0, false
-	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
-		c := text[i]
-		switch {
-		case c == '\\':
-			i++
-		case c == '"':
-			inText = !inText
-		case inText:
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return depth > MaxDepth
 }
 
 const rawKeyNote = "Drover stores no raw encryption key, and Google has retired them. Name a Cloud KMS key instead."

@@ -128,7 +128,7 @@ func summary(result *terraform.Result) string {
 
 func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 	both, shown := []string{"terraform plan -out=tfplan", "terraform show -json tfplan > plan.json"}, read(t, "testdata/state.json")
-	described := read(t, "testdata/template.yaml")
+	described, show := read(t, "testdata/template.yaml"), []string{"terraform show -json > state.json"}
 	for name, c := range map[string]struct {
 		file, message string
 		commands      []string
@@ -139,7 +139,14 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 		"printed plan":   {"  # a will be created\n  + resource \"google_compute_instance\" \"a\" {\n", "only Terraform can evaluate", both},
 		"log of a plan":  {`{"@level":"info"}` + "\n" + `{"@level":"info"}`, "holds no settings", both},
 		"binary plan":    {"PK\x03\x04\x00\xff", "binary form", both[1:]},
-		".tfstate":       {`{"version": 4, "lineage": "x"}`, "own state file", []string{"terraform show -json > state.json"}},
+		"old .tfstate":   {`{"version": 3, "lineage": "x", "modules": []}`, "version 3", show},
+		"encrypted":      {`{"lineage": "x", "encrypted_data": "AAAA"}`, "encrypted", show},
+		"empty .tfstate": {`{"version": 4, "lineage": "x", "resources": []}`, "state is empty", both},
+		"cut .tfstate":   {`{"version": 4, "terraform_version": "1.9.0", "lineage": "x", "reso`, "not whole JSON", nil},
+		"empty list":     {`{"kind": "compute#instanceTemplateList"}`, "no templates", nil},
+		"a tag":          {described + "a: !Ref b", "tag", nil},
+		"dense":          {emptyResources(100_000), "more entries", nil},
+		"dense YAML":     {described + "a: [" + strings.Repeat("0,", 500_000) + "]", "more entries", nil},
 		"empty state":    {`{"format_version": "1.0"}`, "state is empty", both},
 		"failed plan":    {`{"format_version": "1.2", "errored": true}`, "not whole", nil},
 		"newer format":   {`{"format_version": "2.0"}`, "format version", nil},

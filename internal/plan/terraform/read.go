@@ -102,7 +102,7 @@ func (s *shown) convert(r *resource) {
 		switch {
 		case readOnly(key) || inert[key] == v && leaf(v):
 			return false
-		case strings.Contains(key, "raw") || strings.Contains(key, "rsa"):
+		case isRawKey(key):
 			r.note(path, rawKeyNote)
 		case leaf(v) || objectOf(v) != nil && path != "" && !strings.HasSuffix(path, "]"):
 			r.note(path, noField)
@@ -111,6 +111,10 @@ func (s *shown) convert(r *resource) {
 		}
 		return false
 	})
+}
+
+func isRawKey(name string) bool {
+	return strings.Contains(name, "raw") || strings.Contains(name, "rsa")
 }
 
 // outputs are the attributes that Google or the provider writes, and the arguments that only steer Terraform.

@@ -54,25 +54,37 @@ func (r *resource) is(collection plan.Collection) bool {
 
 var errTooMany = refuse("The file holds more than %d resources, the limit for an import. Plan a part of it with terraform plan -target.", MaxResources)
 
+var errEmptyState = &Refusal{"This state is empty. If the resources have not been made yet, run these two commands and import plan.json.", planCommands}
+
+func newShown() *shown {
+	return &shown{byName: map[mention][]*resource{}, unknown: map[string]object{}, traces: map[*tfjson.Expression]*trace{}}
+}
+
 func importShown(text []byte, isPlan bool) (*Result, error) {
-	s := &shown{byName: map[mention][]*resource{}, unknown: map[string]object{}, traces: map[*tfjson.Expression]*trace{}}
+	s := newShown()
 	values, err := s.decode(text, isPlan)
 	if err != nil {
 		return nil, refuse("This is not what terraform show -json prints: %v.", err)
 	}
 	if values == nil || values.RootModule == nil {
-		return nil, &Refusal{"This state is empty. If the resources have not been made yet, run these two commands and import plan.json.", planCommands}
+		return nil, errEmptyState
 	}
 	var root *module
 	if s.planned != nil && s.planned.Config != nil {
 		root = newModule(s.planned.Config.RootModule, nil, nil)
 	}
-	s.collect(values.RootModule, root)
+	return s.convertAll(values.RootModule, root)
+}
+
+// convertAll makes plans of the resources in a module and those inside it.
+func (s *shown) convertAll(values *tfjson.StateModule, root *module) (*Result, error) {
+	s.collect(values, root)
 	if len(s.resources) > MaxResources {
 		return nil, errTooMany
 	}
 	known := slices.DeleteFunc(slices.Clone(s.resources), func(r *resource) bool { return r.kind == nil })
 	for _, r := range known {
+		r.dropSecrets()
 		s.locate(r)
 	}
 	known = slices.DeleteFunc(known, func(r *resource) bool { return r.kind.rows == nil })
@@ -133,6 +145,9 @@ func (s *shown) collect(instance *tfjson.StateModule, m *module) {
 	}
 }
 
+// unknownProject stands in an account's address where the file does not show the project. The checks refuse it.
+const unknownProject = "PROJECT"
+
 // locate works out a resource's link.
 func (s *shown) locate(r *resource) {
 	r.link = plan.Link{Collection: r.kind.collection, Project: cmp.Or(textOf(take(r.values, "project")), s.setting(r, "project"))}
@@ -148,7 +163,7 @@ func (s *shown) locate(r *resource) {
 	case "":
 		return
 	case plan.ServiceAccounts:
-		owner := &plan.Plan{Project: r.link.Project, ServiceAccount: &plan.ServiceAccount{AccountID: textOf(r.values["account_id"])}}
+		owner := &plan.Plan{Project: cmp.Or(r.link.Project, unknownProject), ServiceAccount: &plan.ServiceAccount{AccountID: textOf(r.values["account_id"])}}
 		delete(r.values, "name")
 		if owner.ServiceAccount.AccountID != "" {
 			r.link.Name = owner.AccountEmail()
