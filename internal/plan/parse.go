@@ -2,12 +2,10 @@ package plan
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -137,38 +135,15 @@ func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
 	if errors.Is(err, io.EOF) {
 		return root, nil
 	}
-	line, cause := 0, err.Error()
-	if at, ok := errors.AsType[*yaml.LoadError](err); ok {
-		line, cause = at.Mark.Line, at.Message
+	fault, located := errors.AsType[*yaml.LoadError](err)
+	if !located {
+		fault = &yaml.LoadError{Message: err.Error()}
 	}
 	if tooDeep {
-		return nil, refusal(RuleLimit, line, sentence(errTooDeep))
+		return nil, refusal(RuleLimit, fault.Mark.Line, sentence(errTooDeep))
 	}
-	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+cmp.Or(slipNear(text, line), clip(cause))+".")
-}
-
-// slips are the causes that the YAML library's own words do not point to.
-var slips = []struct {
-	line  *regexp.Regexp
-	cause string
-}{
-	{regexp.MustCompile(`^ *\t`), "a line is indented with a tab, where YAML takes only spaces"},
-	{regexp.MustCompile(`^[^:#]*:?\x{a0}`), "a line has a no-break space, as copied from a web page, where YAML takes a plain one"},
-	{regexp.MustCompile("^```"), "it has a Markdown fence (```) around the plan"},
-	{regexp.MustCompile(`^\s*//`), "a comment starts with #, not //"},
-}
-
-// slipNear looks for a slip on the line where reading failed, and on the one before.
-func slipNear(text []byte, line int) string {
-	lines := bytes.SplitN(text, []byte("\n"), line+2)
-	for _, near := range lines[min(max(line-2, 0), len(lines)):min(max(line, 1), len(lines))] {
-		for _, slip := range slips {
-			if slip.line.Match(near) {
-				return slip.cause
-			}
-		}
-	}
-	return ""
+	line, cause := explainSyntax(text, fault)
+	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+cause+".")
 }
 
 // composeJSON turns valid JSON into the nodes that YAML would give.

@@ -34,6 +34,7 @@ type candidate struct {
 // candidateOf returns the candidate for a document that Drover has written itself.
 func (e *Env) candidateOf(ctx context.Context, actor access.Actor, h history, stated *plan.Plan, pins map[plan.Link]plan.Link) *candidate {
 	c := &candidate{history: h, facts: e.Facts(lookup.Fresh(ctx), stated, pins), revision: &db.Revision{Stated: stated, Actor: actor.Name}}
+	c.facts.Running = h.running()
 	c.revision.Resolved, c.derived = plan.Resolve(stated, c.facts)
 	return c
 }

@@ -28,9 +28,7 @@ func (e *Env) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) 
 		return nil, err
 	}
 	facts := e.Facts(ctx, stated, history.pins())
-	if history.applied != nil {
-		facts.Running, _ = history.applied.Resolved.Size()
-	}
+	facts.Running = history.running()
 	resolved, derived := plan.Resolve(stated, facts)
 	forbidden, err := e.forbidden(ctx, actor, resolved, facts)
 	if err != nil {

@@ -107,6 +107,14 @@ func (e *Env) historyFor(ctx context.Context, actor access.Actor, planID string)
 // current is the revision that a change to "the group as it is" starts from.
 func (h history) current() *db.Revision { return cmp.Or(h.applied, h.newest) }
 
+// running is how many VMs the revision in place has at least.
+func (h history) running() (vms int) {
+	if h.applied != nil {
+		vms, _ = h.applied.Resolved.Size()
+	}
+	return vms
+}
+
 // pins keep an edit on the images that the plan's VMs run.
 func (h history) pins() map[plan.Link]plan.Link {
 	if h.plan == nil || !h.plan.Owns {

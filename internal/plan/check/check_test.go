@@ -138,3 +138,15 @@ func BenchmarkCheck(b *testing.B) {
 		})
 	}
 }
+
+func TestAMisspeltMachineTypeIsOfferedTheOneThatWasMeant(t *testing.T) {
+	w := newWorld(t)
+	for typed, want := range map[string]string{
+		"e2-smal": "e2-small", "e2-medum": "e2-medium", "e2-mcro": "e2-micro", "n2-standrd-4": "n2-standard-4", "n2-standard-3": "n2-standard-4",
+	} {
+		got := ofRule(w.check(example(t, web, machine+"="+typed)), "machine-type")
+		if len(got) != 1 || got[0].Fix == nil || got[0].Fix.Edits[0].Value != want {
+			t.Errorf("%s gave %+v, want the offer of %s", typed, got, want)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -66,7 +67,9 @@ func (c *checker) confidentialZone() {
 		if len(c.Group.GetDistributionPolicy().GetZones())+len(c.NodePool.GetLocations()) > 0 {
 			field = confidentialField + ".confidentialInstanceType"
 		}
-		c.needInZones(field, what, func(zone string) bool { return !terms.In(zone) })
+		if !c.picksUnfitZones(what, terms.In) {
+			c.needInZones(field, what, func(zone string) bool { return !terms.In(zone) })
+		}
 		return
 	}
 	var regions []string
@@ -88,6 +91,23 @@ func (c *checker) confidentialZone() {
 	default:
 		r.fix("Move to "+plan.RegionOf(near), set("location", plan.RegionOf(near)))
 	}
+}
+
+// picksUnfitZones refuses a new, evenly spread group whose zones are left to Google, where only some offer its technology.
+// Google picks them without regard to it, and a group's zones never change, so the VMs of one zone might never start.
+func (c *checker) picksUnfitZones(what string, offers func(zone string) bool) bool {
+	if !isGroup(c) || c.Zones() != nil || c.facts.Running > 0 || cmp.Or(c.Group.GetDistributionPolicy().GetTargetShape(), "EVEN") != "EVEN" {
+		return false
+	}
+	without := slices.DeleteFunc(c.regionZones(), offers)
+	with := slices.DeleteFunc(c.regionZones(), func(zone string) bool { return !offers(zone) || c.lacksMachine(zone, c.machine) })
+	if len(with) == 0 || len(without) == 0 {
+		return false
+	}
+	with = with[:min(len(with), plan.DefaultZones)]
+	c.at(confidentialField+".confidentialInstanceType", "%s is not offered in %s, which Google may pick for the group. Name the zones.", what, plan.Either(without)).
+		fix("Run in "+strings.Join(with, ", "), set(groupZonesField, listOf(with, `{"zone": %q}`)))
+	return true
 }
 
 // capableImage is a public family that declares every technology.

@@ -99,7 +99,7 @@ var faults = []fault{
 
 	on(stateful, "confidential-machine", machine+"=c3d-standard-4"),
 	on(stateful, "confidential-zone", "location=us-east1"),
-	on(stateful, "warning confidential-zone", "location=us-central1"),
+	on(stateful, "confidential-zone instance.confidentialInstanceConfig.confidentialInstanceType", "location=us-central1"),
 	on(stateful, "confidential-image", boot+".sourceImage=debian-12"),
 	on(stateful, "confidential-image", technology+"=SEV", scheduling+".onHostMaintenance=MIGRATE", boot+".sourceImage=constellation"),
 	on(web, "warning shielded-integrity", "instance.shieldedInstanceConfig.enableIntegrityMonitoring=true", "instance.shieldedInstanceConfig.enableVtpm=false"),

@@ -86,6 +86,9 @@ func (c *checker) machineType() {
 	}
 }
 
+// numbered matches a machine type whose size is a number, unlike e2-small.
+var numbered = regexp.MustCompile(`-[0-9][^-]*$`)
+
 // closestMachine offers the type that a name is most likely a slip for. Of two as likely, the larger wins.
 func (r report) closestMachine() {
 	if !r.wantsFix() {
@@ -99,10 +102,11 @@ func (r report) closestMachine() {
 		}
 	}
 	name := r.c.machine.Name
-	if cut := strings.LastIndex(name, "-") + 1; cut > 0 {
+	if numbered.MatchString(name) {
+		cut := strings.LastIndex(name, "-") + 1
 		// The same family in the next size up is likelier than any other spelling.
 		for _, other := range slices.Backward(names) {
-			if size, ok := strings.CutPrefix(other, name[:cut]); ok && !strings.Contains(size, "-") &&
+			if size, ok := strings.CutPrefix(other, name[:cut]); ok && !strings.Contains(size, "-") && numbered.MatchString(other) &&
 				cmp.Or(cmp.Compare(len(size), len(name[cut:])), cmp.Compare(size, name[cut:])) >= 0 {
 				r.use(other)
 				return
