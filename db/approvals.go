@@ -155,8 +155,3 @@ func (tx *Tx) SaveApproval(ctx context.Context, a *Approval) error {
 	}
 	return tx.change(ctx, `update approvals set state = $2, body = $3, request = '' where id = $1`, a.ID, a.State, string(body))
 }
-
-// DeleteDraftsOf discards the drafts that hold exactly this document.
-func (tx *Tx) DeleteDraftsOf(ctx context.Context, stated *plan.Plan) error {
-	return tx.exec(ctx, `delete from drafts where body = $1`, string(stated.JSON()))
-}

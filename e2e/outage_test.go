@@ -208,7 +208,8 @@ var cloudPages = map[string]func(*testing.T, *webtest.Server) []cloudPage{
 		id := s.Apply(webtest.Plan("web", "app-v1")).PlanID
 		s.Save(webtest.Plan("web", "app-v2"))
 		stated, _ := plan.Parse([]byte(webtest.Plan("api", "app-v1")))
-		draft, err := s.Service.NewDraft(t.Context(), access.Owner, stated, "", 0)
+		draft := &db.Draft{Plan: stated}
+		err := s.Service.AddDraft(t.Context(), access.Owner, draft)
 		succeed(t, err)
 		s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
 		approval := s.Post(shopPage+"/resize?size=7", nil).Path

@@ -53,7 +53,7 @@ func TestWizardBuildsAControlPlaneByKeyboardAlone(t *testing.T) {
 	f.press("Add a data disk")
 	f.set("instance.disks[1].deviceName", "state-disk", dataDisk+".diskType", "pd-ssd", dataDisk+".diskSizeGb", "30", "instance.disks[1]:stateful", keptUntilDeleted)
 	f.next("Network")
-	f.set(firstNIC+".subnetwork", "default", "group.statefulPolicy.preservedState.internalIPs.nic0", keptUntilDeleted)
+	f.set(firstNIC+".subnetwork", "default", firstNIC+":stateful-internal", keptUntilDeleted)
 	f.press("Add an alias range")
 	f.set(firstNIC+".aliasIpRanges[0].subnetworkRangeName", "pods",
 		"instance.tags.items", "constellation-a1b2c3d4", "group.namedPorts", "kubernetes:6443, bootstrapper:9000, join:30090")

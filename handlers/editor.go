@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"unicode/utf8"
 
+	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/provision/request"
@@ -14,14 +16,16 @@ import (
 )
 
 func (p *Pages) showEditor(w http.ResponseWriter, r *http.Request) error {
-	saved, revision, err := p.revision(r, "")
+	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}
-	if err := Actor(r).Need(access.Operator, saved.Key.Project); err != nil {
+	revision, err := p.service.RevisionToEdit(r.Context(), Actor(r), saved)
+	if err != nil {
 		return err
 	}
-	return Render(w, r, http.StatusOK, views.EditorPage(views.Editor{Plan: saved, Base: revision.Number, Text: string(revision.Stated.YAML())}))
+	editor := views.Editor{Plan: saved, Base: saved.Revision, From: revision.Number, Text: string(revision.Stated.YAML())}
+	return Render(w, r, http.StatusOK, views.EditorPage(editor))
 }
 
 func showEmptyEditor(w http.ResponseWriter, r *http.Request) error {
@@ -44,6 +48,14 @@ func (p *Pages) saveEditor(w http.ResponseWriter, r *http.Request) error {
 func (p *Pages) saveDocument(w http.ResponseWriter, r *http.Request, editor views.Editor, document []byte) error {
 	stated, findings := plan.Parse(document)
 	if !findings.HasErrors() {
+		question, err := p.question(r, editor, stated)
+		if err != nil {
+			return err
+		}
+		if question != nil && question.About != r.PostFormValue(views.AgreedName) {
+			editor.Question = question
+			return Render(w, r, http.StatusUnprocessableEntity, views.EditorPage(editor))
+		}
 		next, err := p.keep(r, editor, stated, r.PostFormValue("then") == "wizard")
 		refusal, refused := errors.AsType[*request.Refusal](err)
 		switch {
@@ -63,6 +75,33 @@ func (p *Pages) saveDocument(w http.ResponseWriter, r *http.Request, editor view
 	}
 	editor.Findings = findings
 	return Render(w, r, http.StatusUnprocessableEntity, views.EditorPage(editor))
+}
+
+// question returns what to ask before a document does what its author may not expect, or nil: become the next revision of
+// a plan that was not being edited, or a second plan beside the one that it seems to move.
+func (p *Pages) question(r *http.Request, editor views.Editor, stated *plan.Plan) (*views.SaveQuestion, error) {
+	key := stated.Key()
+	plans, err := p.service.Plans(r.Context(), Actor(r))
+	if err != nil {
+		return nil, err
+	}
+	if same := slices.IndexFunc(plans, func(saved db.Plan) bool { return saved.Key == key }); same >= 0 {
+		if editor.Plan != nil { // It is the edited plan, or else it is refused.
+			return nil, nil
+		}
+		newest, err := p.service.Revision(r.Context(), Actor(r), plans[same].ID, plans[same].Revision)
+		if err != nil || len(plan.Diff(newest.Stated, stated)) == 0 {
+			return nil, err
+		}
+		return views.AskToSupersede(plans[same]), nil
+	}
+	if editor.Plan != nil {
+		return views.AskToAdd(*editor.Plan, key), nil
+	}
+	if other := request.Namesake(plans, key); other != nil {
+		return views.AskToAdd(*other, key), nil
+	}
+	return nil, nil
 }
 
 // readEditor returns the form as it was posted, and the document in it: the file if one was chosen, or else the text.
@@ -112,8 +151,8 @@ func (p *Pages) keep(r *http.Request, editor views.Editor, stated *plan.Plan, as
 		}
 		return views.RolloutURL(views.Pick{PlanID: result.PlanID}), nil
 	}
-	draft, err := p.service.NewDraft(r.Context(), Actor(r), stated, change.PlanID, change.Base)
-	if err != nil {
+	draft := &db.Draft{Plan: stated, PlanID: change.PlanID, Base: change.Base}
+	if err := p.service.AddDraft(r.Context(), Actor(r), draft); err != nil {
 		return "", err
 	}
 	return views.DraftURL(draft.ID), nil

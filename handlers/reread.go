@@ -21,9 +21,6 @@ const (
 	laterWait = 50 * time.Second
 )
 
-// ErrUnanswered says that a page has stopped waiting for Google.
-var ErrUnanswered error = &gcp.Error{Class: gcp.Unreachable, Message: "Google has not answered yet"}
-
 // Rereading makes a handler's page one that the browser reads again. A GET of its address must draw it, and change nothing.
 func Rereading(handle Func) Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -65,7 +62,7 @@ func Promptly(r *http.Request, read func(*http.Request) error) error {
 	defer cancel()
 	err := read(r.WithContext(ctx))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return ErrUnanswered
+		return lookup.ErrUnanswered
 	}
 	return err
 }

@@ -171,7 +171,7 @@ func (tx *jobTx) carryOutApproved(ctx context.Context, v approval.Verdict, actor
 		err = errors.Join(err, tx.AddEvent(ctx, j.ID, job.Info, word))
 	}
 	if apply, ok := order.Request.(request.Apply); ok && apply.Plan != nil { // the wizard's draft was kept in case the request failed
-		err = errors.Join(err, tx.DeleteDraftsOf(ctx, apply.Plan))
+		err = errors.Join(err, tx.SubmitDraftsOf(ctx, apply.Plan))
 	}
 	for _, j := range result.Jobs {
 		a.JobIDs = append(a.JobIDs, j.ID)

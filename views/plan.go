@@ -209,11 +209,15 @@ type PlanView struct {
 
 // Editor is the form in which a plan is pasted, uploaded or edited as text.
 type Editor struct {
-	// Plan is nil for a new one. Base is the revision that the text started from.
-	Plan     *db.Plan
-	Base     int
+	// Plan is nil for a new one. Base is its newest revision when the editing began.
+	Plan *db.Plan
+	Base int
+	// From is the revision whose text the editor opens with. It is 0 once the form has been posted.
+	From     int
 	Text     string
 	Findings plan.Findings
+	// Question, if set, is why the text has not been saved yet.
+	Question *SaveQuestion
 	// Commands would make a file that can be imported, in place of the one that was refused.
 	Commands []string
 }

@@ -117,6 +117,7 @@ var rules = map[string]ruled{
 	"POST /new":                  {rule: anyOperator, body: "preset=web"},
 	"GET /drafts/{id}":           {rule: operator},
 	"POST /drafts/{id}/delete":   {rule: operator},
+	"POST /drafts/{id}/restore":  {rule: operator},
 	"GET /drafts/{id}/terraform": {rule: operator},
 	"GET /drafts/{id}/review":    {rule: operator},
 	"POST /drafts/{id}/review":   {rule: operator},

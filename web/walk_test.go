@@ -95,7 +95,8 @@ func newSite(t *testing.T) site {
 	if err != nil || len(managed.Drift) != 1 {
 		t.Fatalf("drift %v: %v", managed.Drift, err)
 	}
-	draft, err := s.Service.NewDraft(ctx, access.Owner, parsed(t, withSecret("app-v2", "-draft")), first.PlanID, 2)
+	draft := &db.Draft{Plan: parsed(t, withSecret("app-v2", "-draft")), PlanID: first.PlanID, Base: 2}
+	err = s.Service.AddDraft(ctx, access.Owner, draft)
 	check(t, err)
 
 	// The VM's metadata drifts, and its console holds consoleWord.

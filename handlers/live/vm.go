@@ -13,6 +13,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/plan"
+	"drover/provision/lookup"
 	"drover/views"
 	view "drover/views/live"
 )
@@ -32,7 +33,7 @@ func (p *Pages) readVM(r *http.Request) (any, drawer) {
 
 func (p *Pages) drawVM(r *http.Request, status fleet.GroupStatus) (drawing, error) {
 	if status.Group == nil || !status.Group.Detailed() {
-		return drawing{}, cmp.Or(status.Err, handlers.ErrUnanswered)
+		return drawing{}, cmp.Or(status.Err, lookup.ErrUnanswered)
 	}
 	group, name := status.Group.Link, r.PathValue("vm")
 	vm, found := status.Group.VM(name)
@@ -66,7 +67,7 @@ func (p *Pages) consoleOf(r *http.Request, vm plan.Link, status string) view.Con
 	defer cancel()
 	text, err := p.fleet.Serial(ctx, vm, serialTail)
 	if err != nil && ctx.Err() != nil {
-		err = handlers.ErrUnanswered
+		err = lookup.ErrUnanswered
 	}
 	if err != nil {
 		return view.Console{Status: status, Fault: problemOf(err, vm.Project)}

@@ -15,11 +15,11 @@ import (
 )
 
 func (z *Wizard) duplicatePage(w http.ResponseWriter, r *http.Request) error {
-	newest, err := z.newest(r)
+	_, original, err := z.toEdit(r)
 	if err != nil {
 		return err
 	}
-	source := newest.Stated
+	source := original.Stated
 	zones, err := z.lookups.Zones(r.Context(), source.Project)
 	if err != nil {
 		return err
@@ -38,14 +38,14 @@ func (z *Wizard) duplicatePage(w http.ResponseWriter, r *http.Request) error {
 	if len(near)+len(far) == 0 {
 		return handlers.NotFound("The project has no other zone.")
 	}
-	return handlers.Render(w, r, http.StatusOK, view.DuplicatePage(newest.PlanID, source, slices.Concat(near, far)))
+	return handlers.Render(w, r, http.StatusOK, view.DuplicatePage(original.PlanID, source, slices.Concat(near, far)))
 }
 
 func (z *Wizard) duplicate(w http.ResponseWriter, r *http.Request) error {
 	if err := handlers.ParseForm(r); err != nil {
 		return err
 	}
-	newest, err := z.newest(r)
+	_, original, err := z.toEdit(r)
 	if err != nil {
 		return err
 	}
@@ -53,11 +53,11 @@ func (z *Wizard) duplicate(w http.ResponseWriter, r *http.Request) error {
 	if zone != "" && !plan.IsZone(zone) {
 		return handlers.BadRequest(plan.Quote(zone) + " is not a zone.")
 	}
-	duplicate, err := copyOf(newest.Stated, zone)
+	duplicate, err := copyOf(original.Stated, zone)
 	if err != nil {
 		return err
 	}
-	return z.begin(w, r, duplicate, "", 0)
+	return z.begin(w, r, duplicate)
 }
 
 // copyOf returns a plan like source under another name, and in another zone if one is given.

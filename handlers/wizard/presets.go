@@ -17,7 +17,7 @@ var presetFiles embed.FS
 var presets = []view.Preset{
 	{Name: "web", Icon: "globe", Title: "Web tier", Traits: []string{"Regional group", "Autoscaled", "HTTP check"},
 		About: "Stateless servers over three zones, which follow the load and replace a sick VM."},
-	{Name: "control-plane", Icon: "shield-check", Title: "Confidential control plane", Traits: []string{"Group", "SEV-SNP", "Stateful"},
+	{Name: "control-plane", Icon: "shield-check", Title: "Confidential control plane", Traits: []string{"Group", "SEV-SNP", "Stateful", "TCP check"},
 		About: "Three attestable VMs that keep their state disk and address through repairs and updates."},
 	{Name: "worker", Icon: "lock", Title: "Confidential worker", Traits: []string{"Group", "SEV"},
 		About: "Stateless VMs whose memory the host cannot read."},

@@ -1,7 +1,7 @@
 package wizard
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -13,6 +13,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/plan/cost"
 	"drover/provision"
+	"drover/provision/lookup"
 	"drover/provision/request"
 	"drover/views"
 	view "drover/views/wizard"
@@ -22,25 +23,26 @@ import (
 // outcome is what became of a post to the review that did not lead away from it.
 type outcome struct {
 	notice string
-	// refusal is why the plan was not saved or applied.
+	// refused is set if the plan was to be saved or applied, and was not. refusal is why, unless the page's problems say so.
+	refused bool
 	refusal error
-	// typed is YAML that could not be taken, for the reasons in unread.
-	typed  string
-	unread plan.Findings
 }
 
 func (z *Wizard) reviewPage(w http.ResponseWriter, r *http.Request) error {
-	draft, err := z.draft(r)
+	d, err := z.draft(r)
+	if err == nil && !d.visited(steps.Review) {
+		d, err = z.change(r, func(d *draft) error {
+			d.visit(steps.Review)
+			return nil
+		})
+	}
 	if err != nil {
 		return err
 	}
-	if !visited(draft, steps.Review) {
-		visit(draft, steps.Review)
-		if err := z.service.SaveDraft(r.Context(), handlers.Actor(r), draft); err != nil {
-			return err
-		}
+	if d.State != db.DraftOpen {
+		return z.drawClosed(w, r, d)
 	}
-	return z.drawReview(w, r, draft, outcome{})
+	return z.drawReview(w, r, d, outcome{})
 }
 
 // decide acts on a button of the review. Edited YAML is taken first, and is then shown before anything is applied.
@@ -48,135 +50,127 @@ func (z *Wizard) decide(w http.ResponseWriter, r *http.Request) error {
 	if err := handlers.ParseForm(r); err != nil {
 		return err
 	}
-	draft, err := z.draft(r)
+	action := r.PostForm.Get(form.ActionName)
+	rebase, err := handlers.Number("revision", r.PostForm.Get(view.RebaseName))
 	if err != nil {
 		return err
 	}
-	action := r.PostForm.Get(form.ActionName)
-	result, edited := takeYAML(r, draft)
+	var result outcome
+	edited := false
+	d, err := z.change(r, func(d *draft) (err error) {
+		if rebase > 0 && d.PlanID != "" {
+			d.From, d.Base = d.from(), rebase
+		}
+		edited = d.takeYAML(r)
+		_, result.notice, err = d.read(r, func(*plan.Plan) *form.Group { return &form.Group{Items: form.Of(view.YAMLField())} })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	submits := action == view.Apply || action == view.Save
+	if submits && d.State == db.DraftSubmitted && d.JobID != "" {
+		return handlers.Redirect(w, r, views.JobURL(d.JobID))
+	}
+	if done, err := answered(w, r, d); done {
+		return err
+	}
 	switch {
-	case result.unread != nil:
-		return z.drawReview(w, r, draft, result)
+	case r.PostForm.Has(view.GoName):
+		return handlers.Redirect(w, r, view.StepURL(d.ID, r.PostForm.Get(view.GoName)))
+	case r.PostForm.Has(view.RestartName):
+		return z.restart(w, r, d)
+	case d.YAML != nil, submits && z.hasUnread(r, d):
+		result.refused = true
 	case edited && action == view.Apply:
 		result.notice = "Your YAML is now in the draft. Look over what Drover will do with it, then press the button again."
-	case action == view.Apply, action == view.Save:
-		to, err := z.finish(r, draft, action)
+	case submits:
+		to, err := z.finish(r, d, action)
 		if err == nil {
 			return handlers.Redirect(w, r, to)
 		}
 		if _, awaiting := errors.AsType[*provision.Awaiting](err); awaiting {
 			return err
 		}
-		result.refusal = err
-	case action == view.Rebase:
-		if draft.Base, err = z.newestNumber(r, draft); err != nil {
-			return err
-		}
+		result.refused, result.refusal = true, err
 	}
-	reading, err := new(form.Group).Read(draft.Plan, r.PostForm)
-	if err != nil {
-		return handlers.BadRequest("That change cannot be made to this draft: " + err.Error())
-	}
-	result.notice = cmp.Or(result.notice, revise(draft, reading.Plan))
-	if err := z.service.SaveDraft(r.Context(), handlers.Actor(r), draft); err != nil {
-		return err
-	}
-	if to := r.PostForm.Get(view.GoName); to != "" {
-		return handlers.Redirect(w, r, view.StepURL(draft.ID, to))
-	}
-	return z.drawReview(w, r, draft, result)
+	return z.drawReview(w, r, d, result)
 }
 
-func editor(p *plan.Plan) *form.Field {
-	return &form.Field{Name: view.YAMLName, Control: form.Lines, Value: string(p.YAML())}
+// hasUnread reports whether a step shows an answer that the plan does not have.
+func (z *Wizard) hasUnread(r *http.Request, d *draft) bool {
+	return slices.ContainsFunc(steps.Build(z.env(r, d)), func(step steps.Step) bool { return step.Form.Faulty() })
 }
 
-// takeYAML replaces the draft's plan with the editor's, if that was edited and can be read.
-func takeYAML(r *http.Request, draft *db.Draft) (result outcome, edited bool) {
-	field := editor(draft.Plan)
-	typed, edited := field.Submitted(r.PostForm)
-	if !edited {
-		return result, false
+func (d *draft) asChange() request.Change {
+	if d.PlanID == "" {
+		return request.Change{Plan: d.Plan, Base: request.NewPlan}
 	}
-	p, findings := plan.Parse([]byte(typed))
-	switch {
-	case findings.HasErrors():
-	case draft.PlanID != "" && p.Key() != draft.Plan.Key():
-		findings = views.FieldError("name", "Kind, name, project, location and cluster say which plan this is. To change one, duplicate the plan.")
-	case r.PostForm.Get(field.Seal().Name) != field.Seal().Value && typed != field.Value:
-		findings = views.FieldError("", "The draft has been changed elsewhere since this page was drawn. Update it again to replace those changes with this YAML.")
-	default:
-		draft.Plan = p
-		return result, true
-	}
-	return outcome{typed: typed, unread: findings}, true
-}
-
-func change(draft *db.Draft) request.Change {
-	if draft.PlanID == "" {
-		return request.Change{Plan: draft.Plan, Base: request.NewPlan}
-	}
-	return request.Change{Plan: draft.Plan, PlanID: draft.PlanID, Base: draft.Base}
+	return request.Change{Plan: d.Plan, PlanID: d.PlanID, Base: d.Base}
 }
 
 // finish saves or applies the draft, which has then done its work, and returns the page to go on to.
-func (z *Wizard) finish(r *http.Request, draft *db.Draft, action string) (string, error) {
-	to, err := z.submit(r, draft, action)
+func (z *Wizard) finish(r *http.Request, d *draft, action string) (string, error) {
+	var asked request.Request = request.Save{Change: d.asChange()}
+	if action == view.Apply {
+		asked = request.Apply{Change: d.asChange()}
+	}
+	result, err := z.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, d.Plan.Name))
 	if err != nil {
 		return "", err
 	}
-	return to, z.service.DeleteDraft(r.Context(), handlers.Actor(r), draft.ID)
+	jobID := ""
+	if started := result.Job(); started != nil {
+		jobID = started.ID
+	}
+	return handlers.JobOr(result, views.PlanURL(result.PlanID)), z.service.ChangeDraft(r.Context(), handlers.Actor(r), d.ID, func(d *db.Draft) error {
+		d.Submit(jobID)
+		return nil
+	})
 }
 
-func (z *Wizard) submit(r *http.Request, draft *db.Draft, action string) (string, error) {
-	var asked request.Request = request.Save{Change: change(draft)}
-	if action == view.Apply {
-		asked = request.Apply{Change: change(draft)}
+// preview does not keep a person waiting for a Google that is known to hang. The page asks again by itself.
+func (z *Wizard) preview(r *http.Request, d *draft) (preview *job.Preview, err error) {
+	if z.lookups.Stalled() && !handlers.IsReread(r) {
+		return nil, lookup.ErrUnanswered
 	}
-	result, err := z.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, draft.Plan.Name))
-	return handlers.JobOr(result, views.PlanURL(result.PlanID)), err
-}
-
-// newestNumber returns the newest revision of the plan that the draft edits, or 0 for a new plan.
-func (z *Wizard) newestNumber(r *http.Request, draft *db.Draft) (int, error) {
-	if draft.PlanID == "" {
-		return 0, nil
+	ctx := r.Context()
+	if r.Method == http.MethodPost { // The draft is saved by now, so this post may be cut short.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, previewWait)
+		defer cancel()
 	}
-	saved, err := z.service.Plan(r.Context(), handlers.Actor(r), draft.PlanID)
-	if err != nil {
-		return 0, err
-	}
-	return saved.Revision, nil
-}
-
-func (z *Wizard) preview(r *http.Request, draft *db.Draft) (preview *job.Preview, err error) {
-	err = handlers.Promptly(r, func(r *http.Request) (err error) {
-		preview, err = z.service.Preview(r.Context(), handlers.Actor(r), request.Apply{Change: change(draft)})
+	err = handlers.Promptly(r.WithContext(ctx), func(r *http.Request) (err error) {
+		preview, err = z.service.Preview(r.Context(), handlers.Actor(r), request.Apply{Change: d.asChange()})
 		return err
 	})
+	if ctx.Err() != nil {
+		return nil, lookup.ErrUnanswered
+	}
 	return preview, err
 }
 
-func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Draft, result outcome) error {
+func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, d *draft, result outcome) error {
 	reading := &views.Reading{}
 	r = handlers.WithReading(r, reading)
-	s, err := z.sit(r, draft)
+	s, err := z.sit(impatient(r, z.lookups), d)
 	if err != nil {
 		return err
 	}
-	field := editor(draft.Plan)
-	review := &view.Review{YAML: field.Value, YAMLSeal: field.Seal(), YAMLFindings: result.unread}
-	if result.unread != nil {
-		review.YAML = result.typed
+	shown := d.yaml()
+	review := &view.Review{YAML: shown.Text, YAMLSeal: editor(shown.Text).Seal(), YAMLBase: shown.Base}
+	if d.YAML != nil {
+		_, review.YAMLFindings, review.YAMLOutdated = d.judgeYAML(handlers.Actor(r))
+	}
+	if review.Origin, err = z.origin(r, d); err != nil {
+		return err
 	}
 	failure := result.refusal
-	switch newest, err := z.newestNumber(r, draft); {
-	case err != nil:
-		return err
-	case newest != draft.Base:
-		review.Newer, failure = newest, nil
-	case !s.findings.HasErrors():
-		if preview, err := z.preview(r, draft); err != nil {
+	switch {
+	case review.Origin.Overtaken():
+		failure = nil
+	case !s.findings.HasErrors() && !z.hasUnread(r, d):
+		if preview, err := z.preview(r, d); err != nil {
 			failure, reading.Failed = err, handlers.MayPass(err)
 		} else {
 			review.Preview, s.findings = preview, slices.Clone(preview.Findings)
@@ -196,7 +190,7 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, draft *db.Dr
 	if failure != nil {
 		page.Failure = &handlers.Report(r, failure).Problem
 	}
-	page.Notice, page.Refused = result.notice, result.refusal != nil || result.unread != nil
+	page.Notice, page.Refused = result.notice, result.refused
 	for _, step := range s.steps {
 		review.Sections = append(review.Sections, view.Section{Title: step.Title, URL: s.link(step, page.Current), Answers: step.Form.Answers()})
 	}

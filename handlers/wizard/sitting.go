@@ -3,20 +3,22 @@ package wizard
 import (
 	"net/http"
 	"slices"
+	"time"
 
-	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
 	"drover/internal/plan/check"
 	"drover/internal/plan/cost"
+	"drover/provision/lookup"
+	"drover/provision/request"
 	view "drover/views/wizard"
 	"drover/views/wizard/form"
 )
 
 // sitting is a draft with its steps built and checked, as one request sees it.
 type sitting struct {
-	draft *db.Draft
+	draft *draft
 	env   *steps.Env
 	steps []steps.Step
 
@@ -25,7 +27,31 @@ type sitting struct {
 	unplaced plan.Findings
 }
 
-func (z *Wizard) sit(r *http.Request, draft *db.Draft) (*sitting, error) {
+// How long a page waits for Google before it is drawn with what is known. The look-ups go on, for the next one.
+const (
+	openWait = 8 * time.Second
+	saveWait = 2 * time.Second
+	// previewWait is for the review after a save. That needs many answers, and none from the cache.
+	previewWait = 5 * time.Second
+	// stalledWait is for a Google that has already kept a page waiting in vain.
+	stalledWait = 300 * time.Millisecond
+)
+
+// impatient returns a request whose look-ups do not keep a person waiting long.
+func impatient(r *http.Request, lookups *lookup.Cache) *http.Request {
+	wait := openWait
+	switch {
+	case handlers.IsReread(r):
+		return r
+	case lookups.Stalled():
+		wait = stalledWait
+	case r.Method == http.MethodPost:
+		wait = saveWait
+	}
+	return r.WithContext(lookup.Within(r.Context(), wait))
+}
+
+func (z *Wizard) sit(r *http.Request, draft *draft) (*sitting, error) {
 	checked, err := z.service.Check(r.Context(), handlers.Actor(r), draft.Plan)
 	if err != nil {
 		return nil, err
@@ -46,6 +72,25 @@ func (z *Wizard) sit(r *http.Request, draft *db.Draft) (*sitting, error) {
 	return s, nil
 }
 
+// addImpossible adds the errors that come of what exists, such as a change that Google cannot make to it. They are those
+// of the review's preview. If that cannot be had in time, it is left for the review.
+func (z *Wizard) addImpossible(r *http.Request, s *sitting) {
+	if s.draft.PlanID == "" || s.findings.HasErrors() {
+		return
+	}
+	ctx, cancel := lookup.Bounded(lookup.Repeated(r.Context()))
+	defer cancel()
+	preview, err := z.service.Preview(ctx, handlers.Actor(r), request.Apply{Change: s.draft.asChange()})
+	if err != nil {
+		return
+	}
+	for _, finding := range preview.Findings {
+		if finding.Severity == plan.Error && finding.Field != "" {
+			s.findings = append(s.findings, finding)
+		}
+	}
+}
+
 // place hands the findings to the fields that they concern.
 func (s *sitting) place() {
 	forms := make([]*form.Group, len(s.steps))
@@ -54,7 +99,7 @@ func (s *sitting) place() {
 	}
 	s.unplaced = form.Place(forms, s.findings)
 	for _, step := range s.steps {
-		if !visited(s.draft, step.Slug) {
+		if !s.draft.visited(step.Slug) {
 			step.Form.SpareUnanswered()
 		}
 	}
@@ -67,11 +112,11 @@ func stepIndex(all []steps.Step, slug string) int {
 // page returns what every step shows. The review is the step after the last.
 func (s *sitting) page(current int) *view.Page {
 	page := &view.Page{
-		DraftID: s.draft.ID, Plan: s.env.Plan, Editing: s.draft.PlanID != "", Current: current,
+		DraftID: s.draft.ID, Plan: s.env.Plan, Memory: s.draft.Form, Editing: s.draft.PlanID != "", Orphaned: s.draft.Orphaned, Current: current,
 		Summary: summary(s.draft.Plan, s.env.Resolved, s.env.Facts), Bill: cost.Estimate(s.env.Resolved, s.env.Facts),
 	}
 	for i, step := range s.steps {
-		page.Tabs = append(page.Tabs, view.Tab{Slug: step.Slug, Title: step.Title, Done: visited(s.draft, step.Slug), Faulty: step.Form.Faulty()})
+		page.Tabs = append(page.Tabs, view.Tab{Slug: step.Slug, Title: step.Title, Done: s.draft.visited(step.Slug), Faulty: step.Form.Faulty()})
 		if i == current {
 			continue
 		}

@@ -7,6 +7,7 @@ package wizard
 import (
 	"github.com/go-chi/chi/v5"
 
+	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
 	"drover/provision"
@@ -33,7 +34,8 @@ func (z *Wizard) Routes(r chi.Router) {
 	r.Post("/plans/{id}/duplicate", handlers.Handle(z.duplicate))
 
 	r.Get("/drafts/{id}", handlers.Handle(z.resume))
-	r.Post("/drafts/{id}/delete", handlers.Handle(z.discard))
+	r.Post("/drafts/{id}/delete", handlers.Handle(z.setState(db.DraftDiscarded)))
+	r.Post("/drafts/{id}/restore", handlers.Handle(z.setState(db.DraftOpen)))
 	r.Get("/drafts/{id}/"+steps.Review, handlers.Handle(z.reviewPage))
 	r.Post("/drafts/{id}/"+steps.Review, handlers.Handle(z.decide))
 	r.Get("/drafts/{id}/{step}", handlers.Handle(z.stepPage))

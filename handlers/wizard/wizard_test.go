@@ -61,8 +61,6 @@ func TestADraftSurvivesARestartAndOpensWhereItWasLeft(t *testing.T) {
 		t.Errorf("the machine is %q", b.Values.Get("instance.machineType"))
 	}
 	b.want(ok, "New group kept")
-	server.Post("/drafts/"+b.draftID()+"/delete", nil)
-	b.visit("machine").want(http.StatusNotFound)
 }
 
 func TestAnEmptyFieldIsAnErrorOnlyOnceItsStepIsSubmitted(t *testing.T) {
@@ -73,15 +71,6 @@ func TestAnEmptyFieldIsAnErrorOnlyOnceItsStepIsSubmitted(t *testing.T) {
 	}
 	b = b.press("Continue").want(refused, "Error: Basics", "1 problem to fix", "Give the plan a name")
 	b.send("go", "disks").at("/disks").want(ok, "1 problem on other steps")
-}
-
-func TestTextThatCannotBeReadStaysInItsBox(t *testing.T) {
-	t.Parallel()
-	b := begin(t, start(t), "web").visit("scale").press("Back", "autoscaling.maxNumReplicas", "<b>lots</b>", "rollout.soak", "2m")
-	b.at("/scale").want(refused).states("autoscaling.maxNumReplicas", "9", "rollout.soak", "2m")
-	if got := b.Values.Get("autoscaling.maxNumReplicas"); got != "<b>lots</b>" || strings.Contains(b.Body, "<b>") {
-		t.Errorf("the box holds %q, or the text became markup", got)
-	}
 }
 
 func TestAConflictChangesNothingUntilItsFixIsPressed(t *testing.T) {
@@ -148,7 +137,7 @@ func TestYAMLAtTheReview(t *testing.T) {
 	b.states("instance.keyRevocationActionType", "STOP", "instance.machineType", "e2-small")
 
 	b.visit("scale").send("rollout.soak", "2m")
-	b.send("yaml", extra).want(refused, "changed elsewhere").states("rollout.soak", "2m").send().want(ok).states("rollout.soak", "")
+	b.send("yaml", extra).want(refused, "changed elsewhere").states("rollout.soak", "2m").press("Replace those changes").want(ok).states("rollout.soak", "")
 }
 
 func TestAFindingInTheYAMLLeadsToItsLineInTheEditor(t *testing.T) {
@@ -167,7 +156,7 @@ func TestEditingKeepsThePlansKeyAndShowsTheChange(t *testing.T) {
 	id := server.Apply(webtest.Plan("api", "app-v1")).PlanID
 	b := edit(t, server, id).at("/review").want(ok, "Nothing to do")
 	b.visit("basics").send("name", "other", "was:name", "x").states("name", "api")
-	b.send("yaml", strings.Replace(b.Values.Get("yaml"), "name: api", "name: other", 1)).want(refused, "duplicate the plan")
+	b.send("yaml", strings.Replace(b.Values.Get("yaml"), "name: api", "name: other", 1)).want(refused, "duplicate the plan").press("Discard this YAML")
 	b = b.visit("scale").press("Review", "group.targetSize", "3").want(ok, "What changes", "group.targetSize")
 	server.Await(path.Base(b.send("do", "apply").at("/jobs/").Path), job.Succeeded)
 }
@@ -190,8 +179,8 @@ func TestAChangeThatNeedsANewPoolBecomesACopy(t *testing.T) {
 	server := start(t)
 	created := begin(t, server, "nodepool").send("name", "batch", "cluster", "us-central1-a/demo").visit("review").press("Create")
 	id := server.Await(path.Base(created.at("/jobs/").Path), job.Succeeded).PlanID
-	b := edit(t, server, id).visit("machine").send("nodePool.config.spot", "yes").visit("review").want(ok, "needs a new pool")
-	b = b.press("Make a copy").want(ok, "now a new plan", "batch in us-central1-a stays as it is")
+	b := edit(t, server, id).visit("machine").send("nodePool.config.spot", "yes").want(ok, "needs a new pool")
+	b = b.press("Make a copy").want(ok, "now a new plan", "batch in us-central1-a stays as it is").visit("review")
 	if made := server.Await(path.Base(b.press("Create").at("/jobs/").Path), job.Succeeded); made.PlanID == id {
 		t.Error("the copy took the place of the first pool's plan")
 	}

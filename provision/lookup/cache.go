@@ -4,6 +4,8 @@ package lookup
 
 import (
 	"context"
+	"errors"
+	"sync/atomic"
 	"time"
 
 	"drover/internal/gcp"
@@ -28,7 +30,9 @@ type Cache struct {
 	cloud   *gcp.Client
 	answers inflight.Cache[any]
 	// turns gathers the callers of each key that has lately been asked for afresh.
-	turns inflight.Cache[*inflight.Latest[struct{}]]
+	turns   inflight.Cache[*inflight.Latest[struct{}]]
+	// stalled is what Stalled reports.
+	stalled atomic.Bool
 }
 
 // New returns an empty cache.
@@ -73,15 +77,24 @@ func cached[T any](ctx context.Context, c *Cache, key string, keep time.Duration
 			return struct{}{}, time.Now().Add(keepOffers), nil
 		})
 	}
-	answer, err := c.answers.Get(ctx, key, nil, func(ctx context.Context) (any, time.Time, error) {
+	waiting, stop := Bounded(ctx)
+	defer stop()
+	answer, err := c.answers.Get(waiting, key, nil, func(ctx context.Context) (any, time.Time, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		value, err := ask(ctx)
+		if ctx.Err() == nil {
+			c.stalled.Store(false)
+		}
 		if err != nil {
 			keep = keepFailure
 		}
 		return value, time.Now().Add(keep), err
 	})
+	if err != nil && errors.Is(err, waiting.Err()) && ctx.Err() == nil {
+		c.stalled.Store(true)
+		err = ErrUnanswered
+	}
 	value, _ := answer.(T)
 	return value, err
 }

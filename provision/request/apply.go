@@ -26,6 +26,9 @@ func (a Apply) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 	if err != nil {
 		return nil, err
 	}
+	if err := env.warnOfNamesake(ctx, c); err != nil {
+		return nil, err
+	}
 	if applied := c.basis.applied; a.Over != nil && applied != *a.Over && applied != c.revision.Number {
 		c.conflict = Refuse(Conflict, "Another job has changed %s since this was asked for, and applying revision %d could undo that.", c.plan.Key.Name, c.number())
 	}

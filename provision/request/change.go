@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -16,6 +17,8 @@ import (
 
 // NewPlan is the Base of a document that must not replace a stored plan.
 const NewPlan = -1
+
+const ruleRenamed = "apply.renamed"
 
 // Change names a revision: a document, or something made from a stored plan.
 type Change struct {
@@ -67,8 +70,43 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	fresh.revision.Stated = stated // which knows the lines of its file
 	if change.Plan != nil {
 		err = e.checkBase(ctx, fresh, change)
+	} else if c.revision == nil {
+		fresh.warnOfWaitingEdit()
 	}
 	return fresh, err
+}
+
+// warnOfWaitingEdit is for a new revision that is made from the one in place, and so passes over any saved since.
+func (c *candidate) warnOfWaitingEdit() {
+	if c.applied == nil || c.revision.Number != 0 || c.newest.Number == c.plan.Previous || len(plan.Diff(c.applied.Stated, c.newest.Stated)) == 0 {
+		return
+	}
+	c.notes = append(c.notes, steps.Warning("apply.edit-waiting", "",
+		"Revision %d is a saved edit that is not in place, and this change sets it aside: it is made from revision %d. "+
+			"The edit stays in the plan's history. To have both, apply the edit first.", c.newest.Number, c.applied.Number))
+}
+
+// Namesake returns a plan that is in place, and whose key differs from this one only in its location or cluster, or nil.
+func Namesake(plans []db.Plan, key plan.Key) *db.Plan {
+	for _, other := range plans {
+		if other.Owns && other.Key != key && other.Key.Project == key.Project && other.Key.Kind == key.Kind && other.Key.Name == key.Name {
+			return &other
+		}
+	}
+	return nil
+}
+
+// warnOfNamesake is for a plan that is not in place yet, and may have been meant to move another.
+func (e *Env) warnOfNamesake(ctx context.Context, c *candidate) error {
+	if c.applied != nil || slices.ContainsFunc(c.notes, func(note plan.Finding) bool { return note.Rule == ruleRenamed }) {
+		return nil
+	}
+	plans, err := e.Store.Plans(ctx)
+	if other := Namesake(plans, c.revision.Stated.Key()); other != nil {
+		c.notes = append(c.notes, steps.Warning(ruleRenamed, "location",
+			"Another place makes this a second %s. %s in %s stays as it is.", other.Key.Kind.Noun(), other.Key.Name, other.Key.Location))
+	}
+	return err
 }
 
 // checkBase keeps a document from overwriting a revision that its author has not seen.
@@ -81,7 +119,7 @@ func (e *Env) checkBase(ctx context.Context, c *candidate, change Change) error 
 			return err
 		}
 		if err == nil && edited.Owns {
-			c.notes = append(c.notes, steps.Warning("apply.renamed", "name",
+			c.notes = append(c.notes, steps.Warning(ruleRenamed, "name",
 				"Another name or place makes this a new plan. %s in %s stays as it is.", edited.Key.Name, edited.Key.Location))
 		}
 	}

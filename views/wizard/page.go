@@ -3,6 +3,7 @@ package wizard
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -23,16 +24,31 @@ const (
 	NextName = "next"
 	// ReturnName is in the query of a step that was opened from the review.
 	ReturnName = "return"
-	// YAMLName is the review's editor.
-	YAMLName = "yaml"
+	// ResumedName is in the query of a review to which Edit has led back.
+	ResumedName = "resumed"
+	// ReplacesName, in the query of a review, is the draft that was discarded for this one.
+	ReplacesName = "replaces"
+	// QuietName is in a post that no page waits for.
+	QuietName = "quiet"
+	// YAMLName is the review's editor, and YAMLBaseName says which plan its text was edited from.
+	YAMLName     = "yaml"
+	YAMLBaseName = "yaml-base"
+	// RebaseName is the button that lets a draft replace a newer revision, and RestartName the one that discards it for a
+	// draft of a revision. The value of each is the revision's number.
+	RebaseName  = "rebase"
+	RestartName = "restart"
 )
 
 // The values of the review's buttons, which are named form.ActionName.
 const (
-	Apply  = "apply"
-	Save   = "save"
-	Rebase = "rebase"
+	Apply     = "apply"
+	Save      = "save"
+	DropYAML  = "drop-yaml"
+	ForceYAML = "force-yaml"
 )
+
+// YAMLField stands for the review's editor in a form, so that its text is not taken for a stray answer. It writes nothing.
+func YAMLField() *form.Field { return &form.Field{Name: YAMLName, Control: form.Fixed} }
 
 // StepURL returns the address of one of a draft's steps.
 func StepURL(id, slug string) string { return views.DraftURL(id) + "/" + url.PathEscape(slug) }
@@ -54,8 +70,9 @@ type Problem struct {
 type Page struct {
 	DraftID string
 	Plan    *plan.Plan
-	// Editing is set when the draft changes a saved plan.
-	Editing bool
+	Memory  form.Memory
+	// Editing is set when the draft changes a saved plan, and Orphaned when that plan has just turned out to be deleted.
+	Editing, Orphaned bool
 	// Tabs ends with the review. Current is the index of the one shown.
 	Tabs    []Tab
 	Current int
@@ -80,12 +97,46 @@ type Review struct {
 	Sections []Section
 	// Preview is nil while the plan has errors, and when the page's Failure says why it could not be made.
 	Preview *job.Preview
-	// Newer is the revision that has been saved since the draft began, or 0.
-	Newer int
+	Origin  Origin
 	// YAML is the editor's content. YAMLFindings are set if that was typed and could not be taken.
 	YAML         string
 	YAMLSeal     form.Seal
+	YAMLBase     string
 	YAMLFindings plan.Findings
+	// YAMLOutdated is set if the typed YAML is sound, and would undo later changes.
+	YAMLOutdated bool
+}
+
+// Origin places the draft of a saved plan among that plan's revisions.
+type Origin struct {
+	// From is the revision that the draft started from, and Base the newest that its author knows of.
+	From, Base int
+	// Usual is the revision that a new draft would start from. It is the one in place if the newest was rolled back.
+	Newest, Applied, Usual int
+	// Resumed is set if Edit has led to this draft instead of a new one.
+	Resumed bool
+	// Replaces is the id of the draft that has just been discarded for this one, if any.
+	Replaces string
+}
+
+// Overtaken reports whether a revision has been saved since the draft began.
+func (o Origin) Overtaken() bool { return o.Newest != o.Base }
+
+// caveat says how the draft's starting point differs from the newest revision or the one in place, and names that one.
+func (o Origin) caveat() (text string, other int) {
+	rolledBack := o.Usual != o.Newest
+	switch {
+	case o.Applied == 0, o.Applied == o.Newest:
+		return "", 0
+	case o.From == o.Newest && rolledBack:
+		return fmt.Sprintf("It was rolled back, and revision %d is in place. Applying the draft brings its changes back.", o.Applied), o.Applied
+	case o.From == o.Newest:
+		return fmt.Sprintf("It was saved after revision %d, which is in place. Applying the draft makes its changes too.", o.Applied), o.Applied
+	case o.From == o.Applied && rolledBack:
+		return fmt.Sprintf("It is the one in place. Revision %d was rolled back, and its changes are not in the draft.", o.Newest), o.Newest
+	default:
+		return fmt.Sprintf("Revision %d is newer, and its changes are not in the draft.", o.Newest), o.Newest
+	}
 }
 
 // Section is the answers of one step.

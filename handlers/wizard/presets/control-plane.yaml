@@ -21,6 +21,14 @@ instance:
         diskSizeGb: 30
   networkInterfaces:
     - network: default
+  metadata:
+    items:
+      - key: startup-script
+        value: |
+          #!/bin/bash
+          # A stand-in that passes the health check. Start your own API server here.
+          mkdir -p /srv/empty
+          systemd-run --unit stand-in python3 -m http.server --directory /srv/empty 6443
 group:
   targetSize: 3
   namedPorts:
@@ -31,3 +39,7 @@ group:
         state: {autoDelete: ON_PERMANENT_INSTANCE_DELETION}
       internalIPs:
         nic0: {autoDelete: ON_PERMANENT_INSTANCE_DELETION}
+healthCheck:
+  type: TCP
+  tcpHealthCheck:
+    port: 6443

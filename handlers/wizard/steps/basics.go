@@ -31,7 +31,7 @@ func (e *Env) basics() []form.Item {
 }
 
 func (e *Env) kind() *form.Field {
-	const dropsGroup = "Drops the settings for size, health, rollouts and stateful disks."
+	const dropsGroup = "Leaves out size, health, rollouts, named ports and stateful disks. They come back if you return to a group."
 	field := &form.Field{Path: "kind", Label: "What to make", Control: form.Cards, Choices: []form.Choice{
 		{Value: string(plan.KindGroup), Label: "Managed group", About: "Identical VMs that Google keeps running, and that Drover watches and updates."},
 		{Value: string(plan.KindTemplate), Label: "Template only", About: "A description of a VM, for Slurm or another tool to make VMs from."},

@@ -35,7 +35,7 @@ func FuzzRead(f *testing.F) {
 					f.Add(uint8(len(targets)-1), uint8(0), "a=b:NoSchedule", url.Values{button.Name: {button.Value}}.Encode())
 				}
 			}
-			fix := form.FixValue(p, plan.Fix{Edits: []plan.Edit{{Path: "instance.disks[0].boot", Value: "false"}}}, "")
+			fix := new(form.Memory).FixValue(p, plan.Fix{Edits: []plan.Edit{{Path: "instance.disks[0].boot", Value: "false"}}}, "")
 			f.Add(uint8(len(targets)-1), uint8(3), "25%", url.Values{form.FixName: {fix}}.Encode())
 		}
 	}
@@ -47,7 +47,8 @@ func FuzzRead(f *testing.F) {
 		maps.Copy(posted, others)
 
 		before := target.plan.JSON()
-		reading, err := target.step.Form.Read(target.plan, posted)
+		var memory form.Memory
+		reading, err := read(target.plan, &memory, target.step.Slug, posted)
 		if !bytes.Equal(before, target.plan.JSON()) {
 			t.Fatal("the plan that was read from has changed")
 		}
@@ -59,11 +60,10 @@ func FuzzRead(f *testing.F) {
 			t.Fatalf("the draft cannot be read back: %v", err)
 		}
 		findings := check.Check(stored, nil)
-		for _, step := range build(stored) {
+		for _, step := range steps.Build(env(stored, &memory)) {
 			form.Place([]*form.Group{step.Form}, findings)
 			step.Form.Answers()
 			if step.Slug == target.step.Slug {
-				step.Form.ShowUnread(reading.Unread)
 				draw(t, stored, step)
 			}
 		}

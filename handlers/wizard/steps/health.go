@@ -68,7 +68,8 @@ func (e *Env) health() form.Item {
 	)
 }
 
-// writeProtocol carries the port and request path over to the new type of check.
+// writeProtocol carries the port and request path over to the new type of check. Port 80 or 443 is taken to mean
+// "the usual one", unless the new type only connects and so can use either.
 func writeProtocol(p *plan.Plan, path, name string) error {
 	if name == "" {
 		if p.Get(healingPath+"[0].healthCheck") == "" {
@@ -86,7 +87,9 @@ func writeProtocol(p *plan.Plan, path, name string) error {
 		if old == next || p.Get(old.at("")) == "" {
 			continue
 		}
-		err = errors.Join(err, move(p, old.at(".port"), next.at(".port")))
+		if port := p.Get(old.at(".port")); port != "80" && port != "443" || next.name == "TCP" {
+			err = errors.Join(err, move(p, old.at(".port"), next.at(".port")))
+		}
 		if old.hasPath && next.hasPath {
 			err = errors.Join(err, move(p, old.at(".requestPath"), next.at(".requestPath")))
 		}

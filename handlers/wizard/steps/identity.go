@@ -74,37 +74,40 @@ func metadataItem(p *plan.Plan, key string) string {
 
 // metadataValue gives a well-known key a field of its own.
 func (e *Env) metadataValue(key, label, hint string) *form.Field {
-	return &form.Field{Path: metadataItem(e.Plan, key), Name: "metadata:" + key, Label: label, Hint: hint, Control: form.Lines, Tall: true, As: form.Codec{
+	item := metadataItem(e.Plan, key)
+	return &form.Field{Path: item, Name: "metadata:" + key, Label: label, Hint: hint, Control: form.Lines, Tall: true, Minor: e.typedAsEntry(item), As: form.Codec{
 		Read: func(p *plan.Plan, path string) string { return p.Get(path + ".value") },
-		Write: func(p *plan.Plan, _, text string) error {
-			item := metadataItem(p, key)
+		Write: func(p *plan.Plan, path, text string) error {
 			if text == "" {
-				return unset(p, item)
+				return unset(p, path)
 			}
-			return errors.Join(p.Set(item+".key", key), p.Set(item+".value", text))
+			return errors.Join(p.Set(path+".key", key), p.Set(path+".value", text))
 		},
 	}}
 }
+
+// typedAsEntry reports whether an item got its key on a card. It then keeps that card, even if the key has a field of its own.
+func (e *Env) typedAsEntry(item string) bool { return e.Memory.HasAnswer(item + ".key") }
 
 func (e *Env) metadata() form.Item {
 	elsewhere := []string{metadataItem(e.Plan, startupScript), metadataItem(e.Plan, userData)}
 	shown := 0
 	return e.list(metadataPath, func(_ int, path string) *form.Group {
-		if slices.Contains(elsewhere, path) {
+		if slices.Contains(elsewhere, path) && !e.typedAsEntry(path) {
 			return nil
 		}
 		shown++
-		entry := card(path, fmt.Sprintf("Metadata entry %d", shown), row(
-			&form.Field{Path: path + ".key", Label: "Key", Example: "enable-oslogin"},
+		return card(path, fmt.Sprintf("Metadata entry %d", shown), row(
+			&form.Field{Path: path + ".key", Label: "Key", Example: "enable-oslogin", As: form.Codec{Write: writeMetadataKey}},
 			&form.Field{Path: path + ".value", Label: "Value", Control: form.Lines},
 		))
-		// A script cleared in the same submission has already moved the entries after it.
-		entry.Remove.Do = func(p *plan.Plan) error {
-			if p.Len(metadataPath) < e.Plan.Len(metadataPath) {
-				return nil
-			}
-			return unset(p, path)
-		}
-		return entry
 	}, adder(metadataPath, "Add a metadata entry", "{}"))
+}
+
+// writeMetadataKey keeps an entry from taking over the field of a script that is there already.
+func writeMetadataKey(p *plan.Plan, path, key string) error {
+	if (key == startupScript || key == userData) && p.Has(metadataItem(p, key)) {
+		return fmt.Errorf("the plan has %s already, under Start-up", key)
+	}
+	return p.Set(path, key)
 }

@@ -51,6 +51,10 @@ func (e *Env) unmanagedGroup() form.Item {
 
 func (e *Env) nic(index int, path string) *form.Group {
 	internal, external := keptAddressPaths(index)
+	// The stateful policy knows an interface by its position, so these are named after their card instead.
+	keepsInternal := statefulField(internal, "Stateful internal address", "A stateful address stays with its VM through repairs and updates.")
+	keepsExternal := statefulField(external, "Stateful external address", "")
+	keepsInternal.Name, keepsExternal.Name = path+":stateful-internal", path+":stateful-external"
 	nic := card(path, "Interface "+nicName(index),
 		row(
 			&form.Field{Path: path + ".network", Label: "Network", Control: form.Select, Lookup: e.networks, As: ownName},
@@ -59,7 +63,7 @@ func (e *Env) nic(index int, path string) *form.Group {
 		),
 		form.When(index == 0, form.Note("For a Shared VPC, leave the network automatic and give the host project's subnet by its link.")),
 		externalAddress(path+".accessConfigs", "External IPv4 address"),
-		form.When(isGroup(e.Plan), statefulField(internal, "Stateful internal address", "A stateful address stays with its VM through repairs and updates.")),
+		form.When(isGroup(e.Plan), keepsInternal),
 		fold(path, "Alias ranges, IPv6, gVNIC and fixed addresses",
 			row(
 				tried(oneOf(path+".nicType", "Interface type", "", option("GVNIC", "gVNIC"), option("VIRTIO_NET", "VirtIO"), option("IDPF", "IDPF"),
@@ -72,7 +76,7 @@ func (e *Env) nic(index int, path string) *form.Group {
 				form.When(e.states(path+".accessConfigs"), code(path+".accessConfigs[0].natIP", "Fixed external address", "")),
 			),
 			code(path+".networkAttachment", "Network attachment", "For Private Service Connect, in place of a network and subnet."),
-			form.When(isGroup(e.Plan), statefulField(external, "Stateful external address", "")),
+			form.When(isGroup(e.Plan), keepsExternal),
 			e.aliasRanges(index, path+".aliasIpRanges"),
 		),
 	)

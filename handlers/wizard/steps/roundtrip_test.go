@@ -38,9 +38,7 @@ func load(t tester, file string) *plan.Plan {
 	return p
 }
 
-func build(p *plan.Plan) []steps.Step {
-	return steps.Build(&steps.Env{Plan: p.Frozen(), Resolved: p, Facts: &plan.Facts{}, Projects: []string{"demo-project"}})
-}
+func build(p *plan.Plan) []steps.Step { return steps.Build(env(p, &form.Memory{})) }
 
 // draw renders a step with no cloud to look in, and reads it as a browser would.
 func draw(t tester, p *plan.Plan, step steps.Step) *formtest.Page {
@@ -55,11 +53,11 @@ func draw(t tester, p *plan.Plan, step steps.Step) *formtest.Page {
 	if err := page.Step(step.Lead, step.Form).Render(t.Context(), &html); err != nil {
 		t.Fatalf("drawing %s: %v", step.Slug, err)
 	}
-	read, err := formtest.Read(&html)
+	parsed, err := formtest.Read(&html)
 	if err != nil {
 		t.Fatalf("reading %s: %v", step.Slug, err)
 	}
-	return read
+	return parsed
 }
 
 var anyText = rapid.OneOf(
@@ -111,9 +109,10 @@ func TestAnyPlanPassesThroughEveryStepUnchanged(t *testing.T) {
 		p := anyPlan.Draw(t, "plan")
 		for _, step := range build(p) {
 			page := draw(t, p, step)
-			reading, err := step.Form.Read(p, page.Values)
-			if err != nil || !reading.Whole() {
-				t.Fatalf("%s: error %v, unread %v, outdated %v", step.Slug, err, reading.Unread, reading.Outdated)
+			var memory form.Memory
+			reading, err := read(p, &memory, step.Slug, page.Values)
+			if err != nil || len(memory.Unread)+len(memory.LeftOut) > 0 {
+				t.Fatalf("%s: error %v, unread %v, left out %q", step.Slug, err, memory.Unread, memory.LeftOut)
 			}
 			if !bytes.Equal(reading.Plan.JSON(), p.JSON()) {
 				t.Fatalf("%s changed %v", step.Slug, plan.Diff(p, reading.Plan))
@@ -131,12 +130,13 @@ func TestAnyAnswersLeaveADraftThatCanBeStoredAndDrawn(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		p := anyPlan.Draw(t, "plan")
+		var memory form.Memory
 		for range 4 {
-			all := build(p)
+			all := steps.Build(env(p, &memory))
 			step := all[rapid.IntRange(0, len(all)-1).Draw(t, "step")]
 			page := draw(t, p, step)
 			names := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(page.Values)), slices.Collect(maps.Keys(page.Options)))))
-			for _, name := range rapid.SliceOfN(rapid.SampledFrom(names), 0, 8).Draw(t, "touched") {
+			for _, name := range rapid.SliceOfN(rapid.SampledFrom(append(names, "stray")), 0, 8).Draw(t, "touched") {
 				values := anyText
 				if page.Options.Has(name) {
 					values = rapid.SampledFrom(page.Options[name])
@@ -146,7 +146,7 @@ func TestAnyAnswersLeaveADraftThatCanBeStoredAndDrawn(t *testing.T) {
 			button := rapid.SampledFrom(page.Buttons).Draw(t, "button")
 			page.Values.Set(button.Name, button.Value)
 			before := p.JSON()
-			reading, err := step.Form.Read(p, page.Values)
+			reading, err := read(p, &memory, step.Slug, page.Values)
 			if err != nil {
 				t.Fatalf("%s: %v", step.Slug, err)
 			}

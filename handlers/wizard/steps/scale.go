@@ -11,6 +11,7 @@ import (
 )
 
 const (
+	sizePath   = "group.targetSize"
 	zonesPath  = "group.distributionPolicy.zones"
 	updatePath = "group.updatePolicy"
 )
@@ -41,12 +42,13 @@ func (e *Env) size() form.Item {
 			if mode == "" {
 				return unset(p, path)
 			}
+			// The fixed size goes, or the group would start with that many VMs whatever its bounds become.
 			least := max(1, int(p.Group.GetTargetSize()))
-			return setDefault(p, path, fmt.Sprintf(
-				`{"minNumReplicas": %d, "maxNumReplicas": %d, "cpuUtilization": {"utilizationTarget": 0.6}}`, least, 2*least))
+			return errors.Join(unset(p, sizePath), setDefault(p, path, fmt.Sprintf(
+				`{"minNumReplicas": %d, "maxNumReplicas": %d, "cpuUtilization": {"utilizationTarget": 0.6}}`, least, 2*least)))
 		},
 	}
-	count := number("group.targetSize", "Number of VMs", "", "")
+	count := number(sizePath, "Number of VMs", "", "")
 	if e.Plan.Autoscaling == nil {
 		return together(mode, count)
 	}

@@ -116,12 +116,16 @@ func replacePolicy(p *plan.Plan, old, name string) (err error) {
 }
 
 func (e *Env) appliesTo(policy string, lists policyLists) *form.Field {
-	return &form.Field{Path: policy + ".name", Name: policy + ":applies", Label: "Applies to", Control: form.Checkboxes, Choices: lists(e.Plan), As: form.Codec{
+	choices := lists(e.Plan)
+	for i := range choices {
+		choices[i].Value = e.Memory.Identity(choices[i].Value)
+	}
+	return &form.Field{Path: policy + ".name", Name: policy + ":applies", Label: "Applies to", Control: form.Checkboxes, Choices: choices, As: form.Codec{
 		Read: func(p *plan.Plan, name string) string {
 			var attached []string
 			for _, list := range lists(p) {
 				if mention(p, list.Value, p.Get(name)) != "" {
-					attached = append(attached, list.Value)
+					attached = append(attached, e.Memory.Identity(list.Value))
 				}
 			}
 			slices.Sort(attached)
@@ -129,7 +133,7 @@ func (e *Env) appliesTo(policy string, lists policyLists) *form.Field {
 		},
 		Write: func(p *plan.Plan, name, ticked string) (err error) {
 			for _, list := range lists(p) {
-				at, wanted := mention(p, list.Value, p.Get(name)), slices.Contains(form.Words(ticked), list.Value)
+				at, wanted := mention(p, list.Value, p.Get(name)), slices.Contains(form.Words(ticked), e.Memory.Identity(list.Value))
 				switch {
 				case wanted && at == "":
 					err = errors.Join(err, p.Set(plan.Item(list.Value, p.Len(list.Value)), p.Get(name)))

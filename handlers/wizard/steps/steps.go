@@ -15,7 +15,8 @@ import (
 // Env is what the steps are built from.
 type Env struct {
 	// Plan is the draft as stated. A page reads it hundreds of times, so it should be frozen.
-	Plan *plan.Plan
+	Plan   *plan.Plan
+	Memory *form.Memory
 	// Saved is set when the draft edits a saved plan, whose key must then stay as it is.
 	Saved           bool
 	Projects, Hooks []string
@@ -72,12 +73,30 @@ func Build(env *Env) []Step {
 	var steps []Step
 	for _, step := range all {
 		if step.applies(env.Plan) {
-			group := &form.Group{Items: step.items(env)}
-			group.Fill(env.Plan)
-			steps = append(steps, Step{Slug: step.slug, Title: step.title, Lead: step.lead, Form: group})
+			steps = append(steps, Step{Slug: step.slug, Title: step.title, Lead: step.lead, Form: env.filled(step.items(env))})
 		}
 	}
 	return steps
+}
+
+// Builder returns what builds one step's form for any plan. The form is empty for a plan that lacks the step.
+func Builder(env Env, slug string) func(*plan.Plan) *form.Group {
+	return func(p *plan.Plan) *form.Group {
+		env := env
+		env.Plan = p.Frozen()
+		for _, step := range all {
+			if step.slug == slug && step.applies(p) {
+				return env.filled(step.items(&env))
+			}
+		}
+		return &form.Group{}
+	}
+}
+
+func (e *Env) filled(items []form.Item) *form.Group {
+	group := &form.Group{Items: items}
+	group.Fill(e.Plan, e.Memory)
+	return group
 }
 
 func isGroup(p *plan.Plan) bool { return p.Kind == plan.KindGroup }

@@ -2,47 +2,12 @@ package steps_test
 
 import (
 	"errors"
-	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
-	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
-
-func stepOf(t *testing.T, p *plan.Plan, slug string) steps.Step {
-	t.Helper()
-	all := build(p)
-	index := slices.IndexFunc(all, func(step steps.Step) bool { return step.Slug == slug })
-	if index < 0 {
-		t.Fatalf("a %s has no step %s", p.Kind, slug)
-	}
-	return all[index]
-}
-
-// filled returns what a step sends once the controls of the given names are changed.
-func filled(t *testing.T, p *plan.Plan, slug string, answers map[string]string) url.Values {
-	t.Helper()
-	values := draw(t, p, stepOf(t, p, slug)).Values
-	for name, value := range answers {
-		if name != form.ActionName && !values.Has("was:"+name) && !values.Has(name) {
-			t.Fatalf("%s has no control %s", slug, name)
-		}
-		values.Set(name, value)
-	}
-	return values
-}
-
-func post(t *testing.T, p *plan.Plan, slug string, values url.Values) form.Reading {
-	t.Helper()
-	reading, err := stepOf(t, p, slug).Form.Read(p, values)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return reading
-}
 
 const kept = "group.statefulPolicy.preservedState"
 
@@ -110,15 +75,13 @@ func TestAnAnswerWritesWhatItMeans(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			p := load(t, "testdata/"+c.file+".yaml")
-			reading := post(t, p, c.step, filled(t, p, c.step, c.answers))
-			for name, unread := range reading.Unread {
+			d := open(t, "testdata/"+c.file+".yaml")
+			d.post(c.step, d.filled(c.step, c.answers))
+			for name, unread := range d.memory.Unread {
 				t.Errorf("%s was not read: %s", name, unread.Why)
 			}
 			for path, want := range c.want {
-				if got := reading.Plan.Get(path); got != want {
-					t.Errorf("%s is %q, want %q", path, got, want)
-				}
+				d.states(path, want)
 			}
 		})
 	}
@@ -130,14 +93,12 @@ func TestAScheduleIsKnownByItsLinkToo(t *testing.T) {
 		own, theirs = "disks[0].resourcePolicies[0]", "disks[1].resourcePolicies[0]"
 		elsewhere   = "projects/other/regions/us-central1/resourcePolicies/weekly"
 	)
-	p := load(t, "testdata/vm.yaml")
-	if err := errors.Join(p.Set(own, "regions/us-central1/resourcePolicies/weekly"), p.Set(theirs, elsewhere)); err != nil {
+	d := open(t, "testdata/vm.yaml")
+	if err := errors.Join(d.plan.Set(own, "regions/us-central1/resourcePolicies/weekly"), d.plan.Set(theirs, elsewhere)); err != nil {
 		t.Fatal(err)
 	}
-	p = post(t, p, "schedules", filled(t, p, "schedules", map[string]string{"resourcePolicies[0].name": "mondays"})).Plan
-	if p.Get(own) != "mondays" || p.Get(theirs) != elsewhere {
-		t.Errorf("the disks have the schedules %s and %s, want only the first renamed", p.Get(own), p.Get(theirs))
-	}
+	d.answer("schedules", "resourcePolicies[0].name", "mondays")
+	d.states(own, "mondays", theirs, elsewhere)
 }
 
 func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
@@ -155,36 +116,15 @@ func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
 		{"vm", "identity", "iam", "roles/viewer", "at least one member"},
 		{"nodepool", "kubernetes", "nodePool.config.taints", "a=b:Never", "key=value:NoSchedule"},
 	} {
-		p := load(t, "testdata/"+c.file+".yaml")
-		reading := post(t, p, c.step, filled(t, p, c.step, map[string]string{c.name: c.typed}))
-		unread := reading.Unread[c.name]
+		d := open(t, "testdata/"+c.file+".yaml")
+		before := d.plan
+		d.answer(c.step, c.name, c.typed)
+		unread := d.memory.Unread[c.name]
 		if unread == nil || !strings.Contains(unread.Why, c.why) || unread.Typed != strings.ReplaceAll(c.typed, "\r", "") {
 			t.Errorf("%s = %q gave %+v, want the text back with %q", c.name, c.typed, unread, c.why)
 		}
-		if changes := plan.Diff(p, reading.Plan); len(changes) > 0 {
+		if changes := plan.Diff(before, d.plan); len(changes) > 0 {
 			t.Errorf("%s = %q changed %v", c.name, c.typed, changes)
 		}
-	}
-}
-
-func TestAnOldPageChangesOnlyWhatWasChangedOnIt(t *testing.T) {
-	t.Parallel()
-	p := load(t, "testdata/group.yaml")
-	old := filled(t, p, "scale", map[string]string{"rollout.soak": "5m"})
-	p = post(t, p, "scale", filled(t, p, "scale", map[string]string{"autoscaling.maxNumReplicas": "9"})).Plan
-	p = post(t, p, "scale", old).Plan
-	if most, soak := p.Get("autoscaling.maxNumReplicas"), p.Get("rollout.soak"); most != "9" || soak != "5m" {
-		t.Errorf("the maximum is %s and the soak %s, want both tabs' changes", most, soak)
-	}
-}
-
-func TestAnOldPageDoesNotWriteToTheDiskThatTookAnotherOnesPlace(t *testing.T) {
-	t.Parallel()
-	p := load(t, "testdata/group.yaml")
-	old := filled(t, p, "disks", map[string]string{"instance.disks[1].initializeParams.diskSizeGb": "999", "do": "remove:instance.disks[1]"})
-	p = post(t, p, "disks", filled(t, p, "disks", map[string]string{"do": "remove:instance.disks[1]"})).Plan
-	reading := post(t, p, "disks", old)
-	if changes := plan.Diff(p, reading.Plan); len(changes) > 0 || !reading.Outdated {
-		t.Errorf("changed %v, outdated %v; want no change and a notice", changes, reading.Outdated)
 	}
 }

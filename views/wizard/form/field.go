@@ -41,7 +41,7 @@ const Other = "(other)"
 // Field is one control and the path that it stands for.
 type Field struct {
 	Path string
-	// Name stands in for Path as the control's name, where the path is shared or may move.
+	// Name stands in for Path as the control's name, where the path is shared or may move. In a card, it starts with the card's path.
 	Name string
 	// Minor marks a further control for a path. It takes no findings and is left out of the answers.
 	Minor       bool
@@ -117,6 +117,8 @@ type Unread struct {
 	Typed, Why string
 	// Other is set when the text was typed in place of a Select's options.
 	Other bool
+	// Over stands for the value that the field had. Once that changes by other means, the text is out of date.
+	Over string
 }
 
 // Key is the control's name in the form.
@@ -190,12 +192,15 @@ func (f *Field) Invalid() bool {
 	return f.Unread != nil || f.Findings.HasErrors()
 }
 
-func (f *Field) fill(p *plan.Plan) {
+func (f *Field) fill(p *plan.Plan, m *Memory) {
 	held := p.Get(f.Path)
 	f.Value, f.Stated = held, held != ""
 	if f.As.Read != nil {
 		f.Value = f.As.Read(p, f.Path)
 		f.Stated = f.Stated && (f.Value != "" || f.Control == Checkbox)
+	}
+	if unread := m.Unread[f.Key()]; unread != nil && unread.Over == digest(f.Value) {
+		f.Unread = unread
 	}
 }
 

@@ -2,7 +2,8 @@
 //
 // A Field is declared once. That declaration draws the control, reads it back, takes the findings about its path and
 // gives the review its answer. A control that the user did not touch writes nothing, so whatever a form does not
-// show, or shows only roughly, comes out as it went in. The package does no I/O but through Field.Lookup.
+// show, or shows only roughly, comes out as it went in. A Memory holds what a plan cannot: which entry of a list is
+// which, text that could not be read, and answers that another choice has displaced. The package does no I/O but through Field.Lookup.
 package form
 
 import (
@@ -55,10 +56,17 @@ type Group struct {
 
 	// Findings are those about the element as a whole.
 	Findings plan.Findings
+
+	// name is the identity of Path.
+	name string
 }
+
+// ID is the id of the group's element or, given a suffix, of a part of it.
+func (g *Group) ID(suffix string) string { return ID(g.name + suffix) }
 
 // Action is a button that changes the shape of the form.
 type Action struct {
+	// Name is a verb, a colon, and the path that it acts on or any other words.
 	Name, Label string
 	Do          func(*plan.Plan) error
 	// Lands is the path of the field or group to show afterwards.
@@ -112,10 +120,11 @@ func (g *Group) Fields() iter.Seq[*Field] {
 	}
 }
 
-// Fill gives every field its value in p.
-func (g *Group) Fill(p *plan.Plan) {
+// Fill gives every field its name and its content. It is called once.
+func (g *Group) Fill(p *plan.Plan, m *Memory) {
+	g.identify(m)
 	for field := range g.Fields() {
-		field.fill(p)
+		field.fill(p, m)
 	}
 }
 

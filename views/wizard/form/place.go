@@ -100,7 +100,7 @@ func (g *Group) Problems() []Problem {
 	for item := range g.All() {
 		switch item := item.(type) {
 		case *Group:
-			add(ID(item.Path), item.Title, item.Findings...)
+			add(item.ID(""), item.Title, item.Findings...)
 		case *Field:
 			if item.Unread == nil {
 				add(item.ID(), item.Label, item.Findings...)

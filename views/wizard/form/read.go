@@ -1,11 +1,9 @@
 package form
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,116 +13,187 @@ import (
 	"drover/internal/plan"
 )
 
-// The names of the buttons that Read acts on.
+// The names that Read acts on, besides those of the fields.
 const (
 	ActionName = "do"
 	FixName    = "fix"
+	// DismissName is the button that forgets what was left out.
+	DismissName = "dismiss"
+	// EditedName lists controls that count as changed even if they hold what the page was drawn with. The page's script
+	// sends it, since an answer may be taken back before the page has heard that it was saved.
+	EditedName = "edited"
+
+	sealPrefix, otherPrefix = "was:", "other:"
 )
 
 // Seal is a hidden input that records what a page showed, so that Read can tell what the user changed on it even if
 // the plan has moved on since.
 type Seal struct{ Name, Value string }
 
-// Seal records the field's value.
-func (f *Field) Seal() Seal { return Seal{"was:" + f.Key(), digest(f.asSubmitted(f.Value))} }
-
-// Seal records which elements a List showed. Cards are addressed by index, so a page that showed others must not
-// write to them.
-func (g *Group) Seal() Seal {
-	var cards strings.Builder
-	for _, item := range g.Items {
-		if card, ok := item.(*Group); ok {
-			cards.WriteString(card.Path)
-		}
+// Seal records the control's content.
+func (f *Field) Seal() Seal {
+	shown := f.Shown()
+	if f.Unread != nil && f.Unread.Other {
+		shown += f.Unread.Typed
 	}
-	return Seal{"had:" + g.Path, digest(cards.String())}
+	return Seal{sealPrefix + f.Key(), digest(f.asSubmitted(shown))}
 }
 
 // OtherKey names the box that goes with the option Other.
-func (f *Field) OtherKey() string { return "other:" + f.Key() }
+func (f *Field) OtherKey() string { return otherPrefix + f.Key() }
 
 // Reading is the outcome of a submitted form.
 type Reading struct {
 	Plan *plan.Plan
-	// Unread holds what could not be written, by the key of its field.
-	Unread map[string]*Unread
-	// Outdated is set when a change was left out, because the list it was made in has since gained or lost elements.
-	Outdated bool
 	// Lands is the path to show after an action or a fix.
 	Lands string
 }
 
-// Whole reports whether all that the user changed has been written.
-func (r *Reading) Whole() bool { return len(r.Unread) == 0 && !r.Outdated }
-
-// Read returns p with the changes that were made on a page drawn from this group. It leaves p itself alone.
-func (g *Group) Read(p *plan.Plan, posted url.Values) (Reading, error) {
-	reading := Reading{Plan: p, Unread: map[string]*Unread{}}
-	action := reading.group(g, posted, true)
-	if len(reading.Unread) > 0 {
-		return reading, nil
+// Read returns p with the changes that were made on a page, however old that is, and notes in the memory what the plan
+// cannot hold. It leaves p itself alone. build returns the page's form for a plan, filled from that and this memory.
+func (m *Memory) Read(p *plan.Plan, build func(*plan.Plan) *Group, posted url.Values) (Reading, error) {
+	r := &reader{Reading: Reading{Plan: p}, memory: m, build: build}
+	if posted.Has(DismissName) {
+		m.LeftOut = nil
 	}
-	reading.Plan = reading.Plan.Clone()
-	if action != nil {
-		reading.Lands = action.Lands
-		return reading, action.Do(reading.Plan)
-	}
-	if posted.Has(FixName) {
-		return reading, reading.fix(posted.Get(FixName))
-	}
-	return reading, nil
+	r.answers(posted)
+	r.retryUnread()
+	err := r.button(posted)
+	return r.Reading, err
 }
 
-// group writes a group's fields and returns the action that was pressed in it. It goes from last to first: a field
-// that decides whether later ones exist, or what they are called, then has the last word.
-func (r *Reading) group(g *Group, posted url.Values, current bool) (pressed *Action) {
-	if g.Layout == List {
-		seal := g.Seal()
-		current = current && posted.Get(seal.Name) == seal.Value
-	}
-	press := func(action *Action) {
-		if action != nil && current && action.Name == posted.Get(ActionName) {
-			pressed = action
-		}
-	}
-	press(g.Remove)
-	for _, item := range slices.Backward(g.Items) {
-		switch item := item.(type) {
-		case *Field:
-			r.field(item, posted, current)
-		case *Group:
-			press(r.group(item, posted, current))
-		case *Action:
-			press(item)
-		}
-	}
-	return pressed
+// reader makes one change at a time, and builds the form anew after each. So no field writes to a position that it has lost.
+type reader struct {
+	Reading
+	memory *Memory
+	build  func(*plan.Plan) *Group
+	// built is the form for Plan, or nil.
+	built *Group
 }
 
-func (r *Reading) field(f *Field, posted url.Values, current bool) {
-	typed, touched := f.Submitted(posted)
-	other := f.Control == Select && f.Lookup != nil && typed == Other
-	if other {
-		typed = posted.Get(f.OtherKey())
+func (r *reader) form() *Group {
+	if r.built == nil {
+		r.built = r.build(r.Plan)
 	}
+	return r.built
+}
+
+func (r *reader) field(key string) *Field {
+	for field := range r.form().Fields() {
+		if field.Key() == key {
+			return field
+		}
+	}
+	return nil
+}
+
+// answers goes from the last field to the first. One that decides whether later ones exist then has the last word.
+func (r *reader) answers(posted url.Values) {
+	strays := maps.Clone(posted)
+	for _, drawn := range slices.Backward(slices.Collect(r.form().Fields())) {
+		typed, other, touched := drawn.submitted(posted)
+		if !touched {
+			delete(strays, sealPrefix+drawn.Key())
+		} else if field := r.field(drawn.Key()); field != nil {
+			delete(strays, sealPrefix+drawn.Key())
+			r.write(field, typed, other)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(strays)) {
+		if key, sealed := strings.CutPrefix(name, sealPrefix); sealed {
+			r.leaveOut(key, posted)
+		}
+	}
+}
+
+// leaveOut keeps what was entered in a field that the form no longer has.
+func (r *reader) leaveOut(key string, posted url.Values) {
+	gone := &Field{Name: key, Control: Lines}
+	if len(posted[key]) > 1 {
+		gone.Control = Checkboxes
+	}
+	if typed, touched := gone.Submitted(posted); touched && typed != "" {
+		r.memory.LeftOut = addOnce(r.memory.LeftOut, typed)
+	}
+}
+
+// retryUnread writes what another answer has made room for, such as a name that was taken.
+func (r *reader) retryUnread() {
+	for _, key := range slices.Sorted(maps.Keys(r.memory.Unread)) {
+		switch field, unread := r.field(key), r.memory.Unread[key]; {
+		case field == nil:
+		case unread.Over == digest(field.Value):
+			r.write(field, unread.Typed, unread.Other)
+		default:
+			delete(r.memory.Unread, key)
+		}
+	}
+}
+
+func (r *reader) write(f *Field, typed string, other bool) {
 	text := typed
 	if f.Control != Lines {
 		text = strings.TrimSpace(typed)
 	}
-	switch {
-	case !touched:
-	case !current:
-		r.Outdated = r.Outdated || text != f.Value
-	case other && text == "":
-		r.Unread[f.Key()] = &Unread{Other: true, Why: "Type a name, or choose one from the list."}
-	default:
-		next := r.Plan.Clone()
-		if err := f.write(next, text); err != nil {
-			r.Unread[f.Key()] = &Unread{Typed: typed, Other: other, Why: sentence(err)}
-			return
-		}
-		r.Plan = next
+	keep := func(why string) {
+		put(&r.memory.Unread, f.Key(), &Unread{Typed: typed, Other: other, Why: why, Over: digest(f.Value)})
 	}
+	delete(r.memory.Unread, f.Key())
+	if other && text == "" {
+		keep("Type a name, or choose one from the list.")
+		return
+	}
+	if text == f.asSubmitted(f.Value) {
+		return
+	}
+	next, err := r.memory.with(r.Plan, f, text)
+	if err != nil {
+		keep(sentence(err))
+		return
+	}
+	var aside map[string][]plan.Change
+	if f.displaces() {
+		aside = r.memory.setAside(f, r.Plan, next, text)
+	}
+	r.advance(next, "")
+	if aside != nil {
+		put(&r.memory.SetAside, f.Key(), aside)
+	}
+	r.memory.Answered = addOnce(r.memory.Answered, f.Key())
+}
+
+// button does nothing for a card that has gone.
+func (r *reader) button(posted url.Values) error {
+	pressed := posted.Get(ActionName)
+	for item := range r.form().All() {
+		action, _ := item.(*Action)
+		removed := ""
+		if card, ok := item.(*Group); ok {
+			action, removed = card.Remove, card.Path
+		}
+		if action != nil && action.Name == pressed {
+			r.Lands = action.Lands
+			return r.do(action.Do, removed)
+		}
+	}
+	if posted.Has(FixName) {
+		return r.fix(posted.Get(FixName))
+	}
+	return nil
+}
+
+func (r *reader) do(change func(*plan.Plan) error, removed string) error {
+	next := r.Plan.Clone()
+	if err := change(next); err != nil {
+		return err
+	}
+	r.advance(next, removed)
+	return nil
+}
+
+func (r *reader) advance(next *plan.Plan, removed string) {
+	edit{memory: r.memory, before: r.Plan, after: next, removed: removed}.follow()
+	r.Plan, r.built = next, nil
 }
 
 func sentence(err error) string {
@@ -133,19 +202,30 @@ func sentence(err error) string {
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
 }
 
-// Submitted returns the control's content, and whether it differs from what the page showed.
+// Submitted returns the control's content, and whether the user changed it.
 func (f *Field) Submitted(posted url.Values) (string, bool) {
-	was := posted.Get(f.Seal().Name)
+	typed, _, touched := f.submitted(posted)
+	return typed, touched
+}
+
+// submitted also says whether the text was typed in place of a Select's options.
+func (f *Field) submitted(posted url.Values) (typed string, other, touched bool) {
+	was := posted.Get(sealPrefix + f.Key())
 	sent := posted.Has(f.Key()) || f.Control == Checkbox || f.Control == Checkboxes
 	if was == "" || !sent || f.Control == Fixed {
-		return "", false
+		return "", false, false
 	}
 	text := posted.Get(f.Key())
 	if f.Control == Checkboxes {
 		text = strings.Join(slices.Sorted(slices.Values(posted[f.Key()])), ",")
 	}
-	text = f.asSubmitted(text)
-	return text, digest(text) != was
+	typed = f.asSubmitted(text)
+	shown := typed
+	if other = typed == Other && posted.Has(f.OtherKey()); other {
+		typed = f.asSubmitted(posted.Get(f.OtherKey()))
+		shown += typed
+	}
+	return typed, other, digest(shown) != was || slices.Contains(posted[EditedName], f.Key())
 }
 
 // asSubmitted undoes the differences that a browser makes to text on its way through a control.
@@ -161,48 +241,6 @@ var (
 	throughTextarea = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
 	throughInput    = strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
 )
-
-// ShowUnread puts back what was typed and could not be read.
-func (g *Group) ShowUnread(unread map[string]*Unread) {
-	for field := range g.Fields() {
-		field.Unread = unread[field.Key()]
-	}
-}
-
-// sealedFix is a fix as a button carries it. Was stands for the values that it replaces, so that a second click, or
-// a click on an old page, does nothing.
-type sealedFix struct {
-	Edits []plan.Edit
-	Was   string
-	// At is the path beside which the button stood.
-	At string
-}
-
-// FixValue is the value of the button that applies a fix to p, and then shows the path at.
-func FixValue(p *plan.Plan, fix plan.Fix, at string) string {
-	value, _ := json.Marshal(sealedFix{fix.Edits, replaced(p, fix.Edits), at}) // Strings always marshal.
-	return string(value)
-}
-
-func (r *Reading) fix(value string) error {
-	var fix sealedFix
-	if err := json.Unmarshal([]byte(value), &fix); err != nil || len(fix.Edits) == 0 {
-		return errors.New("the fix could not be read")
-	}
-	r.Lands = cmp.Or(fix.At, fix.Edits[0].Path)
-	if fix.Was != replaced(r.Plan, fix.Edits) {
-		return nil
-	}
-	return r.Plan.Apply(plan.Fix{Edits: fix.Edits})
-}
-
-func replaced(p *plan.Plan, edits []plan.Edit) string {
-	var values strings.Builder
-	for _, edit := range edits {
-		values.WriteString(p.Get(edit.Path) + "\n")
-	}
-	return digest(values.String())
-}
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
