@@ -23,10 +23,14 @@ func TestConnectionPageNamesWhatIsMissing(t *testing.T) {
 	page.See("Ready", "All granted")
 	page.InspectVariant("connection-ready")
 
+	inject(sandbox.ServiceDisabled("container"))
+	page.Click("Test again")
+	page.See("Some features cannot work", "gcloud services enable container.googleapis.com --project demo-project")
+
 	inject(sandbox.MissingPermission("compute.healthChecks.create"))
 	inject(sandbox.MissingPermission("iam.serviceAccounts.actAs"))
 	page.Click("Test again")
-	page.See("2 permissions missing", "gcloud iam roles create drover --project demo-project")
+	page.See("2 permissions missing", "gcloud iam roles update drover", "gcloud iam roles create drover --project demo-project")
 	page.Inspect("connection-lacking")
 
 	inject(sandbox.ServiceDisabled("cloudresourcemanager"))

@@ -102,21 +102,29 @@ var refusals = map[request.RefusalKind]struct {
 	request.StopNotAllowed: {http.StatusConflict, "That needs to be allowed"},
 }
 
+const noProject = "There is no such project"
+
 var googleTitles = map[gcp.Class]string{
 	gcp.Credentials: "Drover cannot sign in to Google Cloud",
 	gcp.APIDisabled: "One of Google's APIs is off",
+	gcp.Billing:     "Billing is off",
+	gcp.Perimeter:   "VPC Service Controls refuse Drover",
+	gcp.NoProject:   noProject,
 	gcp.Permission:  "A permission is missing",
 	gcp.Unreachable: "Google Cloud cannot be reached",
 	gcp.RateLimited: "Google Cloud asks Drover to slow down",
 }
 
 func googleFailure(err *gcp.Error, project string) *Failure {
-	if err.Class == gcp.NotFound {
-		return NotFound(err.Error())
-	}
-	title := cmp.Or(googleTitles[err.Class], "Google Cloud refused")
 	cause, command := gcp.Explain(err, project)
-	failure := NewFailure(http.StatusBadGateway, "google-"+string(err.Class), title, strings.TrimSpace(cause+" "+err.Error()))
+	message := strings.TrimSpace(cause + " " + err.Error())
+	failure := NewFailure(http.StatusBadGateway, "google-"+string(err.Class), cmp.Or(googleTitles[err.Class], "Google Cloud refused"), message)
+	if err.Class == gcp.NotFound {
+		failure = NotFound(message)
+		if cause != "" {
+			failure.Title = noProject
+		}
+	}
 	failure.Command = command
 	return failure
 }

@@ -3,8 +3,6 @@ package provision
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"drover/internal/access"
 	"drover/internal/gcp"
 )
@@ -14,15 +12,5 @@ func (s *Service) Connections(ctx context.Context, actor access.Actor) ([]gcp.Co
 	if err := actor.NeedAnywhere(access.Operator); err != nil {
 		return nil, err
 	}
-	projects := actor.Among(access.Operator, s.env.Projects)
-	connections := make([]gcp.Connection, len(projects))
-	var tests errgroup.Group
-	tests.SetLimit(8)
-	for i, project := range projects {
-		tests.Go(func() error {
-			connections[i] = s.env.Cloud.Test(ctx, project)
-			return nil
-		})
-	}
-	return connections, tests.Wait()
+	return s.env.Cloud.Test(ctx, actor.Among(access.Operator, s.env.Projects)), nil
 }

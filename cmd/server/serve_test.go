@@ -83,7 +83,7 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	}
 }
 
-func TestMissingCredentialsNameTheCommandThatMendsThem(t *testing.T) {
+func TestMissingCredentialsAreNamed(t *testing.T) {
 	inFolder(t)
 	// A key file that is named and absent ends the search, so no metadata server is asked.
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", "absent.json")
@@ -93,7 +93,7 @@ func TestMissingCredentialsNameTheCommandThatMendsThem(t *testing.T) {
 
 	owner := shell{"DROVER_TOKEN": webtest.Token}
 	_, owner["DROVER_URL"] = shell{"DROVER_TOKEN": webtest.Token}.listen(t, "--project my-project")
-	owner.run(t, "status", exitFailed, "no Google credentials", "gcloud auth application-default login")
+	owner.run(t, "status", exitFailed, "no Google credentials", "cannot use absent.json")
 }
 
 func TestServerBehindAProxyLogsJSONAndCountsItsCalls(t *testing.T) {

@@ -50,6 +50,8 @@ type Client struct {
 	budget *budget
 	// awaited holds an *awaited for each project.
 	awaited sync.Map
+	// numbers holds the number of each project that has been read.
+	numbers sync.Map
 	// signer is nil where there is an endpoint.
 	signer   *authorizer
 	endpoint string
@@ -113,7 +115,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 	}
 	paced := &budget{next: transport, quota: cmp.Or(options.RateQuota, DefaultRateQuota), accounts: map[metric]*spending{}}
 	guard := &writeGuard{next: paced}
-	web := &http.Client{Transport: fromContext{guard}, Timeout: requestTimeout}
+	web := &http.Client{Timeout: requestTimeout}
 	d.options = append(d.options, option.WithHTTPClient(web))
 
 	c := &Client{
@@ -158,6 +160,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		zoneOperations:    dial(ctx, &d, compute.NewZoneOperationsRESTClient),
 		zones:             dial(ctx, &d, compute.NewZonesRESTClient),
 	}
+	web.Transport = attributing{fromContext{guard}, c}
 	if d.err != nil {
 		return nil, fmt.Errorf("making Google's clients: %w", d.err)
 	}

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -129,32 +126,4 @@ func TestHungListEndsWithItsContext(t *testing.T) {
 			t.Errorf("got %v after %s", err, time.Since(began))
 		}
 	})
-}
-
-func TestDefaultCredentialsAreLookedForUntilTheyWork(t *testing.T) {
-	tokens := httptest.NewServer(http.NotFoundHandler())
-	defer tokens.Close()
-	file := filepath.Join(t.TempDir(), "credentials.json")
-	t.Setenv("GCE_METADATA_HOST", tokens.Listener.Addr().String())
-	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
-	google := &canned{answer: func(int) (int, string) { return 200, `{"access_token":"granted","name":"web"}` }}
-	client, err := New(t.Context(), Options{Transport: google})
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, err = client.Group(t.Context(), web)
-	if _, command := Explain(err, "p"); command != "gcloud auth application-default login" || len(google.requests) != 0 {
-		t.Fatalf("without credentials: %v", err)
-	}
-
-	user := fmt.Sprintf(`{"type":"authorized_user","client_id":"a","client_secret":"b","refresh_token":"c","token_uri":%q}`, tokens.URL)
-	if err := os.WriteFile(file, []byte(user), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err = client.Group(t.Context(), web); err != nil {
-		t.Fatal(err)
-	}
-	if request := google.requests[1]; request.Header.Get("Authorization") != "Bearer granted" || request.URL.Host != "compute.googleapis.com" {
-		t.Errorf("sent %v to %s", request.Header, request.URL)
-	}
 }

@@ -2,11 +2,11 @@ package gcp
 
 import (
 	"context"
-	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
@@ -14,22 +14,36 @@ import (
 	"google.golang.org/api/option"
 )
 
-const cloudScope = "https://www.googleapis.com/auth/cloud-platform"
+const (
+	cloudScope   = "https://www.googleapis.com/auth/cloud-platform"
+	fileVariable = "GOOGLE_APPLICATION_CREDENTIALS"
+)
 
 // authorizer signs each request as the server, or as the service account that it impersonates in the request's project.
-// It forgets credentials that fail and looks for them again, so that replacing a key mends a running server.
 type authorizer struct {
 	next     http.RoundTripper
 	accounts map[string]string
+	// described is whose credentials were last found. It outlasts them, so that their failure can be explained.
+	described atomic.Pointer[Caller]
+	found     atomic.Pointer[signers]
+}
 
+// signers are what one search for credentials has led to.
+type signers struct {
 	mu sync.Mutex
-	// sources are keyed by service account, and the server's own by "".
-	sources map[string]oauth2.TokenSource
+	// byAccount is keyed by service account, and the server's own by "".
+	byAccount map[string]http.RoundTripper
 }
 
 func newAuthorizer(next http.RoundTripper, accounts map[string]string) *authorizer {
-	return &authorizer{next: next, accounts: accounts, sources: map[string]oauth2.TokenSource{}}
+	a := &authorizer{next: next, accounts: accounts}
+	a.described.Store(&Caller{})
+	a.forget()
+	return a
 }
+
+// forget has the next call look for credentials again, so that replacing a key mends a running server.
+func (a *authorizer) forget() { a.found.Store(&signers{byAccount: map[string]http.RoundTripper{}}) }
 
 // RoundTrip tries a refused token's request once more with a new one. Google has done nothing with a request that it
 // answered 401.
@@ -39,6 +53,7 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	_ = response.Body.Close()
+	a.forget()
 	request = request.Clone(request.Context())
 	if request.GetBody != nil {
 		if request.Body, err = request.GetBody(); err != nil {
@@ -49,62 +64,72 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (a *authorizer) send(request *http.Request) (*http.Response, error) {
-	_, path, _ := strings.Cut(request.URL.Path, "/projects/")
-	project, _, _ := strings.Cut(path, "/")
-	account, known := a.accounts[project]
-	if cut := strings.LastIndex(project, ":"); !known && cut > 0 { // a method of the project itself
-		account = a.accounts[project[:cut]]
-	}
-	source, err := a.source(account)
+	signer, err := a.signer(a.accounts[projectOf(request)])
 	if err != nil {
 		return nil, err
 	}
-	response, err := (&oauth2.Transport{Source: source, Base: a.next}).RoundTrip(request)
-	if err != nil && ClassOf(classify(err)) == Credentials || err == nil && response.StatusCode == http.StatusUnauthorized {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		clear(a.sources)
-	}
-	return response, err
+	return signer.RoundTrip(request)
 }
 
-func (a *authorizer) source(account string) (oauth2.TokenSource, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	// A source keeps this context for every refresh, so it must outlive the call that found it.
-	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: a.next, Timeout: requestTimeout})
-	if a.sources[""] == nil {
-		found, err := google.FindDefaultCredentials(ctx, cloudScope)
-		if err != nil {
-			return nil, &Error{Class: Credentials, Message: "No Application Default Credentials were found", cause: err}
-		}
-		a.sources[""] = found.TokenSource
-	}
-	if a.sources[account] == nil {
-		service, err := iamcredentials.NewService(ctx, option.WithHTTPClient(oauth2.NewClient(ctx, a.sources[""])))
+// projectOf returns the project that a request is about. Its ID may hold a colon, as in example.com:shop.
+func projectOf(request *http.Request) string {
+	_, path, _ := strings.Cut(request.URL.Path, "/projects/")
+	project, _, _ := strings.Cut(path, "/")
+	return strings.TrimSuffix(project, ":testIamPermissions")
+}
+
+func (a *authorizer) signer(account string) (http.RoundTripper, error) {
+	found := a.found.Load()
+	found.mu.Lock()
+	defer found.mu.Unlock()
+	if found.byAccount[""] == nil {
+		own, err := a.findOwn()
 		if err != nil {
 			return nil, err
 		}
-		a.sources[account] = oauth2.ReuseTokenSource(nil, impersonated{service, account})
+		found.byAccount[""] = own
 	}
-	return a.sources[account], nil
+	if found.byAccount[account] == nil {
+		web := &http.Client{Transport: found.byAccount[""], Timeout: requestTimeout}
+		service, err := iamcredentials.NewService(context.Background(), option.WithHTTPClient(web))
+		if err != nil {
+			return nil, err
+		}
+		found.byAccount[account] = &oauth2.Transport{Source: oauth2.ReuseTokenSource(nil, impersonated{service, account}), Base: a.next}
+	}
+	return found.byAccount[account], nil
 }
 
-// impersonated gets a service account's tokens. Google's own helper flattens its errors to text, in which a withdrawn
-// grant cannot be told from an outage.
-type impersonated struct {
-	service *iamcredentials.Service
-	account string
+// findOwn looks for Application Default Credentials.
+func (a *authorizer) findOwn() (http.RoundTripper, error) {
+	tokens := &ownTokens{next: a.next, described: &a.described}
+	// A source keeps this context for every refresh, so it must outlive the call that found it.
+	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: tokens, Timeout: requestTimeout})
+	found, err := google.FindDefaultCredentials(ctx, cloudScope)
+	if err != nil {
+		file, message := os.Getenv(fileVariable), "No Application Default Credentials were found"
+		if file != "" {
+			_, message, _ = strings.Cut(err.Error(), "environment variable: ")
+		}
+		a.described.Store(&Caller{File: file})
+		return nil, &Error{Class: Credentials, Message: message, cause: err}
+	}
+	caller := describe(found.JSON)
+	a.described.Store(&caller)
+	tokens.source = found.TokenSource
+	return &oauth2.Transport{Source: tokens, Base: charged{a.next, caller.QuotaProject}}, nil
 }
 
-func (i impersonated) Token() (*oauth2.Token, error) {
-	request := &iamcredentials.GenerateAccessTokenRequest{Scope: []string{cloudScope}}
-	granted, err := i.service.Projects.ServiceAccounts.GenerateAccessToken("projects/-/serviceAccounts/"+i.account, request).Do()
-	if class := ClassOf(classify(err)); class == Credentials || class.Passing() {
-		return nil, classify(err)
-	} else if err != nil {
-		return nil, &Error{Class: Credentials, Message: fmt.Sprintf("Drover may not act as %s, for which it needs roles/iam.serviceAccountTokenCreator: %v", i.account, classify(err))}
+// charged names the quota project, if there is one. Google's client does that only with an HTTP client of its own making.
+type charged struct {
+	next    http.RoundTripper
+	project string
+}
+
+// RoundTrip gets a request that is its own to change.
+func (c charged) RoundTrip(request *http.Request) (*http.Response, error) {
+	if c.project != "" {
+		request.Header.Set("X-Goog-User-Project", c.project)
 	}
-	expiry, err := time.Parse(time.RFC3339, granted.ExpireTime)
-	return &oauth2.Token{AccessToken: granted.AccessToken, Expiry: expiry}, err
+	return c.next.RoundTrip(request)
 }

@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
-	"golang.org/x/oauth2"
 	"google.golang.org/api/googleapi"
 	"google.golang.org/genproto/googleapis/rpc/code"
 )
@@ -31,6 +31,9 @@ const (
 	StockOut    Class = "stock-out"
 	Credentials Class = "credentials"
 	APIDisabled Class = "api-disabled"
+	Billing     Class = "billing"
+	Perimeter   Class = "perimeter"  // of VPC Service Controls
+	NoProject   Class = "no-project" // or one that is suspended
 	Permission  Class = "permission"
 	Invalid     Class = "invalid"
 )
@@ -47,6 +50,15 @@ type Error struct {
 	Reason  string
 	Message string
 	cause   error
+
+	// The rest is for Explain. service and consumer are the API that Google names, and the project that it charged.
+	service, consumer string
+	// project is the one that the call was about, with its number if that is known.
+	project, number string
+	caller          Caller
+	// tokenClass is why a token was refused, and impersonating the account that it was asked for.
+	tokenClass    Class
+	impersonating string
 }
 
 func (e *Error) Error() string {
@@ -90,6 +102,12 @@ var reasons = map[string]Class{
 	"accessnotconfigured":                  APIDisabled,
 	"servicedisabled":                      APIDisabled,
 	"accesstokenscopeinsufficient":         Credentials,
+	"userprojectdenied":                    Credentials,
+	"billingdisabled":                      Billing,
+	"securitypolicyviolated":               Perimeter,
+	"vpcservicecontrols":                   Perimeter,
+	"consumerinvalid":                      NoProject,
+	"consumersuspended":                    NoProject,
 	"permissionserror":                     Permission,
 	"internalerror":                        Unreachable,
 }
@@ -135,44 +153,58 @@ func classify(err error) error {
 	if answer, ok := errors.AsType[*googleapi.Error](err); ok {
 		return answerError(answer)
 	}
-	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refused.Response.StatusCode < 500 {
-		if !isOAuthError(refused.Body) {
-			return foreignAnswer(refused.Response.StatusCode, err)
-		}
-		return &Error{Class: Credentials, Status: refused.Response.StatusCode, Reason: refused.ErrorCode,
-			Message: cmp.Or(refused.ErrorDescription, "Google refused the credentials: "+strings.TrimSpace(string(refused.Body))), cause: err}
-	}
 	return &Error{Class: Unreachable, Message: "No answer from Google: " + err.Error(), cause: err}
 }
 
-var busyCluster = regexp.MustCompile(`(?i)incompatible operation|operation \S+ is currently|wait and try again`)
+// wordings tell apart the faults that Google gives one status and, without an ErrorInfo, one reason.
+var wordings = []struct {
+	status  int
+	message *regexp.Regexp
+	class   Class
+}{
+	{http.StatusBadRequest, regexp.MustCompile(`(?i)incompatible operation|operation \S+ is currently|wait and try again`), NotReady},
+	{http.StatusForbidden, regexp.MustCompile(`requires billing to be enabled|has billing disabled`), Billing},
+	{http.StatusForbidden, regexp.MustCompile(`vpcServiceControlsUniqueIdentifier`), Perimeter},
+	{http.StatusForbidden, regexp.MustCompile(`insufficient authentication scopes`), Credentials},
+}
+
+var consumerInMessage = regexp.MustCompile(`has not been used in project (\S+) before|enable billing on project #?(\S+) by`)
 
 func answerError(answer *googleapi.Error) *Error {
 	if !isGoogleError(answer) {
 		return foreignAnswer(answer.Code, answer)
 	}
-	// An ErrorInfo detail is more exact than the reason beside it, so it goes first.
-	var given []string
-	for _, detail := range answer.Details {
-		if fields, ok := detail.(map[string]any); ok {
-			if reason, ok := fields["reason"].(string); ok {
-				given = append(given, reason)
+	failure := &Error{Status: answer.Code, cause: answer,
+		Message: cmp.Or(discreet(answer.Message), fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code)))}
+	if match := consumerInMessage.FindStringSubmatch(answer.Message); match != nil {
+		failure.consumer = cmp.Or(match[1:]...)
+	}
+	var body struct {
+		Error struct {
+			Details []struct {
+				Reason   string
+				Metadata struct{ Service, Consumer string }
 			}
 		}
+	}
+	_ = json.Unmarshal([]byte(answer.Body), &body) // details of other shapes say nothing here
+	// An ErrorInfo detail is more exact than the reason beside it, so it goes first.
+	var given []string
+	for _, info := range body.Error.Details {
+		given = append(given, info.Reason)
+		failure.service = cmp.Or(info.Metadata.Service, failure.service)
+		failure.consumer = cmp.Or(strings.TrimPrefix(info.Metadata.Consumer, "projects/"), failure.consumer)
 	}
 	for _, item := range answer.Errors {
 		given = append(given, item.Reason)
 	}
-	class := classOf(answer.Code, given...)
-	// GKE gives one reason for a busy cluster and for requests that will never work.
-	if answer.Code == http.StatusBadRequest && busyCluster.MatchString(answer.Message) {
-		class = NotReady
+	failure.Class, failure.Reason = classOf(answer.Code, given...), cmp.Or(given...)
+	for _, wording := range wordings {
+		if answer.Code == wording.status && wording.message.MatchString(answer.Message) {
+			failure.Class = wording.class
+		}
 	}
-	return &Error{
-		Class: class, Status: answer.Code, Reason: cmp.Or(given...),
-		Message: cmp.Or(discreet(answer.Message), fmt.Sprintf("Google answered %d %s", answer.Code, http.StatusText(answer.Code))),
-		cause:   answer,
-	}
+	return failure
 }
 
 // operationError returns why a finished operation failed, or nil. Either of its two signs of failure may come alone.
@@ -188,61 +220,7 @@ func operationError(operation *computepb.Operation) error {
 	return &Error{
 		Class: classOf(status, codes...), Status: status, Reason: cmp.Or(codes...),
 		Message: cmp.Or(strings.Join(messages, " "), operation.GetHttpErrorMessage(), "The operation failed"),
-	}
-}
-
-var permissionName = regexp.MustCompile(`['"]([a-z]+\.[a-zA-Z]+\.[a-zA-Z]+)['"]`)
-
-// Explain names the cause of a set-up fault in a project, and the command that mends it. Both are empty for any other error.
-func Explain(err error, project string) (cause, command string) {
-	failure, ok := errors.AsType[*Error](err)
-	if !ok {
-		return "", ""
-	}
-	switch failure.Class {
-	case Credentials:
-		return "Drover has no Google credentials that work.", "gcloud auth application-default login"
-	case APIDisabled:
-		title, service := "Compute Engine", "compute"
-		switch {
-		case strings.Contains(failure.Message, "container.googleapis.com"):
-			title, service = "Kubernetes Engine", "container"
-		case strings.Contains(failure.Message, "iam.googleapis.com"):
-			title, service = "IAM", "iam"
-		case strings.Contains(failure.Message, "cloudresourcemanager.googleapis.com"):
-			title, service = "Cloud Resource Manager", "cloudresourcemanager"
-		}
-		return "The " + title + " API is not enabled in " + project + ".",
-			"gcloud services enable " + service + ".googleapis.com --project " + project
-	case Permission:
-		lacks, permission := "a permission", ""
-		if match := permissionName.FindStringSubmatch(failure.Message); match != nil {
-			lacks, permission = "the permission "+match[1], match[1]
-		} else if strings.Contains(failure.Message, "serviceAccountUser") {
-			lacks, permission = "the right to use the VMs' service account", "iam.serviceAccounts.actAs"
-		}
-		return "Drover's account lacks " + lacks + " in " + project + ".",
-			"gcloud projects add-iam-policy-binding " + project + " --member serviceAccount:ACCOUNT --role " + roleWith(permission)
-	default:
-		return "", ""
-	}
-}
-
-// roleWith returns a predefined role that holds the permission.
-func roleWith(permission string) string {
-	switch {
-	case permission == "iam.serviceAccounts.actAs":
-		return "roles/iam.serviceAccountUser"
-	case strings.HasPrefix(permission, "iam."):
-		return "roles/iam.serviceAccountAdmin"
-	case strings.HasPrefix(permission, "container."):
-		return "roles/container.clusterAdmin"
-	case strings.HasSuffix(permission, ".get"), strings.HasSuffix(permission, ".list"):
-		return "roles/compute.viewer"
-	case strings.HasPrefix(permission, "compute.healthChecks."):
-		return "roles/compute.loadBalancerAdmin"
-	default:
-		return "roles/compute.instanceAdmin.v1"
+		caller:  Caller{Account: operation.GetUser()},
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -45,14 +44,6 @@ func isGoogleError(answer *googleapi.Error) bool {
 			slices.ContainsFunc(body.Error.Errors, func(item googleapi.ErrorItem) bool { return ClassOfCode(item.Reason) == NotFound })
 	}
 	return len(body.Error.Errors) > 0 || code.Code_value[body.Error.Status] != 0
-}
-
-var oauthErrorCode = regexp.MustCompile(`^[a-z_]+$`)
-
-// isOAuthError reports whether a token endpoint's refusal has a code such as invalid_grant.
-func isOAuthError(body []byte) bool {
-	var refusal struct{ Error string }
-	return json.Unmarshal(body, &refusal) == nil && oauthErrorCode.MatchString(refusal.Error)
 }
 
 // checkSuccess fails for a redirect, and for a success that is not a JSON object. Google's APIs send neither. Its client

@@ -2,12 +2,9 @@ package gcp
 
 import (
 	"context"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
-
-	"golang.org/x/oauth2"
 
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -99,16 +96,5 @@ func TestEachOfGooglesErrorFormatsIsBelieved(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestOnlyTheTokenEndpointCanRefuseCredentials(t *testing.T) {
-	for body, class := range map[string]Class{
-		`{"error":"invalid_grant"}`: Credentials, `{"error":"Forbidden"}`: Unreachable, "<html>Blocked</html>": Unreachable, "": Unreachable,
-	} {
-		err := classify(&oauth2.RetrieveError{Response: &http.Response{StatusCode: http.StatusForbidden}, Body: []byte(body)})
-		if ClassOf(err) != class {
-			t.Errorf("%s: %v, of class %q", body, err, ClassOf(err))
-		}
 	}
 }

@@ -12,9 +12,13 @@ import (
 
 // Project reads a project's global quotas and default service account.
 func (c *Client) Project(ctx context.Context, project string) (*computepb.Project, error) {
-	return read(ctx, func() (*computepb.Project, error) {
+	found, err := read(ctx, func() (*computepb.Project, error) {
 		return c.projects.Get(ctx, &computepb.GetProjectRequest{Project: project}, once)
 	})
+	if number, ok := strings.CutSuffix(found.GetDefaultServiceAccount(), "-compute@developer.gserviceaccount.com"); ok {
+		c.numbers.Store(project, number)
+	}
+	return found, err
 }
 
 // Region reads a region's zones and quotas.

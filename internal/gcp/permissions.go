@@ -1,19 +1,17 @@
 package gcp
 
-import (
-	"context"
-	"slices"
-	"strings"
-	"sync"
-
-	"google.golang.org/api/cloudresourcemanager/v1"
-)
+import "strings"
 
 // Feature is something that Drover does, with the permissions that it needs beyond those of the features before it.
 type Feature struct {
 	Name, About string
 	Permissions []string
 }
+
+const (
+	accountsFeature = "Service accounts"
+	poolsFeature    = "Node pools"
+)
 
 // Features is the one list of what Drover needs of a project. The Connection page tests it, and Role is made from it.
 // The first feature only reads.
@@ -79,10 +77,10 @@ var Features = []Feature{
 		"compute.addresses use useInternal",
 		"compute.snapshots useReadOnly",
 	)},
-	{"Service accounts", "Plans that make an account of their own", spell(
+	{accountsFeature, "Plans that make an account of their own", spell(
 		"iam.serviceAccounts create get update delete",
 	)},
-	{"Node pools", "Plans of kind nodepool", spell(
+	{poolsFeature, "Plans of kind nodepool", spell(
 		"container.clusters update",
 		"container.operations get",
 	)},
@@ -108,52 +106,4 @@ func Role() string {
 		role.WriteString("  # " + feature.Name + ". " + feature.About + ".\n  - " + strings.Join(feature.Permissions, "\n  - ") + "\n")
 	}
 	return role.String()
-}
-
-// missing returns those of at most 100 permissions that the caller does not have on a project as a whole.
-func (c *Client) missing(ctx context.Context, project string, permissions []string) ([]string, error) {
-	held, err := read(ctx, func() (*cloudresourcemanager.TestIamPermissionsResponse, error) {
-		return c.manager.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions}).Context(ctx).Do()
-	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(slices.Clone(permissions), func(p string) bool { return slices.Contains(held.Permissions, p) }), nil
-}
-
-// Connection is the result of testing what Drover can do in a project.
-type Connection struct {
-	Project string
-	Caller  Caller
-	// Compute is why the project could not be read, or nil.
-	Compute error
-	// Grants has an entry for each of Features, or none if the credentials do not work.
-	Grants []Grant
-}
-
-// Grant says which of a feature's permissions are missing, or why that could not be learnt.
-type Grant struct {
-	Feature
-	Missing []string
-	Err     error
-}
-
-// Test changes nothing. It asks about each feature apart, since Google refuses a whole list for one name that it does
-// not know.
-func (c *Client) Test(ctx context.Context, project string) Connection {
-	result := Connection{Project: project, Caller: c.Caller(ctx, project)}
-	_, result.Compute = c.Project(ctx, project)
-	if ClassOf(result.Compute) == Credentials {
-		return result
-	}
-	result.Grants = make([]Grant, len(Features))
-	var asking sync.WaitGroup
-	for i, feature := range Features {
-		asking.Go(func() {
-			missing, err := c.missing(ctx, project, feature.Permissions)
-			result.Grants[i] = Grant{feature, missing, err}
-		})
-	}
-	asking.Wait()
-	return result
 }

@@ -41,6 +41,9 @@ var (
 	MissingAgentPermission = fault.MissingAgentPermission
 	APIDisabled            = fault.APIDisabled
 	ServiceDisabled        = fault.ServiceDisabled
+	ServiceDisabledFor     = fault.ServiceDisabledFor
+	BillingDisabled        = fault.BillingDisabled
+	ServicePerimeter       = fault.ServicePerimeter
 	RateLimited            = fault.RateLimited
 	Outage                 = fault.Outage
 	Unreachable            = fault.Unreachable

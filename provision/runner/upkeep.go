@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"drover/db"
-	"drover/internal/gcp"
 	"drover/internal/job"
 )
 
@@ -54,8 +53,7 @@ func (r *Runner) resumeSignedIn(ctx context.Context) error {
 			continue
 		}
 		if _, asked := mended[j.Key.Project]; !asked {
-			_, refusal := r.Cloud.Project(ctx, j.Key.Project)
-			mended[j.Key.Project] = gcp.ClassOf(refusal) != gcp.Credentials && !gcp.ClassOf(refusal).Passing()
+			mended[j.Key.Project] = r.Cloud.SignedIn(ctx, j.Key.Project)
 		}
 		if mended[j.Key.Project] {
 			err = errors.Join(err, r.Store.Write(ctx, func(tx *db.Tx) error { return r.resume(ctx, tx, j.ID) }))

@@ -51,6 +51,17 @@ func APIDisabled() Fault { return ServiceDisabled("compute") }
 // ServiceDisabled refuses every call to "compute", "container", "iam" or "cloudresourcemanager".
 func ServiceDisabled(service string) Fault { return Fault{Kind: "API disabled", Subject: service} }
 
+// ServiceDisabledFor is [ServiceDisabled] where calls are charged to another project, such as the caller's own.
+func ServiceDisabledFor(service, projectNumber string) Fault {
+	return Fault{Kind: "API disabled", Place: projectNumber, Subject: service}
+}
+
+// BillingDisabled refuses every call to Compute Engine and GKE.
+func BillingDisabled() Fault { return Fault{Kind: "billing disabled"} }
+
+// ServicePerimeter refuses every call, as VPC Service Controls do from outside a perimeter.
+func ServicePerimeter() Fault { return Fault{Kind: "service perimeter"} }
+
 // RateLimited answers every call with Google's 403 for too many requests.
 func RateLimited() Fault { return Fault{Kind: "rate limit"} }
 
@@ -85,23 +96,32 @@ func (s *Set) Has(f Fault) bool { return slices.Contains(s.Active, f) }
 // IsUnreachable takes a zone or a region, as a name or a scope.
 func (s *Set) IsUnreachable(scope string) bool { return s.Has(Unreachable(path.Base(scope))) }
 
-func disabled(service string) error {
+func disabled(service, consumer string) error {
 	title := map[string]string{
 		"compute": "Compute Engine", "container": "Kubernetes Engine",
 		"iam": "Identity and Access Management (IAM)", "cloudresourcemanager": "Cloud Resource Manager",
 	}[service]
 	e := apierror.New(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
 		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",
-		title, link.ProjectNumber, service).WithInfo("SERVICE_DISABLED")
-	e.Info.Metadata["service"] = service + ".googleapis.com"
+		title, consumer, service).WithInfo("SERVICE_DISABLED")
+	e.Info.Metadata["service"], e.Info.Metadata["consumer"] = service+".googleapis.com", "projects/"+consumer
 	return e
 }
 
 // Refusal returns the fault that answers a call before its service looks at it, or nil.
 func (s *Set) Refusal(service, permission, scope, resource string) error {
+	for _, f := range s.Active {
+		if f == ServiceDisabledFor(service, f.Place) {
+			return disabled(service, cmp.Or(f.Place, link.ProjectNumber))
+		}
+	}
 	switch {
-	case s.Has(ServiceDisabled(service)):
-		return disabled(service)
+	case s.Has(BillingDisabled()) && (service == "compute" || service == "container"):
+		return apierror.New(http.StatusForbidden, "forbidden", "", "This API method requires billing to be enabled. Please enable billing on project #%[1]s "+
+			"by visiting https://console.developers.google.com/billing/enable?project=%[1]s then retry.", link.ProjectNumber).WithInfo("BILLING_DISABLED")
+	case s.Has(ServicePerimeter()):
+		return apierror.New(http.StatusForbidden, "forbidden", "", "Request is prohibited by organization's policy. "+
+			"vpcServiceControlsUniqueIdentifier: 4Zk1sandbox").WithInfo("SECURITY_POLICY_VIOLATED")
 	case s.Has(Outage()) || s.IsUnreachable(scope):
 		return apierror.New(http.StatusServiceUnavailable, "backendError", "", "The service is currently unavailable.")
 	case s.Has(RateLimited()):

@@ -1,5 +1,5 @@
-// Package iam simulates service accounts, and Resource Manager's test of the
-// caller's permissions.
+// Package iam simulates service accounts, and Resource Manager's project with its
+// test of the caller's permissions.
 package iam
 
 import (
@@ -30,6 +30,7 @@ type Controller struct {
 // New adds the methods of IAM to routes, and its state to world.
 func New(world *sim.World, routes rest.Endpoints) *Controller {
 	c := &Controller{world, sim.KeepMap[*account](world, "Accounts")}
+	routes.Add("GET ", "resourcemanager.projects.get", getProject)
 	routes.Add("POST :testIamPermissions", "", c.testPermissions)
 	routes.Add("POST serviceAccounts", "iam.serviceAccounts.create", c.createAccount)
 	routes.Add("GET serviceAccounts", "iam.serviceAccounts.list", c.listAccounts)
@@ -140,6 +141,14 @@ func (c *Controller) listAccounts(*rest.Call) (any, error) {
 		}
 	}
 	return reply, nil
+}
+
+func getProject(*rest.Call) (any, error) {
+	return struct {
+		ID     string `json:"projectId"`
+		Number string `json:"projectNumber"`
+		State  string `json:"lifecycleState"`
+	}{link.Project, link.ProjectNumber, "ACTIVE"}, nil
 }
 
 // testPermissions answers with those of the permissions that the caller has on the project.
