@@ -11,10 +11,12 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 )
 
-// Writers take turns, as SQLite makes them, so that a transaction may act on what it has just read. Servers that start
-// together take turns at migrating. Both locks are the schema's own.
+// Writers take turns, as SQLite makes them, so that a transaction may act on what it has just read. A server that
+// freezes in its turn must not stop the others. Servers that start together take turns at migrating. Both locks are the
+// schema's own. Nothing outlasts a transaction, so that a pooler such as PgBouncer may stand in between.
 const (
-	takeTurn     = `select pg_advisory_xact_lock(hashtext(current_schema()), 1)`
+	takeTurn = `set local lock_timeout = '10s'; set local idle_in_transaction_session_timeout = '5s';
+		select pg_advisory_xact_lock(hashtext(current_schema()), 1)`
 	migrateAlone = `set local lock_timeout = 0; set local idle_in_transaction_session_timeout = 0;
 		select pg_advisory_xact_lock(hashtext(current_schema()), 2)`
 )
@@ -32,8 +34,9 @@ func (s *Store) openPostgres(ctx context.Context, source string) error {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 10 * time.Second
 	}
-	// A server that freezes in its turn must not stop the others.
-	config.RuntimeParams["idle_in_transaction_session_timeout"], config.RuntimeParams["lock_timeout"] = "5s", "10s"
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement { // a prepared statement would belong to a session
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
 	const connections = 4
 	s.readers, s.writer = stdlib.OpenDB(*config), stdlib.OpenDB(*config)
 	s.readers.SetMaxOpenConns(connections)

@@ -120,7 +120,15 @@ func TestNewerSchemaIsRefusedUntouched(t *testing.T) {
 }
 
 func TestServersThatStartTogetherShareOneSchemaAndTakeTurns(t *testing.T) {
-	source, ctx := dbtest.Postgres(t), t.Context()
+	t.Run("directly", func(t *testing.T) { wantTurnsTaken(t, dbtest.Postgres(t)) })
+	for _, mode := range []string{"session", "transaction"} {
+		t.Run("behind PgBouncer by "+mode, func(t *testing.T) { wantTurnsTaken(t, dbtest.BehindPgBouncer(t, mode)) })
+	}
+}
+
+func wantTurnsTaken(t *testing.T, source string) {
+	t.Helper()
+	ctx := t.Context()
 	const servers, turns = 3, 10
 	var running sync.WaitGroup
 	for range servers {
@@ -142,6 +150,14 @@ func TestServersThatStartTogetherShareOneSchemaAndTakeTurns(t *testing.T) {
 	running.Wait()
 	if names, err := all(ctx, open(t, source).reads, scanText, `select name from secrets`); len(names) != servers*turns {
 		t.Errorf("%d rows, %v", len(names), err)
+	}
+	var limits string
+	err := open(t, source).Write(ctx, func(tx *Tx) (err error) {
+		limits, err = one(ctx, tx.reads, scanText, `select current_setting('lock_timeout') || ' ' || current_setting('idle_in_transaction_session_timeout')`)
+		return err
+	})
+	if limits != "10s 5s" {
+		t.Errorf("a writer's time limits are %q, %v", limits, err)
 	}
 }
 

@@ -78,6 +78,9 @@ func Explain(err error, project string) *Failure {
 	if google, ok := errors.AsType[*gcp.Error](err); ok {
 		return googleFailure(google, project)
 	}
+	if errors.Is(err, db.ErrNotFound) {
+		return NotFound("That has just been deleted.")
+	}
 	if fault, ok := errors.AsType[*db.UnavailableError](err); ok {
 		return NewFailure(http.StatusServiceUnavailable, "database", "Drover cannot use its database",
 			fault.Cause+" Drover sends nothing to Google that it has not recorded, and its jobs go on once this is mended.")

@@ -32,6 +32,12 @@ func (s *Service) Preview(ctx context.Context, actor access.Actor, r request.Req
 // prepare gives each preview its token. One with errors has no steps.
 func (s *Service) prepare(ctx context.Context, actor access.Actor, r request.Request) (*request.Proposal, error) {
 	p, err := r.Prepare(ctx, s.env, actor)
+	if errors.Is(err, db.ErrNotFound) { // the plan was released between two reads
+		p, err = r.Prepare(ctx, s.env, actor)
+	}
+	if errors.Is(err, db.ErrNotFound) {
+		err = errContested
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +69,8 @@ type Result struct {
 // Job returns the first job, or nil if there was nothing to do in the cloud.
 func (r Result) Job() *job.Job { return cmp.Or(r.Jobs...) }
 
+var errContested = request.Refuse(request.Conflict, "Others keep changing this plan. Try again.")
+
 // errReadOnly is the answer of a read-only server to whatever would change the cloud.
 var errReadOnly = access.Deny("This server is read-only, so it changes nothing in Google Cloud.")
 
@@ -89,7 +97,7 @@ func (s *Service) submit(ctx context.Context, actor access.Actor, order request.
 			return result, err
 		}
 	}
-	return Result{}, request.Refuse(request.Conflict, "Others keep changing this plan. Try again.")
+	return Result{}, errContested
 }
 
 func (s *Service) commit(ctx context.Context, actor access.Actor, order request.Order, p *request.Proposal, approved *approval.Verdict) (result Result, err error) {

@@ -23,30 +23,39 @@ func Each(t *testing.T, test func(t *testing.T, source string)) {
 // Postgres returns the URL of a schema that lasts as long as the test, on the server that DROVER_TEST_POSTGRES names.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	server := os.Getenv("DROVER_TEST_POSTGRES")
-	if server == "" {
-		t.Skip("DROVER_TEST_POSTGRES does not name a PostgreSQL server; .ci/with-postgres starts one")
-	}
-	address, err := url.Parse(server)
-	if err != nil {
-		t.Fatal(err)
-	}
-	run := func(statement string) {
-		ctx := context.WithoutCancel(t.Context())
-		connection, err := pgx.Connect(ctx, server)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer connection.Close(ctx)
-		if _, err := connection.Exec(ctx, statement); err != nil {
-			t.Fatal(err)
-		}
-	}
-	schema := "test_" + strings.ToLower(rand.Text())
-	run("create schema " + schema)
-	t.Cleanup(func() { run("drop schema " + schema + " cascade") })
+	address, schema := server(t), newName()
+	run(t, "create schema "+schema)
+	t.Cleanup(func() { run(t, "drop schema "+schema+" cascade") })
 	query := address.Query()
 	query.Set("search_path", schema)
 	address.RawQuery = query.Encode()
 	return address.String()
+}
+
+func newName() string { return "test_" + strings.ToLower(rand.Text()) }
+
+func server(t testing.TB) *url.URL {
+	t.Helper()
+	named := os.Getenv("DROVER_TEST_POSTGRES")
+	if named == "" {
+		t.Skip("DROVER_TEST_POSTGRES does not name a PostgreSQL server; .ci/with-postgres starts one")
+	}
+	address, err := url.Parse(named)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return address
+}
+
+func run(t testing.TB, statement string) {
+	t.Helper()
+	ctx := context.WithoutCancel(t.Context())
+	connection, err := pgx.Connect(ctx, server(t).String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer connection.Close(ctx)
+	if _, err := connection.Exec(ctx, statement); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -36,7 +36,7 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	p := &Proposal{Preview: preview, Job: job.Action, Basis: h.basis, Joined: sameAction(h.open, preview)}
 	for _, other := range h.open {
 		if other.State.Active() && len(other.Changes()) > 0 {
-			preview.Findings = append(Busy(&other).finding(), preview.Findings...)
+			p.refuse(Busy(&other))
 		} else if other.State == job.Paused && a.Action.Verb.Rolls() {
 			preview.Findings = append(preview.Findings, steps.Warning("action.ends-paused", "", "This takes the place of the paused job: %s.", other.Title))
 		}

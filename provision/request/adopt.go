@@ -51,8 +51,7 @@ func (a Adopt) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 		blocked.Preview.Findings = Refuse(Invalid, "%s", found.Obstacle).finding()
 		return blocked, nil
 	case h.pending != nil:
-		blocked.Preview.Findings = Busy(h.pending).finding()
-		return blocked, nil
+		return blocked.refuse(Busy(h.pending)), nil
 	}
 
 	c := env.candidateOf(ctx, actor, h, found.Plan, found.Pins)
