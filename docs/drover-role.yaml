@@ -86,7 +86,7 @@ includedPermissions:
   - compute.subnetworks.use
   - compute.subnetworks.useExternalIp
   - iam.serviceAccounts.actAs
-  # Single VMs and disks. Plans of kind vm, and any plan's own disks and schedules.
+  # Single VMs and disks. Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks.
   - compute.instances.delete
   - compute.instances.start
   - compute.instances.stop

@@ -66,7 +66,7 @@ var Features = []Feature{
 		"compute.subnetworks use useExternalIp",
 		"iam.serviceAccounts actAs",
 	)},
-	{"Single VMs and disks", "Plans of kind vm, and any plan's own disks and schedules", spell(
+	{"Single VMs and disks", "Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks", spell(
 		"compute.instances delete start stop update use setIamPolicy",
 		"compute.instances attachDisk detachDisk setDiskAutoDelete setDeletionProtection setScheduling",
 		"compute.instances setMachineType setMinCpuPlatform setMachineResources updateDisplayDevice updateShieldedInstanceConfig",
