@@ -30,7 +30,7 @@ type Cache struct {
 	cloud   *gcp.Client
 	answers inflight.Cache[any]
 	// turns gathers the callers of each key that has lately been asked for afresh.
-	turns   inflight.Cache[*inflight.Latest[struct{}]]
+	turns inflight.Cache[*inflight.Latest[struct{}]]
 	// stalled is what Stalled reports.
 	stalled atomic.Bool
 }
