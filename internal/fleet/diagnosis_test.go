@@ -256,3 +256,34 @@ func TestARepairThatLeavesNoVMServingIsTroubleDespiteTheInitialDelay(t *testing.
 		w.wantNoTrouble(w.look(web))
 	})
 }
+
+func TestAServiceAgentWithoutTheSharedSubnetIsGrantedItInTheHost(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, Network: "shared"})
+		w.must(w.cloud.Inject(sandbox.MissingAgentPermission("compute.subnetworks.use")))
+		w.resize("2")
+		pass(time.Minute)
+		w.wantProblem(w.look(web), fleet.Permission, "on projects/demo-host/regions/us-central1/subnetworks/shared",
+			"add-iam-policy-binding demo-host --role roles/compute.networkUser", "describe demo-project ")
+	})
+}
+
+func TestTheHostsFirewallIsBlamedOnlyIfItCanBeRead(t *testing.T) {
+	for says, readable := range map[string]bool{"--project demo-host": true, "unknown, since Drover could not read the rules of demo-host": false} {
+		t.Run(says, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.must(w.cloud.Inject(sandbox.NoHealthCheckFirewall()))
+				if !readable {
+					w.must(w.cloud.Inject(sandbox.MissingHostPermission("compute.firewalls.list")))
+				}
+				w.add(sandbox.GroupSpec{Size: 1, Network: "shared", Autohealing: true, Age: time.Minute})
+				pass(20 * time.Minute)
+				kind := fleet.RepairLoop
+				if readable {
+					kind = fleet.Unhealthy
+				}
+				w.wantProblem(w.look(web), kind, says)
+			})
+		})
+	}
+}

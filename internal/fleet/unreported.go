@@ -89,7 +89,7 @@ func (g *Group) repairLoop(since time.Time, blocked map[plan.Link]bool) *Problem
 	p := &Problem{Kind: RepairLoop, Code: "compute.instances.repair.recreateInstance", Title: "Autohealing is going round in a loop",
 		Cause: "The group keeps recreating the same VMs, because each time they fail again.",
 		Next: fmt.Sprintf("Read a VM's serial console. If the application needs more than the initial delay of %d s to start, raise the delay; "+
-			"if it crashes, roll out a template that works; if it is well, correct %s.", g.healing().GetInitialDelaySec(), g.checkName())}
+			"if it crashes, roll out a template that works; if it is well, correct %s.", g.healing().GetInitialDelaySec(), g.checkName()) + g.firewallUnknown()}
 	preempted := g.incidents(time.Time{}, true)
 	for name, times := range g.incidents(since, false) {
 		vm, ok := g.VM(name)
@@ -101,6 +101,15 @@ func (g *Group) repairLoop(since time.Time, blocked map[plan.Link]bool) *Problem
 		}
 	}
 	return p.met()
+}
+
+// firewallUnknown returns a sentence to add where a firewall may be the cause and its rules could not be read, or "".
+func (g *Group) firewallUnknown() string {
+	if g.FirewallsKnown || slices.ContainsFunc(g.VMs, VM.Healthy) {
+		return ""
+	}
+	return " Whether a firewall rule admits " + strings.Join(plan.ProbeRanges, " and ") +
+		" is unknown, since Drover could not read the rules of " + cmp.Or(g.network().Project, g.Link.Project) + "."
 }
 
 // checkName names the group's own check in a sentence.
@@ -186,9 +195,7 @@ func (g *Group) unhealthy(blocked map[plan.Link]bool) *Problem {
 	}
 	p.Cause = "The VMs run, but " + g.checkName() + " gets no answer from them."
 	p.Next = "Read a VM's serial console to see whether its application listens on that port."
-	if !g.FirewallsKnown && !slices.ContainsFunc(g.VMs, VM.Healthy) {
-		p.Next += " If it does, check that a firewall rule admits " + strings.Join(plan.ProbeRanges, " and ") + "."
-	}
+	p.Next += g.firewallUnknown()
 	return p.met()
 }
 

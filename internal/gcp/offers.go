@@ -2,7 +2,10 @@ package gcp
 
 import (
 	"context"
+	"errors"
 	"iter"
+	"net/http"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -109,6 +112,28 @@ func (c *Client) Subnetworks(ctx context.Context, project, region string) ([]*co
 	return list(ctx, func() iter.Seq2[*computepb.Subnetwork, error] {
 		return c.subnetworks.List(ctx, &computepb.ListSubnetworksRequest{Project: project, Region: region}).All()
 	})
+}
+
+// SharedSubnetworks lists the subnets of a project's Shared VPC that the caller may put VMs in, in every region. A project
+// that has no host has none.
+func (c *Client) SharedSubnetworks(ctx context.Context, project string) ([]*computepb.UsableSubnetwork, error) {
+	host, err := read(ctx, func() (string, error) {
+		host, err := c.projects.GetXpnHost(ctx, &computepb.GetXpnHostProjectRequest{Project: project}, once)
+		if empty, ok := errors.AsType[*Error](err); ok && empty.Status == http.StatusNoContent {
+			return "", nil
+		}
+		return host.GetName(), err
+	})
+	if host == "" {
+		return nil, err
+	}
+	usable, err := list(ctx, func() iter.Seq2[*computepb.UsableSubnetwork, error] {
+		return c.subnetworks.ListUsable(ctx, &computepb.ListUsableSubnetworksRequest{Project: host, ServiceProject: &project}).All()
+	})
+	// The other purposes keep a subnet for proxies, NAT and the like.
+	return slices.DeleteFunc(usable, func(subnet *computepb.UsableSubnetwork) bool {
+		return !slices.Contains([]string{"", "PRIVATE", "PRIVATE_RFC_1918"}, subnet.GetPurpose())
+	}), err
 }
 
 // Firewalls lists a project's VPC firewall rules.

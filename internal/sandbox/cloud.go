@@ -33,10 +33,14 @@ import (
 )
 
 const (
-	// Project is the only project of the simulated cloud, public images aside.
+	// Project is the one that the controls of a [Cloud] work on.
 	Project = link.Project
 	// ProjectNumber is the number of [Project].
 	ProjectNumber = link.ProjectNumber
+	// StagingProject is a second project, which [Cloud.Staging] controls.
+	StagingProject = link.OtherProject
+	// HostProject holds the Shared VPC of both.
+	HostProject = link.HostProject
 
 	maxPageSize = 500
 )
@@ -83,6 +87,7 @@ type Options struct {
 type Cloud struct {
 	clock     Clock
 	endpoints rest.Endpoints
+	staging   func() (*Cloud, error)
 
 	mu        sync.Mutex // guards all below; never held while waiting
 	api       *compute.API
@@ -94,7 +99,10 @@ type Cloud struct {
 }
 
 // New returns a cloud in the state that opts describe.
-func New(opts Options) (*Cloud, error) {
+func New(opts Options) (*Cloud, error) { return open(opts, nil) }
+
+// open makes one project. lent lists the images of the other, if this one is to have none of its own.
+func open(opts Options, lent func() []*image.Image) (*Cloud, error) {
 	if opts.OpDelay < 0 || opts.BootDelay < 0 || opts.CheckSilence < 0 || opts.Groups < 0 || opts.VMs < 0 || opts.PageSize < 0 || opts.RateQuota < 0 {
 		return nil, errors.New("sandbox delays and sizes cannot be negative")
 	}
@@ -102,6 +110,8 @@ func New(opts Options) (*Cloud, error) {
 		opts.Clock = systemClock{}
 	}
 	c := assemble(opts)
+	c.images.Lent = lent
+	c.staging = sync.OnceValues(func() (*Cloud, error) { return c.openStaging(opts) })
 	loaded, err := c.api.Load()
 	if err != nil {
 		return nil, err

@@ -38,6 +38,7 @@ var (
 	SubnetFull             = fault.SubnetFull
 	OrgPolicy              = fault.OrgPolicy
 	MissingPermission      = fault.MissingPermission
+	MissingHostPermission  = fault.MissingHostPermission
 	MissingAgentPermission = fault.MissingAgentPermission
 	APIDisabled            = fault.APIDisabled
 	ServiceDisabled        = fault.ServiceDisabled

@@ -83,6 +83,9 @@ func (c *Cloud) respond(req *http.Request) response {
 }
 
 func (c *Cloud) respondToCall(req *http.Request) response {
+	if isForStaging(req) {
+		return c.respondAsStaging(req)
+	}
 	r, err := rest.Parse(req)
 	if err != nil {
 		return refuse(req, err)

@@ -95,6 +95,16 @@ func (c *Cache) Subnetworks(ctx context.Context, project, region string) ([]*com
 	return items(inLocation(ctx, c, "subnets", project, region, keepProject, c.cloud.Subnetworks))
 }
 
+// SharedSubnetworks lists the subnets of a project's Shared VPC that Drover may use in a region, in Google's order.
+func (c *Cache) SharedSubnetworks(ctx context.Context, project, region string) ([]*computepb.UsableSubnetwork, error) {
+	all, err := cached(ctx, c, "shared subnets "+project, keepProject, func(ctx context.Context) ([]*computepb.UsableSubnetwork, error) {
+		return c.cloud.SharedSubnetworks(ctx, project)
+	})
+	return slices.DeleteFunc(slices.Clone(all), func(subnet *computepb.UsableSubnetwork) bool {
+		return plan.LinkOf(subnet.GetSubnetwork()).Location != region
+	}), err
+}
+
 // Clusters lists a project's GKE clusters in every location.
 func (c *Cache) Clusters(ctx context.Context, project string) ([]*containerpb.Cluster, error) {
 	return items(inProject(ctx, c, "clusters", project, keepProject, func(ctx context.Context, project string) ([]*containerpb.Cluster, error) {

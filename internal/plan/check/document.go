@@ -290,8 +290,8 @@ func (c *checker) notChecked() {
 		failed(path+".subnetwork", "the subnet", facts.Subnetworks[subnet].Err)
 		failed(path+".network", "the networks", facts.Networks[cmp.Or(network.Project, subnet.Project)].Err)
 	}
-	for _, answer := range facts.Firewalls {
-		failed("healthCheck", "the firewall rules", answer.Err)
+	for project, answer := range facts.Firewalls {
+		failed("healthCheck", "whether the health check reaches the VMs is unknown, since the firewall rules of "+project, answer.Err)
 	}
 	for i, policy := range c.Group.GetAutoHealingPolicies() {
 		failed(plan.Item(healingField, i)+".healthCheck", "the health check", facts.HealthChecks[plan.LinkOf(policy.GetHealthCheck())].Err)

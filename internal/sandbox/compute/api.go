@@ -13,6 +13,7 @@ import (
 
 	"drover/internal/sandbox/apierror"
 	"drover/internal/sandbox/catalog"
+	"drover/internal/sandbox/fault"
 	"drover/internal/sandbox/link"
 	"drover/internal/sandbox/operation"
 	"drover/internal/sandbox/quota"
@@ -42,6 +43,7 @@ func New(world *sim.World, pageSize int) *API {
 	}
 	c.Operations = operation.New(world, c.apply)
 	c.Handle("GET ", c.getProject)
+	c.Handle("GET getXpnHost", getHost)
 	c.Handle(WaitRoute, c.get)
 	c.Serve("operations", Stored("operation", link.InGlobal|link.InZone|link.InRegion, c.Operations.ByPath, operation.Show))
 	c.Serve("zones", c.zones())
@@ -69,7 +71,7 @@ func (c *API) Dispatch(r *rest.Call) (any, error) {
 	if err := c.checkPath(r); err != nil {
 		return nil, err
 	}
-	if err := c.Faults.Refusal("compute", r.Permission(), r.Scope, r.Path()); err != nil {
+	if err := c.Faults.Refusal("compute", r.Permission(), r.Scope, link.Join("projects", r.Project, r.Path())); err != nil {
 		return nil, err
 	}
 	if nameOf := c.collections[r.Collection].NameOf; nameOf != nil {
@@ -93,10 +95,15 @@ func (c *API) Dispatch(r *rest.Call) (any, error) {
 // checkPath refuses a project, place or collection that does not exist.
 func (c *API) checkPath(r *rest.Call) error {
 	k, known := c.collections[r.Collection]
-	if r.Project != link.Project && (!k.Public || len(k.Names(r)) == 0) {
+	switch {
+	case r.Project == link.HostProject:
+		if !k.Shared || c.Faults.Has(fault.MissingHostPermission(r.Permission())) {
+			return apierror.Forbidden(r.Permission(), link.Join("projects", r.Project, r.Path()))
+		}
+	case r.Project != link.Project && (!k.Public || len(k.Names(r)) == 0):
 		return apierror.NotFound("projects/" + r.Project)
 	}
-	if r.Route == "GET " && r.Scope == "" {
+	if (r.Route == "GET " || r.Route == "GET getXpnHost") && r.Scope == "" {
 		return nil
 	}
 	if !known || r.Scope != link.Aggregated && k.Scopes&link.ScopeKind(r.Scope) == 0 {

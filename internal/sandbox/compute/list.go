@@ -26,6 +26,7 @@ type Collection struct {
 	Find   func(r *rest.Call) proto.Message    // nil if there is none
 	NameOf func(scope, nameOrID string) string // set if a resource can be named by its id
 	Public bool                                // other projects publish resources of this kind
+	Shared bool                                // the host project has resources of this kind
 }
 
 // Stored serves resources kept by path.

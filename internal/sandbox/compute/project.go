@@ -30,6 +30,13 @@ func (c *API) getProject(*rest.Call) (any, error) {
 	}, nil
 }
 
+func getHost(*rest.Call) (any, error) {
+	return &pb.Project{
+		Kind: new("compute#project"), Id: new(values.StableID(link.HostProject)), Name: new(link.HostProject),
+		SelfLink: link.To("projects/" + link.HostProject), XpnProjectStatus: new("HOST"),
+	}, nil
+}
+
 func (c *API) regions() Collection {
 	names := func(*rest.Call) []string { return c.Catalog.Regions }
 	return Fixed("region", link.InProject, names, func(r *rest.Call) proto.Message {

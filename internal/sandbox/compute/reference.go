@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/fault"
 	"drover/internal/sandbox/link"
 	"drover/internal/sandbox/rest"
 )
@@ -13,11 +14,18 @@ import (
 // Resolve returns the path of the resource that a field links to, which must exist.
 func (c *API) Resolve(field, ref, collection string) (string, error) {
 	target := link.Path(ref)
-	if strings.HasPrefix(target, "projects/") {
+	k := c.collections[collection]
+	project := link.Project
+	within, inHost := strings.CutPrefix(target, "projects/"+link.HostProject+"/")
+	switch {
+	case inHost && collection == "subnetworks" && c.Faults.Has(fault.MissingHostPermission("compute.subnetworks.use")):
+		return "", apierror.Forbidden("compute.subnetworks.use", target)
+	case inHost && k.Shared:
+		project = link.HostProject
+	case strings.HasPrefix(target, "projects/"):
 		return "", apierror.NotFound(target)
 	}
-	k := c.collections[collection]
-	scope, parts := link.CutScope(strings.Split(target, "/"))
+	scope, parts := link.CutScope(strings.Split(within, "/"))
 	if k.Scopes&link.ScopeKind(scope) == 0 || len(parts) != 2 || parts[0] != collection {
 		return "", apierror.Invalid(field, ref, "The URL is malformed.")
 	}
@@ -25,7 +33,7 @@ func (c *API) Resolve(field, ref, collection string) (string, error) {
 		parts[1] = k.NameOf(scope, parts[1])
 		target = link.Join(scope, collection, parts[1])
 	}
-	if k.Find(&rest.Call{Project: link.Project, Scope: scope, Collection: collection, Name: parts[1]}) != nil {
+	if k.Find(&rest.Call{Project: project, Scope: scope, Collection: collection, Name: parts[1]}) != nil {
 		return target, nil
 	}
 	return "", c.Missing(target)

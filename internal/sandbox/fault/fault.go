@@ -38,6 +38,11 @@ func MissingPermission(permission string) Fault {
 	return Fault{Kind: "permission", Subject: permission}
 }
 
+// MissingHostPermission takes a permission, such as "compute.firewalls.list", from the caller in the host project alone.
+func MissingHostPermission(permission string) Fault {
+	return Fault{Kind: "host permission", Subject: permission}
+}
+
 // MissingAgentPermission takes a permission, such as "compute.images.useReadOnly", from the
 // service agent that makes groups' VMs. Calls succeed, and the VMs fail. Without
 // "compute.instances.start" or "compute.instances.stop", instance schedules are refused instead.
@@ -74,7 +79,7 @@ func Unreachable(place string) Fault { return Fault{Kind: "unreachable", Place: 
 // DiskHeld attaches the disk of this name to a VM elsewhere, so that nothing else can attach or delete it.
 func DiskHeld(disk string) Fault { return Fault{Kind: "disk held", Subject: disk} }
 
-// NoHealthCheckFirewall removes the rule that admits Google's health checkers to the network "default".
+// NoHealthCheckFirewall removes the rule that admits Google's health checkers to the networks "default" and "shared".
 func NoHealthCheckFirewall() Fault { return Fault{Kind: "no firewall rule"} }
 
 // SilentBalancer has the backend service of this name report on no VM, as one that no forwarding rule reaches.

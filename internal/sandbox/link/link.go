@@ -9,10 +9,16 @@ import (
 )
 
 const (
-	// Project is the only project of the simulated cloud, public images aside.
+	// Project is the one that every path lies in, unless it names another.
 	Project = "demo-project"
 	// ProjectNumber is the number of [Project].
 	ProjectNumber = "123456789012"
+	// OtherProject is the second service project. Each of the two is simulated as [Project], and knows the other by this name.
+	OtherProject = "demo-staging"
+	// OtherProjectNumber is the number of [OtherProject].
+	OtherProjectNumber = "210987654321"
+	// HostProject holds the Shared VPC that both use, and nothing else.
+	HostProject = "demo-host"
 
 	// Root starts every link, whichever host was called.
 	Root = "https://www.googleapis.com/compute/v1/"
@@ -59,6 +65,7 @@ func CutScope(parts []string) (scope string, rest []string) {
 
 // Scope returns the scope of a path, or "".
 func Scope(resource string) string {
+	resource = strings.TrimPrefix(resource, "projects/"+HostProject+"/")
 	first, rest, _ := strings.Cut(resource, "/")
 	if first == "zones" || first == "regions" {
 		place, _, _ := strings.Cut(rest, "/")

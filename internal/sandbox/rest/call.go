@@ -81,6 +81,8 @@ func (r *Call) Method() string {
 func (r *Call) Permission() string {
 	collection, verb := cmp.Or(r.Collection, "projects"), r.Method()
 	switch {
+	case collection == "getXpnHost":
+		collection, verb = "projects", "get"
 	case collection == "operations":
 		collection = map[link.Scopes]string{link.InZone: "zone", link.InRegion: "region", link.InGlobal: "global", link.InProject: "global"}[link.ScopeKind(r.Scope)] + "Operations"
 		verb = strings.Replace(verb, "wait", "get", 1)

@@ -23,6 +23,8 @@ import (
 type Controller struct {
 	*compute.API
 	all []*Image // oldest first
+	// Lent, if set, lists the images of the other project. This one then starts with none of its own.
+	Lent func() []*Image
 }
 
 // New adds the routes and the state of the package to api.
@@ -93,6 +95,9 @@ func (c *Controller) startingImages() (images []*Image) {
 	for _, spec := range c.Catalog.PublicImages {
 		images = append(images, &Image{spec, Sound, values.WorldBegan})
 	}
+	if c.Lent != nil {
+		return images
+	}
 	return append(images,
 		customImage("constellation", Sound, "UEFI_COMPATIBLE", "GVNIC", "SEV_CAPABLE", "SEV_SNP_CAPABLE"),
 		customImage("talos", Sound, modernFeatures...),
@@ -111,13 +116,29 @@ func (c *Controller) Find(source string) (*Image, error) {
 	target := link.Qualified(link.Path(source))
 	collection, name := path.Split(target)
 	collection, byFamily := strings.CutSuffix(collection, "family/")
-	for _, i := range slices.Backward(c.all) {
+	all := c.all
+	if c.Lent != nil && strings.HasPrefix(target, "projects/"+link.OtherProject+"/") {
+		all = c.Lent()
+	}
+	for _, i := range slices.Backward(all) {
 		named := !byFamily && i.Name == name || byFamily && i.Family == name && !i.Deprecated
 		if named && collection+i.Name == i.Path() {
 			return i, nil
 		}
 	}
 	return nil, apierror.NotFound(target)
+}
+
+// Lend returns copies of the project's images, as the other project names them.
+func (c *Controller) Lend() (images []*Image) {
+	for _, i := range c.all {
+		if i.Project == link.Project {
+			lent := *i
+			lent.Project = link.OtherProject
+			images = append(images, &lent)
+		}
+	}
+	return images
 }
 
 func (c *Controller) collection() compute.Collection {

@@ -1,5 +1,5 @@
 // Package network simulates networks, subnets and firewall rules, which are
-// fixed, and IP addresses.
+// fixed, those of the Shared VPC among them, and IP addresses.
 package network
 
 import (
@@ -33,9 +33,10 @@ func New(api *compute.API) *Controller {
 	c := &Controller{API: api}
 	c.allocated = sim.KeepMap[int](c.World, "Leases")
 	c.Addresses = compute.ServeKept(c.API, "Addresses", "addresses", "address", link.InRegion, c.showAddress)
-	c.Serve("networks", c.networks())
-	c.Serve("subnetworks", c.subnetworks())
-	c.Serve("firewalls", c.firewalls())
+	c.Serve("networks", shared(c.networks()))
+	c.Serve("subnetworks", shared(c.subnetworks()))
+	c.Serve("firewalls", shared(c.firewalls()))
+	c.Handle("GET subnetworks/listUsable", c.listUsable)
 	c.Mutate("POST addresses", compute.Inserting(c.API, c.insertAddress))
 	c.Mutate("DELETE addresses/*", compute.Deleting(c.API, c.Addresses))
 	return c
@@ -52,11 +53,17 @@ func NameOf(nic *pb.NetworkInterface) string { return path.Base(nic.GetNetwork()
 
 // SubnetPath returns the path of a network's subnet in a zone or region.
 func SubnetPath(place, name string) string {
-	return link.Join("regions", link.Region(place), "subnetworks", name)
+	return link.Join(projectOf(name), "regions", link.Region(place), "subnetworks", name)
 }
+
+// Path returns the path of a network.
+func Path(name string) string { return link.Join(projectOf(name), "global/networks", name) }
 
 // SubnetPrefix returns the first two octets of the subnet's /16.
 func (c *Controller) SubnetPrefix(place, name string) string {
+	if projectOf(name) != "" {
+		return fmt.Sprintf("172.%d", 16+slices.Index(c.Catalog.Regions, link.Region(place)))
+	}
 	return fmt.Sprintf("10.%d", 128+64*slices.Index(networkNames, name)+slices.Index(c.Catalog.Regions, link.Region(place)))
 }
 
@@ -68,9 +75,9 @@ func (c *Controller) AllocateIP(prefix string) string {
 }
 
 func (c *Controller) networks() compute.Collection {
-	return compute.Fixed("network", link.InGlobal, func(*rest.Call) []string { return networkNames }, func(r *rest.Call) proto.Message {
+	return compute.Fixed("network", link.InGlobal, networksOf, func(r *rest.Call) proto.Message {
 		out := &pb.Network{
-			Kind: new("compute#network"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(r.Path()),
+			Kind: new("compute#network"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(Path(r.Name)),
 			CreationTimestamp: values.Timestamp(values.WorldBegan), AutoCreateSubnetworks: new(r.Name == "default"), Mtu: new(int32(1460)),
 			RoutingConfig: &pb.NetworkRoutingConfig{RoutingMode: new("REGIONAL")},
 		}
@@ -86,6 +93,9 @@ func (c *Controller) subnetworks() compute.Collection {
 		if !slices.Contains(c.Catalog.Scopes, r.Scope) {
 			return nil
 		}
+		if r.Project == link.HostProject {
+			return []string{sharedNetwork, proxySubnet}
+		}
 		return networkNames
 	}
 	return compute.Fixed("subnetwork", link.InRegion, names, func(r *rest.Call) proto.Message { return c.subnet(link.Region(r.Scope), r.Name) })
@@ -95,9 +105,14 @@ func (c *Controller) subnet(region, name string) *pb.Subnetwork {
 	self, prefix := SubnetPath(region, name), c.SubnetPrefix(region, name)
 	out := &pb.Subnetwork{
 		Kind: new("compute#subnetwork"), Id: new(values.StableID(self)), Name: &name, SelfLink: link.To(self),
-		CreationTimestamp: values.Timestamp(values.WorldBegan), Region: link.To("regions/" + region), Network: link.To("global/networks/" + name),
+		CreationTimestamp: values.Timestamp(values.WorldBegan), Region: link.To(link.Join(projectOf(name), "regions", region)), Network: link.To(Path(name)),
 		IpCidrRange: new(prefix + ".0.0/16"), GatewayAddress: new(prefix + ".0.1"), Fingerprint: values.Fingerprint(self),
 		Purpose: new("PRIVATE"), StackType: new("IPV4_ONLY"), PrivateIpGoogleAccess: new(true),
+	}
+	if name == proxySubnet {
+		proxies := fmt.Sprintf("192.168.%d", slices.Index(c.Catalog.Regions, region))
+		out.Network, out.Purpose = link.To(Path(sharedNetwork)), new("REGIONAL_MANAGED_PROXY")
+		out.IpCidrRange, out.GatewayAddress = new(proxies+".0/24"), new(proxies+".1")
 	}
 	if name == "default" {
 		pods := fmt.Sprintf("10.%d.0.0/12", 16*(1+slices.Index(c.Catalog.Regions, region)))
@@ -108,15 +123,16 @@ func (c *Controller) subnet(region, name string) *pb.Subnetwork {
 
 // AdmitsProbes reports whether Google's health checkers can reach a network.
 func (c *Controller) AdmitsProbes(network string) bool {
-	return network == "default" && !c.Faults.Has(fault.NoHealthCheckFirewall())
+	return (network == "default" || network == sharedNetwork) && !c.Faults.Has(fault.NoHealthCheckFirewall())
 }
 
 func (c *Controller) firewalls() compute.Collection {
-	names := func(*rest.Call) []string {
-		if c.AdmitsProbes("default") {
-			return []string{"default-allow-health-checks", "default-allow-internal"}
+	names := func(r *rest.Call) []string {
+		network := networksOf(r)[0]
+		if c.AdmitsProbes(network) {
+			return []string{network + "-allow-health-checks", network + "-allow-internal"}
 		}
-		return []string{"default-allow-internal"}
+		return []string{network + "-allow-internal"}
 	}
 	return compute.Fixed("firewall", link.InGlobal, names, func(r *rest.Call) proto.Message {
 		sources := []string{"35.191.0.0/16", "130.211.0.0/22"}
@@ -124,8 +140,8 @@ func (c *Controller) firewalls() compute.Collection {
 			sources = []string{"10.0.0.0/8"}
 		}
 		return &pb.Firewall{
-			Kind: new("compute#firewall"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(r.Path()),
-			CreationTimestamp: values.Timestamp(values.WorldBegan), Network: link.To("global/networks/default"),
+			Kind: new("compute#firewall"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(link.Join("projects", r.Project, r.Path())),
+			CreationTimestamp: values.Timestamp(values.WorldBegan), Network: link.To(Path(networksOf(r)[0])),
 			Direction: new("INGRESS"), Priority: new(int32(1000)), Disabled: new(false),
 			SourceRanges: sources, Allowed: []*pb.Allowed{{IPProtocol: new("tcp")}},
 		}

@@ -220,14 +220,14 @@ func (c *Controller) normalizeNetwork(field string, nic *pb.NetworkInterface, sc
 		}
 		nic.Subnetwork, implied = link.To(subnet), path.Base(subnet)
 	}
-	network, err := c.Resolve(field+".network", cmp.Or(nic.GetNetwork(), "global/networks/"+implied), "networks")
+	named, err := c.Resolve(field+".network", cmp.Or(nic.GetNetwork(), network.Path(implied)), "networks")
 	if err != nil {
 		return err
 	}
-	if path.Base(network) != implied {
-		return apierror.Invalid(field+".subnetwork", nic.GetSubnetwork(), "A subnetwork of network '%s' must be specified.", path.Base(network))
+	if path.Base(named) != implied {
+		return apierror.Invalid(field+".subnetwork", nic.GetSubnetwork(), "A subnetwork of network '%s' must be specified.", path.Base(named))
 	}
-	nic.Network = link.To(network)
+	nic.Network = link.To(named)
 	return nil
 }
 
