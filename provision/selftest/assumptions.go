@@ -1,6 +1,9 @@
 package selftest
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Assumption is something that Drover takes Google to do, in a sentence.
 type Assumption string
@@ -24,9 +27,16 @@ const (
 	doNothingOnlyReports  Assumption = "With onFailedHealthCheck DO_NOTHING, a failing check is reported and repairs nothing"
 	deletesUnverified     Assumption = "A VM that has never passed its check can be deleted by name"
 	emptyListClears       Assumption = "A patch clears a list with []"
+
+	pauseHoldsStill    Assumption = "A rollout that is paused while a VM is being made loses no serving VM, holds still, and can be resumed"
+	scalesToBounds     Assumption = "An autoscaler that is ON brings its group within new bounds, both up and down"
+	repairShows        Assumption = "A stopped VM is repaired, which shows as RECREATING or as a new id"
+	repairKeepsVersion Assumption = "A repair keeps a VM's version"
+	errorsNameTheVM    Assumption = "listErrors names the version, or the VM, that an error belongs to"
+	stateOutlastsVM    Assumption = "A stateful VM keeps its disk and address when it is recreated or updated by name"
 )
 
-// assumptions are in the order in which they are tried.
+// assumptions are those of every run, in the order in which they are tried.
 var assumptions = []Assumption{
 	templateMovesNoVM, takesNoRedistribution, resizesWhileOff, resizeOnlyAdds, scalesOnlyOut, deletesByName, deletesOnce,
 	fillsEmptiestZone, remembersRequestID, checksFingerprint, updatesByName, recreationShows, rolloutKeepsFloor,
@@ -68,9 +78,13 @@ func (t *Test) require(assumption Assumption, held bool, format string, args ...
 	return nil
 }
 
-// results has an entry for every assumption, however early the run ended.
+// results has an entry for every assumption that was to be tried, however early the run ended.
 func (t *Test) results() (results []Result) {
-	for _, assumption := range assumptions {
+	tried := slices.Clone(assumptions)
+	for _, extra := range t.Extras {
+		tried = append(tried, extra.assumptions...)
+	}
+	for _, assumption := range tried {
 		result, noted := t.noted[assumption]
 		if !noted {
 			result = Result{assumption, Unexamined, "the test ended before it"}

@@ -68,18 +68,33 @@ func (t *Test) resize(ctx context.Context, size int) error {
 }
 
 func (t *Test) setScaling(ctx context.Context, mode string) error {
+	return t.patchScaling(ctx, &computepb.AutoscalingPolicy{Mode: &mode})
+}
+
+func (t *Test) patchScaling(ctx context.Context, policy *computepb.AutoscalingPolicy) error {
 	now, err := t.read(ctx)
 	if err != nil {
 		return err
 	}
 	link := plan.LinkOf(now.manager.GetStatus().GetAutoscaler())
-	body := &computepb.Autoscaler{Name: &link.Name, AutoscalingPolicy: &computepb.AutoscalingPolicy{Mode: &mode}}
+	body := &computepb.Autoscaler{Name: &link.Name, AutoscalingPolicy: policy}
 	return t.call(ctx, job.Call{Verb: job.Patch, Target: link, Body: plan.Canonical(body)})
 }
 
 // pathOf names a VM as a rollout's calls do.
 func pathOf(vm fleet.VM) []string {
 	return []string{"zones/" + vm.Link.Location + "/instances/" + vm.Link.Name}
+}
+
+func (t *Test) updateCall(vm fleet.VM) job.Call {
+	body := &computepb.InstanceGroupManagersApplyUpdatesRequest{
+		Instances: pathOf(vm), MinimalAction: new(string(job.Replace)), MostDisruptiveAllowedAction: new(string(job.Replace))}
+	return job.Call{Verb: job.ApplyUpdates, Target: t.group(), Body: plan.Canonical(body)}
+}
+
+func (t *Test) recreateCall(vm fleet.VM) job.Call {
+	body := &computepb.InstanceGroupManagersRecreateInstancesRequest{Instances: pathOf(vm)}
+	return job.Call{Verb: job.RecreateInstances, Target: t.group(), Body: plan.Canonical(body)}
 }
 
 func (t *Test) deleteByName(ctx context.Context, vm fleet.VM) error {

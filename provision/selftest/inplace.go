@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"time"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/google/uuid"
 
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
-	"drover/internal/plan"
 	"drover/provision/rollout"
 )
 
@@ -66,10 +64,7 @@ func (t *Test) updateByName(ctx context.Context) error {
 	}
 	vm := outdated[0]
 	t.Say("Updating " + vm.Link.Name + " by name.")
-	body := &computepb.InstanceGroupManagersApplyUpdatesRequest{
-		Instances: pathOf(vm), MinimalAction: new(string(job.Replace)), MostDisruptiveAllowedAction: new(string(job.Replace))}
-	call := job.Call{Verb: job.ApplyUpdates, Target: t.group(), Body: plan.Canonical(body)}
-	return t.changeOne(ctx, updatesByName, call, before, vm, func(now fleet.VM) bool { return now.Intended() == goal })
+	return t.changeOne(ctx, updatesByName, t.updateCall(vm), before, vm, func(now fleet.VM) bool { return now.Intended() == goal })
 }
 
 func (t *Test) recreateByName(ctx context.Context) error {
@@ -79,9 +74,7 @@ func (t *Test) recreateByName(ctx context.Context) error {
 	}
 	vm := before.vms[0]
 	t.Say("Recreating " + vm.Link.Name + ".")
-	body := &computepb.InstanceGroupManagersRecreateInstancesRequest{Instances: pathOf(vm)}
-	call := job.Call{Verb: job.RecreateInstances, Target: t.group(), Body: plan.Canonical(body)}
-	return t.changeOne(ctx, recreationShows, call, before, vm, func(now fleet.VM) bool { return now.GetId() != vm.GetId() || !now.Idle() && !verifying(now) })
+	return t.changeOne(ctx, recreationShows, t.recreateCall(vm), before, vm, func(now fleet.VM) bool { return now.GetId() != vm.GetId() || !now.Idle() && !verifying(now) })
 }
 
 // changeOne makes a call that names one VM. The assumption holds if that VM soon shows it and comes back under its name,

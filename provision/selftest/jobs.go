@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"github.com/google/uuid"
 	"github.com/googleapis/gax-go/v2"
 
 	"drover/db"
@@ -25,6 +25,13 @@ func (t *Test) booting(script string) *plan.Plan {
 	return p
 }
 
+// stageScript gives the group a new template, and moves no VM to it.
+func (t *Test) stageScript(ctx context.Context, script string) error {
+	p := t.booting(script)
+	p.Rollout.Mode = plan.ModeStage
+	return succeeded(t.apply(ctx, p, nil))
+}
+
 func (t *Test) create(ctx context.Context) error {
 	return succeeded(t.apply(ctx, t.Plan, nil))
 }
@@ -38,7 +45,7 @@ func (t *Test) rollOut(ctx context.Context) error {
 		return err
 	}
 	fewest := Size
-	j, err := t.apply(ctx, t.booting(": rolled out"), func() error {
+	j, err := t.apply(ctx, t.booting(": rolled out"), func(*job.Job) error {
 		now, err := t.read(ctx)
 		if err == nil {
 			fewest = min(fewest, now.serving())
@@ -59,7 +66,7 @@ func succeeded(j *job.Job, err error) error {
 	return err
 }
 
-func (t *Test) apply(ctx context.Context, p *plan.Plan, look func() error) (*job.Job, error) {
+func (t *Test) apply(ctx context.Context, p *plan.Plan, look func(*job.Job) error) (*job.Job, error) {
 	result, err := t.Service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: p}}, request.Consent{})
 	if err != nil {
 		return nil, err
@@ -68,19 +75,19 @@ func (t *Test) apply(ctx context.Context, p *plan.Plan, look func() error) (*job
 }
 
 // follow tells a job's events until it is at rest, calling look, if there is one, every second.
-func (t *Test) follow(ctx context.Context, id string, look func() error) (*job.Job, error) {
-	for told := 0; ; {
+func (t *Test) follow(ctx context.Context, id string, look func(*job.Job) error) (*job.Job, error) {
+	for {
 		j, err := t.Service.Job(ctx, access.Owner, id)
 		if err != nil {
 			return nil, err
 		}
-		events, err := t.Service.Events(ctx, access.Owner, id, told)
+		events, err := t.Service.Events(ctx, access.Owner, id, t.told[id])
 		for _, event := range events {
-			told = event.Number
+			t.told[id] = event.Number
 			t.Say(event.Message)
 		}
 		if err == nil && look != nil {
-			err = look()
+			err = look(j)
 		}
 		if err != nil || !j.State.Active() {
 			return j, err
@@ -92,15 +99,30 @@ func (t *Test) follow(ctx context.Context, id string, look func() error) (*job.J
 }
 
 func (t *Test) cleanUp(ctx context.Context) error {
-	err := t.destroy(ctx)
+	err := errors.Join(t.deleteScratch(ctx), t.destroy(ctx))
 	if !t.failingCheck.IsZero() {
-		_, deleting := t.send(ctx, job.Call{Verb: job.Delete, Target: t.failingCheck}, uuid.NewString())
-		if gcp.ClassOf(deleting) != gcp.NotFound {
-			err = errors.Join(err, deleting)
-		}
+		err = errors.Join(err, t.delete(ctx, t.failingCheck))
 	}
 	if err != nil {
-		return fmt.Errorf("cleaning up failed, so delete the autoscaler, group, templates and health checks whose names start with %s: %w", t.Plan.Name, err)
+		return fmt.Errorf("cleaning up failed, so delete the autoscaler, groups, templates, disks and health checks whose names start with %s: %w", t.Plan.Name, err)
+	}
+	return nil
+}
+
+// deleteScratch deletes the newest first, and keeps for another try what it could not delete.
+func (t *Test) deleteScratch(ctx context.Context) error {
+	for i, link := range slices.Backward(t.scratch) {
+		if err := t.delete(ctx, link); err != nil {
+			return err
+		}
+		t.scratch = t.scratch[:i]
+	}
+	return nil
+}
+
+func (t *Test) delete(ctx context.Context, link plan.Link) error {
+	if err := t.call(ctx, job.Call{Verb: job.Delete, Target: link}); gcp.ClassOf(err) != gcp.NotFound {
+		return err
 	}
 	return nil
 }
@@ -122,7 +144,7 @@ func (t *Test) destroy(ctx context.Context) error {
 			return err
 		}
 	}
-	result, err := t.Service.Submit(ctx, access.Owner, request.Destroy{PlanID: stored.ID}, request.Consent{})
+	result, err := t.Service.Submit(ctx, access.Owner, request.Destroy{PlanID: stored.ID}, request.Consent{DataLoss: true})
 	if err != nil || result.Job() == nil {
 		return err
 	}

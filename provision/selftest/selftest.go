@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -25,7 +26,8 @@ const (
 	// MostVMs is the most that it has during a rollout, counting one that is being deleted.
 	MostVMs = 2 * Size
 
-	machineType = "e2-micro"
+	machineType  = "e2-micro"
+	imageProject = "debian-cloud"
 	// initialDelay is ample for a boot, and short enough to wait out when no repair is to follow.
 	initialDelay = 2 * time.Minute
 	deadline     = 5 * time.Minute
@@ -59,14 +61,18 @@ func Plan(name, project string, zones []string, network, subnet string) *plan.Pl
 	for _, zone := range zones {
 		spread.Zones = append(spread.Zones, &computepb.DistributionPolicyZoneConfiguration{Zone: &zone})
 	}
+	nic := &computepb.NetworkInterface{Network: &network, Subnetwork: &subnet}
+	if strings.Contains(subnet, "/") { // a link, as to a Shared VPC's subnet, says which network it is
+		nic.Network = nil
+	}
 	return &plan.Plan{
 		Version: plan.Version, Kind: plan.KindGroup, Name: name, Project: project, Location: plan.RegionOf(zones[0]),
 		Description: "Made by drover selftest, which deletes it when it is done.",
 		Instance: &computepb.InstanceProperties{
 			MachineType: new(machineType),
 			Disks: []*computepb.AttachedDisk{{Boot: new(true), AutoDelete: new(true),
-				InitializeParams: &computepb.AttachedDiskInitializeParams{SourceImage: new("projects/debian-cloud/global/images/family/debian-12")}}},
-			NetworkInterfaces:      []*computepb.NetworkInterface{{Network: &network, Subnetwork: &subnet}},
+				InitializeParams: &computepb.AttachedDiskInitializeParams{SourceImage: new("projects/" + imageProject + "/global/images/family/debian-12")}}},
+			NetworkInterfaces:      []*computepb.NetworkInterface{nic},
 			ShieldedInstanceConfig: &computepb.ShieldedInstanceConfig{EnableSecureBoot: new(true)},
 		},
 		Group: &computepb.InstanceGroupManager{
@@ -84,23 +90,29 @@ type Test struct {
 	Service *provision.Service
 	Cloud   *gcp.Client
 	Plan    *plan.Plan
+	// Extras are the optional parts to run, in the order of [Extras].
+	Extras []Extra
 	// Say is given each line of progress.
 	Say func(string)
 
 	noted map[Assumption]Result
-	// failingCheck is the one resource that is in no ledger. It is set before it is asked for.
+	// told is the last event of each job that has been said.
+	told map[string]int
+	// failingCheck and scratch are in no ledger. Each is set before it is asked for. The group uses failingCheck, and
+	// scratch uses the group.
 	failingCheck plan.Link
+	scratch      []plan.Link
 }
 
 // Run creates the group, tries each assumption, and deletes what it made whatever happens. It returns a verdict on every
 // assumption, also with an error.
 func (t *Test) Run(ctx context.Context) (results []Result, err error) {
-	t.noted = map[Assumption]Result{}
+	t.noted, t.told = map[Assumption]Result{}, map[string]int{}
 	defer func() { results, err = t.results(), errors.Join(err, t.cleanUp(context.WithoutCancel(ctx))) }()
 	// Each part starts from the group as the one before left it.
 	for _, part := range []func(context.Context) error{
 		t.create, t.stage, t.stopRedistribution, t.addVM, t.scaleOnlyOut, t.deleteVM, t.evenOut,
-		t.repeatPatch, t.updateByName, t.recreateByName, t.rollOut,
+		t.repeatPatch, t.updateByName, t.recreateByName, t.rollOut, t.runExtras,
 		t.switchCheck, t.deleteUnverified, t.clearList,
 	} {
 		if err := part(ctx); err != nil {

@@ -2,6 +2,7 @@ package selftest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -121,6 +122,10 @@ func losesReplies() quirk {
 type trial struct {
 	options sandbox.Options
 	quirk   quirk
+	// project and subnet are the sandbox's first unless they are set.
+	project, subnet string
+	extras          []Extra
+	recorder        *Recorder
 	// interruptAt is a line of progress at which the run is interrupted, or the start of one.
 	interruptAt string
 }
@@ -136,10 +141,14 @@ func (c trial) run(t *testing.T) (map[Verdict][]Assumption, error) {
 	if c.quirk != nil {
 		transport = quirky{c.quirk, transport}
 	}
+	if c.recorder != nil {
+		transport = c.recorder.Wrap(transport)
+	}
+	project := cmp.Or(c.project, sandbox.Project)
 	client := must(gcp.New(t.Context(), gcp.Options{Endpoint: "http://127.0.0.1:1", Transport: transport}))
 	store := must(db.Open(t.Context(), filepath.Join(t.TempDir(), "drover.db")))
 	defer store.Close()
-	projects, log := []string{sandbox.Project}, slog.New(slog.DiscardHandler)
+	projects, log := []string{project}, slog.New(slog.DiscardHandler)
 	service := must(provision.New(provision.Config{Store: store, Cloud: client, Lookup: lookup.New(client), Projects: projects, Log: log,
 		Fleet: fleet.New(fleet.Config{Cloud: client, Projects: projects, Log: log})}))
 	running, stop := context.WithCancel(t.Context())
@@ -150,8 +159,8 @@ func (c trial) run(t *testing.T) (map[Verdict][]Assumption, error) {
 
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	zones := must(Zones(ctx, client, sandbox.Project, "us-central1-a"))
-	test := Test{Service: service, Cloud: client, Plan: Plan("probe", sandbox.Project, zones, "default", "default"), Say: func(line string) {
+	zones := must(Zones(ctx, client, project, "us-central1-a"))
+	test := Test{Service: service, Cloud: client, Extras: c.extras, Plan: Plan("probe", project, zones, "default", cmp.Or(c.subnet, "default")), Say: func(line string) {
 		if c.interruptAt != "" && strings.HasPrefix(line, c.interruptAt) {
 			time.AfterFunc(time.Second/2, interrupt) // with the call that follows under way
 		}
@@ -159,7 +168,7 @@ func (c trial) run(t *testing.T) (map[Verdict][]Assumption, error) {
 	results, err := test.Run(ctx)
 
 	time.Sleep(time.Minute) // for any operation that was left running
-	wantNothingLeft(t, cloud)
+	wantNothingLeft(t, cloud, project)
 	if most > MostVMs {
 		t.Errorf("the group had %d VMs", most)
 	}
@@ -171,11 +180,11 @@ func (c trial) run(t *testing.T) (map[Verdict][]Assumption, error) {
 	return verdicts, err
 }
 
-func wantNothingLeft(t *testing.T, cloud *sandbox.Cloud) {
+func wantNothingLeft(t *testing.T, cloud *sandbox.Cloud, project string) {
 	t.Helper()
-	for _, collection := range []string{"autoscalers", "instanceGroupManagers", "instances", "disks", "instanceTemplates", "healthChecks"} {
+	for _, collection := range []string{"autoscalers", "instanceGroupManagers", "instances", "disks", "addresses", "instanceTemplates", "healthChecks"} {
 		reply := httptest.NewRecorder()
-		cloud.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/compute/v1/projects/"+sandbox.Project+"/aggregated/"+collection, nil))
+		cloud.ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/compute/v1/projects/"+project+"/aggregated/"+collection, nil))
 		if reply.Code != http.StatusOK || strings.Contains(reply.Body.String(), "/probe") {
 			t.Errorf("%s were left behind, or cannot be listed: %d", collection, reply.Code)
 		}
@@ -237,6 +246,32 @@ func TestABrokenAssumptionIsNamedAndNoOther(t *testing.T) {
 	}
 }
 
+func TestOptionalPartsHoldAloneAndNameWhatDoesNot(t *testing.T) {
+	t.Parallel()
+	breaks := map[string]quirk{
+		"autoscaler": hears(`"minNumReplicas":3`, `"minNumReplicas":2`),
+		"repair":     hears(`"baseInstanceName":"probe"`, `"baseInstanceName":"probe","instanceLifecyclePolicy":{"forceUpdateOnRepair":"YES"}`).and(says(`"YES"`, `"NO"`)),
+		"errors":     says(`"instanceActionDetails"`, `"other"`),
+		"stateful":   hears(`"internalIPs":{"nic0":{"autoDelete":"ON_PERMANENT_INSTANCE_DELETION"}}`, `"internalIPs":{}`),
+	}
+	for _, extra := range Extras {
+		inBubble(t, extra.Name, false, func(t *testing.T) {
+			if verdicts, err := (trial{extras: []Extra{extra}}).run(t); err != nil || !slices.Equal(verdicts[Held], slices.Concat(assumptions, extra.assumptions)) {
+				t.Errorf("got %v, %v", verdicts, err)
+			}
+		})
+		if breaks[extra.Name] == nil {
+			continue
+		}
+		inBubble(t, extra.Name+" broken", false, func(t *testing.T) {
+			verdicts, err := trial{extras: []Extra{extra}, quirk: breaks[extra.Name]}.run(t)
+			if !slices.Equal(verdicts[Broken], extra.assumptions[len(extra.assumptions)-1:]) {
+				t.Errorf("got %v, %v", verdicts[Broken], err)
+			}
+		})
+	}
+}
+
 func TestAMissingPermissionBreaksNoAssumption(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
@@ -249,10 +284,11 @@ func TestAMissingPermissionBreaksNoAssumption(t *testing.T) {
 
 func TestInterruptionCleansUp(t *testing.T) {
 	t.Parallel()
-	for _, line := range []string{"Create template", "Create group", "Adding a VM.", "Step 1 of", "Switching to", "Watching that the failing"} {
+	for _, line := range []string{"Create template", "Create group", "Adding a VM.", "Step 1 of", "Switching to", "Watching that the failing",
+		"Making a group whose", "Recreating probe-state"} {
 		inBubble(t, line, line == "Create group", func(t *testing.T) {
 			// Operations outlast the time for which a cancelled job waits for one.
-			verdicts, err := trial{options: sandbox.Options{OpDelay: 20 * time.Second}, interruptAt: line}.run(t)
+			verdicts, err := trial{options: sandbox.Options{OpDelay: 20 * time.Second}, interruptAt: line, extras: Extras[3:]}.run(t)
 			if !errors.Is(err, context.Canceled) || len(verdicts[Broken]) > 0 {
 				t.Errorf("got %v, %v", verdicts[Broken], err)
 			}
@@ -276,8 +312,8 @@ func TestZonesNeedsARealZone(t *testing.T) {
 func TestTheManualListsEveryAssumption(t *testing.T) {
 	t.Parallel()
 	manual := strings.ReplaceAll(string(must(os.ReadFile("../../docs/rollouts.md"))), "`", "")
-	for _, assumption := range assumptions {
-		if !strings.Contains(manual, string(assumption)) {
+	for _, result := range (&Test{Extras: Extras}).results() {
+		if assumption := result.Assumption; !strings.Contains(manual, string(assumption)) {
 			t.Errorf("docs/rollouts.md lacks %q", assumption)
 		}
 	}

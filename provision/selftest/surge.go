@@ -33,9 +33,7 @@ func (t *Test) stage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p := t.booting(": staged")
-	p.Rollout.Mode = plan.ModeStage
-	if err := succeeded(t.apply(ctx, p, nil)); err != nil {
+	if err := t.stageScript(ctx, ": staged"); err != nil {
 		return err
 	}
 	t.Say("Watching that no VM moves to the new template.")
