@@ -114,6 +114,16 @@ func TestChoicesComeFromTheProjectAndCanBeTypedWhenItCannotBeRead(t *testing.T) 
 	b.visit("review").want(ok, "gcloud services enable")
 }
 
+func TestUsableSharedSubnetsAreOffered(t *testing.T) {
+	t.Parallel()
+	const field, shared = "instance.networkInterfaces[0].subnetwork", "projects/demo-host/regions/us-central1/subnetworks/shared"
+	b := begin(t, start(t), "web").visit("network")
+	if got := b.Options[field]; !slices.Contains(got, shared) || slices.Contains(got, shared+"-proxies") {
+		t.Fatalf("the subnets are %q", got)
+	}
+	b.send(field, shared).states(field, shared).press("Continue").want(ok)
+}
+
 func TestANameThatIsTakenIsCaughtOnTheFirstStep(t *testing.T) {
 	t.Parallel()
 	server := start(t)

@@ -135,6 +135,12 @@ func (e *Env) subnets(ctx context.Context) ([]form.Choice, error) {
 			Label: strings.TrimSuffix(subnet.GetName()+" ("+subnet.GetIpCidrRange()+")", " ()")})
 	}
 	slices.SortStableFunc(choices, func(a, b form.Choice) int { return cmp.Compare(a.Under, b.Under) })
+	shared, _ := e.Cloud.SharedSubnetworks(ctx, e.Plan.Project, e.Plan.Region()) // without the list, a link can still be typed
+	for _, subnet := range shared {
+		link := plan.LinkOf(subnet.GetSubnetwork())
+		choices = append(choices, form.Choice{Value: link.String(), Under: "Shared by " + link.Project,
+			Label: strings.TrimSuffix(link.Name+" ("+subnet.GetIpCidrRange()+")", " ()")})
+	}
 	return choices, err
 }
 

@@ -58,10 +58,10 @@ func (e *Env) nic(index int, path string) *form.Group {
 	nic := card(path, "Interface "+nicName(index),
 		row(
 			&form.Field{Path: path + ".network", Label: "Network", Control: form.Select, Lookup: e.networks, As: ownName},
-			&form.Field{Path: path + ".subnetwork", Label: "Subnet", Control: form.Select, Lookup: e.subnets, As: ownName,
+			&form.Field{Path: path + ".subnetwork", Label: "Subnet", Control: form.Select, Lookup: e.subnets, As: subnetOf(path),
 				Example: "projects/HOST/regions/REGION/subnetworks/NAME"},
 		),
-		form.When(index == 0, form.Note("For a Shared VPC, leave the network automatic and give the host project's subnet by its link.")),
+		form.When(index == 0, form.Note("For a Shared VPC, choose a shared subnet or give one by its link.")),
 		externalAddress(path+".accessConfigs", "External IPv4 address"),
 		form.When(isGroup(e.Plan), keepsInternal),
 		fold(path, "Alias ranges, IPv6, gVNIC and fixed addresses",
@@ -104,6 +104,17 @@ var ownName = form.Codec{Read: func(p *plan.Plan, path string) string {
 	}
 	return p.Get(path)
 }}
+
+// subnetOf is the codec of an interface's subnet. A Shared VPC's subnet makes a network of any other project automatic.
+func subnetOf(nic string) form.Codec {
+	return form.Codec{Read: ownName.Read, Write: func(p *plan.Plan, path, subnet string) error {
+		host := plan.LinkOf(subnet).Project
+		if err := p.Set(path, subnet); err != nil || host == "" || host == p.Project || host == plan.LinkOf(p.Get(nic+".network")).Project {
+			return err
+		}
+		return unset(p, nic+".network")
+	}}
+}
 
 // externalAddress stands for a list of access configs, of which Google allows one.
 func externalAddress(path, label string) *form.Field {
