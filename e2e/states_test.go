@@ -70,6 +70,9 @@ func TestAPlansPageShowsEachState(t *testing.T) {
 	look(planID, "Mixed", "mixed")
 	succeed(t, s.Cloud.Do(http.MethodDelete, groups+"web", ""))
 	look(planID, "Gone", "gone")
+	if p.See("Group · gone"); p.Shows("View the group") || p.Shows("Go back to this revision") {
+		t.Error("the page leads to a group that is gone")
+	}
 
 	succeed(t, s.Cloud.FailNextOperation("instanceGroupManagers", "INVALID_FIELD_VALUE"))
 	look(s.Await(s.Begin(webtest.Plan("half", "app-v1")).ID, job.Failed).PlanID, "Partly made", "partly-made")

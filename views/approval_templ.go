@@ -297,7 +297,7 @@ func ApprovalPage(v ApprovalView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if v.State == db.Pending && !v.Bypassing {
-				templ_7745c5c3_Err = refused(v.Refusal).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = Refused(v.Refusal).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -708,7 +708,7 @@ func approvalSummary(item db.ApprovalItem) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = fieldPath(field).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = FieldPath(field).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

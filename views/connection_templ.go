@@ -470,7 +470,7 @@ func grantTable(c gcp.Connection) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = fieldPath(permission).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = FieldPath(permission).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -149,10 +150,10 @@ func (h History) wayTo(number int) Link {
 	switch {
 	case last != nil && !last.State.Ended():
 		return Link{"Follow the job", JobURL(last.ID)}
-	case number == h.Plan.Applied && h.Status.State == job.InPlace:
-		return Link{}
-	case number == h.Plan.Applied:
+	case number == h.Plan.Applied && (h.Status.Unfinished || h.Status.State == job.Changing):
 		return Link{"Go back to this revision", preview}
+	case number == h.Plan.Applied:
+		return PlanRow{Plan: h.Plan, Status: h.Status}.remedy()
 	case last != nil && last.State != job.Succeeded:
 		return Link{"Try this revision again", preview}
 	case number < h.Plan.Applied:
@@ -205,6 +206,19 @@ type PlanView struct {
 	// Template is the current link of a plan of kind template, and Behind counts the groups that use an older one.
 	Template plan.Link
 	Behind   int
+}
+
+// exists reports whether what the plan stands for has a page, as far as is known.
+func (v PlanView) exists() bool {
+	return v.Status.State != job.Gone && (v.Ledger.Find(v.Key.Link()) != nil || !v.Template.IsZero())
+}
+
+// lost returns the resource that the plan owns and that no longer exists, or the zero link.
+func (v PlanView) lost() plan.Link {
+	if v.Status.State != job.Gone {
+		return plan.Link{}
+	}
+	return cmp.Or(v.Key.Link(), v.Template)
 }
 
 // Editor is the form in which a plan is pasted, uploaded or edited as text.

@@ -209,7 +209,7 @@ func remainingDrift(p *job.Preview) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = fieldPath(change.Field).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = FieldPath(change.Field).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
@@ -702,7 +702,7 @@ func changeTable(label string, changes []plan.Change) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = fieldPath(change.Field).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = FieldPath(change.Field).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -803,8 +803,8 @@ func changeTable(label string, changes []plan.Change) templ.Component {
 	})
 }
 
-// fieldPath lets a long path break after its dots.
-func fieldPath(path string) templ.Component {
+// FieldPath lets a long path break after its dots.
+func FieldPath(path string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -1367,7 +1367,7 @@ func Derived(derived []plan.Derivation) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = fieldPath(d.Field).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = FieldPath(d.Field).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -399,7 +399,7 @@ func noteNotice(title string, notes []terraform.Note) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = fieldPath(note.Where).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = FieldPath(note.Where).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -974,7 +974,7 @@ func leftInTerraform(notes []terraform.Note) templ.Component {
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = fieldPath(note.Where).Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = FieldPath(note.Where).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

@@ -37,9 +37,7 @@ func TestARequestOutlastsAFailedLookUpAndLapsesWithItsImage(t *testing.T) {
 	t.Parallel()
 	line := &imageLine{}
 	s := webtest.Start(t, webtest.Options{Intercept: func(next http.RoundTripper) http.RoundTripper { line.next = next; return line }})
-	publish := func(name string) {
-		check(t, s.Cloud.Do(http.MethodPost, "global/images", `{"name": "`+name+`", "family": "base", "sourceImage": "projects/demo-project/global/images/app-v1"}`))
-	}
+	publish := func(name string) { check(t, s.Cloud.AddImage(name, "base", sandbox.Sound)) }
 	publish("base-1")
 	s.SetPolicy(sandbox.Project, access.Policy{Approval: true})
 	page := pageOf(pair{Server: s, t: t}.ask(s.Bearer(webtest.Token), "/api/v1/apply", webtest.Plan("web", "family/base")))
