@@ -82,7 +82,7 @@ func Author(ctx context.Context, from people, a *db.Approval) (author access.Act
 		return author, "", err
 	}
 	if a.Need(author, access.Operator) != nil {
-		return author, a.Person + ", who answers for it, is no longer an operator there.", nil
+		return author, a.Person + ", who answers for it, is no longer an operator there.", nil //nolint:nilerr // the denial is the answer
 	}
 	if a.Actor == a.Person {
 		return author, "", nil
