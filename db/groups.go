@@ -49,7 +49,9 @@ func (g Groups) byKey(args *[]any) string {
 	}
 	condition := "(" + strings.Join(choices, " or ") + ") and plan_kind = " + argument(args, plan.KindGroup)
 	if g.Name != "" {
-		condition += " and name = " + argument(args, g.Name)
+		// A group that has replaced another has its plan's jobs, under the plan's name.
+		condition += " and (name = " + argument(args, g.Name) + ` or name in (select plans.name from plans join resources on resources.plan_id = plans.id
+			where resources.role = 'current' and resources.link like ` + argument(args, "%/"+likeText.Replace(g.Name)) + ` escape '\'))`
 	}
 	if g.Location != "" {
 		condition += " and location = " + argument(args, g.Location)

@@ -13,7 +13,7 @@ import (
 
 func scanResource(rows *sql.Rows) (r job.Resource, err error) {
 	var link, applied string
-	err = rows.Scan(&link, &r.GoogleID, &r.Origin, &applied, instant{&r.UpdatedAt})
+	err = rows.Scan(&link, &r.GoogleID, &r.Origin, &r.Role, &applied, instant{&r.UpdatedAt})
 	r.Link, r.Applied = plan.LinkOf(link), json.RawMessage(applied)
 	return r, err
 }
@@ -21,7 +21,7 @@ func scanResource(rows *sql.Rows) (r job.Resource, err error) {
 // Ledger lists what a plan owns.
 func (r reads) Ledger(ctx context.Context, planID string) (job.Ledger, error) {
 	return all(ctx, r, scanResource,
-		`select link, google_id, origin, applied, updated_at from resources where plan_id = $1 order by updated_at, link`, planID)
+		`select link, google_id, origin, role, applied, updated_at from resources where plan_id = $1 order by updated_at, link`, planID)
 }
 
 // Owner returns the plan that owns a resource, or ErrNotFound.
@@ -52,9 +52,22 @@ func (r reads) Claims(ctx context.Context, collection plan.Collection) ([]Claim,
 // Record writes a line of a plan's ledger, in place of any other for the link.
 func (tx *Tx) Record(ctx context.Context, planID string, r job.Resource) error {
 	return tx.exec(ctx, `
-		insert into resources (link, plan_id, google_id, origin, applied, updated_at) values ($1, $2, $3, $4, $5, $6)
-		on conflict (link) do update set plan_id = $2, google_id = $3, origin = $4, applied = $5, updated_at = $6`,
-		r.Link.String(), planID, strconv.FormatUint(r.GoogleID, 10), r.Origin, string(r.Applied), r.UpdatedAt.UnixMilli())
+		insert into resources (link, plan_id, google_id, origin, applied, updated_at, role) values ($1, $2, $3, $4, $5, $6, $7)
+		on conflict (link) do update set plan_id = $2, google_id = $3, origin = $4, applied = $5, updated_at = $6, role = $7`,
+		r.Link.String(), planID, strconv.FormatUint(r.GoogleID, 10), r.Origin, string(r.Applied), r.UpdatedAt.UnixMilli(), r.Role)
+}
+
+// SetRole changes the role of a line of the ledger.
+func (tx *Tx) SetRole(ctx context.Context, link plan.Link, role job.Role) error {
+	return tx.exec(ctx, `update resources set role = $2 where link = $1`, link.String(), role)
+}
+
+// HandOver gives all that one plan owns to another, and leaves the first with no revision applied.
+func (tx *Tx) HandOver(ctx context.Context, fromID, toID string) error {
+	if err := tx.exec(ctx, `update resources set plan_id = $2 where plan_id = $1`, fromID, toID); err != nil {
+		return err
+	}
+	return tx.SetApplied(ctx, fromID, 0)
 }
 
 // Disown removes a line of a plan's ledger, and with it any hold on the resource.

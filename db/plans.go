@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -12,6 +13,8 @@ import (
 type Plan struct {
 	ID  string
 	Key plan.Key
+	// Link is the group, VM or pool that the plan stands for, which has another name than the plan once it has been replaced.
+	Link plan.Link
 	// Revision is the newest revision. Applied is the one in place in the cloud, or 0.
 	Revision, Applied int
 	// Previous is the revision that Applied took over from, or 0.
@@ -32,11 +35,14 @@ type Revision struct {
 }
 
 const selectPlans = `select id, project, location, kind, cluster, name, revision, applied, previous, updated_at,
-	exists (select 1 from resources where plan_id = plans.id) from plans `
+	exists (select 1 from resources where plan_id = plans.id),
+	coalesce((select min(link) from resources where plan_id = plans.id and role = 'current'), '') from plans `
 
 func scanPlan(rows *sql.Rows) (p Plan, err error) {
+	var current string
 	err = rows.Scan(&p.ID, &p.Key.Project, &p.Key.Location, &p.Key.Kind, &p.Key.Cluster, &p.Key.Name,
-		&p.Revision, &p.Applied, &p.Previous, instant{&p.UpdatedAt}, &p.Owns)
+		&p.Revision, &p.Applied, &p.Previous, instant{&p.UpdatedAt}, &p.Owns, &current)
+	p.Link = cmp.Or(plan.LinkOf(current), p.Key.Link())
 	return p, err
 }
 

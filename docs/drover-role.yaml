@@ -86,6 +86,10 @@ includedPermissions:
   - compute.subnetworks.use
   - compute.subnetworks.useExternalIp
   - iam.serviceAccounts.actAs
+  # Load balancers. Joining and leaving backend services, and replacing a group that is in one.
+  - compute.backendServices.update
+  - compute.regionBackendServices.update
+  - compute.instanceGroups.use
   # Single VMs and disks. Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks.
   - compute.instances.delete
   - compute.instances.start

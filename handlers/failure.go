@@ -97,12 +97,13 @@ var refusals = map[request.RefusalKind]struct {
 	status int
 	title  string
 }{
-	request.Invalid:        {http.StatusUnprocessableEntity, "That cannot be done"},
-	request.NotFound:       {http.StatusNotFound, "Not found"},
-	request.Conflict:       {http.StatusConflict, "Something is in the way"},
-	request.Stale:          {http.StatusConflict, "Things have changed"},
-	request.Unconfirmed:    {http.StatusConflict, "That needs to be confirmed"},
-	request.StopNotAllowed: {http.StatusConflict, "That needs to be allowed"},
+	request.Invalid:           {http.StatusUnprocessableEntity, "That cannot be done"},
+	request.NotFound:          {http.StatusNotFound, "Not found"},
+	request.Conflict:          {http.StatusConflict, "Something is in the way"},
+	request.Stale:             {http.StatusConflict, "Things have changed"},
+	request.Unconfirmed:       {http.StatusConflict, "That needs to be confirmed"},
+	request.StopNotAllowed:    {http.StatusConflict, "That needs to be allowed"},
+	request.ReplaceNotAllowed: {http.StatusConflict, "That needs to be allowed"},
 }
 
 const noProject = "There is no such project"

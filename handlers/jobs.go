@@ -85,8 +85,10 @@ func (p *Pages) streamJob(w http.ResponseWriter, r *http.Request) error {
 	defer stop()
 	if j.Key.Kind.Info().Rolls {
 		// Watching keeps the reading fresh. The tick draws it.
-		_, stop := p.fleet.Watch(j.Key.Group())
-		defer stop()
+		for _, group := range j.Subjects() {
+			_, stop := p.fleet.Watch(group)
+			defer stop()
+		}
 	}
 	var view views.JobView
 	last := LastEventID(r)
@@ -112,7 +114,7 @@ func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.
 		return nil, err
 	}
 	moved := view.Job == nil || view.State != j.State
-	view.Job, view.Status, view.Now = j, p.groupStatus(r, j), time.Now()
+	view.Job, view.Groups, view.Now = j, p.groupsOf(r, j), time.Now()
 	if moved || len(view.Children) > 0 {
 		err = cmp.Or(p.addFamily(r, view), p.addPlan(r, view))
 	}
@@ -177,20 +179,24 @@ func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
 	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true})
 }
 
-// groupStatus returns the latest reading of a job's group with its VMs, or none.
-func (p *Pages) groupStatus(r *http.Request, j *job.Job) fleet.GroupStatus {
+// groupsOf returns the latest readings of a job's groups with their VMs. Of a replacement's two, the old one comes first.
+func (p *Pages) groupsOf(r *http.Request, j *job.Job) (groups []fleet.GroupStatus) {
 	if !j.Key.Kind.Info().Rolls || j.State.Ended() && p.overtaken(r, j) {
-		return fleet.GroupStatus{}
+		return nil
 	}
-	seen := p.fleet.GroupStatus(r.Context(), j.Key.Group())
-	switch {
-	case seen.Group != nil && seen.Group.Detailed():
-		return seen
-	case j.State.Ended(), gcp.ClassOf(seen.Err) == gcp.NotFound:
-		return fleet.GroupStatus{}
-	default:
-		return fleet.GroupStatus{Err: seen.Err}
+	links := j.Subjects()
+	if step := j.Promotion(); step != nil && step.State == job.StepDone {
+		slices.Reverse(links)
 	}
+	for _, link := range links {
+		switch seen := p.fleet.GroupStatus(r.Context(), link); {
+		case seen.Group != nil && seen.Group.Detailed():
+			groups = append(groups, seen)
+		case seen.Err != nil && !j.State.Ended() && gcp.ClassOf(seen.Err) != gcp.NotFound:
+			groups = append(groups, fleet.GroupStatus{Err: seen.Err})
+		}
+	}
+	return groups
 }
 
 // overtaken reports whether the VMs of an ended job's group may no longer be as the job left them.

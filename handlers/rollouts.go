@@ -23,6 +23,7 @@ func consentOf(r *http.Request, name, suffix string) request.Consent {
 		Token:    r.PostFormValue("token" + suffix),
 		DataLoss: strings.TrimSpace(r.PostFormValue("confirm"+suffix)) == name,
 		Stop:     r.PostFormValue("allow-stop"+suffix) == "true",
+		Replace:  r.PostFormValue("token"+suffix) != "", // the button under a replacement's preview says that it is one
 		Unproven: r.PostFormValue("unproven"+suffix) == "true",
 	}
 }

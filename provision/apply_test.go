@@ -203,7 +203,7 @@ func TestWhatGoogleCannotChangeIsRefusedWithTheWayForward(t *testing.T) {
 			{"instance.networkInterfaces[1]", "{network: storage, subnetwork: storage}"},
 		} {
 			_, err := w.applyChange(request.Change{Plan: edited(p, edits...)}, request.Consent{})
-			w.wantRefusal(err, request.Invalid, "Duplicate the plan")
+			w.wantRefusal(err, request.ReplaceNotAllowed, "cannot change")
 		}
 	})
 }

@@ -45,7 +45,7 @@ func (s *Service) Export(ctx context.Context, actor access.Actor, change request
 	standing.Applied, resolved = drift.Over(current.Plan), drift.Over(resolved)
 	for _, one := range drift {
 		switch {
-		case one.PerVM:
+		case one.NoSetting:
 		case resolved.Get(one.Field) != current.Plan.Get(one.Field):
 			standing.Drift = append(standing.Drift, terraform.Note{Where: one.Field, Message: "The file has the cloud's value, which differs from the plan's."})
 		default:

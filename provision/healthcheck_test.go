@@ -106,7 +106,7 @@ func TestNamedPortCannotMoveUnderABalancer(t *testing.T) {
 		w.balance()
 		time.Sleep(time.Minute)
 		_, err := w.applyChange(request.Change{Plan: edited(before, "group.namedPorts[0].port", "8080")}, request.Consent{})
-		w.wantRefusal(err, request.Invalid, "would cut off those that serve now")
+		w.wantRefusal(err, request.ReplaceNotAllowed, "one number for all its VMs")
 		w.apply(edited(before, "group.namedPorts[1]", "{name: next, port: 8080}"))
 	})
 }

@@ -18,7 +18,7 @@ import (
 )
 
 func newOrdeal(t *rapid.T) *ordeal {
-	o := &ordeal{draw: t, drained: map[string]bool{}}
+	o := &ordeal{draw: t, drained: map[string]bool{}, groups: map[string]sandbox.Snapshot{}}
 	o.readings = sandbox.Readings{ShedsServing: o.either("sheds serving"), CanaryStalls: o.either("canary stalls"),
 		RetryTakesTemplate: o.either("retry takes template"), LastZoneFirst: o.either("last zone first")}
 	options := usualCloud
@@ -99,8 +99,7 @@ func (o *ordeal) answer(call hookCall) int {
 		})
 		return http.StatusOK
 	}
-	now, _ := o.cloud.Snapshot("web") // a group that is gone has no VMs
-	if !slices.ContainsFunc(now.VMs, func(vm sandbox.VMState) bool { return vm.Name == call.VM && vm.Serving }) {
+	if !slices.ContainsFunc(o.now().VMs, func(vm sandbox.VMState) bool { return vm.Name == call.VM && vm.Serving }) {
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusOK
@@ -122,7 +121,7 @@ var consentToAll = request.Consent{DataLoss: true}
 func (o *ordeal) drawTask() task {
 	fewer := o.number("fewer", 0, o.size-1)
 	switch o.oneOf("job", "image", "image", "image", "image", "image and more", "image and more", "refresh", "config", "check", "shrink",
-		"resize", "recreate", "recreate", "delete", "restart", "replace", "restore", "destroy", "disk") {
+		"resize", "recreate", "recreate", "delete", "restart", "replace", "restore", "destroy", "disk", "second group", "second group", "second group") {
 	case "image":
 		return o.applying(o.drawImage(o.before))
 	case "image and more":
@@ -132,6 +131,8 @@ func (o *ordeal) drawTask() task {
 		return o.applying(edited(o.before, "instance.metadata.items[0]", "{key: user-data, value: new}", "group.updatePolicy.minimalAction", "REFRESH"))
 	case "config":
 		return o.applying(edited(o.before, "group.allInstancesConfig.properties.metadata.agent", "two"))
+	case "second group":
+		return o.applying(edited(o.withSize(o.drawImage(o.before), o.number("new size", max(1, o.size-1), o.size+1)), "rollout.mode", "replace"))
 	case "disk":
 		if !o.before.Stateful() {
 			return o.applying(o.drawImage(o.before))

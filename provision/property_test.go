@@ -2,6 +2,7 @@ package provision
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"testing"
@@ -40,7 +41,11 @@ type ordeal struct {
 	faulted bool
 	load    int
 	drained map[string]bool
-	last    sandbox.Snapshot
+	// groups has the last state of the plan's group and of any successor, and last is all of them as one. takers are those
+	// that the backend service sends requests to, once that has changed.
+	groups map[string]sandbox.Snapshot
+	takers []string
+	last   sandbox.Snapshot
 	// over is set once the job's promises no longer apply.
 	over   bool
 	breach string
@@ -57,8 +62,12 @@ func TestJobsKeepTheirPromises(t *testing.T) {
 			if o.task = o.drawTask(); o.promise.Findings.HasErrors() || len(o.promise.Steps) == 0 {
 				return // that such a change is refused, or is none, has tests of its own
 			}
-			o.last = must(o.cloud.Snapshot("web"))
+			o.see(must(o.cloud.Snapshot("web")))
 			o.cloud.Observe(o.see)
+			o.cloud.ObserveBackends(func(groups []string) {
+				o.note(func() { o.takers = groups })
+				o.see(sandbox.Snapshot{})
+			})
 			o.job = must(o.submitTask())
 			defer o.explain()
 			for range o.number("events", 0, 6) {
@@ -96,10 +105,16 @@ func (o *ordeal) floor() int {
 }
 
 // see is given the sandbox's own record of who serves, whatever any health check makes of it.
-func (o *ordeal) see(now sandbox.Snapshot) {
+func (o *ordeal) see(changed sandbox.Snapshot) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	before := o.last
+	o.groups[changed.InstanceGroup] = changed
+	before, now := o.last, sandbox.Snapshot{At: changed.At}
+	for _, path := range slices.Sorted(maps.Keys(o.groups)) {
+		if now.VMs = append(now.VMs, o.groups[path].VMs...); o.takers == nil || slices.Contains(o.takers, path) {
+			now.Serving += o.groups[path].Serving
+		}
+	}
 	if o.last = now; o.over || o.breach != "" || o.badImage && o.trusted {
 		return
 	}
@@ -124,6 +139,17 @@ func (o *ordeal) see(now sandbox.Snapshot) {
 	}
 }
 
+// now returns the VMs of the plan's group and of any successor.
+func (o *ordeal) now() (now sandbox.Snapshot) {
+	now, _ = o.cloud.Snapshot("web") // which also brings the sandbox up to date
+	o.note(func() {
+		if len(o.groups) > 0 {
+			now = o.last
+		}
+	})
+	return now
+}
+
 // awaitMoment lets time pass. The moments at which a VM is on its way up or out are short, so they are sought out too.
 func (o *ordeal) awaitMoment() {
 	if o.oneOf("moment", "any", "in flight", "in flight") == "any" {
@@ -131,8 +157,7 @@ func (o *ordeal) awaitMoment() {
 		return
 	}
 	busy := func() bool {
-		now, err := o.cloud.Snapshot("web")
-		return err != nil || slices.ContainsFunc(now.VMs, func(vm sandbox.VMState) bool { return vm.Action != "NONE" })
+		return slices.ContainsFunc(o.now().VMs, func(vm sandbox.VMState) bool { return vm.Action != "NONE" })
 	}
 	limit := time.Now().Add(time.Minute)
 	for _, want := range []bool{false, true, false, true}[:2*o.number("nth", 1, 2)] {
@@ -165,13 +190,12 @@ func (o *ordeal) meddle() bool {
 			return now
 		})
 	case "load":
-		if o.before.Autoscaling != nil && j.Kind == job.Apply { // it only rises, since scaling in is the autoscaler's own doing
+		if o.before.Autoscaling != nil && j.Kind == job.Apply && j.Promotion() == nil { // it only rises, since scaling in is the autoscaler's own doing
 			o.load = o.number("load", max(o.load, o.size), 12)
 			o.ok(o.cloud.SetLoad("web", o.load))
 		}
 	case "sick VM":
-		now, _ := o.cloud.Snapshot("web") // a group that is gone has no VMs
-		if serving := slices.DeleteFunc(now.VMs, func(vm sandbox.VMState) bool { return !vm.Serving }); len(serving) > 0 {
+		if serving := slices.DeleteFunc(slices.Clone(o.now().VMs), func(vm sandbox.VMState) bool { return !vm.Serving }); len(serving) > 0 {
 			o.note(func() { o.sick++ })
 			o.ok(o.cloud.SetHealth(serving[o.number("VM", 0, 99)%len(serving)].Name, false))
 		}
@@ -184,7 +208,7 @@ func (o *ordeal) meddle() bool {
 	case "mend":
 		o.mend()
 	case "outside template":
-		if j.Rollout() != nil && !slices.Contains(o.faults, sandbox.StuckOperations()) {
+		if j.Rollout() != nil && j.Promotion() == nil && !slices.Contains(o.faults, sandbox.StuckOperations()) {
 			o.meddled = true
 			o.edit(o.before, "POST", "/setInstanceTemplate", `{"instanceTemplate": "projects/demo-project/global/instanceTemplates/theirs"}`)
 		}
@@ -229,7 +253,7 @@ func (o *ordeal) finish() *job.Job {
 		}
 	}
 	time.Sleep(time.Minute) // what the job has set going is its doing too
-	_, _ = o.cloud.Snapshot("web")
+	o.now()
 	o.note(func() { o.over = true })
 	return j
 }
@@ -239,7 +263,7 @@ func (o *ordeal) judge() {
 	o.want(o.breach == "", "%s", o.breach)
 	o.want(j.Outcome != "", "the job is %s with no reason", j.State)
 	r := j.Rollout()
-	if o.badImage && o.judged && !o.trusted {
+	if o.badImage && o.judged && !o.trusted && r.Soak > 0 { // a successor's first VM is only waited for, before it is gated
 		o.want(r.Stages[0].PassedAt.IsZero(), "a bad image passed its first gate")
 	}
 	o.want(!o.badCheck || j.State != job.Succeeded, "a check that no VM passes was put in place")
@@ -269,7 +293,7 @@ func (o *ordeal) judgeWhatIsSaid() {
 
 // judgeWhatIsLeft holds that the group has its own settings back or shows that it has not, and can be brought back to its plan.
 func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
-	managed, group := must(o.Managed(o.ctx, owner, o.config.Fleet.GroupStatus(o.ctx, o.before.Key().Group()).Group)), o.group(o.before)
+	managed, group := must(o.Managed(o.ctx, owner, o.config.Fleet.GroupStatus(o.ctx, o.subject(o.before)).Group)), o.group(o.before)
 	own := (group.GetUpdatePolicy().GetType() == "PROACTIVE") == (o.before.Group.GetUpdatePolicy().GetType() == "PROACTIVE") &&
 		group.GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() != "DO_NOTHING" && (o.before.Autoscaling == nil || o.scalingMode(o.before) == "ON")
 	abandoned := slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Abandoned })
@@ -277,21 +301,21 @@ func (o *ordeal) judgeWhatIsLeft(j *job.Job) {
 	switch j.State {
 	case job.Succeeded:
 		o.want(own && len(managed.Overrides) == 0, "the group is still held: %v", managed.Overrides)
-		if j.Kind == job.Apply && o.sick == 0 {
+		if j.Kind == job.Apply && o.sick == 0 && !o.badImage { // where nothing judges VMs, or a person vouches for them, a bad one can succeed
 			o.wantSettled(o.after)
 			o.wantNoChange(o.after)
 			o.wantState(o.after, job.InPlace)
 		}
 	case job.RolledBack:
 		o.want(own && len(managed.Overrides) == 0, "the group is still held: %v", managed.Overrides)
-		if o.wantDrift(o.before.Key().Group()); o.sick == 0 {
+		if o.wantDrift(o.subject(o.before)); o.sick == 0 {
 			o.wantSettled(o.before)
 			o.wantNoChange(o.before)
 		}
 	case job.Paused, job.Stopped:
 		if j.Kind == job.Apply && o.sick == 0 {
 			o.wire.breakWith(nil)
-			if back := must(o.applyChange(request.Change{Plan: o.before}, request.Consent{DataLoss: true, Unproven: true})); back != nil {
+			if back := must(o.applyChange(request.Change{Plan: o.before}, request.Consent{DataLoss: true, Unproven: true, Replace: true})); back != nil {
 				o.ends(back, job.Succeeded)
 			}
 			synctest.Wait()

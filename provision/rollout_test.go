@@ -20,7 +20,7 @@ func (w *world) templateOf(p *plan.Plan) string {
 	return must(w.Check(w.ctx, owner, p)).Resolved.TemplateLink().Name
 }
 
-func (w *world) vms(p *plan.Plan) []sandbox.VMState { return must(w.cloud.Snapshot(p.Name)).VMs }
+func (w *world) vms(p *plan.Plan) []sandbox.VMState { return must(w.cloud.Snapshot(w.subject(p).Name)).VMs }
 
 func (w *world) vmsOn(p *plan.Plan) []sandbox.VMState {
 	template := w.templateOf(p)
@@ -28,7 +28,7 @@ func (w *world) vmsOn(p *plan.Plan) []sandbox.VMState {
 }
 
 func (w *world) scalingMode(p *plan.Plan) string {
-	return must(w.outside.Autoscaler(w.ctx, p.Key().Group().In(plan.Autoscalers))).GetAutoscalingPolicy().GetMode()
+	return must(w.outside.Autoscaler(w.ctx, w.subject(p).In(plan.Autoscalers))).GetAutoscalingPolicy().GetMode()
 }
 
 // wantSettled holds that the group has one version, that every VM serves on it, and that no override is left.
@@ -46,7 +46,7 @@ func (w *world) wantSettled(p *plan.Plan) {
 	if p.Autoscaling != nil {
 		w.want(w.scalingMode(p) == "ON", "the autoscaler was left %s", w.scalingMode(p))
 	}
-	w.want(must(w.store.Hold(w.ctx, p.Key().Group())) == nil, "the group is still held")
+	w.want(must(w.store.Hold(w.ctx, w.subject(p))) == nil, "the group is still held")
 }
 
 // extremes is the worst that a group has passed through.

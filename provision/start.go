@@ -7,6 +7,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/provision/request"
 	"drover/provision/runner"
 )
@@ -40,21 +41,11 @@ func (tx *jobTx) add(ctx context.Context, j *job.Job) error {
 	return tx.AddEvent(ctx, j.ID, job.Info, j.Title+", asked for by "+j.Actor+".")
 }
 
-// start has a stored job run. It takes the place of a paused job on the same resource, unless it is an action that
-// leaves a group's versions alone.
+// start has a stored job run.
 func (tx *jobTx) start(ctx context.Context, j *job.Job) error {
-	others, err := tx.Jobs(ctx, db.JobFilter{Key: j.Key, NotEnded: true, NotWaiting: true})
-	for i := 0; i < len(others) && err == nil; i++ {
-		other := &others[i]
-		if other.ID == j.ID {
-			continue
-		}
-		if other.SignedOut() || other.State.Active() && other.Kind != job.Action && j.Kind != job.Action {
-			return request.Busy(other)
-		}
-		if other.State == job.Paused && (j.Kind != job.Action || j.Rollout() != nil) {
-			err = tx.end(ctx, other, job.Stopped, "A newer job took its place: "+j.Title+".")
-		}
+	err := tx.makeWay(ctx, j, j.Key)
+	if step := j.Promotion(); err == nil && step != nil && !step.Call.Promotes.From.IsZero() {
+		err = tx.makeWay(ctx, j, step.Call.Promotes.From)
 	}
 	if err == nil {
 		err = tx.Audit(ctx, access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: access.Started, Key: j.Key, Revision: j.Revision, JobID: j.ID, Detail: j.Title})
@@ -66,6 +57,27 @@ func (tx *jobTx) start(ctx context.Context, j *job.Job) error {
 		return err
 	}
 	return tx.resume(ctx, j)
+}
+
+// makeWay has a job take the place of those under a key that are paused or only wait for VMs. An action that leaves a
+// group's versions alone takes the place of none.
+func (tx *jobTx) makeWay(ctx context.Context, j *job.Job, key plan.Key) error {
+	others, err := tx.Jobs(ctx, db.JobFilter{Key: key, NotEnded: true, NotWaiting: true})
+	for i := 0; i < len(others) && err == nil; i++ {
+		other, why := &others[i], "A newer job took its place: "+j.Title+"."
+		rivals := other.State.Active() && other.Kind != job.Action && j.Kind != job.Action
+		switch {
+		case other.ID == j.ID:
+		case other.SignedOut(), rivals && len(other.Changes()) > 0:
+			return request.Busy(other)
+		case rivals:
+			tx.touched = append(tx.touched, other)
+			err = errors.Join(tx.AddEvent(ctx, other.ID, job.Info, why), tx.SetCommand(ctx, other.ID, job.Cancel))
+		case other.State == job.Paused && (j.Kind != job.Action || j.Rollout() != nil):
+			err = tx.end(ctx, other, job.Stopped, why)
+		}
+	}
+	return err
 }
 
 // resume locks what a job has yet to change, and has it run.

@@ -20,7 +20,7 @@ const (
 )
 
 func (w *world) stateDisks(p *plan.Plan) (disks []*computepb.Disk) {
-	for _, vm := range must(w.config.Fleet.Read(w.ctx, p.Key().Group(), time.Now())).VMs {
+	for _, vm := range must(w.config.Fleet.Read(w.ctx, w.subject(p), time.Now())).VMs {
 		if source := vm.GetPreservedStateFromPolicy().GetDisks()["state"].GetSource(); source != "" && vm.GetCurrentAction() != "DELETING" {
 			disks = append(disks, must(w.config.Cloud.Disk(w.ctx, plan.LinkOf(source))))
 		}

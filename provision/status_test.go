@@ -30,7 +30,7 @@ func (w *world) wantState(p *plan.Plan, state job.PlanState) {
 
 // disagreement compares the sandbox with a resolved plan by none of the product's own means.
 func (w *world) disagreement(p *plan.Plan) string {
-	group, err := w.config.Cloud.Group(w.ctx, p.Key().Group())
+	group, err := w.config.Cloud.Group(w.ctx, w.subject(p))
 	if err != nil {
 		return err.Error()
 	}

@@ -44,7 +44,7 @@ func (s *Service) prepare(ctx context.Context, actor access.Actor, r request.Req
 	for _, part := range p.Parts() {
 		preview, hash := part.Preview, sha256.New()
 		if preview.Findings.HasErrors() {
-			preview.Steps, preview.Impact, preview.Effect = nil, nil, nil
+			preview.Steps, preview.Impact, preview.Effect, preview.Replacement = nil, nil, nil, nil
 		}
 		_ = json.NewEncoder(hash).Encode(struct { // all of it is stored as JSON too
 			Revision int
@@ -130,7 +130,7 @@ func (s *Service) commit(ctx context.Context, actor access.Actor, order request.
 		return Result{}, err
 	}
 	// An adoption or a settlement writes the ledger with no job, and drift shows only in a reading that is newer than that.
-	if subject := p.Preview.Key.Link(); p.Store != nil && result.Job() == nil && subject.Project != "" {
+	if subject := cmp.Or(p.Preview.Subject, p.Preview.Key.Link()); p.Store != nil && result.Job() == nil && subject.Project != "" {
 		s.env.Fleet.Changed(subject)
 	}
 	return result, nil
@@ -153,6 +153,9 @@ func checkConsent(p *request.Proposal, consent request.Consent) *request.Refusal
 		return request.Refuse(request.Unconfirmed, "This deletes or stops protecting data, and needs to be confirmed. %s.", strings.Join(loses, "; "))
 	case preview.Stops() && !consent.Stop:
 		return request.Refuse(request.StopNotAllowed, "This stops VM %s, and needs to be allowed.", preview.Key.Name)
+	case preview.Replacement != nil && !preview.Replacement.Consented && !consent.Replace:
+		return request.Refuse(request.ReplaceNotAllowed, "%s So %s would take the place of %s, which needs to be allowed.",
+			preview.Replacement.Why, preview.Replacement.New.Label(), preview.Replacement.Old.Name)
 	default:
 		return nil
 	}
@@ -204,7 +207,7 @@ func unproven(preview *job.Preview, consent request.Consent) bool {
 func stepsOf(preview *job.Preview, consent request.Consent) []job.Step {
 	for _, step := range preview.Steps {
 		if step.Rollout != nil {
-			step.Rollout.Unproven = consent.Unproven
+			step.Rollout.Unproven = step.Rollout.Unproven || consent.Unproven
 		}
 	}
 	return preview.Steps

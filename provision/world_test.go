@@ -351,7 +351,7 @@ func (w *world) preview(p *plan.Plan) *job.Preview {
 func (w *world) planID(p *plan.Plan) string { return must(w.store.PlanByKey(w.ctx, p.Key())).ID }
 
 func (w *world) group(p *plan.Plan) *computepb.InstanceGroupManager {
-	return must(w.outside.Group(w.ctx, p.Key().Group()))
+	return must(w.outside.Group(w.ctx, w.subject(p)))
 }
 
 // edit changes a plan's group as another tool would.
@@ -373,8 +373,10 @@ func (w *world) inventory() []string {
 		links = append(links, plan.LinkOf(autoscaler.GetSelfLink()).String())
 	}
 	links = append(links, w.listed("global/healthChecks")...)
-	// A pool's groups and templates are GKE's own.
-	links = slices.DeleteFunc(links, func(link string) bool { return strings.HasPrefix(plan.ShortName(link), "gke-") })
+	// A pool's groups and templates are GKE's own, and the balancer has its own check.
+	links = slices.DeleteFunc(links, func(link string) bool {
+		return strings.HasPrefix(plan.ShortName(link), "gke-") || plan.ShortName(link) == front.Name
+	})
 	links = append(links, w.standalone()...)
 	slices.Sort(links)
 	return links

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover/internal/fleet"
+	"drover/internal/health"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -16,9 +17,8 @@ import (
 // JobView is what a job's page shows at one moment.
 type JobView struct {
 	*job.Job
-	// Status is the job's group with its VMs. Its Group is nil if there are none to show, and its Err then says why,
-	// unless there are none to be expected.
-	Status fleet.GroupStatus
+	// Groups are the job's group with its VMs, or a replacement's old and new one. One whose Group is nil has an Err.
+	Groups []fleet.GroupStatus
 	// Exists is what the plan owns, for a job that ended short of its goal.
 	Exists job.Ledger
 	// History is the plan's latest revisions, for a rollout. It is nil if the plan is gone.
@@ -63,19 +63,62 @@ func JobState(j *job.Job) (Tone, string) {
 // stuck reports whether a step is waiting for something that a person could mend.
 func stuck(s job.Step) bool { return s.State == job.StepRunning && s.Remedy != "" }
 
-// diagnosed reports whether the page opens with the trouble of the job's group.
-func (v JobView) diagnosed() bool {
-	return v.Status.Group != nil && len(v.Status.Group.Trouble) > 0 && !v.State.Ended()
+// troubled returns the group with whose trouble the page opens, or nil. Of a replacement's two, the new one comes first.
+func (v JobView) troubled() *fleet.Group {
+	for _, status := range slices.Backward(v.Groups) {
+		if status.Group != nil && len(status.Group.Trouble) > 0 && !v.State.Ended() {
+			return status.Group
+		}
+	}
+	return nil
 }
 
 // serving counts the VMs that serve, and names the moment if the page will not follow them.
-func (v JobView) serving() string {
-	counts := v.Status.Group.Counts()
+func (v JobView) serving(group *fleet.Group) string {
+	counts := group.Counts()
 	text := fmt.Sprintf("%d of %d serving", counts.Serving, counts.Target)
 	if v.State.Ended() {
-		text += " at " + clockTime(v.Status.Group.VMsReadAt)
+		text += " at " + clockTime(group.VMsReadAt)
 	}
 	return text
+}
+
+// groupTitle tells a replacement's groups apart.
+func (v JobView) groupTitle(group *fleet.Group) string {
+	switch promotion := v.Promotion(); {
+	case promotion == nil:
+		return "VMs"
+	case promotion.Call.Target == group.Link:
+		return "New group " + group.Link.Name
+	default:
+		return "Old group " + group.Link.Name
+	}
+}
+
+// traffic says whether balancers send new requests to a group of a replacement.
+func (v JobView) traffic(group *fleet.Group) (Tone, string) {
+	balancers := slices.DeleteFunc(health.Names(group.Sources()), func(name string) bool {
+		return !strings.HasPrefix(name, plan.BackendServices.Noun()) && !strings.HasPrefix(name, "target pool")
+	})
+	promotion := v.Promotion()
+	switch {
+	case len(balancers) == 0:
+		return Idle, "No load balancer sends it traffic"
+	case promotion.State == job.StepDone && promotion.Call.Target != group.Link:
+		return Busy, "Draining from " + plan.Each(balancers)
+	case group.Counts().Serving == 0:
+		return Idle, "In " + plan.Each(balancers) + ", with no VM that takes traffic"
+	default:
+		return OK, "Takes traffic from " + plan.Each(balancers)
+	}
+}
+
+// liveLink leads to what the job's plan stands for now.
+func (v JobView) liveLink() Link {
+	if v.History != nil {
+		return liveLink(v.Key, v.History.Plan.Link, v.PlanID)
+	}
+	return liveLink(v.Key, v.Subject(), v.PlanID)
 }
 
 // jobSentence says how a job ended, or else what it is doing.

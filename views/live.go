@@ -35,8 +35,8 @@ func LiveURL(link plan.Link) string {
 }
 
 // liveLink leads from a plan, or one of its jobs, to what the plan stands for.
-func liveLink(key plan.Key, planID string) Link {
-	link := Link{Text: "View the " + key.Kind.Noun(), URL: LiveURL(key.Link())}
+func liveLink(key plan.Key, subject plan.Link, planID string) Link {
+	link := Link{Text: "View the " + key.Kind.Noun(), URL: LiveURL(subject)}
 	if key.Kind.Info().Immutable {
 		link.URL = PlanURL(planID) + "/template"
 	}

@@ -67,22 +67,22 @@ func (p PlanRow) remedy() Link {
 		return Link{"Review and create again", lastApplied}
 	case job.Mixed:
 		if p.Key.Kind.Info().Rolls && !p.Status.Unfinished {
-			return Link{"Update the VMs", LiveURL(p.Key.Link()) + "/update"}
+			return Link{"Update the VMs", LiveURL(p.Plan.Link) + "/update"}
 		}
 		return Link{fmt.Sprint("Go back to revision ", p.Applied), lastApplied}
 	case job.Drifted:
-		return Link{"Review the drift", driftURL(p.Key, p.ID)}
+		return Link{"Review the drift", driftURL(p.Plan.Link, p.ID)}
 	default:
 		return Link{}
 	}
 }
 
 // driftURL returns the address of a plan's drift. A plan of templates has that on its current template's page.
-func driftURL(key plan.Key, planID string) string {
-	if key.Link().IsZero() {
+func driftURL(subject plan.Link, planID string) string {
+	if subject.IsZero() {
 		return PlanURL(planID) + "/drift"
 	}
-	return LiveURL(key.Link()) + "/drift"
+	return LiveURL(subject) + "/drift"
 }
 
 // PlansView is one page of the list of plans.

@@ -60,7 +60,7 @@ func PlanPage(v PlanView) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				if live := liveLink(v.Key, v.ID); v.exists() {
+				if live := liveLink(v.Key, v.Plan.Link, v.ID); v.exists() {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 1, "<a class=\"button\" href=\"")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -10,6 +10,7 @@ import (
 
 	"drover/handlers/api"
 	"drover/internal/job"
+	"drover/internal/plan"
 )
 
 // changer holds what the commands that start jobs have in common.
@@ -33,12 +34,14 @@ func newRoller(f *flags) *changer {
 	c := newChanger(f)
 	f.BoolVar(&c.consent.AllowUnproven, "allow-unproven", false, "Go past the first VM although nothing reports the group's health")
 	f.BoolVar(&c.consent.AllowStop, "allow-stop", false, "Accept that a single VM is stopped, or replaced, for a change")
+	f.BoolVar(&c.consent.AllowReplace, "allow-replace", false, "Accept that a second group or pool, of another name, takes the place of the first")
 	return c
 }
 
 func (c *changer) consentQuery() string {
 	return "?" + url.Values{
 		"allowDataLoss": {strconv.FormatBool(c.consent.AllowDataLoss)},
+		"allowReplace":  {strconv.FormatBool(c.consent.AllowReplace)},
 		"allowStop":     {strconv.FormatBool(c.consent.AllowStop)},
 		"allowUnproven": {strconv.FormatBool(c.consent.AllowUnproven)},
 	}.Encode()
@@ -84,7 +87,7 @@ func readPlans(t *terminal, files []string) (documents [][]byte, err error) {
 }
 
 func (c *changer) apply(ctx context.Context, t *terminal, file string, document []byte) error {
-	preview, err := post[api.Preview](ctx, c.client, "/preview", document)
+	preview, err := post[api.Preview](ctx, c.client, "/preview"+c.consentQuery(), document)
 	if err != nil {
 		return fileError{file, err}
 	}
@@ -153,6 +156,11 @@ func printPreview(w io.Writer, p api.Preview, withSteps bool) {
 	}
 	fmt.Fprintf(w, "%s (%s, %s)\n", p.Title, p.Project, p.Location)
 	printChanges(w, p.Changes)
+	if r := p.Replacement; r != nil {
+		fmt.Fprintf(w, "  %s\n  %s takes the place of %s. For a time they have %d VMs together.\n", r.Why, plan.ShortName(r.New), plan.ShortName(r.Old), r.PeakVMs)
+		printList(w, "Carried over", r.Carried)
+		printList(w, "Still names the old one", r.Referrers)
+	}
 	if impact := p.Impact; impact != nil {
 		fewest := fmt.Sprintf("%d of %d", impact.FewestServingIfWell, impact.Size)
 		if len(impact.Stages) > 0 {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/plan"
 )
 
 const (
@@ -146,5 +147,14 @@ func (c *client) plan(ctx context.Context, name string) (api.Plan, error) {
 	if err != nil {
 		return api.Plan{}, err
 	}
-	return pick("plan", name, plans, func(p api.Plan) string { return fullName(p.Key) })
+	found, err := pick("plan", name, plans, func(p api.Plan) string { return fullName(p.Key) })
+	if _, absent := errors.AsType[notFoundError](err); absent { // it may be the name of a group that has replaced its plan's first
+		byLink, linkErr := pick("plan", name, plans, func(p api.Plan) string {
+			return fullPlace(p.Project, p.Location, p.Cluster, plan.ShortName(cmp.Or(p.Link, p.Name)))
+		})
+		if linkErr == nil {
+			return byLink, nil
+		}
+	}
+	return found, err
 }

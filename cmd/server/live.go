@@ -29,7 +29,8 @@ func kindFlag(f *flags) *plan.Kind {
 // subject is a group, a single VM, a node pool or a template that a user may name.
 type subject struct {
 	kind plan.Kind
-	// name is in full, and place is the end of its path in the API. They differ for the plan of a template.
+	// name is in full, and place is the end of its path in the API. They differ for the plan of a template, and for
+	// one whose group has been replaced.
 	name, place string
 }
 
@@ -72,17 +73,14 @@ func (c *client) knownSubjects(ctx context.Context, kind plan.Kind) ([]subject, 
 	}
 	plans, err := get[[]api.Plan](ctx, c, "/plans")
 	for _, saved := range plans {
-		s := subject{kind: plan.Kind(saved.Kind), name: fullName(saved.Key), place: fullName(saved.Key)}
-		if s.kind.Info().Immutable {
-			if saved.Template == "" {
-				continue
-			}
-			link := plan.LinkOf(saved.Template)
-			s.place = fullPlace(link.Project, views.PlaceOf(link), "", link.Name)
+		s := subject{kind: plan.Kind(saved.Kind), name: fullName(saved.Key)}
+		link := plan.LinkOf(cmp.Or(saved.Template, saved.Link))
+		if link.IsZero() || kind != "" && kind != s.kind {
+			continue
 		}
-		if (kind == "" || kind == s.kind) && !slices.Contains(subjects, s) {
-			subjects = append(subjects, s)
-		}
+		// The plan's name means its own group, even while the one that this replaced still has that name.
+		s.place = fullPlace(link.Project, views.PlaceOf(link), link.Cluster, link.Name)
+		subjects = append(slices.DeleteFunc(subjects, func(other subject) bool { return other.kind == s.kind && other.name == s.name }), s)
 	}
 	return subjects, err
 }

@@ -93,8 +93,9 @@ func (c *columns) Flush() error {
 
 // flagFor names the flag that gets past a refusal.
 var flagFor = map[string]string{
-	"unconfirmed":      "To accept that, add --allow-data-loss.",
-	"stop-not-allowed": "To accept that, add --allow-stop.",
+	"unconfirmed":         "To accept that, add --allow-data-loss.",
+	"stop-not-allowed":    "To accept that, add --allow-stop.",
+	"replace-not-allowed": "To accept that, add --allow-replace. With --dry-run you see the steps first.",
 }
 
 func printError(t *terminal, commandName string, err error) {

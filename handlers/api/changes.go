@@ -40,7 +40,8 @@ func readConsent(r *http.Request) (request.Consent, error) {
 	dataLoss, first := flag(r, "allowDataLoss", false)
 	unproven, second := flag(r, "allowUnproven", false)
 	stop, third := flag(r, "allowStop", false)
-	return request.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop}, cmp.Or(first, second, third)
+	replace, fourth := flag(r, "allowReplace", false)
+	return request.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop, Replace: replace}, cmp.Or(first, second, third, fourth)
 }
 
 func startedOf(result provision.Result) Started {
@@ -96,6 +97,7 @@ func (a *API) check(r *http.Request) (Checked, error) {
 func readApply(r *http.Request) (request.Request, request.Consent, error) {
 	change, changeErr := readChange(r)
 	consent, err := readConsent(r)
+	change.MayReplace = consent.Replace
 	return request.Apply{Change: change}, consent, cmp.Or(changeErr, err)
 }
 
@@ -105,7 +107,8 @@ func readDestroy(r *http.Request) (request.Request, request.Consent, error) {
 }
 
 func readRetry(r *http.Request) (request.Request, request.Consent, error) {
-	return request.Retry{JobID: r.PathValue("id")}, request.Consent{}, nil
+	consent, err := readConsent(r)
+	return request.Retry{JobID: r.PathValue("id")}, consent, err
 }
 
 func readRollouts(r *http.Request) (_ request.Request, consent request.Consent, err error) {
@@ -122,7 +125,8 @@ func readRollouts(r *http.Request) (_ request.Request, consent request.Consent, 
 		if err != nil {
 			return nil, consent, err
 		}
-		sequence.Changes = append(sequence.Changes, request.Change{PlanID: one.PlanID, Revision: one.Revision, UpdateImage: one.UpdateImage, Template: template})
+		sequence.Changes = append(sequence.Changes, request.Change{PlanID: one.PlanID, Revision: one.Revision, UpdateImage: one.UpdateImage,
+			Template: template, MayReplace: one.AllowReplace})
 		consent.Children = append(consent.Children, one.given())
 	}
 	return sequence, consent, nil

@@ -41,7 +41,7 @@ func derivationOf(d plan.Derivation) Derivation {
 func changeOf(c plan.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }
 
 func planOf(p db.Plan) Plan {
-	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, UpdatedAt: p.UpdatedAt.UTC()}
+	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, Link: p.Link.String(), UpdatedAt: p.UpdatedAt.UTC()}
 }
 
 func resourceOf(r job.Resource) Resource {
@@ -61,6 +61,9 @@ func previewOf(p *job.Preview) Preview {
 	}
 	if e := p.Effect; e != nil {
 		preview.Effect = &Effect{Disruption: string(e.Disruption), Summary: e.Summary}
+	}
+	if r := p.Replacement; r != nil {
+		preview.Replacement = &Replacement{Old: r.Old.String(), New: r.New.String(), Why: r.Why, PeakVMs: r.Peak, Carried: texts(r.Carried), Referrers: texts(r.Referrers)}
 	}
 	if i := p.Impact; i != nil {
 		preview.Impact = &Impact{

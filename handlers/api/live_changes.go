@@ -90,7 +90,7 @@ type SettleRequest struct {
 }
 
 func (c Consent) given() request.Consent {
-	return request.Consent{Token: c.Token, DataLoss: c.AllowDataLoss, Stop: c.AllowStop, Unproven: c.AllowUnproven}
+	return request.Consent{Token: c.Token, DataLoss: c.AllowDataLoss, Stop: c.AllowStop, Unproven: c.AllowUnproven, Replace: c.AllowReplace}
 }
 
 // readAction refuses an argument that the action would ignore, since its sender means something else.

@@ -175,7 +175,7 @@ func (o *OnCall) history(r *http.Request) (History, error) {
 			return HistorySize{Since: s.From.UTC(), Until: s.To.UTC(), Target: s.Target, Serving: s.Serving, Unknown: s.Unknown}
 		}),
 		Jobs: each(report.Jobs, func(j job.Job) HistoryJob {
-			return HistoryJob{ID: j.ID, GroupName: nameOf(j.Key.Link()), Title: j.Title, Actor: j.Actor, State: string(j.State),
+			return HistoryJob{ID: j.ID, GroupName: nameOf(j.Subject()), Title: j.Title, Actor: j.Actor, State: string(j.State),
 				CreatedAt: j.CreatedAt.UTC(), EndedAt: j.EndedAt.UTC()}
 		}),
 	}, err

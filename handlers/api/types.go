@@ -87,6 +87,8 @@ type Plan struct {
 	Revision        int       `json:"revision"`
 	AppliedRevision int       `json:"appliedRevision"`
 	UpdatedAt       time.Time `json:"updatedAt"`
+	// Link is the group, VM or pool that the plan stands for. Once that has been replaced, it has another name than the plan.
+	Link string `json:"link,omitempty"`
 	// Template is the current link of a plan of kind template that is in place. Only GET gives it.
 	Template string `json:"template,omitempty"`
 }
@@ -132,11 +134,12 @@ type Preview struct {
 	Derived  []Derivation `json:"derived"`
 	Changes  []Change     `json:"changes"`
 	// Drift lists the fields that differ in the cloud and that the job leaves so. Behind says which VMs stay on another version.
-	Drift  []Change `json:"drift"`
-	Behind string   `json:"behind,omitempty"`
-	Steps  []Step   `json:"steps"`
-	Impact *Impact  `json:"impact,omitempty"`
-	Effect *Effect  `json:"effect,omitempty"`
+	Drift       []Change     `json:"drift"`
+	Behind      string       `json:"behind,omitempty"`
+	Steps       []Step       `json:"steps"`
+	Impact      *Impact      `json:"impact,omitempty"`
+	Effect      *Effect      `json:"effect,omitempty"`
+	Replacement *Replacement `json:"replacement,omitempty"`
 	// Stops is set if the job would stop a running VM.
 	Stops bool `json:"stops"`
 	// Template is the link that a plan of kind template has once it is applied.
@@ -144,6 +147,18 @@ type Preview struct {
 	Loses    []string `json:"loses"`
 	Keeps    []string `json:"keeps"`
 	Token    string   `json:"token"`
+}
+
+// Replacement is a change that is made by a second group or pool. Old and New are links.
+type Replacement struct {
+	Old string `json:"old"`
+	New string `json:"new"`
+	Why string `json:"why"`
+	// PeakVMs is the most that the two have together.
+	PeakVMs int `json:"peakVMs"`
+	// Carried names what moves to the new one, and Referrers what names the old one and does not move.
+	Carried   []string `json:"carried"`
+	Referrers []string `json:"referrers"`
 }
 
 // Effect is what a change means for a single VM or a pool's nodes.
@@ -177,6 +192,7 @@ type Consent struct {
 	Token         string `json:"token,omitempty"`
 	AllowDataLoss bool   `json:"allowDataLoss,omitempty"`
 	AllowStop     bool   `json:"allowStop,omitempty"`
+	AllowReplace  bool   `json:"allowReplace,omitempty"`
 	AllowUnproven bool   `json:"allowUnproven,omitempty"`
 }
 

@@ -50,8 +50,10 @@ func decide(s situation) decision {
 		silenced[silence.Group] = true
 	}
 	for i, j := range s.jobs {
-		if group := j.Key.Link(); jobs[group] == nil || jobs[group].State.Ended() {
-			jobs[group] = &s.jobs[i]
+		for _, group := range j.Subjects() {
+			if jobs[group] == nil || jobs[group].State.Ended() {
+				jobs[group] = &s.jobs[i]
+			}
 		}
 	}
 	var troubles, endings []*db.Alert

@@ -37,10 +37,11 @@ func (f *Fleet) BackendServices(ctx context.Context, project string) (gcp.Aggreg
 func (f *Fleet) backendServices(ctx context.Context, project string, maxAge time.Duration) (serviceList, error) {
 	f.mu.Lock()
 	p := f.project(project)
+	changedAt := p.servicesChangedAt
 	f.mu.Unlock()
 	fresh := inflight.Afresh
 	if maxAge > 0 {
-		fresh.After = time.Now().Add(-maxAge)
+		fresh.After = later(changedAt, time.Now().Add(-maxAge))
 	}
 	_, err := p.serviceReads.Get(gcp.InForeground(ctx), fresh, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, f.listServices(ctx, p)

@@ -123,6 +123,8 @@ type project struct {
 
 	services     serviceList
 	serviceReads inflight.Latest[struct{}]
+	// servicesChangedAt is when Drover last changed one of them.
+	servicesChangedAt time.Time
 	// zoneIncidents shares the lists of each zone's repairs and preemptions.
 	zoneIncidents map[string]*inflight.Latest[[]*computepb.Operation]
 
@@ -194,6 +196,9 @@ func (f *Fleet) Changed(link plan.Link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p := f.project(link.Project)
+	if link.Collection == plan.BackendServices {
+		p.servicesChangedAt = time.Now()
+	}
 	if link.Collection != plan.Groups {
 		p.changes++
 		return

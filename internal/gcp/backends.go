@@ -18,6 +18,16 @@ func (c *Client) BackendServices(ctx context.Context, project string) (Aggregate
 	})
 }
 
+// BackendService reads a global or regional backend service.
+func (c *Client) BackendService(ctx context.Context, l plan.Link) (*computepb.BackendService, error) {
+	return read(ctx, func() (*computepb.BackendService, error) {
+		if l.Regional() {
+			return c.regionBackends.Get(ctx, &computepb.GetRegionBackendServiceRequest{Project: l.Project, Region: l.Location, BackendService: l.Name}, once)
+		}
+		return c.backends.Get(ctx, &computepb.GetBackendServiceRequest{Project: l.Project, BackendService: l.Name}, once)
+	})
+}
+
 // BackendHealth returns what a backend service's health check says of a group's VMs.
 func (c *Client) BackendHealth(ctx context.Context, service, group plan.Link) ([]*computepb.HealthStatus, error) {
 	reference := &computepb.ResourceGroupReference{Group: new(group.In(plan.InstanceGroups).String())}

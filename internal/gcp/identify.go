@@ -10,7 +10,7 @@ import (
 	"drover/internal/plan"
 )
 
-// Read reads any resource that a ledger may hold. A service account has an identity, but no message.
+// Read reads any resource that a call may change. A service account has an identity, but no message.
 func (c *Client) Read(ctx context.Context, l plan.Link) (proto.Message, job.Identity, error) {
 	switch l.Collection {
 	case plan.Templates:
@@ -29,6 +29,8 @@ func (c *Client) Read(ctx context.Context, l plan.Link) (proto.Message, job.Iden
 		return identified(c.Disk(ctx, l))
 	case plan.ResourcePolicies:
 		return identified(c.ResourcePolicy(ctx, l))
+	case plan.BackendServices:
+		return identified(c.BackendService(ctx, l))
 	case plan.NodePools:
 		return c.identifiedPool(ctx, l)
 	case plan.ServiceAccounts:

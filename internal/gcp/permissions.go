@@ -66,6 +66,11 @@ var Features = []Feature{
 		"compute.subnetworks use useExternalIp",
 		"iam.serviceAccounts actAs",
 	)},
+	{"Load balancers", "Joining and leaving backend services, and replacing a group that is in one", spell(
+		"compute.backendServices update",
+		"compute.regionBackendServices update",
+		"compute.instanceGroups use",
+	)},
 	{"Single VMs and disks", "Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks", spell(
 		"compute.instances delete start stop update use setIamPolicy",
 		"compute.instances attachDisk detachDisk setDiskAutoDelete setDeletionProtection setScheduling",

@@ -94,7 +94,9 @@ const seenLate = 10 * time.Second
 func seenEntries(events []db.GroupEvent, jobs []job.Job) []Entry {
 	byGroup := map[plan.Link][]job.Job{}
 	for _, j := range jobs {
-		byGroup[j.Key.Link()] = append(byGroup[j.Key.Link()], j)
+		for _, group := range j.Subjects() {
+			byGroup[group] = append(byGroup[group], j)
+		}
 	}
 	entries := make([]Entry, len(events))
 	for i, event := range events {

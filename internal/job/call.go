@@ -75,6 +75,9 @@ type Call struct {
 	Records json.RawMessage `json:"records,omitempty"`
 	// RecordsIn is the line that Records is for, if not the target's.
 	RecordsIn plan.Link `json:"recordsIn,omitzero"`
+	// Role is that of the line which an insert writes. Promotes is set on the Record with which a successor takes over.
+	Role     Role       `json:"role,omitempty"`
+	Promotes *Promotion `json:"promotes,omitempty"`
 	// Makes lists what an insert creates beside its target: a VM's new disks.
 	Makes []Byproduct `json:"makes,omitempty"`
 }

@@ -70,6 +70,10 @@ type Removal struct {
 	Size int         `json:"size,omitempty"`
 	// Floor is the fewest VMs that may serve.
 	Floor int `json:"floor"`
+	// Empties is set if the group is about to be detached or deleted, so that the step waits until its VMs have gone.
+	// None goes while Successor, which takes its traffic, has fewer VMs serving.
+	Empties   bool      `json:"empties,omitempty"`
+	Successor plan.Link `json:"successor,omitzero"`
 	// Records brings the ledger up to date once the step is done.
 	Records json.RawMessage `json:"records,omitempty"`
 

@@ -47,7 +47,8 @@ func (s State) Ended() bool { return !s.Active() && s != Paused }
 // Command is a person's word to a job that has not ended.
 type Command string
 
-// The commands. A job takes Cancel until its rollout starts, and the others from then on.
+// The commands. A job takes Cancel outside its rollout, and the others during it. A replacement can pause at any step, and
+// abort at any before its promotion.
 const (
 	Cancel   Command = "cancel"
 	Pause    Command = "pause"
@@ -87,14 +88,14 @@ type Job struct {
 	EndedAt   time.Time
 }
 
-// Rollout returns the job's rollout, or nil.
-func (j *Job) Rollout() *Rollout {
+// Rollout returns the job's rollout, or nil. Of a replacement's two it returns the later one that has started.
+func (j *Job) Rollout() (r *Rollout) {
 	for _, step := range j.Steps {
-		if step.Rollout != nil {
-			return step.Rollout
+		if step.Rollout != nil && (r == nil || !step.StartedAt.IsZero()) {
+			r = step.Rollout
 		}
 	}
-	return nil
+	return r
 }
 
 // Children lists the jobs that the job's steps wait for.
@@ -120,12 +121,14 @@ func (j *Job) SignedOut() bool {
 	return j.State == Paused && slices.ContainsFunc(j.Steps, func(s Step) bool { return s.SignedOut })
 }
 
-// Changes lists the resources that the job's unfinished steps change, which it must lock to run.
+// Changes lists the resources that the job's unfinished steps change, which it must lock to run. A backend service is
+// left out, since many groups share one and its fingerprint keeps their changes apart.
 func (j *Job) Changes() []plan.Link {
 	var links []plan.Link
 	for _, step := range j.Steps {
 		switch {
 		case step.State != StepWaiting && step.State != StepRunning:
+		case step.Call != nil && step.Call.Target.Collection == plan.BackendServices:
 		case step.Call != nil:
 			links = append(links, step.Call.Target)
 		case step.Removal != nil:
@@ -150,6 +153,16 @@ func (j *Job) Commands() []Command {
 		commands = j.Steps[i].Rollout.commands(j.State == Paused)
 	} else if j.State != Paused && j.takingBack() {
 		return nil
+	} else if promotion := j.Promotion(); promotion != nil && j.State != Queued && !j.SignedOut() && len(j.Changes()) > 0 {
+		commands = []Command{Pause, Cancel}
+		if j.State == Paused {
+			commands[0] = Resume
+		}
+		if promotion.State == StepWaiting {
+			commands[1] = Abort
+		}
+	} else if j.State == Paused && !j.SignedOut() { // the pause came as its rollout ended
+		commands = []Command{Resume, Cancel}
 	}
 	return slices.DeleteFunc(commands, func(command Command) bool { return weights[command] <= weights[j.Command] })
 }

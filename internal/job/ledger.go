@@ -17,6 +17,18 @@ const (
 	Adopted Origin = "adopted"
 )
 
+// Role tells apart the groups or pools of a plan that has had a replacement. All other resources have none.
+type Role string
+
+// The roles.
+const (
+	// Current is what the plan stands for, in place of the resource with the plan's own name.
+	Current Role = "current"
+	// Successor has been made to take that place, and Retired has lost it.
+	Successor Role = "successor"
+	Retired   Role = "retired"
+)
+
 // Resource is a line of the ledger: something in the cloud that a plan owns.
 type Resource struct {
 	Link plan.Link
@@ -24,6 +36,7 @@ type Resource struct {
 	// sent at UpdatedAt worked.
 	GoogleID uint64
 	Origin   Origin
+	Role     Role
 	// Applied is the body as Drover last applied it, without what Google fills in.
 	Applied json.RawMessage
 	// UpdatedAt is when Drover last made, changed or adopted the resource. It is zero while an adoption is not yet stored.
@@ -74,6 +87,14 @@ func (l Ledger) Find(link plan.Link) *Resource {
 		}
 	}
 	return nil
+}
+
+// Subject returns the group, VM or pool that the ledger's plan stands for.
+func (l Ledger) Subject(key plan.Key) plan.Link {
+	if i := slices.IndexFunc(l, func(line Resource) bool { return line.Role == Current }); i >= 0 {
+		return l[i].Link
+	}
+	return key.Link()
 }
 
 // In returns the lines of one collection.

@@ -11,6 +11,8 @@ type Preview struct {
 	// Title names the job, and so its button: "Create group web".
 	Title string
 	Key   plan.Key
+	// Subject is the group, VM or pool that the plan stands for now.
+	Subject plan.Link
 	// PlanID is empty for a plan that has not been saved. Revision is the number that the job would apply.
 	PlanID   string
 	Revision int
@@ -35,6 +37,8 @@ type Preview struct {
 	Steps []Step
 	// Impact is set when the job changes, recreates or deletes a group's VMs.
 	Impact *Impact
+	// Replacement is set when the job puts a second group or pool in the place of the first.
+	Replacement *Replacement
 	// Effect is set when the job changes a single VM or a node pool.
 	Effect *Effect
 	// Template is the link that a plan of kind template has once it is applied.

@@ -42,6 +42,8 @@ type RolloutSpec struct {
 	To   Version `json:"to"`
 	// Config is what changes in the group's all-instances configuration along with the version.
 	Config []ConfigChange `json:"config,omitempty"`
+	// Growth is set if the group is new, and From is then the version of the one that it replaces.
+	Growth *Growth `json:"growth,omitempty"`
 	// Staged sets the template and moves no VM.
 	Staged bool `json:"staged,omitempty"`
 	// Surge is how many VMs are added at a time, to take the place of old ones. With 0, VMs are updated in place.
@@ -202,7 +204,7 @@ func (r *Rollout) commands(paused bool) []Command {
 	case r.Phase != Pausing:
 		commands = []Command{Pause}
 	}
-	if !r.Back && !r.Staged && r.From != r.To {
+	if !r.Back && !r.Staged && (r.From != r.To || r.Growth != nil) {
 		commands = append(commands, Abort)
 	}
 	return append(commands, Stop)

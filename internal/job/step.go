@@ -80,10 +80,11 @@ func (s Step) Guard() *Guard {
 	}
 }
 
-// Undo is the call that takes a step back. It becomes a step of its own when it is needed.
+// Undo is the call or the removal that takes a step back. It becomes a step of its own when it is needed.
 type Undo struct {
-	Title string `json:"title"`
-	Call  Call   `json:"call"`
+	Title   string   `json:"title"`
+	Call    Call     `json:"call,omitzero"`
+	Removal *Removal `json:"removal,omitempty"`
 }
 
 // Await waits until a group's VMs run and are healthy, or until a new service account can be read.
@@ -95,6 +96,8 @@ type Await struct {
 	Deadline time.Duration `json:"deadline"`
 	// CheckHook judges the group's VMs beside Google's sources of health.
 	CheckHook string `json:"checkHook,omitempty"`
+	// Joined names the balancers that the group has just joined, each of which must find its VMs healthy.
+	Joined []string `json:"joined,omitempty"`
 	// Trial is set if the wait is for the VMs to pass a health check that may not repair them yet.
 	Trial *Trial `json:"trial,omitempty"`
 	// SilentAt is when a new check was last found not to have started. The deadline counts from then.

@@ -20,6 +20,8 @@ func Holding(message proto.Message) *Plan {
 		return &Plan{ResourcePolicies: []*computepb.ResourcePolicy{m}}
 	case *computepb.InstanceGroup:
 		return &Plan{InstanceGroup: m}
+	case *computepb.Backend:
+		return &Plan{Backends: []Backend{{Settings: m}}}
 	case *containerpb.NodeConfig:
 		return &Plan{NodePool: &containerpb.NodePool{Config: m}}
 	default:

@@ -34,12 +34,15 @@ type Plan struct {
 	Description string
 	Project     string
 	Location    string
+	// Replaces names the plan that this one takes over from, as LOCATION/NAME.
+	Replaces string
 
 	Instance         *computepb.InstanceProperties
 	TemplateScope    TemplateScope
 	Group            *computepb.InstanceGroupManager
 	Autoscaling      *computepb.AutoscalingPolicy
 	HealthCheck      *computepb.HealthCheck
+	Backends         []Backend
 	VM               *computepb.Instance
 	InstanceGroup    *computepb.InstanceGroup
 	IAM              map[string][]string
@@ -95,7 +98,10 @@ func (p *Plan) Key() Key {
 	return Key{Project: p.Project, Location: p.Location, Kind: p.Kind, Cluster: p.Cluster, Name: p.Name}
 }
 
-// Group returns the link of the managed instance group that a plan of kind group stands for.
+// IsZero reports whether the key names no plan.
+func (k Key) IsZero() bool { return k == Key{} }
+
+// Group returns the link under which a plan of kind group first makes its group.
 func (k Key) Group() Link {
 	return Link{Project: k.Project, Location: k.Location, Collection: Groups, Name: k.Name}
 }
@@ -105,8 +111,8 @@ func KeyOf(link Link) Key {
 	return Key{Project: link.Project, Location: link.Location, Kind: KindOf(link.Collection), Cluster: link.Cluster, Name: link.Name}
 }
 
-// Link returns the group, VM or node pool that a plan stands for. It is zero for a template, whose name changes with its
-// settings.
+// Link returns the group, VM or node pool that a plan stands for, unless that has been replaced. It is zero for a
+// template, whose name changes with its settings.
 func (k Key) Link() Link {
 	info := k.Kind.Info()
 	if info.Immutable || info.Kind == "" {
@@ -142,8 +148,9 @@ type RolloutMode string
 
 // The modes of a rollout.
 const (
-	ModeGated RolloutMode = "gated"
-	ModeStage RolloutMode = "stage"
+	ModeGated   RolloutMode = "gated"
+	ModeStage   RolloutMode = "stage"
+	ModeReplace RolloutMode = "replace"
 )
 
 // OnFailure says what a rollout does when a gate fails.

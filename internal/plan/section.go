@@ -26,11 +26,13 @@ func (p *Plan) sections() []binding {
 		bindText("description", &p.Description, textShape),
 		bindText("project", &p.Project, textShape),
 		bindText("location", &p.Location, textShape),
+		bindText("replaces", &p.Replaces, textShape),
 		bindMessage("instance", &p.Instance),
 		bindText("templateScope", &p.TemplateScope, scopeShape),
 		bindMessage("group", &p.Group),
 		bindMessage("autoscaling", &p.Autoscaling),
 		bindMessage("healthCheck", &p.HealthCheck),
+		bindBackends(&p.Backends),
 		bindMessage("vm", &p.VM),
 		bindMessage("instanceGroup", &p.InstanceGroup),
 		bindIAM(&p.IAM),
@@ -47,7 +49,7 @@ func (p *Plan) sections() []binding {
 var (
 	kindShape    = choiceOf(string(KindGroup), string(KindTemplate), string(KindVM), string(KindNodePool))
 	scopeShape   = choiceOf(string(ScopeGlobal), string(ScopeRegional))
-	modeShape    = choiceOf(string(ModeGated), string(ModeStage))
+	modeShape    = choiceOf(string(ModeGated), string(ModeStage), string(ModeReplace))
 	failureShape = choiceOf(string(FailureRollback), string(FailurePause))
 	textsShape   = listOf(textShape)
 	iamShape     = dictOf(textsShape)

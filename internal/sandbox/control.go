@@ -164,6 +164,14 @@ func (c *Cloud) Observe(see func(Snapshot)) {
 	c.instances.Observe(see)
 }
 
+// ObserveBackends is Observe for the instance groups that a backend service sends requests to.
+func (c *Cloud) ObserveBackends(see func(groups []string)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.advance()
+	c.balancers.Observe(see)
+}
+
 // Snapshot returns a group's present state.
 func (c *Cloud) Snapshot(groupName string) (Snapshot, error) {
 	c.mu.Lock()

@@ -22,7 +22,7 @@ func Differences(k Kind, older, newer *plan.Plan) []plan.Change {
 // built returns the resolved form of a plan, less what is Drover's own or is said twice.
 func built(k Kind, stated *plan.Plan) *plan.Plan {
 	p, _ := plan.Resolve(stated, nil)
-	p.Rollout, p.Ignore = plan.Rollout{}, nil
+	p.Rollout, p.Ignore, p.Replaces, p.Backends = plan.Rollout{}, nil, "", nil // a file has backends in their services
 	k.Simplify(p)
 	for _, disk := range p.Instance.GetDisks() {
 		if made := disk.InitializeParams; made != nil {

@@ -171,9 +171,15 @@ func (Base) Standing(in steps.Input) terraform.Standing {
 }
 
 // Fit implements Sender.
-func (Base) Fit(call *job.Call, target proto.Message, _ json.RawMessage) bool {
-	disk, isDisk := target.(*computepb.Disk)
-	return !isDisk || steps.FitDisk(call, disk)
+func (Base) Fit(call *job.Call, target proto.Message, verbatim json.RawMessage) bool {
+	switch target := target.(type) {
+	case *computepb.Disk:
+		return steps.FitDisk(call, target)
+	case *computepb.BackendService:
+		return steps.FitBackends(call, verbatim)
+	default:
+		return true
+	}
 }
 
 // Turn implements Sender.

@@ -134,7 +134,7 @@ func (r *Reader) CompareAfresh(ctx context.Context, k Kind, link plan.Link, in s
 
 // NoteDrift tells a builder how its plan's resource has drifted, if that exists.
 func (r *Reader) NoteDrift(ctx context.Context, k Kind, b *steps.Builder) {
-	link := b.Plan.Key().Link()
+	link := b.Subject
 	if b.Previous == nil || !b.Owns(link) {
 		return
 	}

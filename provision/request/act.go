@@ -25,7 +25,15 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	if k := env.Kinds.Of(a.Target.Collection); k == nil || !slices.Contains(k.Actions(), a.Action.Verb) {
 		return nil, Refuse(Invalid, "There is no action %s for a %s.", plan.Quote(string(a.Action.Verb)), a.Target.Collection.Noun())
 	}
-	h, err := env.historyOf(ctx, plan.KeyOf(a.Target))
+	key := plan.KeyOf(a.Target)
+	claimant, err := env.Claimant(ctx, a.Target)
+	if err != nil {
+		return nil, err
+	}
+	if claimant != nil { // a group that has replaced another has not its plan's name
+		key = claimant.Key
+	}
+	h, err := env.historyOf(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -33,9 +41,10 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	if err != nil {
 		return nil, err
 	}
+	preview.Key = key
 	p := &Proposal{Preview: preview, Job: job.Action, Basis: h.basis, Joined: sameAction(h.open, preview)}
 	for _, other := range h.open {
-		if other.State.Active() && len(other.Changes()) > 0 {
+		if changing(other) {
 			p.refuse(Busy(&other))
 		} else if other.State == job.Paused && a.Action.Verb.Rolls() {
 			preview.Findings = append(preview.Findings, steps.Warning("action.ends-paused", "", "This takes the place of the paused job: %s.", other.Title))

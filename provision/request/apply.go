@@ -12,7 +12,7 @@ import (
 	"drover/provision/steps"
 )
 
-// Apply stores a change and puts it in place. It takes the place of a paused job of another revision.
+// Apply stores a change and puts it in place. It takes the place of a job of another revision that is paused, or only waits for VMs.
 type Apply struct {
 	Change
 	// Over, if set, is the revision that was in place when this was asked for. It keeps a request that has had to wait
@@ -40,7 +40,7 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	if pending := c.pending; pending != nil && c.conflict == nil {
 		if pending.Kind == job.Apply && pending.Revision == c.revision.Number {
 			joined = pending
-		} else if pending.State.Active() {
+		} else if changing(*pending) {
 			c.conflict = Busy(pending)
 		}
 	}
@@ -54,7 +54,7 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	p := c.proposal(preview)
 	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
 	p.Later = func() Request {
-		return Apply{Change: Change{PlanID: c.revision.PlanID, Revision: c.revision.Number}, Over: &c.basis.applied}
+		return Apply{Change: Change{PlanID: c.revision.PlanID, Revision: c.revision.Number, MayReplace: c.mayReplace}, Over: &c.basis.applied}
 	}
 	store := p.Store
 	p.Store = func(ctx context.Context, tx *db.Tx) error {
@@ -82,9 +82,9 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if c.conflict != nil || findings.HasErrors() {
 		return &job.Preview{Findings: findings}, nil //nolint:nilerr // a conflict is among the findings
 	}
-	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger, Restores: c.restores}
-	if c.applied != nil {
-		in.Previous = c.applied.Resolved
+	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger, Restores: c.restores, MayReplace: c.mayReplace}
+	if c.previous() != nil {
+		in.Previous = c.previous().Resolved
 	}
 	if c.assumed != nil {
 		in.Ledger = c.assumed
@@ -93,6 +93,9 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 		if in.Ledger, err = e.ledger(ctx, c.basis.planID); err != nil {
 			return nil, err
 		}
+	}
+	if c.predecessor != nil {
+		c.predecessor.handOver(&in)
 	}
 	preview, err := e.Kinds[stated.Kind].Apply(ctx, e.Reader, in)
 	if err != nil {

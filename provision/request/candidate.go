@@ -29,6 +29,9 @@ type candidate struct {
 	// the cloud's values of those fields. It is never stored, so a job that fails leaves the drift as it was.
 	restores []string
 	assumed  job.Ledger
+	// predecessor is the plan that it takes over from, or nil.
+	predecessor *predecessor
+	mayReplace  bool
 }
 
 // candidateOf returns the candidate for a document that Drover has written itself.

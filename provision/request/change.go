@@ -32,6 +32,9 @@ type Change struct {
 	// UpdateImage moves the revision in place to its image families' newest images. Template moves it to an existing template.
 	UpdateImage bool
 	Template    plan.Link
+
+	// MayReplace has a second group make a change that the old VMs might not survive.
+	MayReplace bool `json:",omitempty"`
 }
 
 func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Change) (c *candidate, err error) {
@@ -65,7 +68,22 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	if c.revision != nil {
 		stated, pins = cmp.Or(stated, c.revision.Stated), plan.Pins(c.revision.Stated, c.revision.Resolved)
 	}
+	replaced, busy, err := e.predecessorOf(ctx, c.history, stated)
+	if err != nil {
+		return nil, err
+	}
+	if replaced != nil && c.revision == nil && !change.UpdateImage { // a move is no reason for another image
+		pins = plan.Pins(replaced.revision.Stated, replaced.revision.Resolved)
+	}
 	fresh := e.candidateOf(ctx, actor, c.history, stated, pins)
+	fresh.predecessor, fresh.mayReplace = replaced, change.MayReplace
+	if busy != nil && c.pending == nil {
+		fresh.conflict = Busy(busy)
+	}
+	if key, named := stated.Replaced(); named && replaced == nil && c.plan == nil {
+		fresh.notes = append(fresh.notes, steps.Warning("apply.replaces-nothing", "replaces",
+			"Drover manages no %s %s in %s, so nothing is replaced. If another tool made it, adopt it first.", key.Kind.Noun(), key.Name, key.Location))
+	}
 	fresh.revision = cmp.Or(c.revision, c.matching(stated, fresh.revision.Resolved), fresh.revision)
 	fresh.revision.Stated = stated // which knows the lines of its file
 	if change.Plan != nil {
@@ -118,7 +136,7 @@ func (e *Env) checkBase(ctx context.Context, c *candidate, change Change) error 
 		if err != nil && !errors.Is(err, db.ErrNotFound) {
 			return err
 		}
-		if err == nil && edited.Owns {
+		if err == nil && edited.Owns && c.predecessor == nil {
 			c.notes = append(c.notes, steps.Warning(ruleRenamed, "name",
 				"Another name or place makes this a new plan. %s in %s stays as it is.", edited.Key.Name, edited.Key.Location))
 		}

@@ -49,7 +49,7 @@ func (e *Env) baseline(ctx context.Context, key plan.Key) (c *Compared, err erro
 }
 
 // link is that of the resource which the plan stands for.
-func (c *Compared) link() plan.Link { return cmp.Or(c.plan.Key.Link(), c.in.Template()) }
+func (c *Compared) link() plan.Link { return cmp.Or(c.plan.Link, c.in.Template()) }
 
 // predates reports whether a reading is from before Drover's last change, which it would show as drift.
 func (c *Compared) predates(resource fleet.Resource) bool {
@@ -96,7 +96,7 @@ func (e *Env) CompareResource(ctx context.Context, link plan.Link) (*Compared, e
 	if err != nil {
 		return nil, err
 	}
-	if c.pending != nil && c.pending.State.Active() && len(c.pending.Changes()) > 0 {
+	if c.pending != nil && changing(*c.pending) {
 		return nil, Busy(c.pending)
 	}
 	k, err := e.KindAt(link)

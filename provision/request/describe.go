@@ -18,8 +18,8 @@ import (
 // describeChange gives the preview of a candidate its before and after. It has no bearing on the steps.
 func (e *Env) describeChange(ctx context.Context, actor access.Actor, c *candidate, preview *job.Preview) {
 	preview.After = e.withInstance(ctx, actor, cmp.Or(preview.After, preview.Plan))
-	if c.applied != nil {
-		preview.Before = e.withInstance(ctx, actor, cmp.Or(preview.Before, c.applied.Resolved))
+	if c.previous() != nil {
+		preview.Before = e.withInstance(ctx, actor, cmp.Or(preview.Before, c.previous().Resolved))
 		preview.Changes = e.changes(ctx, actor, c)
 	}
 	e.addImages(ctx, preview)
@@ -42,7 +42,7 @@ func (c *candidate) rollsBack(preview *job.Preview) bool {
 // changes compares the candidate with the revision in place. Where either only names its template, the two templates are
 // compared as Google has them.
 func (e *Env) changes(ctx context.Context, actor access.Actor, c *candidate) []plan.Change {
-	older, newer := c.applied.Resolved, c.revision.Resolved
+	older, newer := c.previous().Resolved, c.revision.Resolved
 	if !namesTemplate(older) && !namesTemplate(newer) {
 		return plan.Diff(older, newer)
 	}

@@ -15,6 +15,8 @@ type Consent struct {
 	DataLoss bool
 	// Stop allows a change to stop or replace a running VM.
 	Stop bool
+	// Replace allows a second group or pool, of another name, to take the place of the first.
+	Replace bool `json:",omitempty"`
 	// Unproven lets a rollout go past its first VM although nothing reports health.
 	Unproven bool
 	// Children has a consent for each part of a request that has several.

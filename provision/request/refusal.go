@@ -25,6 +25,8 @@ const (
 	Unconfirmed RefusalKind = "unconfirmed"
 	// StopNotAllowed is a change that would stop a running VM without leave.
 	StopNotAllowed RefusalKind = "stop-not-allowed"
+	// ReplaceNotAllowed is a change that would replace a group or a pool without leave.
+	ReplaceNotAllowed RefusalKind = "replace-not-allowed"
 )
 
 // Refusal is a request that was turned down with nothing changed. Its words are for the person who asked.

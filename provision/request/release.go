@@ -7,7 +7,6 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/job"
-	"drover/internal/plan"
 	"drover/provision/kind"
 )
 
@@ -35,7 +34,7 @@ func (r Release) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 	if err != nil {
 		return nil, err
 	}
-	overrides, err := env.overridesLeft(ctx, h.plan.Key)
+	overrides, err := env.overridesLeft(ctx, h.plan)
 	if len(overrides) > 0 {
 		p.refuse(Refuse(Conflict, "The group still has the settings of an unfinished rollout, which nothing would put back: %s. "+
 			"First bring its VMs to one version: apply the plan again, or roll it back.", strings.Join(overrides, "; ")))
@@ -44,11 +43,12 @@ func (r Release) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 }
 
 // overridesLeft asks Google only if a rollout has left a hold.
-func (e *Env) overridesLeft(ctx context.Context, key plan.Key) ([]string, error) {
-	if hold, err := e.Store.Hold(ctx, key.Link()); hold == nil {
+func (e *Env) overridesLeft(ctx context.Context, stored *db.Plan) ([]string, error) {
+	key := stored.Key
+	if hold, err := e.Store.Hold(ctx, stored.Link); hold == nil {
 		return nil, err
 	}
-	resource, err := e.Kinds[key.Kind].Read(ctx, e.Reader, key.Link())
+	resource, err := e.Kinds[key.Kind].Read(ctx, e.Reader, stored.Link)
 	if err != nil {
 		return nil, kind.UnlessGone(err)
 	}

@@ -82,7 +82,7 @@ func (m *machine) goodWord() string {
 // soak passes the stage once its VMs have been seen healthy from the start of the soak to its end.
 func (m *machine) soak() {
 	moved := m.on(m.To)
-	if !m.watch(moved) || !m.settle(m.waiting()) {
+	if !m.watch(moved) || m.Growth == nil && !m.settle(m.waiting()) {
 		return
 	}
 	stage := m.stage()
@@ -120,7 +120,7 @@ func (m *machine) pass() {
 	} else {
 		m.nextStage()
 	}
-	if m.unjudged && !m.Unproven && len(m.off(m.To)) > 0 { // even in a group of one, whose old VM is still there
+	if m.unjudged && !m.Unproven && (len(m.off(m.To)) > 0 || m.Growth != nil) { // even in a group of one, whose old VM is still there
 		m.Unproven = true
 		m.pause("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
 	}

@@ -9,6 +9,9 @@ import (
 
 // bring works towards having more VMs on the goal, and sees those in hand through. It reports whether it decided anything.
 func (m *machine) bring(wanted int) bool {
+	if m.Growth != nil {
+		return m.grow(wanted)
+	}
 	add := 0
 	switch {
 	case wanted <= 0 || !m.complete():

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -61,7 +62,9 @@ func (m *remover) abandon(result job.State, reason string) {
 func (m *remover) advance() {
 	left, toGo := m.left()
 	m.Status = fmt.Sprintf("%s to go", vms(toGo))
-	if m.complete() {
+	if m.HeldBack != "" {
+		m.Status += ". " + m.HeldBack
+	} else if m.complete() {
 		m.take(m.next(left), job.Taken{Verb: m.r.Verb}, m.floor())
 	}
 	acted := m.proceed(m.floor())
@@ -73,10 +76,10 @@ func (m *remover) advance() {
 	_, toGo = m.left()
 	switch {
 	case acted:
-	case toGo == 0 && len(m.Taken) == 0:
+	case toGo == 0 && len(m.Taken) == 0 && (!m.r.Empties || m.leaving == 0):
 		m.End, m.Outcome, m.Records = job.Succeeded, "Done.", m.r.Records
 	case m.overdue():
-		m.abandon(job.Failed, fmt.Sprintf("It has not moved for %s, with %s untouched. %s", span(m.Deadline), vms(len(left)), m.obstacle()))
+		m.abandon(job.Failed, fmt.Sprintf("It has not moved for %s, with %s untouched. %s", span(m.Deadline), vms(len(left)), cmp.Or(m.HeldBack, m.obstacle())))
 	}
 }
 

@@ -29,6 +29,10 @@ type Observation struct {
 	Live *fleet.Group
 	// Autoscaler is nil if the group has none.
 	Autoscaler *computepb.Autoscaler
+	// Followed is the size of the group that a growth follows.
+	Followed int
+	// HeldBack says why a removal may take no more VMs for now.
+	HeldBack string
 }
 
 // Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.
@@ -85,6 +89,10 @@ func Advance(r *job.Rollout, view Observation) Decision {
 }
 
 func (m *machine) step() {
+	if m.Growth != nil {
+		m.stepGrowth()
+		return
+	}
 	if m.tellReleased() {
 		return
 	}
@@ -118,7 +126,11 @@ func (m *machine) begin() {
 
 // orient catches up with what happened while the rollout was not looking.
 func (m *machine) orient() {
+	if m.Growth != nil {
+		m.orientGrowth()
+	}
 	switch {
+	case m.SeenAt.IsZero() && m.Growth != nil:
 	case m.SeenAt.IsZero():
 		m.firstLook()
 	case m.Began.Sub(m.SeenAt) > blindGap:
@@ -128,9 +140,11 @@ func (m *machine) orient() {
 			m.Phase, m.stage().SoakFrom = job.Moving, time.Time{}
 		}
 	}
+	if m.markSeen(); m.Growth != nil {
+		return
+	}
 	// A hold that does not say how the group redistributes has not overridden that.
 	m.Own.Policy.Redistribution = cmp.Or(m.Own.Policy.Redistribution, policyOf(m.manager).Redistribution)
-	m.markSeen()
 	m.noticeSize()
 	m.noticeOutsiders()
 }

@@ -18,6 +18,7 @@ import (
 
 // await waits until the group's VMs serve, and says why while they do not.
 func (w *work) await(ctx context.Context) error {
+	w.relistBalancers(ctx, w.Await.Joined)
 	if w.last && w.Await.Trial == nil { // people may mend the group while the job only watches it
 		w.also(func(tx *db.Tx) error { return tx.Unlock(ctx, w.job.ID) })
 		w.also(func(tx *db.Tx) error { return w.markInPlace(ctx, tx) })
@@ -58,6 +59,28 @@ func (w *work) awaitOnce(ctx context.Context) (time.Duration, error) {
 	}
 }
 
+// relistBalancers has the next look go by the services that the group has just joined.
+func (w *work) relistBalancers(ctx context.Context, joined []string) {
+	if len(joined) > 0 {
+		_, _ = w.Fleet.BackendServices(ctx, w.job.Key.Project) // the look finds a failure too
+	}
+}
+
+// unheard names one of the balancers that has yet to judge a group that has VMs, or returns "".
+func unheard(group *fleet.Group, balancers []string) string {
+	for _, name := range balancers {
+		if len(group.VMs) > 0 && !slices.ContainsFunc(group.Sources(), func(source health.Source) bool { return source.Name == name && !source.Silent() }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// heardOf reports whether every source that speaks has passed a VM.
+func heardOf(group *fleet.Group, vm fleet.VM) bool {
+	return health.Judge(vm.ManagedInstance, vm.Link.Name, health.Speaking(group.Sources())).Proven()
+}
+
 func (w *work) overdue() bool {
 	return time.Since(w.StartedAt) > w.Await.Deadline && time.Since(w.Await.SilentAt) > w.Await.Deadline
 }
@@ -92,6 +115,14 @@ func (w *work) judge(ctx context.Context, group *fleet.Group) error {
 	}
 	group = group.WithHook(w.AskCheckHook(ctx, w.Await.CheckHook, w.job.ID, group))
 	serving, wanted, ready := group.Readiness(w.Await.AtLeast)
+	if silent == "" && time.Since(w.StartedAt) < health.Silence {
+		if silent = unheard(group, w.Await.Joined); silent != "" {
+			ready, w.Await.SilentAt = false, time.Now().Truncate(time.Second)
+		}
+	}
+	if len(w.Await.Joined) > 0 && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return vm.Serving() && !heardOf(group, vm) }) {
+		ready = false
+	}
 	good := "running"
 	if len(group.Sources()) > 0 {
 		good = "running and healthy"

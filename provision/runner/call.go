@@ -64,6 +64,11 @@ func (w *work) takesBack() bool { return w.Undoes != 0 || w.TakesBack != 0 }
 
 // tryCall returns nil once the step has ended.
 func (w *work) tryCall(ctx context.Context) error {
+	if w.Call.Promotes != nil {
+		if may, err := w.mayPromote(ctx); !may {
+			return err
+		}
+	}
 	if w.Attempt == nil || w.inDoubt() {
 		if err := w.prepare(ctx); err != nil || w.State != job.StepRunning {
 			return err
@@ -178,6 +183,10 @@ func (w *work) complete(ctx context.Context, id uint64, status string) {
 	case job.Delete:
 		w.also(func(tx *db.Tx) error { return tx.Disown(ctx, w.job.PlanID, call.Target) })
 	default:
+		if call.Promotes != nil {
+			status = ""
+			w.also(func(tx *db.Tx) error { return w.promote(ctx, tx, call) })
+		}
 		w.record(ctx, cmp.Or(call.RecordsIn, call.Target), call.Records)
 	}
 	w.end(job.StepDone, status)
@@ -207,7 +216,7 @@ func (w *work) recordInsert(ctx context.Context, id uint64, when time.Time) {
 }
 
 func (w *work) recordMade(ctx context.Context, made job.Byproduct, id uint64, when time.Time) {
-	line := job.Resource{Link: made.Link, GoogleID: id, Origin: job.Made, Applied: made.Body, UpdatedAt: when}
+	line := job.Resource{Link: made.Link, GoogleID: id, Origin: job.Made, Role: w.Call.Role, Applied: made.Body, UpdatedAt: when}
 	w.also(func(tx *db.Tx) error {
 		if err := tx.SetHold(ctx, line.Link, nil); err != nil { // one left by an earlier group of this name
 			return err

@@ -26,19 +26,29 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.PhasePaused && command == "":
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)
+	case command == job.Pause && stop == nil && len(j.Changes()) > 0 && !slices.ContainsFunc(running, atWork):
+		j.State = job.Paused
+		return announce(ctx, tx, j.ID, job.Paused, "It was paused on request.")
 	case len(running) > 0, slices.ContainsFunc(j.Steps, func(step job.Step) bool { return owed(j, step) }):
 		return nil
 	case !slices.ContainsFunc(j.Steps, func(step job.Step) bool { return !settled(step) }):
 		return s.succeed(ctx, tx)
-	case stop != nil, command == job.Cancel, command == job.Stop:
-		return s.endEarly(ctx, tx)
+	case stop != nil, ends(command):
+		return s.endEarly(ctx, tx, command)
+	case command == job.Pause: // nothing is left to hold back
+		return tx.TakeCommand(ctx, j.ID, command)
 	default:
 		return nil
 	}
 }
 
+// atWork reports whether a running step must go on before its job can pause. Only a removal with no VM in hand need not.
+func atWork(step job.Step) bool {
+	return step.Removal == nil || step.Attempt != nil || len(step.Removal.Taken) > 0
+}
+
 // endEarly ends a job that cannot go on, once it has taken back what it must.
-func (s *slice) endEarly(ctx context.Context, tx *db.Tx) error {
+func (s *slice) endEarly(ctx context.Context, tx *db.Tx, command job.Command) error {
 	if added, err := s.addUndoSteps(ctx, tx); added || err != nil {
 		return err
 	}
@@ -46,6 +56,8 @@ func (s *slice) endEarly(ctx context.Context, tx *db.Tx) error {
 	switch {
 	case stop != nil && stop.Rollout != nil && stop.Rollout.Result != "":
 		return End(ctx, tx, s.job, stop.Rollout.Result, stop.Status+undone)
+	case command == job.Abort:
+		return End(ctx, tx, s.job, job.RolledBack, "Rolled back. It was aborted."+undone)
 	case stop != nil && stop.State == job.StepFailed:
 		return s.endHalfway(ctx, tx, job.Failed, fmt.Sprintf("%s failed: %s%s", stop.Title, sentence(stop.Status), undone))
 	case stop != nil && stop.Abandoned:

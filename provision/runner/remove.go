@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"drover/internal/gcp"
@@ -33,9 +35,13 @@ func (w *work) remove(ctx context.Context) error {
 // removeOnce looks at the group and acts on one decision. It returns how long to wait before the next.
 func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	r := w.Removal
-	cancelled, err := w.cancelled(ctx)
+	command, err := w.Store.PendingCommand(ctx, w.job.ID)
 	if err != nil {
 		return 0, err
+	}
+	cancelled, pausing := ends(command) && !w.takesBack(), command == job.Pause && !w.takesBack()
+	if pausing && len(r.Taken) == 0 {
+		return 0, cmp.Or(w.save(ctx), errLater)
 	}
 	if cancelled {
 		rollout.Abandon(r, job.Cancelled, "Cancelled. The VMs that it had not come to are untouched.", time.Now())
@@ -48,7 +54,7 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	switch {
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
-	case class == gcp.NotFound && w.job.Kind == job.Destroy:
+	case class == gcp.NotFound && (r.Empties || w.job.Kind == job.Destroy):
 		w.end(job.StepDone, "The group was gone already.")
 		return 0, nil
 	case err != nil && r.Result != "" && (len(r.Released) == 0 || w.troubledFor(callPatience)):
@@ -64,6 +70,9 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
+	if view.HeldBack = w.successorsLack(ctx); pausing {
+		view.HeldBack = "The job is pausing."
+	}
 	decision := rollout.Remove(r, view)
 	w.takeIn(ctx, decision)
 	switch {
@@ -77,4 +86,20 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	default:
 		return pollAfter(r.Since), nil
 	}
+}
+
+// successorsLack says why the group that has taken a removal's traffic cannot bear it alone now, or returns "".
+func (w *work) successorsLack(ctx context.Context) string {
+	r := w.Removal
+	if r.Successor.IsZero() {
+		return ""
+	}
+	successor, err := w.Fleet.Read(ctx, r.Successor, time.Now())
+	if err != nil {
+		return fmt.Sprintf("The %s cannot be read: %v", r.Successor.Label(), err)
+	}
+	if counts := successor.Counts(); counts.Serving < min(counts.Target, r.Serving) {
+		return fmt.Sprintf("Only %d of the %d VMs of %s serve.", counts.Serving, counts.Target, r.Successor.Label())
+	}
+	return ""
 }

@@ -14,6 +14,9 @@ const serialTail = 16 << 10
 
 // roll does what the rollout decides, until it pauses or ends.
 func (w *work) roll(ctx context.Context) error {
+	if growth := w.Rollout.Growth; growth != nil {
+		w.relistBalancers(ctx, growth.Joined)
+	}
 	for {
 		pause, refusal, err := w.finishAttempt(ctx)
 		if refusal != nil {
@@ -68,6 +71,10 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	w.TroubleSince = time.Time{}
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
+	}
+	if r.Growth != nil && !r.Growth.Follows.IsZero() {
+		followed, _ := w.Cloud.Group(ctx, r.Growth.Follows) // without it, the size at the preview stands
+		view.Followed = int(followed.GetTargetSize())
 	}
 	earlier, phase := r.Failure, r.Phase
 	decision := rollout.Advance(r, view)

@@ -91,8 +91,14 @@ func (s *slice) claim(ctx context.Context, tx *db.Tx, id string) (err error) {
 	if s.lease, err = tx.Claim(ctx, id, leaseTerm); err != nil {
 		return err
 	}
-	if s.job, err = tx.Job(ctx, id); err != nil || s.job.State != job.Queued {
+	if s.job, err = tx.Job(ctx, id); err != nil {
 		return err
+	}
+	if s.job.Command == job.Resume && !slices.ContainsFunc(s.job.Steps, func(step job.Step) bool { return step.Rollout != nil && step.State == job.StepRunning }) {
+		return tx.TakeCommand(ctx, id, job.Resume)
+	}
+	if s.job.State != job.Queued {
+		return nil
 	}
 	s.job.State = job.Running
 	return tx.SetState(ctx, id, job.Running, "")
@@ -138,9 +144,10 @@ func (s *slice) runSteps(ctx context.Context) (err error) {
 	}
 	results, started, inFlight := make(chan result), map[int]bool{}, 0
 	for {
-		cancelled, readErr := s.cancelled(ctx)
+		command, readErr := s.Store.PendingCommand(ctx, s.job.ID)
+		cancelled := ends(command)
 		err = errors.Join(err, readErr)
-		mayStart := !cancelled && !s.isOver() && halted(s.job) == nil
+		mayStart := !cancelled && command != job.Pause && !s.isOver() && halted(s.job) == nil
 		for _, step := range s.job.Steps {
 			due := mayStart && ready(s.job, step) && step.TakesBack == 0 || (cancelled || halted(s.job) != nil) && inFlight == 0 && owed(s.job, step)
 			if err == nil && !started[step.Number] && (step.State == job.StepRunning || due) {
@@ -185,7 +192,12 @@ func (s *slice) isOver() bool {
 
 func (s *slice) cancelled(ctx context.Context) (bool, error) {
 	command, err := s.Store.PendingCommand(ctx, s.job.ID)
-	return command == job.Cancel || command == job.Stop, err
+	return ends(command), err
+}
+
+// ends reports whether a command has a job start no more steps of its own.
+func ends(command job.Command) bool {
+	return command == job.Cancel || command == job.Stop || command == job.Abort
 }
 
 // settled reports whether the steps that follow this one may go ahead.

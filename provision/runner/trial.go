@@ -34,7 +34,8 @@ func (w *work) judgeTrial(group *fleet.Group, overdue bool) {
 	case passed == asked:
 		w.end(job.StepDone, status)
 	case overdue:
-		w.Remedy = "Compare the check's port and path with what the VMs serve, and see that a firewall rule admits Google's probes to that port."
+		w.Remedy = "Compare the check's port and path with what the VMs serve, and see that a firewall rule admits Google's probes to that port. " +
+			"If only a new template passes it, set rollout.mode to replace."
 		w.end(job.StepFailed, fmt.Sprintf("The deadline of %s has passed, and no VM was repaired. %s", plan.FormatDuration(w.Await.Deadline), status))
 	default:
 		w.report(status)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"drover/db"
@@ -20,17 +21,34 @@ func final(step job.Step) bool {
 	return step.Commits && step.State == job.StepDone || r != nil && r.Result == job.Stopped && (r.Holding || !r.Back)
 }
 
-// addUndoSteps appends the steps that take a job back, and reports whether there were any. A call whose outcome is open
-// is taken back too, unless it is an insert, whose name may be somebody else's.
+// needsUndo is also true of a patch whose outcome is open, but not of such an insert, whose name may be somebody else's.
+// A group that the job has made is emptied however far it has grown.
+func needsUndo(j *job.Job, step job.Step) bool {
+	switch {
+	case step.Undo == nil:
+		return false
+	case step.Undo.Removal != nil:
+		return slices.ContainsFunc(j.Steps, func(other job.Step) bool {
+			return other.State == job.StepDone && other.Call != nil && other.Call.Verb == job.Insert && other.Call.Target == step.Undo.Removal.Group
+		})
+	default:
+		return step.State == job.StepDone || !step.StartedAt.IsZero() && step.Call.Verb == job.Patch
+	}
+}
+
+// addUndoSteps appends the steps that take a job back, and reports whether there were any.
 func (s *slice) addUndoSteps(ctx context.Context, tx *db.Tx) (added bool, err error) {
 	j := s.job
 	for i := len(j.Steps) - 1; i >= 0 && !final(j.Steps[i]); i-- {
 		step := j.Steps[i]
-		if step.Undo == nil || step.StartedAt.IsZero() || step.State != job.StepDone && step.Call.Verb != job.Patch {
+		if !needsUndo(j, step) {
 			continue
 		}
 		undo := job.Step{Number: len(j.Steps) + 1, Title: step.Undo.Title, Reason: undoReason + step.Title + ".",
 			Call: &step.Undo.Call, TakesBack: step.Number, State: job.StepWaiting}
+		if step.Undo.Removal != nil {
+			undo.Call, undo.Removal = nil, step.Undo.Removal
+		}
 		j.Steps[i].Undo, j.Steps, added = nil, append(j.Steps, undo), true
 		if err := tx.SaveStep(ctx, j.ID, &j.Steps[i]); err != nil {
 			return false, err

@@ -12,12 +12,15 @@ import (
 type Builder struct {
 	Input
 	Support
-	Title    string
-	Steps    []job.Step
-	Impact   *job.Impact
-	Effect   *job.Effect
-	Keeps    []string
-	Findings plan.Findings
+	// Subject is the group, VM or pool that the plan stands for.
+	Subject     plan.Link
+	Replacement *job.Replacement
+	Title       string
+	Steps       []job.Step
+	Impact      *job.Impact
+	Effect      *job.Effect
+	Keeps       []string
+	Findings    plan.Findings
 	// Drift is how the cloud differs from the ledger now.
 	Drift Drift
 	// Behind says which VMs stay on another version.
@@ -27,11 +30,13 @@ type Builder struct {
 }
 
 // NewBuilder returns a builder with no steps.
-func NewBuilder(in Input) *Builder { return &Builder{Input: in, Support: supportOf(in.Plan)} }
+func NewBuilder(in Input) *Builder {
+	return &Builder{Input: in, Support: supportOf(in.Plan), Subject: in.Ledger.Subject(in.Plan.Key())}
+}
 
 // Preview returns what has been collected. With an error among the findings it has no steps.
 func (b *Builder) Preview() *job.Preview {
-	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Findings: b.Findings}
+	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Subject: b.Subject, Findings: b.Findings}
 	if b.Previous != nil {
 		staying := b.Drift.Untouched(plan.Diff(b.Previous, b.Plan))
 		staying = Minus(staying, staying.In(b.Restores))
@@ -40,6 +45,7 @@ func (b *Builder) Preview() *job.Preview {
 	}
 	if !b.Findings.HasErrors() {
 		preview.Steps, preview.Impact, preview.Effect, preview.Keeps = b.Steps, b.Impact, b.Effect, b.Keeps
+		preview.Replacement = b.Replacement
 	}
 	return preview
 }

@@ -22,8 +22,8 @@ type Difference struct {
 	Unkeepable string
 	// Unrestorable says why the cloud cannot be given the plan's value, where that is so.
 	Unrestorable string
-	// PerVM marks what single VMs of a group hold, and not a setting of the group.
-	PerVM bool
+	// NoSetting marks a difference that a copy of the resource would not have, such as what a group's VMs hold.
+	NoSetting bool
 	// Notes are what to know before keeping it. Pins, if not nil, are the images of a plan that has kept it.
 	Notes plan.Findings
 	Pins  map[plan.Link]plan.Link
@@ -75,7 +75,7 @@ func (d Drift) Untouched(changes []plan.Change) Drift {
 func (d Drift) Over(resolved *plan.Plan) *plan.Plan {
 	p := resolved.Clone()
 	for _, one := range d {
-		if !one.PerVM {
+		if !one.NoSetting {
 			_ = p.Set(one.Field, one.New) // a field that is no path is passed over
 		}
 	}

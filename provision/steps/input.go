@@ -25,6 +25,10 @@ type Input struct {
 	// Plan is resolved, and so is Previous, which is the revision that was last applied or nil.
 	Plan, Previous *plan.Plan
 	Ledger         job.Ledger
+	// TakesOver is the plan whose lines the ledger also has, if this one is to take its place.
+	TakesOver plan.Key
+	// MayReplace is set if a second group is welcome where that may be the only way.
+	MayReplace bool
 	// Restores names the drifted fields that are to get the plan's value again.
 	Restores []string
 	// Found holds the resources that were asked for and exist, and Live what Google says of them.

@@ -79,7 +79,9 @@ func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, planIDs m
 	v := &Fleet{Overview: overview, Filter: filter, found: found, fits: found.search(filter.Words),
 		planIDs: planIDs, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for i, j := range jobs {
-		v.jobs[j.Key.Link()] = &jobs[i]
+		for _, group := range j.Subjects() {
+			v.jobs[group] = &jobs[i]
+		}
 	}
 	for _, g := range overview.Groups {
 		if v.passes(g) {

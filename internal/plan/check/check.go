@@ -76,6 +76,7 @@ func Subjects() []Subject {
 		{"Labels, metadata and identity", identityRules(), nil},
 		{"Groups and rollouts", groupRules(), isGroup},
 		{"Health checks", healthRules(), isGroup},
+		{"Backends and replacement", backendRules(), isGroup},
 		{"Autoscaling", autoscalingRules(), func(c *checker) bool { return isGroup(c) && c.Autoscaling != nil }},
 		{"Schedules and placement", policyRules(), nil},
 		{"Node pools", poolRules(), isPool},

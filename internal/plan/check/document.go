@@ -82,6 +82,8 @@ func (c *checker) sections() {
 		{"group", p.Group != nil, []plan.Kind{group}},
 		{"autoscaling", p.Autoscaling != nil, []plan.Kind{group}},
 		{"healthCheck", p.HealthCheck != nil, []plan.Kind{group}},
+		{"backends", p.Backends != nil, []plan.Kind{group}},
+		{"replaces", p.Replaces != "", []plan.Kind{group}},
 		{"rollout", isGroup(c) || p.Has("rollout"), []plan.Kind{group}},
 		{"vm", p.VM != nil, []plan.Kind{vm}},
 		{"instanceGroup", p.InstanceGroup != nil, []plan.Kind{vm}},

@@ -21,8 +21,8 @@ type Standing struct {
 	Applied *plan.Plan
 	// Drift says where the cloud differs from that revision.
 	Drift []Note
-	// Template, HealthCheck and Autoscaler are the plan's own. One that is zero has the name that Drover would give it.
-	Template, HealthCheck, Autoscaler plan.Link
+	// Subject, Template, HealthCheck and Autoscaler are the plan's own. One that is zero has the name that Drover would give it.
+	Subject, Template, HealthCheck, Autoscaler plan.Link
 	// DiskNames names the disks that a single VM is made with, by their place in its instance.disks.
 	DiskNames map[int]string
 }
@@ -183,7 +183,10 @@ func (e *exporter) noteRemains() {
 	if usual, _ := plan.Resolve(unstated, nil); e.Has("rollout") && e.Get("rollout") != usual.Get("rollout") {
 		e.note("rollout", "Gated rollouts are Drover's own. Terraform has nothing like them.")
 	}
-	for key := range strings.FieldsSeq("version kind name project location templateScope rollout ignore") {
+	for i, backend := range e.Backends {
+		e.note(plan.Item("backends", i), "The provider keeps backends in their service. Give "+plan.ShortName(backend.Service)+" a backend block for this group's instance_group.")
+	}
+	for key := range strings.FieldsSeq("version kind name project location replaces templateScope backends rollout ignore") {
 		delete(e.fields, key)
 	}
 	remains("", "", e.fields, func(path, _ string, v any) bool {

@@ -60,7 +60,7 @@ func sizeOnce(disk object) {
 }
 
 func (e *exporter) group() {
-	group, link := objectOf(e.fields["group"]), e.Key().Group()
+	group, link := objectOf(e.fields["group"]), cmp.Or(e.Subject, e.Key().Group())
 	if group["description"] == nil {
 		put(group, "description", e.fields["description"])
 	}

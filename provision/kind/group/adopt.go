@@ -114,6 +114,7 @@ func (live liveGroup) ledger(resolved *plan.Plan) job.Ledger {
 	group := b.groupBody()
 	group.Versions = live.versions()
 	b.Adopt(live.Group.Link, live.Group.Manager.GetId(), group)
+	b.Amend(live.Group.Link, b.statedNotes())
 	return b.Ledger
 }
 

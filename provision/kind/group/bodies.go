@@ -11,20 +11,25 @@ import (
 	"drover/provision/steps"
 )
 
+// autoscaler returns the one that the plan has for its group, or would make.
 func (b *builder) autoscaler() plan.Link {
-	if held := b.Ledger.In(plan.Autoscalers); len(held) > 0 {
-		return held[0].Link
+	for _, line := range b.Ledger.In(plan.Autoscalers) {
+		if scales := plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget()); leftovers(b.Ledger, b.Subject).Find(scales) == nil {
+			return line.Link
+		}
 	}
 	if b.Plan.Autoscaling == nil {
 		return plan.Link{}
 	}
-	return b.Plan.Key().Group().In(plan.Autoscalers)
+	return b.Subject.In(plan.Autoscalers)
 }
 
-func (b *builder) groupBody() *computepb.InstanceGroupManager {
-	p := b.Plan
+func (b *builder) groupBody() *computepb.InstanceGroupManager { return b.bodyOf(b.Plan, b.Subject) }
+
+// bodyOf returns a plan's group under a link, on the builder's template and health check.
+func (b *builder) bodyOf(p *plan.Plan, link plan.Link) *computepb.InstanceGroupManager {
 	group := cmp.Or(proto.CloneOf(p.Group), &computepb.InstanceGroupManager{})
-	group.Name, group.InstanceTemplate = &p.Name, nil
+	group.Name, group.InstanceTemplate = &link.Name, nil
 	group.Versions = []*computepb.InstanceGroupManagerVersion{{InstanceTemplate: new(b.Template().String())}}
 	group.Description = cmp.Or(group.Description, steps.Optional(p.Description))
 	if check := b.healthCheck(); !check.IsZero() {
@@ -46,7 +51,11 @@ func scaled(policy *computepb.AutoscalingPolicy) bool {
 }
 
 func (b *builder) autoscalerBody(link plan.Link) *computepb.Autoscaler {
-	return &computepb.Autoscaler{Name: &link.Name, Target: new(b.Plan.Key().Group().String()), AutoscalingPolicy: b.Plan.Autoscaling}
+	return scalerBody(link, b.Subject, b.Plan.Autoscaling)
+}
+
+func scalerBody(link, group plan.Link, policy *computepb.AutoscalingPolicy) *computepb.Autoscaler {
+	return &computepb.Autoscaler{Name: &link.Name, Target: new(group.String()), AutoscalingPolicy: policy}
 }
 
 func (b *builder) checkBody(link plan.Link) *computepb.HealthCheck {

@@ -25,13 +25,18 @@ type change struct {
 	made []plan.Link
 }
 
+func (b *builder) newChange() *change {
+	return &change{builder: b, Edit: steps.NewEdit(b.Builder, b.Subject, b.groupBody()), live: proto.CloneOf(b.Group.Manager), scaler: b.Autoscaler}
+}
+
 // changeGroup puts a rollout before all that takes capacity or data, and makes whatever must come before the rollout such
 // that it can be taken back.
-func (b *builder) changeGroup(link plan.Link, template int) {
-	c := &change{builder: b, Edit: steps.NewEdit(b.Builder, link, b.groupBody()), live: proto.CloneOf(b.Group.Manager), scaler: b.Autoscaler}
-	b.Title = "Change " + link.Label()
-	rolls, size := b.rolls(), c.newSize()
-	c.refuseImpossible(rolls)
+func (c *change) changeGroup(template int) {
+	c.Title = "Change " + c.Link.Label()
+	rolls, size := c.rolls(), c.newSize()
+	if c.refuseForeignTemplate(rolls); rolls {
+		c.refuseLostDevice()
+	}
 	c.setNamedPorts(c.withNewPorts())
 	checkFirst := !rolls || !c.probesAsBefore()
 	if checkFirst && c.changeHealthCheck() && !rolls {
@@ -40,7 +45,7 @@ func (b *builder) changeGroup(link plan.Link, template int) {
 	if rolls {
 		c.dropAutoscaler()
 		c.patch(c.beforeRollout(checkFirst))
-		b.prune()
+		c.prune()
 		c.roll(template)
 		c.commit()
 	}
@@ -52,13 +57,16 @@ func (b *builder) changeGroup(link plan.Link, template int) {
 	}
 	c.warnOfNewVMsOnly()
 	c.changeTheRest(size)
-	for i := len(b.Steps) - 1; i >= 0 && !b.Steps[i].Commits; i-- {
-		b.Steps[i].Undo = nil
+	held := membershipsOf(c.Ledger.Find(c.Link))
+	last, joined := c.join(c.Link, held, c.Last)
+	c.Last = c.leave(c.Link, held, last)
+	for i := len(c.Steps) - 1; i >= 0 && !c.Steps[i].Commits; i-- {
+		c.Steps[i].Undo = nil
 	}
-	rolledLast := c.Last != 0 && b.Steps[c.Last-1].Rollout != nil
-	b.dropHealthChecks(c.made, c.Last)
-	if _, _, ready := b.Group.Readiness(0); !rolledLast && (c.Last != 0 || !ready) {
-		b.await(link, c.Last)
+	rolledLast := c.Last != 0 && c.Steps[c.Last-1].Rollout != nil
+	c.dropHealthChecks(c.made, c.Last)
+	if _, _, ready := c.Group.Readiness(0); !rolledLast && (c.Last != 0 || !ready) || len(leftovers(c.Ledger, c.Link)) > 0 {
+		c.finish(c.Last, joined)
 	}
 }
 

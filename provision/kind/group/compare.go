@@ -20,7 +20,8 @@ import (
 
 // Intended implements kind.Kind.
 func (Kind) Intended(in steps.Input) job.Ledger {
-	b, link := newBuilder(in), in.Plan.Key().Group()
+	b := newBuilder(in)
+	link, notes := b.Subject, b.statedNotes()
 	group, check, scaler := b.groupBody(), b.healthCheck(), b.autoscaler()
 	if line := in.Ledger.Find(link); line != nil {
 		held := steps.Applied(line, &computepb.InstanceGroupManager{})
@@ -30,6 +31,7 @@ func (Kind) Intended(in steps.Input) job.Ledger {
 	}
 	b.IntendSupport()
 	b.Intend(link, group)
+	b.Amend(link, notes)
 	if in.Plan.HealthCheck != nil {
 		b.Intend(check, b.checkBody(check))
 	}
@@ -64,6 +66,11 @@ func (Kind) Compare(ctx context.Context, r *kind.Reader, resource fleet.Resource
 // CompareAfresh implements kind.Kind.
 func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (found kind.Comparison, err error) {
 	b := newBuilder(in)
+	if b.Subject = link; len(in.Plan.Backends) > 0 {
+		if err := b.readServices(ctx, r); err != nil {
+			return found, err
+		}
+	}
 	if b.Group, err = r.Fleet.Read(ctx, link, time.Now()); err != nil {
 		return found, err
 	}
@@ -88,7 +95,7 @@ func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, i
 	} else {
 		found.Drift = append(found.Drift, b.keptDiskDrift(cmp.Or(in.Plan.Instance, live.Template.GetProperties()))...)
 	}
-	found.Drift = append(found.Drift, b.SupportDrift()...)
+	found.Drift = slices.Concat(found.Drift, b.backendDrift(), b.SupportDrift())
 	return found, nil
 }
 
@@ -96,6 +103,9 @@ func (c comparison) result(p *plan.Plan) kind.Comparison {
 	found := kind.Comparison{Drift: c.drift(), Unfinished: c.Hold != nil && p.Rollout.Mode != plan.ModeStage}
 	if found.Drift.Find(steps.TemplateField) == nil || c.Hold != nil {
 		found.Behind = c.behind(rollout.Versions(c.myGroup())[0].Template)
+	}
+	if left := leftovers(c.Ledger, c.Group.Link); len(left) > 0 {
+		found.Behind, found.Unfinished = "A replacement did not finish, so "+left[0].Link.Label()+" exists beside this one.", true
 	}
 	if found.Behind == "" && found.Unfinished {
 		found.Behind = "A rollout was left unfinished, and the group has not got its own settings back."
@@ -127,19 +137,24 @@ func (live liveGroup) behind(template plan.Link) string {
 
 // compareWithLedger compares the group with the ledger, from what has been read to decide on the steps.
 func (b *builder) compareWithLedger() {
-	if b.Previous == nil || !b.Owns(b.Plan.Key().Group()) {
+	if b.Previous == nil || !b.Owns(b.Subject) {
 		return
 	}
-	check, _ := b.Live[b.Group.HealthCheckLink()].(*computepb.HealthCheck)
-	c := comparison{liveGroup{Group: b.Group, Autoscaler: b.Autoscaler, HealthCheck: check}, b.Ledger, b.Hold}
-	drift := c.drift()
-	if b.rolls() {
+	drift := b.groupDrift()
+	if b.rolls() || len(b.Leftovers) > 0 || b.Replacement != nil {
 		drift = steps.Minus(drift, drift.In([]string{steps.TemplateField}))
 	} else {
-		b.Behind = c.result(b.Plan).Behind
+		b.Behind = b.comparison().result(b.Plan).Behind
 	}
 	if b.Plan.Autoscaling != nil && b.Creates(b.autoscaler()) {
 		drift = steps.Minus(drift, drift.In([]string{autoscalerField}))
 	}
-	b.Drift = slices.Concat(drift, b.keptDiskDrift(b.properties()[b.Template()]), b.SupportDrift())
+	b.Drift = slices.Concat(drift, b.keptDiskDrift(b.properties()[b.Template()]), b.backendDrift(), b.SupportDrift())
 }
+
+func (b *builder) comparison() comparison {
+	check, _ := b.Live[b.Group.HealthCheckLink()].(*computepb.HealthCheck)
+	return comparison{liveGroup{Group: b.Group, Autoscaler: b.Autoscaler, HealthCheck: check}, b.Ledger, b.Hold}
+}
+
+func (b *builder) groupDrift() steps.Drift { return b.comparison().drift() }

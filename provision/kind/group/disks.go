@@ -178,7 +178,7 @@ func (b *builder) keptDiskDrift(properties *computepb.InstanceProperties) (drift
 			// One that can be restored is shown, if there is any.
 			first := differing[max(0, slices.IndexFunc(differing, func(live *computepb.Disk) bool { return s.obstacle(d.want, live) == "" }))]
 			change := plan.Change{Field: d.field + "." + s.path, Old: s.of(d.want), New: s.of(first)}
-			one := drift.Add(steps.Difference{Change: change, PerVM: true, Unrestorable: s.obstacle(d.want, first),
+			one := drift.Add(steps.Difference{Change: change, NoSetting: true, Unrestorable: s.obstacle(d.want, first),
 				Keep: func(p *plan.Plan) { _ = p.Set(change.Field, change.New) }, Record: func(*steps.Input, bool) {}}) // it is a plan's spelling
 			if b.Plan.Instance == nil {
 				one.Unkeepable = "The plan names its template, and cannot edit it."

@@ -46,7 +46,10 @@ func (c comparison) myGroup() *computepb.InstanceGroupManager {
 }
 
 func (c comparison) myAutoscaler() job.Resource {
-	return append(c.Ledger.In(plan.Autoscalers), job.Resource{})[0]
+	own := slices.DeleteFunc(c.Ledger.In(plan.Autoscalers), func(line job.Resource) bool {
+		return leftovers(c.Ledger, c.Group.Link).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) != nil
+	})
+	return append(own, job.Resource{})[0]
 }
 
 // autoscalerSwapped reports whether the group has gained or lost an autoscaler, or has another than the plan's.

@@ -35,6 +35,10 @@ type builder struct {
 	Templates map[plan.Link]*computepb.InstanceProperties
 	// Services are the project's backend services.
 	Services []*computepb.BackendService
+	// Joining has the entry that a replacement gives its new group in each service.
+	Joining map[plan.Link]*computepb.Backend
+	// Leftovers are the other groups in the ledger, as far as they exist.
+	Leftovers map[plan.Link]*fleet.Group
 	// Kept are the stateful disks of the group's VMs.
 	Kept keptDisks
 }
@@ -47,12 +51,16 @@ func newBuilder(in steps.Input) *builder {
 
 // Apply implements kind.Kind.
 func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
-	b, err := observe(ctx, r, in)
+	b := newBuilder(in)
+	err := b.observe(ctx, r)
 	if err == nil && (b.rolls() && len(b.surplus()) > 0 || b.editsNamedCheck()) {
 		err = r.ReadUsers(ctx, b.Builder)
 	}
-	if err == nil && b.Owns(in.Plan.Key().Group()) {
+	if err == nil && b.Owns(b.Subject) {
 		b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
+	}
+	if err == nil {
+		err = b.readSuccessorsName(ctx, r)
 	}
 	if err != nil {
 		return nil, err
@@ -60,7 +68,7 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	b.apply()
 	b.compareWithLedger()
 	preview := b.Preview()
-	if b.Group != nil {
+	if b.Group != nil && b.Replacement == nil { // a second group needs all its quota beside the first
 		preview.Running = len(b.Group.VMs)
 	}
 	return preview, nil
@@ -68,11 +76,12 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 
 // Destroy implements kind.Kind.
 func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
-	b, err := observe(ctx, r, in)
+	b := newBuilder(in)
+	err := b.observe(ctx, r)
 	if err == nil && len(in.Ledger.In(plan.Templates))+len(in.Ledger.In(plan.HealthChecks)) > 0 {
 		err = r.ReadUsers(ctx, b.Builder)
 	}
-	if err == nil && b.Owns(in.Plan.Key().Group()) && len(in.Ledger.In(plan.ResourcePolicies)) > 0 {
+	if err == nil && b.Owns(b.Subject) && len(in.Ledger.In(plan.ResourcePolicies)) > 0 {
 		b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
 	}
 	if err != nil {
@@ -95,8 +104,9 @@ func (Kind) Actions() []job.ActionVerb {
 // Act implements kind.Kind.
 func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in steps.Input, action kind.Action) (*job.Preview, error) {
 	in.Plan = outline(resource.(*fleet.Group), in.Plan)
-	b, err := observe(ctx, r, in)
-	if err != nil {
+	b := newBuilder(in)
+	b.Subject = in.Plan.Key().Group()
+	if err := b.observe(ctx, r); err != nil {
 		return nil, err
 	}
 	if b.Group == nil {
@@ -134,10 +144,15 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 	if err == nil {
 		err = live.noteSharedCheck(ctx, r)
 	}
+	b := newBuilder(steps.Input{Plan: steps.PlanFor(options.Key)})
+	if err == nil {
+		err = b.readServices(ctx, r)
+	}
 	if err != nil {
 		return nil, err
 	}
 	stated, notes := live.plan()
+	stated.Backends = adoptedBackends(group.Link, b.Services)
 	return &kind.Adoption{Plan: stated, Pins: runningImages(ctx, r, group, stated), Ledger: live.ledger, Notes: notes,
 		Unknown: unknown, Successor: plan.Templates, Terraform: live.terraform()}, nil
 }
@@ -157,7 +172,7 @@ func (Kind) Simplify(p *plan.Plan) {
 // Standing implements kind.Kind.
 func (Kind) Standing(in steps.Input) terraform.Standing {
 	b := newBuilder(in)
-	return terraform.Standing{Template: b.Template(), HealthCheck: b.healthCheck(), Autoscaler: b.autoscaler()}
+	return terraform.Standing{Subject: b.Subject, Template: b.Template(), HealthCheck: b.healthCheck(), Autoscaler: b.autoscaler()}
 }
 
 // Fit implements kind.Sender.

@@ -24,7 +24,7 @@ const (
 
 // heldCheck returns the ledger's line for the check that the group was last given, or nil.
 func (b *builder) heldCheck() *job.Resource {
-	if line := b.Ledger.Find(b.Plan.Key().Group()); line != nil {
+	if line := b.Ledger.Find(b.Subject); line != nil {
 		for _, link := range steps.HealthChecksOf(steps.Applied(line, &computepb.InstanceGroupManager{})) {
 			if check := b.Ledger.Find(link); check != nil {
 				return check

@@ -13,18 +13,8 @@ import (
 	"drover/provision/rollout"
 )
 
-const newGroupRemedy = "Duplicate the plan under a new name, move the traffic to that group, then destroy this one."
-
-// refuseImpossible refuses what Google cannot change in a group, and a rollout over someone else's template.
-func (c *change) refuseImpossible(rolls bool) {
-	if want, have := zoneNames(c.Want), zoneNames(c.live); len(want) > 0 && !slices.Equal(want, have) {
-		c.Refuse("apply.zones-fixed", "group.distributionPolicy.zones",
-			"A group's zones cannot change, and this one has %s. %s", strings.Join(have, ", "), newGroupRemedy)
-	}
-	if rolls {
-		c.refuseNetworkChange(c.current().GetNetworkInterfaces(), c.properties()[c.Template()].GetNetworkInterfaces())
-		c.refuseLostDevice()
-	}
+// refuseForeignTemplate refuses a rollout over someone else's template.
+func (c *change) refuseForeignTemplate(rolls bool) {
 	for _, set := range rollout.Versions(c.live) {
 		known := slices.ContainsFunc(rollout.Versions(c.Held), func(v job.Version) bool { return v.Template == set.Template })
 		switch {
@@ -58,14 +48,15 @@ func zoneNames(group *computepb.InstanceGroupManager) (names []string) {
 	return names
 }
 
-func (c *change) refuseNetworkChange(have, want []*computepb.NetworkInterface) {
-	const field, fixed = "instance.networkInterfaces", "A group's networks and subnets cannot change"
+// networkChange finds a network or a subnet that the new template changes.
+func (c *change) networkChange() *obstacle {
+	const rule, field, fixed = "apply.network-fixed", "instance.networkInterfaces", "A group's networks and subnets cannot change"
+	have, want := c.current().GetNetworkInterfaces(), c.properties()[c.Template()].GetNetworkInterfaces()
 	if have == nil || want == nil {
-		return
+		return nil
 	}
 	if len(have) != len(want) {
-		c.Refuse("apply.network-fixed", field, "%s, and this one has %s. %s", fixed, plan.Count(len(have), "interface"), newGroupRemedy)
-		return
+		return &obstacle{rule, field, fixed + ", and this one has " + plan.Count(len(have), "interface") + "."}
 	}
 	for i := range have {
 		for _, part := range [][3]string{
@@ -74,11 +65,11 @@ func (c *change) refuseNetworkChange(have, want []*computepb.NetworkInterface) {
 		} {
 			// Either of the two may be left for Google to infer from the other.
 			if was, is := plan.LinkOf(part[1]), plan.LinkOf(part[2]); !was.IsZero() && !is.IsZero() && was != is {
-				c.Refuse("apply.network-fixed", plan.Member(plan.Item(field, i), part[0]), "%s, and this one is on %s. %s", fixed, was.Name, newGroupRemedy)
-				break
+				return &obstacle{rule, plan.Member(plan.Item(field, i), part[0]), fixed + ", and this one is on " + was.Name + "."}
 			}
 		}
 	}
+	return nil
 }
 
 // newVMsOnly lists the settings that Google gives a VM only when it makes it, with what the VMs that exist keep.

@@ -2,6 +2,7 @@ package group
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -40,18 +41,20 @@ func (c *change) withNewPorts() []*computepb.NamedPort {
 	return ports
 }
 
-// setNamedPorts keeps the ports that others have added or changed, unless the plan changes those very names.
+// portsToSend keeps the ports that others have added or changed, unless the plan changes those very names.
+func (c *change) portsToSend(ports []*computepb.NamedPort) []*computepb.NamedPort {
+	unchanged := func(port *computepb.NamedPort) bool {
+		return slices.Equal(numbersOf(c.Held.NamedPorts, port.GetName()), numbersOf(ports, port.GetName()))
+	}
+	return append(slices.DeleteFunc(slices.Clone(c.live.NamedPorts), func(port *computepb.NamedPort) bool { return !unchanged(port) }),
+		slices.DeleteFunc(slices.Clone(ports), unchanged)...)
+}
+
 func (c *change) setNamedPorts(ports []*computepb.NamedPort) {
 	if samePorts(c.Held.NamedPorts, ports) {
 		return
 	}
-	unchanged := func(port *computepb.NamedPort) bool {
-		return slices.Equal(numbersOf(c.Held.NamedPorts, port.GetName()), numbersOf(ports, port.GetName()))
-	}
-	sent := append(slices.DeleteFunc(slices.Clone(c.live.NamedPorts), func(port *computepb.NamedPort) bool { return !unchanged(port) }),
-		slices.DeleteFunc(slices.Clone(ports), unchanged)...)
-	c.refusePortMove(sent)
-	next := proto.CloneOf(c.Held)
+	sent, next := c.portsToSend(ports), proto.CloneOf(c.Held)
 	next.NamedPorts = ports
 	call := func(ports []*computepb.NamedPort, from, to *computepb.InstanceGroupManager) job.Call {
 		return job.Call{Verb: job.SetNamedPorts, Target: c.Link, Records: steps.Records(from, to),
@@ -62,24 +65,26 @@ func (c *change) setNamedPorts(ports []*computepb.NamedPort) {
 	c.Held, c.live.NamedPorts = next, sent
 }
 
-// refusePortMove refuses to take a port away under a balancer or a health check, which would follow for every VM at once.
-func (c *change) refusePortMove(ports []*computepb.NamedPort) {
+// portMove finds a port that the plan takes away under a balancer or a health check, which would follow for every VM at once.
+func (c *change) portMove() *obstacle {
 	if c.Group.Counts().Serving == 0 {
-		return
-	}
-	refuse := func(user, name string) {
-		have, want := numbersOf(c.live.NamedPorts, name), numbersOf(ports, name)
-		if lost := slices.IndexFunc(have, func(number int32) bool { return !slices.Contains(want, number) }); name != "" && lost >= 0 {
-			c.Refuse("apply.port-in-use", "group.namedPorts", "The %s reaches the VMs on named port %s (%d). A group has one number for all its VMs, so "+
-				"changing it would cut off those that serve now. Add the new number under a new name, point the %[1]s at that, then remove this one.", user, name, have[lost])
-		}
-	}
-	for _, service := range c.backends() {
-		if scheme := service.GetLoadBalancingScheme(); scheme != "INTERNAL" && scheme != "EXTERNAL_PASSTHROUGH" { // these ignore named ports
-			refuse("backend service "+service.GetName(), service.GetPortName())
-		}
+		return nil
 	}
 	check := c.Plan.HealthCheck
-	refuse("health check", cmp.Or(check.GetHttpHealthCheck().GetPortName(), check.GetHttpsHealthCheck().GetPortName(), check.GetHttp2HealthCheck().GetPortName(),
-		check.GetTcpHealthCheck().GetPortName(), check.GetSslHealthCheck().GetPortName(), check.GetGrpcHealthCheck().GetPortName()))
+	users := [][2]string{{"health check", cmp.Or(check.GetHttpHealthCheck().GetPortName(), check.GetHttpsHealthCheck().GetPortName(),
+		check.GetHttp2HealthCheck().GetPortName(), check.GetTcpHealthCheck().GetPortName(), check.GetSslHealthCheck().GetPortName(),
+		check.GetGrpcHealthCheck().GetPortName())}}
+	for _, service := range c.backends() {
+		if plan.UsesNamedPort(service) {
+			users = append(users, [2]string{linkOfService(service).Label(), service.GetPortName()})
+		}
+	}
+	for _, user := range users {
+		have, want := numbersOf(c.live.NamedPorts, user[1]), numbersOf(c.portsToSend(c.Want.NamedPorts), user[1])
+		if lost := slices.IndexFunc(have, func(number int32) bool { return !slices.Contains(want, number) }); user[1] != "" && lost >= 0 {
+			return &obstacle{"apply.port-in-use", "group.namedPorts",
+				fmt.Sprintf("The %s reaches the VMs on named port %s (%d), and a group has one number for all its VMs.", user[0], user[1], have[lost])}
+		}
+	}
+	return nil
 }

@@ -19,24 +19,45 @@ import (
 )
 
 // observe reads the plan's group with the templates in use, and whatever holds the names that the plan wants.
-func observe(ctx context.Context, r *kind.Reader, in steps.Input) (*builder, error) {
-	b := newBuilder(in)
+func (b *builder) observe(ctx context.Context, r *kind.Reader) error {
 	others := []plan.Link{b.Template(), b.healthCheck(), b.standInCheck(), b.autoscaler()}
-	named := steps.NewBuilder(in) // of its own, since the two reads run side by side
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return r.Observe(ctx, named, others...) })
-	reads.Go(func() error { return b.readGroup(ctx, r) })
+	named := steps.NewBuilder(b.Input) // of its own, since the two reads run side by side
+	reads, readCtx := errgroup.WithContext(ctx)
+	reads.Go(func() error { return r.Observe(readCtx, named, others...) })
+	reads.Go(func() error { return b.readGroup(readCtx, r) })
 	err := reads.Wait()
 	b.Found, b.Live = named.Found, named.Live
 	if b.Group != nil {
 		b.Found[b.Group.Link] = gcp.IdentityOf(b.Group.Manager)
 	}
-	return b, err
+	if err != nil {
+		return err
+	}
+	var left []plan.Link
+	for _, line := range leftovers(b.Ledger, b.Subject) {
+		left = append(left, line.Link)
+	}
+	b.Leftovers, err = kind.ReadAll(ctx, left, func(ctx context.Context, link plan.Link) (*fleet.Group, error) {
+		return r.Fleet.Read(ctx, link, time.Now())
+	})
+	return err
+}
+
+// readSuccessorsName learns whether something has the name that a replacement would give its group.
+func (b *builder) readSuccessorsName(ctx context.Context, r *kind.Reader) error {
+	if !b.Owns(b.Subject) || b.newChange().obstacle() == nil {
+		return nil
+	}
+	found, err := r.Cloud.Identify(ctx, b.successor())
+	if err == nil {
+		b.Found[b.successor()] = found
+	}
+	return kind.UnlessGone(err)
 }
 
 func (b *builder) readGroup(ctx context.Context, r *kind.Reader) error {
-	link := b.Plan.Key().Group()
-	if b.Plan.Instance == nil || b.Ledger.Find(link) != nil { // the group of a new plan is not there yet
+	link := b.Subject
+	if b.Plan.Instance == nil || len(b.Ledger.In(plan.Groups))+len(b.Plan.Backends) > 0 { // a new plan's group is in no service yet
 		if err := b.readServices(ctx, r); err != nil {
 			return err
 		}
@@ -62,7 +83,7 @@ func (b *builder) readGroup(ctx context.Context, r *kind.Reader) error {
 // readServices lists the project's backend services, so that the group is then read with what they say of its VMs.
 func (b *builder) readServices(ctx context.Context, r *kind.Reader) error {
 	services, err := r.Fleet.BackendServices(ctx, b.Plan.Project)
-	if gcp.ClassOf(err) == gcp.Permission {
+	if gcp.ClassOf(err) == gcp.Permission && len(b.Plan.Backends) == 0 {
 		b.Warn("apply.backends-not-checked", "group", "Not checked: whether a load balancer uses this group. %v", err)
 		return nil
 	}

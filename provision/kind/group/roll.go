@@ -18,7 +18,7 @@ import (
 
 // rolls reports whether applying the plan to its existing group takes a rollout.
 func (b *builder) rolls() bool {
-	line := b.Ledger.Find(b.Plan.Key().Group())
+	line := b.Ledger.Find(b.Subject)
 	if line == nil || b.Group == nil {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -87,8 +88,10 @@ func (c comparison) editLedger(in *steps.Input, edit func(mine *plan.Plan)) {
 	if check != nil {
 		mine.HealthCheck = steps.Applied(check, &computepb.HealthCheck{})
 	}
+	was := proto.CloneOf(mine.Group)
 	edit(mine)
-	group.Applied, autoscaler.AutoscalingPolicy = plan.Canonical(mine.Group), mine.Autoscaling
+	in.Amend(group.Link, steps.Records(was, mine.Group))
+	autoscaler.AutoscalingPolicy = mine.Autoscaling
 	if scaler != nil {
 		scaler.Applied = plan.Canonical(autoscaler)
 	}

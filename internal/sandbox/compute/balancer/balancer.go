@@ -30,6 +30,7 @@ type Controller struct {
 	targetPools  map[string]*pb.TargetPool
 	legacyChecks map[string]*legacyCheck
 	silentUntil  map[string]map[string]time.Time // when a backend service begins to report on each of its groups
+	observers    []func(groups []string)
 }
 
 // New adds the routes and the state of the package to api.
@@ -102,7 +103,19 @@ func (c *Controller) storeBackend(at string, b *pb.BackendService) {
 		}
 	}
 	c.backends[at], c.silentUntil[at] = b, silence
+	var served []string
+	for _, backend := range b.Backends {
+		if backend.CapacityScaler == nil || backend.GetCapacityScaler() > 0 {
+			served = append(served, link.Path(backend.GetGroup()))
+		}
+	}
+	for _, see := range c.observers {
+		see(served)
+	}
 }
+
+// Observe has see called whenever a backend service changes, with the instance groups that it then sends requests to.
+func (c *Controller) Observe(see func(groups []string)) { c.observers = append(c.observers, see) }
 
 func (c *Controller) normalizeBackend(b *pb.BackendService) error {
 	for i, check := range b.HealthChecks {

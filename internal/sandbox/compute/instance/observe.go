@@ -10,11 +10,12 @@ import (
 
 // A Snapshot is the truth about a group, whatever its health check can see.
 type Snapshot struct {
-	At      time.Time
-	Group   string // its name
-	Target  int
-	Serving int // VMs that run and whose application answers
-	VMs     []VMState
+	At            time.Time
+	Group         string // its name
+	InstanceGroup string // the path by which a backend service knows it
+	Target        int
+	Serving       int // VMs that run and whose application answers
+	VMs           []VMState
 }
 
 // VMState is one VM of a [Snapshot]. It may not exist yet.
@@ -30,7 +31,7 @@ func (c *Controller) Observe(see func(Snapshot)) { c.observers = append(c.observ
 
 // SnapshotOf returns a group's present state.
 func (c *Controller) SnapshotOf(g *Group) Snapshot {
-	s := Snapshot{At: c.Now, Group: g.Spec.GetName(), Target: g.size()}
+	s := Snapshot{At: c.Now, Group: g.Spec.GetName(), InstanceGroup: g.InstanceGroupPath(), Target: g.size()}
 	for _, m := range g.Members {
 		serving := c.VMs[m.Path].serves(c.Now)
 		s.Serving += values.Count(serving)
