@@ -75,20 +75,27 @@ func (s *identityServer) change(change func()) {
 	change()
 }
 
-// exchange grants the server's own token for an assertion that its key has signed. It runs on the real clock, so the
-// token's life is counted from its first use.
+// exchange grants the server's own token for an assertion that its key has signed, or a federated one that it trusts. It
+// runs on the real clock, so the token's life is counted from its first use.
 func (s *identityServer) exchange(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.Header().Set("Content-Type", "application/json")
-	parts := strings.Split(r.FormValue("assertion"), ".")
-	digest := sha256.Sum256([]byte(parts[0] + "." + parts[1]))
-	if s.key == nil || rsa.VerifyPKCS1v15(&s.key.PublicKey, crypto.SHA256, digest[:], must(base64.RawURLEncoding.DecodeString(parts[2]))) != nil {
+	if r.FormValue("subject_token") != "trusted" && !s.signed(r.FormValue("assertion")) {
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprint(w, `{"error": "invalid_grant", "error_description": "Invalid JWT Signature."}`)
 		return
 	}
 	fmt.Fprintf(w, `{"access_token": %q, "expires_in": %d}`, s.issue("server"), int(tokenLife.Seconds()))
+}
+
+func (s *identityServer) signed(assertion string) bool {
+	parts := strings.Split(assertion, ".")
+	if s.key == nil || len(parts) != 3 {
+		return false
+	}
+	digest := sha256.Sum256([]byte(parts[0] + "." + parts[1]))
+	return rsa.VerifyPKCS1v15(&s.key.PublicKey, crypto.SHA256, digest[:], must(base64.RawURLEncoding.DecodeString(parts[2]))) == nil
 }
 
 func (s *identityServer) issue(account string) string {
@@ -167,5 +174,38 @@ func TestJobOutlivesItsTokensAndPausesWhileItsCredentialsAreRevoked(t *testing.T
 		w.ends(j, job.Succeeded)
 		w.wantSettled(onImage(before, "app-v2"))
 		w.want(len(google.reasons) == 1 && google.reasons["drover-job-"+j.ID], "Google was given the reasons %v", google.reasons)
+	})
+}
+
+func TestJobPausesWhileFederationOrItsImpersonationIsRefused(t *testing.T) {
+	google := newIdentityServer(t)
+	subject := google.file + ".subject"
+	present := func(token string) { must(0, os.WriteFile(subject, []byte(token), 0o600)) }
+	present("trusted")
+	must(0, os.WriteFile(google.file, fmt.Appendf(nil, `{"type": "external_account", "audience": "//pool", "subject_token_type": "jwt", "token_url": %q,
+		"credential_source": {"file": %q}, "service_account_impersonation_url": "https://iam.invalid/serviceAccounts/%s:generateAccessToken"}`,
+		google.URL, subject, runnerAccount), 0o600))
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		google.cloud = w.cloud.Transport()
+		w.config.Cloud = must(gcp.New(w.ctx, gcp.Options{Transport: google}))
+		w.config.Lookup = lookup.New(w.config.Cloud)
+		w.restart(0)
+		defer w.underRiver()()
+
+		j := w.until(w.begin(webPlan()), func(j *job.Job) bool { return j.Steps[0].State == job.StepRunning })
+		present("expired")
+		google.change(func() { clear(google.tokens) })
+		w.ends(j, job.Paused, "invalid_grant")
+		present("trusted")
+		w.until(j, func(j *job.Job) bool { return j.State != job.Paused })
+		google.change(func() {
+			google.mayAct = false
+			clear(google.tokens)
+		})
+		w.ends(j, job.Paused, "may not act as")
+		google.change(func() { google.mayAct = true })
+		w.until(j, func(j *job.Job) bool { return j.State != job.Paused })
+		w.ends(j, job.Succeeded)
 	})
 }

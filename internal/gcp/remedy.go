@@ -70,22 +70,20 @@ func Explain(err error, project string) (cause, command string) {
 	if failure.impersonating != "" {
 		return failure.explainImpersonation()
 	}
-	switch cmp.Or(failure.tokenClass, failure.Class) {
-	case APIDisabled:
+	switch class := cmp.Or(failure.tokenClass, failure.Class); {
+	case class == APIDisabled:
 		return failure.explainAPI(project)
-	case Billing:
+	case class == Billing:
 		consumer, inWords := failure.charged(project)
 		return "Billing is off in " + inWords + ".", "gcloud billing projects link " + consumer + " --billing-account BILLING_ACCOUNT"
-	case Perimeter:
+	case class == Perimeter:
 		return "A VPC Service Controls perimeter keeps Drover out of " + project + ", and no role changes that. Run Drover inside the perimeter, or ask " +
 			"its owner for an ingress rule for " + failure.caller.Member() + ". Google's identifier finds the refusal in the audit log.", ""
-	case NoProject:
+	case class == NoProject:
 		return explainProject(cmp.Or(failure.consumer, project))
-	}
-	if failure.Class == Credentials {
+	case failure.Class == Credentials:
 		return failure.explainCredentials()
-	}
-	if failure.Class == Permission {
+	case class == Permission:
 		return failure.explainPermission(project)
 	}
 	if match := missingProject.FindStringSubmatch(failure.Message); match != nil {

@@ -221,7 +221,9 @@ func TestRecorderKeepsOnlyTheTestsOwnCallsAndHidesWhatIsPrivate(t *testing.T) {
 	for _, target := range []string{"/projects/acme-prod/instances/probe-1", "/projects/acme-prod/instances/probe-1", "/projects/acme-prod/instances"} {
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, target, nil)
 		request.Header.Set("Authorization", "Bearer private")
-		must(0, must(recorder.Wrap(google).RoundTrip(request)).Body.Close())
+		response, err := recorder.Wrap(google).RoundTrip(request)
+		must(0, err)
+		must(0, response.Body.Close())
 	}
 	var recording strings.Builder
 	must(0, recorder.Save(&recording))
