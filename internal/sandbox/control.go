@@ -28,6 +28,7 @@ const (
 	Sound    = image.Sound
 	Broken   = image.Broken
 	Flaky    = image.Flaky
+	Erring   = image.Erring
 	Port80   = image.Port80
 	Port8080 = image.Port8080
 )

@@ -70,6 +70,7 @@ type Disk struct {
 // contents are what a disk takes from its image or snapshot.
 type contents struct {
 	Image        string          `json:",omitempty"`
+	ImageSerial  uint64          `json:",omitempty"`
 	Architecture string          `json:",omitempty"`
 	Features     []string        `json:",omitempty"`
 	Behaviour    image.Behaviour `json:",omitempty"`
@@ -96,11 +97,11 @@ func (c *Controller) Prepare(field string, params *pb.AttachedDiskInitializePara
 	case params.GetSourceImage() != "" && params.GetSourceSnapshot() != "":
 		return nil, apierror.Invalid(field+".sourceSnapshot", params.GetSourceSnapshot(), "Cannot specify both an image and a snapshot.")
 	case params.GetSourceImage() != "":
-		i, err := c.images.Find(params.GetSourceImage())
+		i, err := c.images.FindUsable(field+".sourceImage", params.GetSourceImage())
 		if err != nil {
 			return nil, err
 		}
-		d.contents = contents{i.Path(), i.Architecture, i.Features, i.Behaviour}
+		d.contents = contents{i.Path(), i.Serial, i.Architecture, i.Features, i.Behaviour}
 		least = max(least, i.SizeGB)
 		t.DefaultGB = least
 	case params.GetSourceSnapshot() != "":
@@ -167,7 +168,10 @@ func (c *Controller) show(d *Disk) *pb.Disk {
 	if out.GetSourceSnapshot() != "" {
 		out.SourceSnapshot = link.To(link.Path(out.GetSourceSnapshot()))
 	} else if d.Image != "" {
-		out.SourceImage, out.SourceImageId = link.To(d.Image), new(strconv.FormatUint(values.StableID(d.Image), 10))
+		out.SourceImage, out.SourceImageId = nil, new(strconv.FormatUint(cmp.Or(d.ImageSerial, values.StableID(d.Image)), 10))
+		if c.images.Exists(d.Image, d.ImageSerial) { // Google unsets the link once the image is deleted
+			out.SourceImage = link.To(d.Image)
+		}
 	}
 	if key := out.DiskEncryptionKey; key.GetKmsKeyName() != "" && !strings.Contains(key.GetKmsKeyName(), "/cryptoKeyVersions/") {
 		key.KmsKeyName = new(key.GetKmsKeyName() + "/cryptoKeyVersions/1")

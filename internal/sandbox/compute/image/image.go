@@ -33,6 +33,9 @@ func New(api *compute.API) *Controller {
 	c.Keep("Images", &c.all)
 	c.Serve("images", c.collection())
 	c.Handle("GET images/*/family", c.getFromFamily)
+	c.Mutate("POST images", compute.Inserting(c.API, c.insert))
+	c.Mutate("POST images/*/deprecate", c.deprecate)
+	c.Mutate("DELETE images/*", c.delete)
 	return c
 }
 
@@ -46,6 +49,8 @@ const (
 	Broken Behaviour = "broken"
 	// Flaky images serve for four seconds after each boot, then fail.
 	Flaky Behaviour = "flaky"
+	// Erring images pass every health check, and answer many requests slowly and with an error.
+	Erring Behaviour = "erring"
 	// Port80 images are sound, and answer on port 80 alone.
 	Port80 Behaviour = "port 80"
 	// Port8080 images are sound, and answer on port 8080 alone.
@@ -79,6 +84,18 @@ type Image struct {
 	catalog.ImageSpec
 	Behaviour Behaviour `json:",omitempty"`
 	Created   time.Time
+
+	Serial      uint64                `json:",omitempty"` // the id of one that was inserted
+	Stated      *pb.Image             `json:",omitempty"` // its description, labels and source
+	Deprecation *pb.DeprecationStatus `json:",omitempty"`
+}
+
+// ID tells an image from an earlier one of the same name.
+func (i *Image) ID() uint64 {
+	if i.Serial != 0 {
+		return i.Serial
+	}
+	return values.StableID(i.Path())
 }
 
 // Path includes the image's project.
@@ -86,14 +103,14 @@ func (i *Image) Path() string { return link.Join("projects", i.Project, "global/
 
 func customImage(name string, b Behaviour, features ...string) *Image {
 	spec := catalog.ImageSpec{Project: link.Project, Name: name, Architecture: "X86_64", SizeGB: 10, Features: features}
-	return &Image{spec, b, values.WorldBegan}
+	return &Image{ImageSpec: spec, Behaviour: b, Created: values.WorldBegan}
 }
 
 var modernFeatures = []string{"UEFI_COMPATIBLE", "GVNIC"}
 
 func (c *Controller) startingImages() (images []*Image) {
 	for _, spec := range c.Catalog.PublicImages {
-		images = append(images, &Image{spec, Sound, values.WorldBegan})
+		images = append(images, &Image{ImageSpec: spec, Created: values.WorldBegan})
 	}
 	if c.Lent != nil {
 		return images
@@ -105,6 +122,7 @@ func (c *Controller) startingImages() (images []*Image) {
 		customImage("app-v2", Sound, modernFeatures...),
 		customImage("app-broken", Broken, modernFeatures...),
 		customImage("app-flaky", Flaky, modernFeatures...),
+		customImage("app-errors", Erring, modernFeatures...),
 		customImage("app-80", Port80, modernFeatures...),
 		customImage("app-8080", Port8080, modernFeatures...),
 		customImage("legacy-bios", Sound),
@@ -171,12 +189,14 @@ func (c *Controller) getFromFamily(r *rest.Call) (any, error) {
 
 func show(i *Image) *pb.Image {
 	out := &pb.Image{
-		Kind: new("compute#image"), Id: new(values.StableID(i.Path())), Name: &i.Name, SelfLink: link.To(i.Path()),
+		Kind: new("compute#image"), Id: new(i.ID()), Name: &i.Name, SelfLink: link.To(i.Path()),
 		CreationTimestamp: values.Timestamp(i.Created), Family: values.Optional(i.Family), Status: new("READY"), SourceType: new("RAW"),
 		Architecture: &i.Architecture, DiskSizeGb: &i.SizeGB, GuestOsFeatures: ShowFeatures(i.Features),
 		LabelFingerprint: values.Fingerprint(), StorageLocations: []string{"us"},
 	}
-	if i.Deprecated {
+	proto.Merge(out, i.Stated)
+	out.Deprecated = i.Deprecation
+	if i.Deprecated && i.Deprecation == nil {
 		out.Deprecated = &pb.DeprecationStatus{State: new("DEPRECATED")}
 	}
 	return out
@@ -196,7 +216,7 @@ func (c *Controller) Seed() { c.all = c.startingImages() }
 // Restore adds the images that a state saved by an earlier release lacks.
 func (c *Controller) Restore() {
 	for _, i := range c.startingImages() {
-		if _, err := c.Find(i.Path()); err != nil && i.Behaviour.OnlyPort() != 0 {
+		if _, err := c.Find(i.Path()); err != nil && (i.Behaviour.OnlyPort() != 0 || i.Behaviour == Erring) {
 			c.all = slices.Insert(c.all, 0, i)
 		}
 	}
@@ -208,7 +228,7 @@ func (c *Controller) Add(name, family string, b Behaviour) error {
 	if _, err := c.Find(i.Path()); err == nil {
 		return apierror.AlreadyExists(i.Path())
 	}
-	i.Family, i.Created = family, values.Later(c.Now, c.all[len(c.all)-1].Created.Add(time.Second))
+	i.Serial, i.Family, i.Created = c.NewID(), family, values.Later(c.Now, c.all[len(c.all)-1].Created.Add(time.Second))
 	c.all = append(c.all, i)
 	return nil
 }
