@@ -30,6 +30,7 @@ type Call struct {
 	Collection string
 	Name       string
 	Verb       string
+	Child      string `json:",omitempty"` // the name of a resource within the target, whose collection is Verb
 	Query      url.Values
 	Body       []byte
 	NewID      uint64 // for the resource that the call inserts
@@ -83,6 +84,10 @@ func (r *Call) Permission() string {
 	switch {
 	case collection == "getXpnHost":
 		collection, verb = "projects", "get"
+	case collection == "advice":
+		verb = r.Name
+	case verb == "resizeRequests" && strings.HasPrefix(r.Route, http.MethodGet):
+		verb = "get"
 	case collection == "operations":
 		collection = map[link.Scopes]string{link.InZone: "zone", link.InRegion: "region", link.InGlobal: "global", link.InProject: "global"}[link.ScopeKind(r.Scope)] + "Operations"
 		verb = strings.Replace(verb, "wait", "get", 1)
@@ -121,23 +126,26 @@ func (r *Call) parseComputePath(method, rest string) (ok bool) {
 	parts := strings.Split(strings.TrimSuffix(rest, "/"), "/")
 	r.Project = projectID(parts[0])
 	r.Scope, parts = link.CutScope(parts[1:])
-	if len(parts) > 3 {
+	if len(parts) > 5 || len(parts) > 3 && parts[2] != "resizeRequests" {
 		return false
 	}
-	parts = append(parts, "", "", "")
-	r.Collection, r.Name, r.Verb = parts[0], parts[1], parts[2]
+	parts = append(parts, "", "", "", "", "")
+	r.Collection, r.Name, r.Verb, r.Child = parts[0], parts[1], parts[2], parts[3]
 	switch {
 	case r.Collection == "images" && r.Name == "family":
 		r.Name, r.Verb = r.Verb, "family"
 	case r.Scope == link.Aggregated:
 		r.Name, r.Verb = "", r.Name
 	}
-	anyName := ""
-	if r.Name != "" {
-		anyName = "*"
-	}
-	r.Route = method + " " + link.Join(r.Collection, anyName, r.Verb)
+	r.Route = method + " " + link.Join(r.Collection, wildcard(r.Name), r.Verb, wildcard(r.Child), parts[4])
 	return true
+}
+
+func wildcard(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "*"
 }
 
 // parseServicePath reads what follows /v1/projects/: the project, then collections and names by turns.

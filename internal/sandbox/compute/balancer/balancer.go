@@ -36,6 +36,7 @@ type Controller struct {
 // New adds the routes and the state of the package to api.
 func New(api *compute.API, checks *healthcheck.Controller, instances *instance.Controller) *Controller {
 	c := &Controller{API: api, checks: checks, instances: instances}
+	instances.DrainTime = c.drainTime
 	c.backends = compute.ServeKept(c.API, "Backends", "backendServices", "backendService", link.InGlobal|link.InRegion, compute.AsIs[*pb.BackendService])
 	c.silentUntil = sim.KeepMap[map[string]time.Time](c.World, "BackendSilence")
 	c.Mutate("POST backendServices", compute.Inserting(c.API, c.insertBackend))
@@ -77,7 +78,7 @@ func (c *Controller) insertBackend(r *rest.Call, b *pb.BackendService) (compute.
 		b.Kind, b.Id, b.SelfLink, b.CreationTimestamp = new("compute#backendService"), new(r.NewID), link.To(r.Path()), values.Timestamp(c.Now)
 		_, b.Region = link.ZoneAndRegion(r.Scope)
 		c.storeBackend(r.Path(), b)
-	}), c.normalizeBackend(b)
+	}), c.normalizeBackend(r.Path(), b)
 }
 
 func (c *Controller) changeBackend(r *rest.Call, old *pb.BackendService) (compute.Change, error) {
@@ -89,7 +90,7 @@ func (c *Controller) changeBackend(r *rest.Call, old *pb.BackendService) (comput
 		return nil, apierror.StaleFingerprint()
 	}
 	b.Kind, b.Id, b.Name, b.SelfLink, b.CreationTimestamp, b.Region = old.Kind, old.Id, old.Name, old.SelfLink, old.CreationTimestamp, old.Region
-	return compute.Infallible(func() { c.storeBackend(r.Path(), b) }), c.normalizeBackend(b)
+	return compute.Infallible(func() { c.storeBackend(r.Path(), b) }), c.normalizeBackend(r.Path(), b)
 }
 
 // storeBackend begins a silence for each group that is new to the service, and for all if its check is.
@@ -105,7 +106,7 @@ func (c *Controller) storeBackend(at string, b *pb.BackendService) {
 	c.backends[at], c.silentUntil[at] = b, silence
 	var served []string
 	for _, backend := range b.Backends {
-		if backend.CapacityScaler == nil || backend.GetCapacityScaler() > 0 {
+		if takesTraffic(backend) {
 			served = append(served, link.Path(backend.GetGroup()))
 		}
 	}
@@ -117,7 +118,7 @@ func (c *Controller) storeBackend(at string, b *pb.BackendService) {
 // Observe has see called whenever a backend service changes, with the instance groups that it then sends requests to.
 func (c *Controller) Observe(see func(groups []string)) { c.observers = append(c.observers, see) }
 
-func (c *Controller) normalizeBackend(b *pb.BackendService) error {
+func (c *Controller) normalizeBackend(service string, b *pb.BackendService) error {
 	for i, check := range b.HealthChecks {
 		target, err := c.Resolve("resource.healthChecks", check, "healthChecks")
 		if err != nil {
@@ -141,7 +142,7 @@ func (c *Controller) normalizeBackend(b *pb.BackendService) error {
 	values.FillText(&b.LoadBalancingScheme, "EXTERNAL")
 	values.Fill(&b.TimeoutSec, 30)
 	b.Fingerprint = values.Digest(b)
-	return nil
+	return c.checkBackends(service, b)
 }
 
 func balances(b *pb.BackendService, instanceGroup string) bool {

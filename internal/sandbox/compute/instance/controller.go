@@ -44,6 +44,9 @@ type Controller struct {
 	autoscalers map[string]*pb.Autoscaler
 	blueprints  map[string]*blueprint
 
+	// DrainTime says how long an instance group's VMs finish their connections before they stop. The balancers set it.
+	DrainTime func(instanceGroup string) time.Duration
+
 	readings  Readings
 	wakeups   []wakeup // by time, then by path
 	observers []func(Snapshot)
@@ -61,6 +64,8 @@ func New(api *compute.API, networks *network.Controller, policies *policy.Contro
 	c.AddEvents(c.nextWakeup)
 	c.serveVMs()
 	c.serveGroups()
+	c.serveResizeRequests()
+	c.serveAdvice()
 	return c
 }
 

@@ -134,11 +134,22 @@ func (c *Controller) openZones(s *survey) []string {
 }
 
 func (c *Controller) zonesOffering(g *Group, p *pb.InstanceProperties) []string {
-	return slices.DeleteFunc(c.preferredZones(g), func(zone string) bool { return c.templates.CheckZone(p, zone) != nil })
+	return slices.DeleteFunc(c.preferredZones(g), func(zone string) bool { return c.checkOffered(choices(g.Spec, p), zone) != nil })
 }
 
 func (c *Controller) zonesInStock(g *Group, p *pb.InstanceProperties) []string {
-	return slices.DeleteFunc(c.zonesOffering(g, p), func(zone string) bool { return c.soldOut(zone, p) })
+	return slices.DeleteFunc(c.preferredZones(g), func(zone string) bool {
+		return !slices.ContainsFunc(choices(g.Spec, p), func(choice *pb.InstanceProperties) bool { return c.inStock(zone, choice) })
+	})
+}
+
+// triesOtherZones reports whether a member that has met a stock-out may go to another zone.
+func triesOtherZones(g *Group, m *Member) bool {
+	if m.Repair != "" {
+		return changesZoneOnRepair(g.Spec)
+	}
+	shape := targetShape(g.Spec)
+	return m.Action == creating && !m.Substitute && !isStateful(g.Spec) && (shape == "BALANCED" || shape == "ANY")
 }
 
 // relocate moves a member that has no VM, and its place, to the smallest zone

@@ -31,6 +31,8 @@ type Group struct {
 	Deletions   []string       `json:"Mourners,omitempty"` // operations that end when the group is gone
 	SilentUntil time.Time      `json:",omitzero"`          // when its health check begins to report
 
+	Requests map[string]*resizeRequest `json:",omitempty"` // by name
+
 	wake time.Time
 	seen Snapshot // what observers were last told
 }
@@ -150,6 +152,9 @@ func (c *Controller) replaceSpec(g *Group, spec *pb.InstanceGroupManager) (compu
 	case spec.GetTargetSize() != g.Spec.GetTargetSize() && c.activeAutoscaling(g) != nil:
 		return nil, cannotResize()
 	}
+	if err := g.checkNoRequestWaits(); err != nil && (spec.GetTargetSize() != g.Spec.GetTargetSize() || len(spec.Versions) > 1) {
+		return nil, err
+	}
 	for _, version := range spec.Versions {
 		if !sameNetworks(c.versionProperties(version), c.versionProperties(g.Spec.Versions[0])) {
 			return nil, apierror.Invalid("resource.versions.instanceTemplate", version.GetInstanceTemplate(),
@@ -186,7 +191,7 @@ func (c *Controller) resizeGroup(r *rest.Call, g *Group) (compute.Change, error)
 	if c.activeAutoscaling(g) != nil {
 		return nil, cannotResize()
 	}
-	return compute.Infallible(func() { g.Spec.TargetSize = &size }), checkSize(link.Scope(g.Path), g.Spec, size)
+	return compute.Infallible(func() { g.Spec.TargetSize = &size }), cmp.Or(g.checkNoRequestWaits(), checkSize(link.Scope(g.Path), g.Spec, size))
 }
 
 func (c *Controller) setInstanceTemplate(_ *rest.Call, g *Group, request *pb.InstanceGroupManagersSetInstanceTemplateRequest) (compute.Change, error) {
@@ -254,6 +259,8 @@ func resolveMembers(g *Group, links []string) (members []*Member, refusals []err
 			refusals = append(refusals, apierror.Invalid("resource.instances", instance, "The instance is not a member of the managed instance group '%s'.", g.Spec.GetName()))
 		case m.Action == deleting:
 			refusals = append(refusals, apierror.Invalid("resource.instances", instance, "The instance is already being deleted."))
+		case m.Queued:
+			refusals = append(refusals, apierror.Invalid("resource.instances", instance, "The instance waits for the resize request '%s'. Cancel that instead.", m.Request))
 		case !seen[m]:
 			members, seen[m] = append(members, m), true
 		}
@@ -288,7 +295,7 @@ func (c *Controller) applyUpdates(_ *rest.Call, g *Group, request *pb.InstanceGr
 			t := s.destination(m)
 			c.update(s, m, t, max(least, c.disruptionNeeded(s, m, t)))
 		}
-	}), nil
+	}), checkUpdatable(members)
 }
 
 // recreateInstances uses the group's present versions, unlike a repair.
@@ -299,7 +306,7 @@ func (c *Controller) recreateInstances(_ *rest.Call, g *Group, request *pb.Insta
 		for _, m := range members {
 			c.update(s, m, s.destination(m), replace)
 		}
-	}), err
+	}), cmp.Or(err, checkUpdatable(members))
 }
 
 func (c *Controller) deleteInstances(r *rest.Call, g *Group, request *pb.InstanceGroupManagersDeleteInstancesRequest) (compute.Change, error) {
@@ -312,9 +319,7 @@ func (c *Controller) deleteInstances(r *rest.Call, g *Group, request *pb.Instanc
 			r.Warnings = append(r.Warnings, reason.Error())
 		}
 		for _, m := range members {
-			c.begin(m, deleting)
-			g.vacate(m)
+			c.dismiss(g, m)
 		}
-		g.Spec.TargetSize = new(int32(max(0, g.size()-len(members))))
 	}), err
 }

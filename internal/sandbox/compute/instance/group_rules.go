@@ -75,7 +75,7 @@ func (c *Controller) normalizeGroup(scope string, spec *pb.InstanceGroupManager)
 		return err
 	}
 	return cmp.Or(checkSize(scope, spec, spec.GetTargetSize()), checkPorts(spec.NamedPorts), c.normalizeHealing(spec),
-		normalizeUpdatePolicy(scope, spec), checkCombinations(spec), checkRepairs(spec), c.normalizeStatefulPolicy(spec))
+		normalizeUpdatePolicy(scope, spec), checkCombinations(spec), checkRepairs(spec), c.checkFlexibility(spec), c.normalizeStatefulPolicy(spec))
 }
 
 func checkSize(scope string, spec *pb.InstanceGroupManager, size int32) error {
@@ -158,7 +158,7 @@ func (c *Controller) normalizeZones(scope string, spec *pb.InstanceGroupManager)
 	for _, version := range spec.Versions {
 		var refusals []error
 		for _, z := range zones {
-			refusals = append(refusals, c.templates.CheckZone(c.versionProperties(version), z))
+			refusals = append(refusals, c.checkOffered(choices(spec, c.versionProperties(version)), z))
 		}
 		if err := cmp.Or(refusals...); err != nil && (targetShape(spec) == even || !slices.Contains(refusals, nil)) {
 			return err

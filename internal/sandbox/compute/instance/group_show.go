@@ -98,7 +98,17 @@ func (c *Controller) showMember(g *Group, m *Member) *pb.ManagedInstance {
 		out.Id, out.InstanceStatus = &v.ID, new(v.status(c.Now))
 	}
 	if healing := g.healing(); healing != nil && v != nil {
-		out.InstanceHealth = []*pb.ManagedInstanceInstanceHealth{{HealthCheck: healing.HealthCheck, DetailedHealthState: new(c.health(g, v))}}
+		state := c.health(g, v)
+		if m.Draining {
+			state = "DRAINING"
+		}
+		out.InstanceHealth = []*pb.ManagedInstanceInstanceHealth{{HealthCheck: healing.HealthCheck, DetailedHealthState: &state}}
+	}
+	if machine := c.blueprints[m.Blueprint].Selected; machine != "" {
+		out.PropertiesFromFlexibilityPolicy = &pb.ManagedInstancePropertiesFromFlexibilityPolicy{MachineType: &machine}
+	}
+	if !m.Expires.IsZero() {
+		out.Scheduling = &pb.ManagedInstanceScheduling{TerminationTimestamp: values.Timestamp(m.Expires)}
 	}
 	if m.Failure != nil {
 		out.LastAttempt = &pb.ManagedInstanceLastAttempt{Errors: &pb.ManagedInstanceLastAttemptErrors{Errors: m.Failure.Entries()}}

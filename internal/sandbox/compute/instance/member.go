@@ -39,6 +39,12 @@ type Member struct {
 	Repair   repairCause `json:",omitempty"` // set while the action is a repair
 	Failing  time.Time   `json:",omitzero"`  // since when it fails the group's check
 	Unproven bool        `json:",omitempty"` // it has yet to pass a check that the group switched to
+
+	Substitute bool      `json:",omitempty"` // the updater made it, so it stays in its zone
+	Draining   bool      `json:",omitempty"` // its VM runs on until Due, and gets no new connections
+	Request    string    `json:",omitempty"` // the resize request that it is for
+	Queued     bool      `json:",omitempty"` // that request has yet to be granted
+	Expires    time.Time `json:",omitzero"`  // when that request's run duration ends
 }
 
 func (m *Member) zone() string { return path.Base(link.Scope(m.Path)) }
@@ -52,6 +58,8 @@ func (c *Controller) quarterBoot() time.Duration { return c.BootDelay / 4 }
 func (c *Controller) nextMove(g *Group, m *Member) time.Time {
 	v := c.VMs[m.Path]
 	switch {
+	case m.Queued:
+		return time.Time{}
 	case !m.Due.IsZero():
 		return m.Due
 	case v == nil || !v.Halting.IsZero():
@@ -73,6 +81,9 @@ func (c *Controller) nextMove(g *Group, m *Member) time.Time {
 func (c *Controller) move(g *Group, m *Member) {
 	v := c.VMs[m.Path]
 	switch {
+	case m.Draining:
+		c.stop(v, c.quarterBoot())
+		m.Draining, m.Due = false, c.Now.Add(c.quarterBoot())
 	case !m.Due.IsZero():
 		c.attempt(g, m)
 	case v == nil || !v.Halting.IsZero():
@@ -99,7 +110,7 @@ func (c *Controller) attempt(g *Group, m *Member) {
 		return
 	}
 	c.retryLater(g, m, apierror.From(err))
-	if m.Repair != "" && m.Failure.Code == apierror.ZoneExhausted && changesZoneOnRepair(g.Spec) {
+	if m.Failure.Code == apierror.ZoneExhausted && triesOtherZones(g, m) {
 		c.relocate(g, m)
 	}
 }
@@ -110,11 +121,23 @@ func (c *Controller) begin(m *Member, action string) {
 	if v == nil && m.Action == creating && action != deleting {
 		action = creating
 	}
-	if action != refreshing {
-		c.stop(v, c.quarterBoot())
-	}
 	m.Action, m.Due, m.Failure, m.Tries = action, c.Now.Add(c.quarterBoot()), nil, 0
-	m.Repair = ""
+	m.Repair, m.Draining, m.Queued = "", false, false
+	if action == refreshing || v == nil || !v.Halting.IsZero() {
+		return
+	}
+	if drain := c.DrainTime(c.Groups[v.Group].InstanceGroupPath()); drain > 0 {
+		m.Draining, m.Due = true, c.Now.Add(drain)
+		return
+	}
+	c.stop(v, c.quarterBoot())
+}
+
+// dismiss deletes a member, and takes its place from the group's size.
+func (c *Controller) dismiss(g *Group, m *Member) {
+	c.begin(m, deleting)
+	g.vacate(m)
+	g.Spec.TargetSize = new(int32(max(0, g.size()-1)))
 }
 
 // work is the part of an action that changes the VM.
@@ -141,6 +164,7 @@ func (c *Controller) work(g *Group, m *Member) error {
 	if v != nil {
 		c.destroyKeepingState(g, m, v)
 	}
+	c.chooseMachine(g, m)
 	err := c.createVM(&VM{Path: m.Path, Blueprint: m.Blueprint, Group: g.Path, vmResources: m.Kept}, c.quarterBoot())
 	if err == nil {
 		m.Kept = vmResources{}

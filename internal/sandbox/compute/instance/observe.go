@@ -14,7 +14,7 @@ type Snapshot struct {
 	Group         string // its name
 	InstanceGroup string // the path by which a backend service knows it
 	Target        int
-	Serving       int // VMs that run and whose application answers
+	Serving       int // VMs that run and whose application answers, unless they are being drained
 	VMs           []VMState
 }
 
@@ -33,7 +33,7 @@ func (c *Controller) Observe(see func(Snapshot)) { c.observers = append(c.observ
 func (c *Controller) SnapshotOf(g *Group) Snapshot {
 	s := Snapshot{At: c.Now, Group: g.Spec.GetName(), InstanceGroup: g.InstanceGroupPath(), Target: g.size()}
 	for _, m := range g.Members {
-		serving := c.VMs[m.Path].serves(c.Now)
+		serving := c.VMs[m.Path].serves(c.Now) && !m.Draining
 		s.Serving += values.Count(serving)
 		s.VMs = append(s.VMs, VMState{path.Base(m.Path), m.zone(), path.Base(c.TemplateOf(m)), m.Action, serving})
 	}

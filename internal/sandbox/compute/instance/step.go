@@ -13,6 +13,7 @@ import (
 func (c *Controller) Step(g *Group) {
 	for {
 		moved := false
+		c.advanceRequests(g)
 		for _, m := range g.Members {
 			if at := c.nextMove(g, m); !at.IsZero() && !at.After(c.Now) {
 				c.move(g, m)
@@ -65,8 +66,11 @@ func (c *Controller) nextStep(g *Group) (next time.Time) {
 		}
 	}
 	expect(g.SilentUntil)
+	for _, request := range g.Requests {
+		expect(request.Due)
+	}
 	for _, m := range g.Members {
-		expect(c.nextMove(g, m))
+		expect(c.nextMove(g, m), m.Expires)
 		// The updater and observers must notice a change of health, repaired or not.
 		if v := c.VMs[m.Path]; v != nil {
 			expect(v.Ready, v.AppFails, c.healAt(g, m))
@@ -119,13 +123,15 @@ func (c *Controller) grow(s *survey) (started bool) {
 	return started
 }
 
-func (c *Controller) addMember(s *survey, zone string, t *target) {
+func (c *Controller) addMember(s *survey, zone string, t *target) *Member {
 	g, m := s.group, &Member{Action: creating, Due: c.Now.Add(c.quarterBoot())}
+	m.Substitute = g.rolling() && (len(s.surplus) > 0 || s.zones[zone].all > s.zones[zone].live)
 	for m.Path == "" || g.member(m.Path) != nil || c.VMs[m.Path] != nil {
 		m.Path = link.Join("zones", zone, "instances", g.Spec.GetBaseInstanceName()+"-"+c.NewSuffix())
 	}
 	s.assign(m, t)
 	g.Members = append(g.Members, m)
+	return m
 }
 
 // schedule moves the group's next step to at; the zero time cancels it.

@@ -177,7 +177,7 @@ func (s *survey) assign(m *Member, t *target) {
 		s.targetOf(m).have--
 	}
 	t.have++
-	m.Blueprint, m.Version = s.blueprint(t), t.name
+	m.Blueprint, m.Version = s.blueprintFor(m, t), t.name
 }
 
 // blueprint returns the key of a version's template with the all-instances configuration merged in.

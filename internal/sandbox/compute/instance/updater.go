@@ -52,7 +52,7 @@ func (c *Controller) disruptionNeeded(s *survey, m *Member, t *target) disruptio
 	if v == nil {
 		return relabel
 	}
-	return disruptionBetween(c.properties(v), c.blueprints[s.blueprint(t)].Properties)
+	return disruptionBetween(c.properties(v), c.blueprints[s.blueprintFor(m, t)].Properties)
 }
 
 // update takes a member to a version under its own name.

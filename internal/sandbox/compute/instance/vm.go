@@ -21,6 +21,7 @@ import (
 type blueprint struct {
 	Template   string `json:",omitempty"`
 	Config     string `json:",omitempty"` // identifies the all-instances configuration merged in
+	Selected   string `json:",omitempty"` // the machine type, if instance flexibility chose it
 	Properties *pb.InstanceProperties
 }
 
@@ -40,6 +41,8 @@ type VM struct {
 	Halted    time.Time       `json:",omitzero"`
 	AppFails  time.Time       `json:"Sickened,omitzero"` // when the application fails
 	Behaviour image.Behaviour `json:",omitempty"`
+
+	Reservation string `json:",omitempty"` // the one that it consumes while it runs
 }
 
 // vmResources are what a VM holds, and may hand to the VM that replaces it.
@@ -101,6 +104,7 @@ func (c *Controller) boot(v *VM, staging time.Duration) {
 	v.Ready = v.Running.Add(c.BootDelay / 2)
 	v.Halting, v.Halted, v.AppFails = time.Time{}, time.Time{}, v.Behaviour.FailsAt(v.Ready)
 	c.Quota.Charge(v.zone(), c.machineDemand(c.properties(v)))
+	v.Reservation = c.reservations.Consume(c.properties(v), v.zone())
 }
 
 // stop stops a VM, if it exists and has not been stopped already.
@@ -108,6 +112,8 @@ func (c *Controller) stop(v *VM, takes time.Duration) {
 	if v != nil && v.Halting.IsZero() {
 		v.Halting, v.Halted = c.Now, c.Now.Add(takes)
 		c.Quota.Refund(v.zone(), c.machineDemand(c.properties(v)))
+		c.reservations.Release(v.Reservation)
+		v.Reservation = ""
 	}
 }
 

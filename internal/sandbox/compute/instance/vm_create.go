@@ -26,7 +26,7 @@ import (
 // createVM makes and boots v, which has its path, blueprint and inheritance. If it fails, nothing has changed.
 func (c *Controller) createVM(v *VM, staging time.Duration) error {
 	p := c.properties(v)
-	if err := cmp.Or(c.templates.CheckZone(p, v.zone()), c.creationFault(v), c.checkAccounts(p), c.reservations.Check(p, v.zone())); err != nil {
+	if err := cmp.Or(c.templates.CheckZone(p, v.zone()), c.creationFault(v), c.checkAccounts(p)); err != nil {
 		return err
 	}
 	attachments, fresh, err := c.planDisks(v)
@@ -116,19 +116,7 @@ func (c *Controller) checkCapacity(v *VM, besides quota.Demand) error {
 	if err := c.Quota.Check(v.zone(), need); err != nil {
 		return err
 	}
-	if c.soldOut(v.zone(), p) {
-		return apierror.New(http.StatusServiceUnavailable, "backendError", apierror.ZoneExhausted,
-			"The zone '%s' does not have enough resources available to fulfill the request.  Try a different zone, or try again later.",
-			link.Qualified("zones/"+v.zone()))
-	}
-	return nil
-}
-
-// soldOut also holds where a zone lacks a confidential technology: Google reports that as a stock-out.
-func (c *Controller) soldOut(zoneName string, p *pb.InstanceProperties) bool {
-	technology := template.ConfidentialType(p)
-	return c.Faults.Has(fault.StockOut(zoneName, catalog.SeriesOf(p.GetMachineType()))) || c.Faults.Has(fault.StockOut(zoneName, "")) ||
-		technology != "" && !c.Catalog.Zones[zoneName].OffersConfidential(p.GetMachineType(), technology)
+	return c.checkStock(v.zone(), p)
 }
 
 // machineDemand is what a VM takes, its persistent disks aside.
