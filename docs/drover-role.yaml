@@ -33,7 +33,7 @@ includedPermissions:
   - container.clusters.get
   - container.clusters.list
   - container.operations.list
-  # Checking. The wizard's choices, and the checks that need the cloud.
+  # Checking. The wizard's choices, the checks that need the cloud, and the list of images.
   - compute.regions.get
   - compute.acceleratorTypes.list
   - compute.diskTypes.list

@@ -26,7 +26,7 @@ func meddle(t *testing.T, server *webtest.Server, method, path, body string) {
 func TestTheListsAreHonestWhenEmptyOrBlind(t *testing.T) {
 	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{})
-	lists := map[string]string{"/vms": "No VMs yet", "/pools": "No node pools yet", "/templates": "No templates yet"}
+	lists := map[string]string{"/vms": "No VMs yet", "/pools": "No node pools yet", "/templates": "No templates yet", "/images": "No images in use"}
 	for path, empty := range lists {
 		p.Visit(path)
 		p.See(empty)

@@ -180,7 +180,7 @@ var cloudPages = map[string]func(*testing.T, *webtest.Server) []cloudPage{
 		s.Apply(webtest.Pool("batch"))
 		return []cloudPage{
 			{"fleet", "/", "gke-demo-batch"}, {"vms", "/vms", "bastion"}, {"pools", "/pools", "batch"}, {"templates", "/templates", "shop"},
-			{"alerts", "/alerts", "No alerts"}, {"single", bastionPage, "GCE Agent Started"}, {"pool", "/pools/demo-project/us-central1-a/demo/batch", "gke-demo-batch"},
+			{"images", "/images", "app-v1"}, {"alerts", "/alerts", "No alerts"}, {"single", bastionPage, "GCE Agent Started"}, {"pool", "/pools/demo-project/us-central1-a/demo/batch", "gke-demo-batch"},
 		}
 	},
 	"groups": func(t *testing.T, s *webtest.Server) []cloudPage {

@@ -51,6 +51,14 @@ func Ago(t, now time.Time) string {
 	}
 }
 
+// Days writes an age that is of interest by the day.
+func Days(age time.Duration) string {
+	if age < day {
+		return "under a day"
+	}
+	return plan.Count(int(age/day), "day")
+}
+
 // Timestamp writes an exact time, in UTC so that everyone on a call reads the same one.
 func Timestamp(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04:05 UTC") }
 

@@ -51,6 +51,7 @@ var (
 	VMsSection       = SectionOf(plan.Instances)
 	PoolsSection     = SectionOf(plan.NodePools)
 	TemplatesSection = SectionOf(plan.Templates)
+	ImagesSection    = Link{"Images", "/images"}
 	AlertsSection    = Link{"Alerts", "/alerts"}
 	PlansSection     = Link{"Plans", "/plans"}
 	JobsSection      = Link{"Jobs", "/jobs"}

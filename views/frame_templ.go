@@ -243,7 +243,7 @@ func bar(current Link) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, section := range append([]Link{GroupsSection, VMsSection, PoolsSection, TemplatesSection, PlansSection, JobsSection, AlertsSection}, optionalSections(ctx, current)...) {
+			for _, section := range append([]Link{GroupsSection, VMsSection, PoolsSection, TemplatesSection, ImagesSection, PlansSection, JobsSection, AlertsSection}, optionalSections(ctx, current)...) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<a href=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

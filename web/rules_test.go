@@ -65,6 +65,9 @@ var rules = map[string]ruled{
 	"POST /sign-out":        {rule: public},
 
 	"GET /":                             {rule: signedIn},
+	"GET /images":                       {rule: signedIn},
+	"GET /images/stream":                {rule: signedIn},
+	"GET /api/v1/images":                {rule: signedIn},
 	"GET /groups/stream":                {rule: signedIn},
 	"GET " + group:                      {rule: viewer},
 	"GET " + group + "/stream":          {rule: viewer},

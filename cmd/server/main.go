@@ -41,6 +41,7 @@ var commands = slices.Concat([]command{
 	{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
 	{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
 	{"status", "[NAME]", "List the groups, or say how a group, VM, node pool or template is doing", statusCommand},
+	{"images", "", "List the boot images that the fleet runs, and which are behind", imagesCommand},
 	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
 	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},

@@ -83,6 +83,7 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/search", answer(a.search))
 	r.Get("/pools", answer(a.listPools))
 	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.PoolStatus, a.poolDetailOf))
+	r.Get("/images", answer(a.listImages))
 	r.Get("/templates", answer(a.listTemplates))
 	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf))
 	for collection, pattern := range handlers.Patterns {

@@ -100,15 +100,23 @@ func (a *API) liveOf(r *http.Request, resource fleet.Resource, machineType strin
 	return live, err
 }
 
-// listed fails rather than leave out a project or a zone that has not been read, which would look like an empty one.
+// checkWhole fails rather than leave out a project or a zone that has not been read, which would look like an empty one.
+func checkWhole[T any](list handlers.Listed[T]) error {
+	if list.ReadAt.IsZero() {
+		return unread(list.Project, list.Err)
+	}
+	if missed := list.Value.Unreachable; len(missed) > 0 {
+		return unread(list.Project, &gcp.Error{Class: gcp.Unreachable, Message: "Google cannot read " + strings.Join(missed, ", ") + " for now"})
+	}
+	return nil
+}
+
+// listed answers with one of the fleet's lists, for every project that the actor may see.
 func listed[T, J any](a *API, r *http.Request, read func(context.Context, string) fleet.Status[gcp.Aggregated[T]], convert func(*http.Request, T, error) (J, error)) ([]J, error) {
 	all := []J{}
 	for _, list := range handlers.Lists(r, a.service, read) {
-		if list.ReadAt.IsZero() {
-			return nil, unread(list.Project, list.Err)
-		}
-		if missed := list.Value.Unreachable; len(missed) > 0 {
-			return nil, unread(list.Project, &gcp.Error{Class: gcp.Unreachable, Message: "Google cannot read " + strings.Join(missed, ", ") + " for now"})
+		if err := checkWhole(list); err != nil {
+			return nil, err
 		}
 		for _, item := range list.Value.Items {
 			converted, err := convert(r, item, list.Err)

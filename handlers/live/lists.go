@@ -47,9 +47,13 @@ func drawList[T fleet.Resource](p *Pages, r *http.Request, l list[T]) (drawing, 
 	return drawing{body: view.ListBody(v), whole: func() templ.Component { return view.ListPage(v) }}, nil
 }
 
+func projectStatusOf[T any](listed handlers.Listed[T]) fleet.ProjectStatus {
+	return fleet.ProjectStatus{Project: listed.Project, ReadAt: listed.ReadAt, StaleAt: listed.StaleAt, Unreachable: listed.Value.Unreachable, Err: listed.Err}
+}
+
 // status says how old a project's rows are. They are stale too if what they tell of groups is.
 func (l list[T]) status(listed handlers.Listed[T]) fleet.ProjectStatus {
-	status := fleet.ProjectStatus{Project: listed.Project, ReadAt: listed.ReadAt, StaleAt: listed.StaleAt, Unreachable: listed.Value.Unreachable, Err: listed.Err}
+	status := projectStatusOf(listed)
 	if l.groups == nil || status.Err != nil || len(listed.Value.Items) == 0 {
 		return status
 	}

@@ -46,6 +46,8 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.show(member)))
 	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}/stream", handlers.Handle(p.stream(member)))
 	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(handlers.Rereading(p.listTemplates)))
+	r.Get(views.ImagesSection.URL, handlers.Handle(p.show(polled(p.drawImages))))
+	r.Get(views.ImagesSection.URL+"/stream", handlers.Handle(p.stream(polled(p.drawImages))))
 	p.onCallRoutes(r)
 
 	for collection, pattern := range handlers.Patterns {

@@ -58,6 +58,7 @@ type Fleet struct {
 	poolLists     *readCache[gcp.Aggregated[*Pool]]
 	templateLists *readCache[gcp.Aggregated[*Template]]
 	hostLists     *readCache[gcp.Aggregated[Host]]
+	imageLists    *readCache[gcp.Aggregated[Image]]
 	vmTemplates   *readCache[[]plan.Link]
 }
 
@@ -80,6 +81,7 @@ func New(config Config) *Fleet {
 	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
 	f.templates, f.templateLists = newReadCache(2*listPace, f.readTemplate), newReadCache(2*listPace, f.listTemplates)
 	f.hostLists = newReadCache(2*listPace, f.listHosts)
+	f.imageLists = newReadCache(imagesPace, f.listImages)
 	f.vmTemplates = newReadCache(vmTemplatesPace, f.readVMTemplates)
 	for _, id := range f.watched {
 		f.project(id)

@@ -14,13 +14,14 @@ import (
 	"drover/internal/plan"
 )
 
-// Host is the little of a VM that a search needs.
+// Host is the little of a VM that a search, or the list of images, needs.
 type Host struct {
 	Link plan.Link
 	// Group is the managed group that made the VM, or the zero link.
 	Group plan.Link
 	// Addresses are those of all its interfaces, internal and external.
 	Addresses []netip.Addr
+	BootDisk  plan.Link
 }
 
 // Is reports whether a word is the VM's name, its name after its zone or its project and zone, or one of its addresses.
@@ -59,6 +60,11 @@ func (f *Fleet) listHosts(ctx context.Context, of plan.Link) (gcp.Aggregated[Hos
 func hostOf(vm *computepb.Instance) Host {
 	single := Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink())}
 	host := Host{Link: single.Link, Group: single.Group()}
+	for _, disk := range vm.GetDisks() {
+		if disk.GetBoot() {
+			host.BootDisk = plan.LinkOf(disk.GetSource())
+		}
+	}
 	for _, nic := range vm.GetNetworkInterfaces() {
 		texts := []string{nic.GetNetworkIP(), nic.GetIpv6Address()}
 		for _, access := range slices.Concat(nic.GetAccessConfigs(), nic.GetIpv6AccessConfigs()) {

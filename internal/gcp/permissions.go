@@ -38,7 +38,7 @@ var Features = []Feature{
 		"container.clusters get list",
 		"container.operations list",
 	)},
-	{"Checking", "The wizard's choices, and the checks that need the cloud", spell(
+	{"Checking", "The wizard's choices, the checks that need the cloud, and the list of images", spell(
 		"compute.regions get",
 		"compute.acceleratorTypes list",
 		"compute.diskTypes list",

@@ -57,7 +57,7 @@ func (v *List) pageURL(page int) string {
 	return v.section().URL + filter.query()
 }
 
-// whole reports whether every project has been listed in full, so that no rows means that there are none.
-func (v *List) whole() bool {
-	return !slices.ContainsFunc(v.projects, func(s fleet.ProjectStatus) bool { return s.Fault() != nil || len(s.Unreachable) > 0 })
+// allListed reports whether every project has been listed in full, so that no rows means that there are none.
+func allListed(projects []fleet.ProjectStatus) bool {
+	return !slices.ContainsFunc(projects, func(s fleet.ProjectStatus) bool { return s.Fault() != nil || len(s.Unreachable) > 0 })
 }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"drover/handlers/api"
+	"drover/internal/plan"
+	"drover/views"
+)
+
+func imagesCommand(f *flags) action {
+	c := newClient(f)
+	asJSON := f.Bool("json", false, "Print JSON: an array with one entry an image, which names all its groups")
+	return func(ctx context.Context, t *terminal, _ []string) error {
+		images, err := get[[]api.Image](ctx, c, "/images")
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return t.printJSON(images)
+		case len(images) == 0:
+			fmt.Fprintln(t.out, "No images are in use.")
+			return nil
+		}
+		warnIfStale(t.err, "the fleet", images[0].ReadAt, images[0].Stale)
+		table := newTable(t.out)
+		fmt.Fprintln(table, "IMAGE\tPROJECT\tSTATE\tAGE\tFAMILY'S NEWEST\tGROUPS\tVMS\tNOTE")
+		for _, image := range images {
+			age := "-"
+			if !image.CreatedAt.IsZero() {
+				age = views.Days(time.Since(image.CreatedAt))
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%s\n", cmp.Or(image.Name, "(id "+image.ID+")"), cmp.Or(plan.LinkOf(image.Link).Project, "-"),
+				image.State, age, cmp.Or(plan.ShortName(image.Newest), "-"), len(image.Groups), image.VMs, imageNote(image))
+		}
+		return table.Flush()
+	}
+}
+
+// imageNote names the groups that something must be done about.
+func imageNote(image api.Image) string {
+	const shown = 5
+	var all, stuck []string
+	for _, group := range image.Groups {
+		all = append(all, group.Name)
+		if group.Stuck {
+			stuck = append(stuck, group.Name)
+		}
+	}
+	few := func(names []string) string {
+		if len(names) > shown {
+			return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+		}
+		return strings.Join(names, ", ")
+	}
+	switch {
+	case len(stuck) > 0:
+		return "cannot grow or repair: " + few(stuck)
+	case image.Behind && len(all) > 0:
+		return "behind: " + few(all)
+	default:
+		return image.Unread
+	}
+}
