@@ -66,7 +66,7 @@ func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T
 	p.InspectVariant("group-gke")
 
 	p.Visit("/groups/demo-project/us-central1-f/training")
-	p.See("ZONE_RESOURCE_POOL_EXHAUSTED", "another zone that offers a2-highgpu-1g", "2 failing")
+	p.See("ZONE_RESOURCE_POOL_EXHAUSTED", "another zone that offers a2-highgpu-1g", "2 failing", "Move to us-central1-a")
 	p.Inspect("group-stock-out")
 	p.Visit("/groups/demo-project/us-central1-a/indexer")
 	p.See("--source-ranges 35.191.0.0/16,130.211.0.0/22")

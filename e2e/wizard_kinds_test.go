@@ -101,10 +101,9 @@ func TestWizardCreatesAndChangesANodePool(t *testing.T) {
 
 	f.change("Network")
 	f.set("nodePool.maxPodsConstraint.maxPodsPerNode", "32")
-	f.See("needs a new pool")
-	f.press("Make a copy named sandbox-2")
 	f.next("Review")
-	f.See("Create node pool sandbox-2")
+	f.See("A second node pool takes over", "Create node pool sandbox-", "Delete node pool sandbox")
+	f.InspectVariant("wizard-pool-replacement")
 }
 
 func TestWizardCreatesAndChangesATemplate(t *testing.T) {

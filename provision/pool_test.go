@@ -11,7 +11,6 @@ import (
 
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/kind/pool"
 	"drover/provision/request"
 )
 
@@ -105,18 +104,6 @@ func TestEachChangeToAPoolTakesItsOwnCall(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestAChangeThatNeedsANewPoolOffersACopy(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.apply(poolPlan("serviceAccount.accountId", "app-runner"))
-		spot := poolPlan("serviceAccount.accountId", "app-runner", "nodePool.config.spot", "true")
-		p := w.preview(spot)
-		w.want(len(p.Steps) == 0 && p.Findings[0].Rule == pool.RuleNewPool && p.Findings[0].Field == "nodePool.config.spot", "got %v", p.Findings)
-		w.ok(spot.Apply(*p.Findings[0].Fix))
-		w.apply(spot)
-		w.want(spot.Name == "batch-2" && !w.pool().Config.Spot && w.nodes() == 2, "the first pool is %v", w.pool())
-	})
 }
 
 func TestAClusterTakesOneChangeAtATime(t *testing.T) {

@@ -331,3 +331,19 @@ func TestAReplacementSurvivesEveryFault(t *testing.T) {
 			w.wantNoChange(after)
 		}})
 }
+
+func TestAPauseWaitsForASlowOperationOfAReplacement(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := inZones(webPlan(), "ab")
+		w.balanced(before)
+		w.ok(w.cloud.Inject(sandbox.StuckOperations()))
+		j := w.until(w.replace(inZones(before, "bc")), func(j *job.Job) bool { return j.Steps[0].Attempt != nil })
+		w.command(j, job.Pause)
+		time.Sleep(time.Minute)
+		w.ok(w.cloud.Lift(sandbox.StuckOperations()))
+		w.command(w.ends(j, job.Paused), job.Resume)
+		w.until(j, func(j *job.Job) bool { return j.State != job.Paused })
+		w.ends(j, job.Succeeded)
+		w.wantOnlyBackend(before, 2)
+	})
+}

@@ -221,15 +221,16 @@ func store(ctx context.Context, tx *db.Tx, actor string, p *request.Proposal) er
 	}
 	err := p.Store(ctx, tx)
 	for _, deed := range p.Deeds {
+		key := cmp.Or(deed.Key, p.Preview.Key)
 		why := fmt.Sprintf("%s has saved revision %d since.", actor, deed.Revision)
 		if deed.Deed == access.Releasing {
 			why = "The plan has been deleted."
 		}
 		if err == nil {
-			err = lapse(ctx, tx, p.Preview.Key, why)
+			err = lapse(ctx, tx, key, why)
 		}
 		if err == nil {
-			err = tx.Audit(ctx, access.Entry{Actor: actor, Deed: deed.Deed, Outcome: access.Done, Key: p.Preview.Key, Revision: deed.Revision})
+			err = tx.Audit(ctx, access.Entry{Actor: actor, Deed: deed.Deed, Outcome: access.Done, Key: key, Revision: deed.Revision})
 		}
 	}
 	return err

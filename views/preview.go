@@ -3,6 +3,7 @@ package views
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,8 @@ const unprovenHint = "Nothing reports this group's health. Unless you tick this,
 
 // unproven reports whether the job would pause after its first VM for want of a health signal.
 func unproven(p *job.Preview) bool {
-	return p.Impact != nil && len(p.Impact.Stages) > 0 && len(p.Impact.Gates) == 0
+	return p.Impact != nil && len(p.Impact.Stages) > 0 && len(p.Impact.Gates) == 0 &&
+		slices.ContainsFunc(p.Steps, func(step job.Step) bool { return step.Rollout != nil && !step.Rollout.Unproven })
 }
 
 // shortValue cuts a link down to its name, unless that would hide how it differs from the other value.

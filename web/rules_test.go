@@ -91,6 +91,8 @@ var rules = map[string]ruled{
 	"POST " + group + "/adopt":          {rule: operator},
 	"GET " + group + "/release":         {rule: operator},
 	"POST " + group + "/release":        {rule: operator},
+	"GET " + group + "/remedy":          {rule: operator, query: "zone=us-central1-b"},
+	"POST " + group + "/remedy":         {rule: operator, query: "zone=us-central1-b"},
 	"GET " + group + "/settle":          {rule: operator, query: "restore={drift}"},
 	"POST " + group + "/settle":         {rule: operator, query: "restore={drift}"},
 
@@ -209,6 +211,8 @@ var rules = map[string]ruled{
 	"GET /api/v1" + group + "/drift":            {rule: viewer},
 	"POST /api/v1" + group + "/drift/preview":   {rule: operator, body: settlement},
 	"POST /api/v1" + group + "/drift":           {rule: operator, body: settlement},
+	"POST /api/v1" + group + "/remedy/preview":  {rule: operator, body: `{"zones": ["us-central1-b"]}`},
+	"POST /api/v1" + group + "/remedy":          {rule: operator, body: `{"zones": ["us-central1-b"]}`},
 	"POST /api/v1" + group + "/actions/preview": {rule: operator, body: resize},
 	"POST /api/v1" + group + "/actions":         {rule: operator, body: resize},
 	"POST /api/v1" + group + "/adopt/preview":   {rule: operator, body: "{}"},

@@ -19,6 +19,7 @@ var liveCommands = []command{
 	{"release", "NAME", "Stop managing what a plan owns, deleting nothing but the plan", releaseCommand},
 	{"drift", "NAME", "Show how the cloud differs from a plan, or settle that", driftCommand},
 	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
+	{"remedy", "NAME", "Get a group out of a stock-out, adopting it if it has no plan", remedyCommand},
 	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", vmsCommand(job.RecreateVMs)},
 	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", vmsCommand(job.DeleteVMs)},
 	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(job.RollingRestart)},
@@ -91,6 +92,25 @@ func resizeCommand(f *flags) action {
 			return usageError("give --size, or for an autoscaled group --min or --max")
 		}
 		return c.act(ctx, t, names[0], request)
+	}
+}
+
+func remedyCommand(f *flags) action {
+	c, request := newRoller(f), api.RemedyRequest{}
+	zones := f.names("zones", "Move the group to these `zones` of one region")
+	fallback := f.names("fallback", "Have Google take these machine `types` when the group's own is sold out")
+	f.BoolVar(&request.Spread, "spread", false, "Have Google make a VM in another of the group's zones when one is full")
+	f.BoolVar(&request.OnDemand, "on-demand", false, "Go from Spot to on-demand VMs")
+	return func(ctx context.Context, t *terminal, names []string) error {
+		request.Zones, request.Fallback, request.Consent = *zones, *fallback, c.consent
+		if request.IsZero() {
+			return usageError("give --zones, --spread, --fallback or --on-demand; drover status NAME prints those that suit")
+		}
+		target, err := c.find(ctx, plan.KindGroup, names[0])
+		if err != nil {
+			return err
+		}
+		return c.change(ctx, t, target.path()+"/remedy", request)
 	}
 }
 

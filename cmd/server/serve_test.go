@@ -63,7 +63,8 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	server, origin := shell{}.listen(t, "")
 	visitor := shell{"DROVER_URL": origin}
 	visitor.run(t, "status", exitOK, "storefront", "control-plane", "billing-api", "checkout", "gke-")
-	visitor.run(t, "status gpu-training", exitOK, "ZONE_RESOURCE_POOL_EXHAUSTED")
+	visitor.run(t, "status gpu-training", exitOK, "ZONE_RESOURCE_POOL_EXHAUSTED", "drover remedy --zones us-central1-a --allow-replace demo-project/us-central1-f/gpu-training")
+	visitor.run(t, "remedy --dry-run --zones us-central1-a demo-project/us-central1-f/gpu-training", exitOK, "Replace group gpu-training")
 	visitor.run(t, "status --kind vm", exitOK, "bastion", "reports")
 	visitor.run(t, "status --kind nodepool", exitOK, "ci-runners", "default-pool")
 	visitor.run(t, "status render", exitOK, "instanceTemplates/render-")

@@ -109,6 +109,9 @@ func printProblems(w io.Writer, problems []api.Problem) {
 				fmt.Fprintln(w, indent(line))
 			}
 		}
+		for _, remedy := range problem.Remedies {
+			fmt.Fprintf(w, "\n%s\n", indent(remedy.Label+". "+remedy.Detail+"\n"+indent(remedy.Command)))
+		}
 	}
 }
 

@@ -86,6 +86,8 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/images", answer(a.listImages))
 	r.Get("/templates", answer(a.listTemplates))
 	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf))
+	r.Post(handlers.Patterns[plan.Groups]+"/remedy/preview", a.previewing(readRemedy))
+	r.Post(handlers.Patterns[plan.Groups]+"/remedy", a.submitting(readRemedy))
 	for collection, pattern := range handlers.Patterns {
 		if len(provision.Kinds.Of(collection).Actions()) > 0 {
 			r.Post(pattern+"/actions/preview", a.previewing(readAction))

@@ -12,6 +12,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/views"
 )
 
 // Group is a managed instance group, whoever made it.
@@ -76,6 +77,16 @@ type Problem struct {
 	Next    string   `json:"next"`
 	Command string   `json:"command,omitempty"`
 	VMs     []string `json:"vms"`
+	// Remedies are the ways out of a stock-out, the likeliest first.
+	Remedies []Remedy `json:"remedies,omitempty"`
+}
+
+// Remedy has the body to post to the group's remedy route, and the command that does the same.
+type Remedy struct {
+	Label   string      `json:"label"`
+	Detail  string      `json:"detail"`
+	Request plan.Remedy `json:"request"`
+	Command string      `json:"command"`
 }
 
 // VM is a member of a group. Status, action and health are in Google's words.
@@ -164,7 +175,7 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 		Running: counts.Running, Serving: counts.Serving, Health: string(g.Evidence()), Doubts: texts(g.Doubts()),
 		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
-		Problems:  each(g.Trouble, problemOf),
+		Problems:  problemsOf(g),
 	}
 	if fault != nil {
 		group.Stale = fault.Error()
@@ -177,11 +188,16 @@ func reportOf(source health.Source) HealthReport {
 	return HealthReport{Source: source.Name, Healthy: healthy, Unhealthy: unhealthy}
 }
 
-func problemOf(p fleet.Problem) Problem {
-	return Problem{
-		Kind: string(p.Kind), Code: p.Code, Message: p.Message, Title: p.Title, Cause: p.Cause, Next: p.Next, Command: p.Command,
-		VMs: each(p.VMs, func(vm plan.Link) string { return vm.Name }),
-	}
+func problemsOf(g *fleet.Group) []Problem {
+	return each(g.Trouble, func(p fleet.Problem) Problem {
+		return Problem{
+			Kind: string(p.Kind), Code: p.Code, Message: p.Message, Title: p.Title, Cause: p.Cause, Next: p.Next, Command: p.Command,
+			VMs: each(p.VMs, func(vm plan.Link) string { return vm.Name }),
+			Remedies: each(p.Remedies, func(r fleet.Remedy) Remedy {
+				return Remedy{Label: r.Label, Detail: r.Detail, Request: r.Remedy, Command: views.RemedyCommand(g.Link, r.Remedy)}
+			}),
+		}
+	})
 }
 
 func vmOf(vm fleet.VM) VM {

@@ -6,6 +6,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/provision/kind"
 	"drover/provision/request"
 )
@@ -87,6 +88,17 @@ type SettleRequest struct {
 	Keep    []string `json:"keep,omitempty"`
 	Restore []string `json:"restore,omitempty"`
 	Consent
+}
+
+// RemedyRequest is a way out of a stock-out.
+type RemedyRequest struct {
+	plan.Remedy
+	Consent
+}
+
+func readRemedy(r *http.Request) (request.Request, request.Consent, error) {
+	body, err := readJSON[RemedyRequest](r)
+	return request.Remedy{Link: handlers.LinkOf(r), Remedy: body.Remedy}, body.given(), err
 }
 
 func (c Consent) given() request.Consent {

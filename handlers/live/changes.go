@@ -114,6 +114,19 @@ func (p *Pages) adopt(w http.ResponseWriter, r *http.Request) error {
 	}))
 }
 
+func (p *Pages) remedy(w http.ResponseWriter, r *http.Request) error {
+	asked := request.Remedy{Link: handlers.LinkOf(r), Remedy: views.RemedyOf(r.URL.Query())}
+	refusal, done, err := p.attempt(w, r, asked)
+	if done {
+		return err
+	}
+	preview, err := p.service.Preview(r.Context(), handlers.Actor(r), asked)
+	if err != nil {
+		return err
+	}
+	return handlers.Render(w, r, statusOf(refusal), view.RemedyPage(view.Change{Link: asked.Link, URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal}))
+}
+
 // listTemplates is the first step of a rollout to a group that has no plan yet.
 func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
 	seen := p.fleet.GroupStatus(r.Context(), handlers.LinkOf(r))

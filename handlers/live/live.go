@@ -64,4 +64,6 @@ func (p *Pages) Routes(r chi.Router) {
 		change("/settle", handlers.Rereading(p.settle))
 		r.Get(pattern+"/drift", handlers.Handle(handlers.Rereading(p.showDrift)))
 	}
+	r.Get(handlers.Patterns[plan.Groups]+"/remedy", handlers.Handle(handlers.Rereading(p.remedy)))
+	r.Post(handlers.Patterns[plan.Groups]+"/remedy", handlers.Handle(handlers.Rereading(p.remedy)))
 }

@@ -184,15 +184,15 @@ func TestADraftOfAnOlderRevisionReplacesANewerOneOnlyIfAsked(t *testing.T) {
 	}
 }
 
-func TestAChangeThatNeedsANewPoolBecomesACopy(t *testing.T) {
+func TestAChangeThatNeedsANewPoolReplacesIt(t *testing.T) {
 	t.Parallel()
 	server := start(t)
 	created := begin(t, server, "nodepool").send("name", "batch", "cluster", "us-central1-a/demo").visit("review").press("Create")
 	id := server.Await(path.Base(created.at("/jobs/").Path), job.Succeeded).PlanID
-	b := edit(t, server, id).visit("machine").send("nodePool.config.spot", "yes").want(ok, "needs a new pool")
-	b = b.press("Make a copy").want(ok, "now a new plan", "batch in us-central1-a stays as it is").visit("review")
-	if made := server.Await(path.Base(b.press("Create").at("/jobs/").Path), job.Succeeded); made.PlanID == id {
-		t.Error("the copy took the place of the first pool's plan")
+	b := edit(t, server, id).visit("machine").send("nodePool.config.spot", "yes").visit("review")
+	b = b.want(ok, "A second node pool takes over", "GKE cannot change a pool", "gke-nodepool=batch")
+	if made := server.Await(path.Base(b.send("do", "apply").at("/jobs/").Path), job.Succeeded); made.PlanID != id || made.Promotion() == nil {
+		t.Errorf("the job %q is no replacement of the first pool", made.Title)
 	}
 }
 

@@ -44,7 +44,8 @@ func (r *groupRead) readCauses(ctx context.Context, g *Group, s symptoms) {
 	for _, f := range failures {
 		machine := g.shapeFor(f).MachineType
 		if _, known := g.offering[machine]; !known && machine != "" && stockOut(f.code) {
-			r.part(&g.read.offering, plan.Link{Name: machine}, time.Minute, func() int { return r.readOffering(ctx, g, machine) })
+			likes, vm := g.likeMachines(f), g.templateAt(f.template).GetProperties()
+			r.part(&g.read.offering, plan.Link{Name: machine}, time.Minute, func() int { return r.readOffering(ctx, g, machine, likes, vm) })
 			break
 		}
 	}
@@ -111,21 +112,6 @@ func (r *groupRead) readTemplates(ctx context.Context, g *Group, wanted []plan.L
 	}
 	g.templates = templates
 	return len(wanted)
-}
-
-func (r *groupRead) readOffering(ctx context.Context, g *Group, machine string) (calls int) {
-	found, err := r.fleet.cloud.MachineTypeByZone(ctx, g.Link.Project, machine)
-	if gcp.ClassOf(err).Passing() {
-		return 1
-	}
-	var zones []string
-	for _, machineType := range found.Items {
-		zones = append(zones, plan.ShortName(machineType.GetZone()))
-	}
-	offering := map[string][]string{machine: zones}
-	maps.Copy(offering, g.offering)
-	g.offering = offering
-	return 1
 }
 
 func (r *groupRead) readIncidents(ctx context.Context, g *Group) (calls int) {

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"drover/internal/plan"
-	"drover/internal/plan/catalog"
 )
 
 // What Google's messages name. The wording may change, so each explanation also stands without its match.
@@ -19,15 +17,13 @@ var (
 	linkNamed       = regexp.MustCompile(`projects/[a-z0-9.:-]+/(?:global|(?:zones|regions)/[a-z0-9-]+)/[a-zA-Z]+/(?:family/)?[a-z0-9-]+`)
 )
 
-func stockOut(code string) bool { return strings.Contains(code, "RESOURCE_POOL_EXHAUSTED") }
-
 // explain puts one of Google's errors in plain words.
-func (g *Group) explain(f failure) Problem {
+func (g *Group) explain(f failure, s shortage) Problem {
 	var p Problem
 	gist := f.gist()
 	switch {
 	case stockOut(f.code):
-		p = g.explainStockOut(g.shapeFor(f), cmp.Or(f.vm.Location, g.Link.Location))
+		p = g.explainStockOut(f, s)
 	case strings.Contains(f.code, "QUOTA_EXCEEDED"):
 		p = g.explainQuota(gist)
 	case strings.HasPrefix(f.code, "IP_SPACE_EXHAUSTED"):
@@ -63,52 +59,6 @@ func named(message string, collection plan.Collection) plan.Link {
 		}
 	}
 	return plan.Link{}
-}
-
-func (g *Group) explainStockOut(shape Shape, place string) Problem {
-	machine, others := cmp.Or(shape.MachineType, "these"), slices.Clone(g.offering[shape.MachineType])
-	known := catalog.Lookup(shape.MachineType)
-	if technology := known.Runs(shape.Confidential); technology != nil && technology.Zones != nil {
-		// Google reports a zone that lacks the technology as sold out, and the group would wait for ever.
-		if plan.IsZone(place) && !technology.In(place) {
-			name := plan.TechnologyName(shape.Confidential)
-			return Problem{Kind: UnsupportedZone, Title: place + " has no " + name + " machines",
-				Cause: fmt.Sprintf("Google calls this a stock-out, but %s does not offer %s on %s at all, so waiting will not help.", place, name, machine),
-				Next:  "Make the group in a zone that offers it: " + plan.Either(nearest(technology.Zones, place)) + "."}
-		}
-		others = slices.DeleteFunc(others, func(zone string) bool { return !technology.In(zone) })
-	}
-	if shape.Spot {
-		machine += " Spot"
-	}
-	p := Problem{Kind: StockOut, Title: "No capacity in " + place,
-		Cause: fmt.Sprintf("Google has no room for %s VMs in %s just now.", machine, place),
-		Next:  "The group keeps trying. Wait, or use another machine type or zone."}
-	others = nearest(others, place)
-	if len(others) > 0 {
-		p.Next = fmt.Sprintf("The group keeps trying. Wait, change the machine type, or try another zone that offers %s: %s.",
-			shape.MachineType, plan.Either(others))
-	}
-	return p
-}
-
-// nearest returns a few zones other than place: those of its region first, then those of its continent.
-func nearest(zones []string, place string) []string {
-	const few = 4
-	continent, _, _ := strings.Cut(place, "-")
-	distance := func(zone string) int {
-		switch {
-		case plan.RegionOf(zone) == plan.RegionOf(place):
-			return 0
-		case strings.HasPrefix(zone, continent+"-"):
-			return 1
-		default:
-			return 2
-		}
-	}
-	zones = slices.DeleteFunc(slices.Clone(zones), func(zone string) bool { return zone == place })
-	slices.SortFunc(zones, func(a, b string) int { return cmp.Or(distance(a)-distance(b), cmp.Compare(a, b)) })
-	return zones[:min(len(zones), few)]
 }
 
 func (g *Group) explainQuota(message string) Problem {

@@ -44,7 +44,9 @@ type Problem struct {
 	Title, Cause, Next string
 	// Command, if there is one, does what Next says or shows more.
 	Command string
-	VMs     []plan.Link
+	// Remedies are the changes that Drover can make to end a stock-out, the likeliest first.
+	Remedies []Remedy
+	VMs      []plan.Link
 	// First and Last are when the problem was met, where that is known.
 	First, Last time.Time
 }
@@ -66,11 +68,13 @@ const errorLife = 20 * time.Minute
 func (g *Group) Problems(since time.Time) []Problem {
 	var problems []Problem
 	explained := map[[2]string]Problem{} // a large group repeats one error for every VM
-	for _, failure := range g.failures(since) {
+	failures := g.failures(since)
+	shortage := g.shortageOf(failures)
+	for _, failure := range failures {
 		gist := [2]string{failure.code + failure.vm.Location + failure.template.Name, failure.gist()}
 		problem, ok := explained[gist]
 		if !ok {
-			problem = g.explain(failure)
+			problem = g.explain(failure, shortage)
 			explained[gist] = problem
 		}
 		i := slices.IndexFunc(problems, func(p Problem) bool { return p.Kind == problem.Kind && p.Cause == problem.Cause })
@@ -107,6 +111,8 @@ type failure struct {
 	template plan.Link
 	// time is zero for a VM's last attempt, which Google does not date.
 	time time.Time
+	// roomy are the zones in which Google says that it has room.
+	roomy []string
 }
 
 var aboutInstance = regexp.MustCompile(`^Instance '[^']*' [a-z ]+ failed: `)
@@ -128,7 +134,7 @@ func (g *Group) failures(since time.Time) []failure {
 		for _, item := range vm.Failures() {
 			template := vm.Intended().Template
 			if tried := lastTried[vm.Link.Name]; tried.IsZero() || template.IsZero() || tried == template {
-				all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), vm: vm.Link, template: template})
+				all = append(all, failure{code: item.GetCode(), message: item.GetMessage(), vm: vm.Link, template: template, roomy: zonesWithRoom(item)})
 			}
 		}
 	}

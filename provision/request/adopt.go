@@ -26,6 +26,17 @@ type Adopt struct {
 
 // Prepare implements Request.
 func (a Adopt) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Proposal, error) {
+	if a.Template.IsZero() {
+		return a.prepare(ctx, env, actor, nil)
+	}
+	return a.prepare(ctx, env, actor, func(stated *plan.Plan) (*plan.Plan, error) { return onTemplate(stated, nil, a.Template) })
+}
+
+// planEdit returns a changed copy of a plan.
+type planEdit func(*plan.Plan) (*plan.Plan, error)
+
+// prepare adopts the resource, and then applies an edit if there is one.
+func (a Adopt) prepare(ctx context.Context, env *Env, actor access.Actor, edit planEdit) (*Proposal, error) {
 	k, resource, err := env.read(ctx, actor, a.Link)
 	if err != nil {
 		return nil, err
@@ -63,7 +74,7 @@ func (a Adopt) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 	// The plan keeps the templates that it owns from before. Whatever else it owned belonged to an earlier namesake.
 	takes := found.Ledger(c.revision.Resolved)
 	c.ledger = append(slices.DeleteFunc(old.In(plan.Templates), func(line job.Resource) bool { return takes.Find(line.Link) != nil }), takes...)
-	p, err := a.propose(ctx, env, actor, c)
+	p, err := a.propose(ctx, env, actor, c, edit)
 	if err != nil {
 		return nil, err
 	}
@@ -92,41 +103,67 @@ func (a Adopt) checkOwner(ctx context.Context, env *Env, resource fleet.Resource
 	return err
 }
 
-// propose returns the proposal that stores the adopted plan as in place, and then applies the template if there is one.
-func (a Adopt) propose(ctx context.Context, env *Env, actor access.Actor, adopted *candidate) (*Proposal, error) {
+// propose returns the proposal that stores the adopted plan as in place, and then applies the edit if there is one.
+func (a Adopt) propose(ctx context.Context, env *Env, actor access.Actor, adopted *candidate, edit planEdit) (*Proposal, error) {
 	first := adopted.proposal(&job.Preview{Title: "Adopt " + a.Link.Label()})
 	storeAdopted := first.Store
-	first.Deeds = append(first.Deeds, Deed{access.Adopting, adopted.number()})
+	first.Deeds = append(first.Deeds, Deed{Deed: access.Adopting, Revision: adopted.number()})
 	first.Store = func(ctx context.Context, tx *db.Tx) error {
 		if err := storeAdopted(ctx, tx); err != nil {
 			return err
 		}
 		return tx.SetApplied(ctx, adopted.revision.PlanID, adopted.revision.Number)
 	}
-	if a.Template.IsZero() {
+	if edit == nil {
 		return first, nil
 	}
-	stated, err := onTemplate(adopted.revision.Stated, nil, a.Template)
+	c, err := env.editOf(ctx, actor, adopted, edit)
 	if err != nil {
 		return nil, err
 	}
-	after := adopted.history
-	after.applied, after.basis.revision = adopted.revision, adopted.number()
-	c := env.candidateOf(ctx, actor, after, stated, nil)
-	c.ledger = adopted.ledger
 	p, err := env.proposeApply(ctx, actor, c)
 	if err != nil {
 		return nil, err
 	}
-	storeRolled := p.Store
-	p.Basis, p.Deeds = first.Basis, append(first.Deeds, p.Deeds...)
+	for i := range first.Deeds {
+		first.Deeds[i].Key = first.Preview.Key
+	}
+	storeEdited := p.Store
+	p.Deeds = append(first.Deeds, p.Deeds...)
+	if c.predecessor == nil {
+		p.Basis = first.Basis
+	}
 	p.Store = func(ctx context.Context, tx *db.Tx) error {
+		if err := first.Check(ctx, tx); err != nil {
+			return err
+		}
 		if err := first.Store(ctx, tx); err != nil {
 			return err
 		}
-		return storeRolled(ctx, tx)
+		return storeEdited(ctx, tx)
 	}
 	return p, nil
+}
+
+// editOf returns the candidate that follows an adopted one: its next revision, or a plan elsewhere that takes over from it.
+func (e *Env) editOf(ctx context.Context, actor access.Actor, adopted *candidate, edit planEdit) (*candidate, error) {
+	was := adopted.revision
+	stated, err := edit(was.Stated)
+	if err != nil {
+		return nil, err
+	}
+	pins := plan.Pins(was.Stated, was.Resolved)
+	if stated.Key() != was.Stated.Key() {
+		h, err := e.historyOf(ctx, stated.Key())
+		c := e.candidateOf(ctx, actor, h, stated, pins)
+		c.predecessor = &predecessor{was, adopted.ledger}
+		return c, err
+	}
+	after := adopted.history
+	after.applied, after.basis.revision = was, adopted.number()
+	c := e.candidateOf(ctx, actor, after, stated, pins)
+	c.ledger = adopted.ledger
+	return c, nil
 }
 
 // successorNotes warn of how the next template or VM will differ from the one that is adopted.

@@ -76,7 +76,7 @@ func (c *candidate) proposal(preview *job.Preview) *Proposal {
 		return err
 	}}
 	if c.revision.Number == 0 {
-		p.Deeds = []Deed{{access.Saving, c.number()}}
+		p.Deeds = []Deed{{Deed: access.Saving, Revision: c.number()}}
 	}
 	if c.conflict != nil {
 		p.refuse(c.conflict)

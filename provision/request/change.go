@@ -89,19 +89,19 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	if change.Plan != nil {
 		err = e.checkBase(ctx, fresh, change)
 	} else if c.revision == nil {
-		fresh.warnOfWaitingEdit()
+		fresh.notes = append(fresh.notes, c.waitingEdit(fresh.revision)...)
 	}
 	return fresh, err
 }
 
-// warnOfWaitingEdit is for a new revision that is made from the one in place, and so passes over any saved since.
-func (c *candidate) warnOfWaitingEdit() {
-	if c.applied == nil || c.revision.Number != 0 || c.newest.Number == c.plan.Previous || len(plan.Diff(c.applied.Stated, c.newest.Stated)) == 0 {
-		return
+// waitingEdit is for a new revision that is made from the one in place, and so passes over any saved since.
+func (h history) waitingEdit(made *db.Revision) plan.Findings {
+	if h.applied == nil || made.Number != 0 || h.newest.Number == h.plan.Previous || len(plan.Diff(h.applied.Stated, h.newest.Stated)) == 0 {
+		return nil
 	}
-	c.notes = append(c.notes, steps.Warning("apply.edit-waiting", "",
+	return plan.Findings{steps.Warning("apply.edit-waiting", "",
 		"Revision %d is a saved edit that is not in place, and this change sets it aside: it is made from revision %d. "+
-			"The edit stays in the plan's history. To have both, apply the edit first.", c.newest.Number, c.applied.Number))
+			"The edit stays in the plan's history. To have both, apply the edit first.", h.newest.Number, h.applied.Number)}
 }
 
 // Namesake returns a plan that is in place, and whose key differs from this one only in its location or cluster, or nil.

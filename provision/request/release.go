@@ -20,7 +20,7 @@ func (r Release) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 		return nil, err
 	}
 	p := &Proposal{Preview: &job.Preview{Title: "Stop managing " + h.plan.Key.Name, Key: h.plan.Key, PlanID: r.PlanID}, Basis: h.basis,
-		Deeds: []Deed{{access.Releasing, h.plan.Revision}},
+		Deeds: []Deed{{Deed: access.Releasing, Revision: h.plan.Revision}},
 		Store: func(ctx context.Context, tx *db.Tx) error {
 			if err := replaceLedger(ctx, tx, r.PlanID, nil); err != nil {
 				return err

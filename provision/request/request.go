@@ -63,6 +63,8 @@ type Proposal struct {
 type Deed struct {
 	Deed     access.Deed
 	Revision int
+	// Key is set if the plan is not the proposal's own.
+	Key plan.Key
 }
 
 // Parts returns the proposal's children, or else itself.

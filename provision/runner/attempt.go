@@ -40,8 +40,8 @@ func (w *work) givesUp(ctx context.Context) bool {
 		return age > callPatience
 	case w.Guard() != nil:
 		return ending || age > max(w.Guard().Deadline, patience)
-	default:
-		return ending
+	default: // a pause waits for the step to end
+		return ends(command)
 	}
 }
 

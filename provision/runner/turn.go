@@ -68,7 +68,7 @@ func (w *work) standBy(ctx context.Context, status string) error {
 	if err != nil {
 		return err
 	}
-	if cancelled {
+	if cancelled && !w.takesBack() {
 		return errCancelled
 	}
 	w.report(status)
@@ -103,8 +103,8 @@ func (w *work) abandonedInsert(ctx context.Context) (operation plan.Link, err er
 	if line := ledger.Find(w.Call.Target); line == nil || line.GoogleID != 0 {
 		return operation, err
 	}
-	cancelled, err := w.Store.Jobs(ctx, db.JobFilter{PlanID: w.job.PlanID, State: job.Cancelled})
-	for _, earlier := range cancelled {
+	jobs, err := w.Store.Jobs(ctx, db.JobFilter{PlanID: w.job.PlanID})
+	for _, earlier := range jobs {
 		for _, step := range earlier.Steps {
 			if step.Abandoned && step.Attempt != nil && step.Call.Verb == job.Insert && step.Call.Target == w.Call.Target {
 				return step.Attempt.Operation, nil

@@ -21,9 +21,9 @@ func final(step job.Step) bool {
 	return step.Commits && step.State == job.StepDone || r != nil && r.Result == job.Stopped && (r.Holding || !r.Back)
 }
 
-// needsUndo is also true of a patch whose outcome is open, but not of such an insert, whose name may be somebody else's.
-// A group that the job has made is emptied however far it has grown.
-func needsUndo(j *job.Job, step job.Step) bool {
+// needsUndo is also true of a patch whose outcome is open. An insert that did not end well may have met somebody else's
+// name, so a successor is deleted only if the ledger has it. A group that the job has made is emptied however far it has grown.
+func needsUndo(j *job.Job, step job.Step, ledger job.Ledger) bool {
 	switch {
 	case step.Undo == nil:
 		return false
@@ -31,6 +31,8 @@ func needsUndo(j *job.Job, step job.Step) bool {
 		return slices.ContainsFunc(j.Steps, func(other job.Step) bool {
 			return other.State == job.StepDone && other.Call != nil && other.Call.Verb == job.Insert && other.Call.Target == step.Undo.Removal.Group
 		})
+	case step.Call != nil && step.Call.Role == job.Successor:
+		return ledger.Find(step.Call.Target) != nil
 	default:
 		return step.State == job.StepDone || !step.StartedAt.IsZero() && step.Call.Verb == job.Patch
 	}
@@ -39,9 +41,13 @@ func needsUndo(j *job.Job, step job.Step) bool {
 // addUndoSteps appends the steps that take a job back, and reports whether there were any.
 func (s *slice) addUndoSteps(ctx context.Context, tx *db.Tx) (added bool, err error) {
 	j := s.job
+	ledger, err := tx.Ledger(ctx, j.PlanID)
+	if err != nil {
+		return false, err
+	}
 	for i := len(j.Steps) - 1; i >= 0 && !final(j.Steps[i]); i-- {
 		step := j.Steps[i]
-		if !needsUndo(j, step) {
+		if !needsUndo(j, step, ledger) {
 			continue
 		}
 		undo := job.Step{Number: len(j.Steps) + 1, Title: step.Undo.Title, Reason: undoReason + step.Title + ".",

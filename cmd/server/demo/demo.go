@@ -165,6 +165,8 @@ func (w *World) populate(ctx context.Context) (err error) {
 // addOurs makes Drover's own plans, and leaves a good image and a broken edit waiting for the storefront.
 func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	if err := errors.Join(
+		w.sandbox.Do(http.MethodPost, "global/healthChecks", `{"name": "storefront-front", "type": "HTTP", "httpHealthCheck": {"port": 8080}}`),
+		w.sandbox.Do(http.MethodPost, "global/backendServices", `{"name": "storefront", "portName": "http", "healthChecks": ["global/healthChecks/storefront-front"]}`),
 		w.sandbox.AddImage("storefront-v1", "storefront", sandbox.Sound),
 		w.sandbox.AddImage("storefront-nightly-broken", "", sandbox.Broken),
 	); err != nil {

@@ -25,6 +25,8 @@ group:
 healthCheck:
   type: HTTP
   httpHealthCheck: {port: 8080, requestPath: /healthz}
+backends:
+  - service: storefront
 rollout:
   soak: 5s
   deadline: 20s

@@ -42,6 +42,11 @@ func on(example, want string, edits ...string) fault { return fault{want, exampl
 
 // faults are the kinds that testdata lacks, and the other ends of those that it has.
 var faults = []fault{
+	on(web, "backend-service backends[0].service", "backends=[{service: projects/other/global/backendServices/front}]"),
+	on(web, "backend-service backends[1].service", "backends=[{service: front}, {service: front}]"),
+	on(web, "backend-capacity backends[0].capacityScaler", "backends=[{service: front, capacityScaler: 0.05}]"),
+	on(web, "backend-capacity backends[0].maxRatePerInstance", "backends=[{service: front, balancingMode: RATE}]"),
+	on(web, "replaces", "replaces=web"),
 	on(web, "required", "name="),
 	on(web, "required", machine+"="),
 	on(web, "required group.targetSize", "autoscaling="),

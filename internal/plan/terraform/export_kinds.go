@@ -189,12 +189,12 @@ func (e *exporter) grants(vm plan.Link) {
 }
 
 func (e *exporter) pool() {
-	link, pool, scaled := e.Key().Pool(), objectOf(e.fields["nodePool"]), e.NodePool.GetAutoscaling().GetEnabled()
+	link, pool, scaled := cmp.Or(e.Subject, e.Key().Pool()), objectOf(e.fields["nodePool"]), e.NodePool.GetAutoscaling().GetEnabled()
 	w := e.begin(typeOf(link), e.Name)
 	if e.exists(link) {
 		w.id = strings.Join([]string{link.Project, link.Location, link.Cluster, link.Name}, "/")
 	}
-	w.set("name", e.Name)
+	w.set("name", link.Name)
 	if scaled {
 		w.ignore("The autoscaler sets the size.", "initial_node_count")
 	} else {

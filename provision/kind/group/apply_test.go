@@ -61,7 +61,7 @@ func TestApply(t *testing.T) {
 		"no check":         {[]string{"healthCheck", ""}, "patch group, delete health check, wait"},
 		"an autoscaler":    {[]string{"autoscaling", "{minNumReplicas: 2, maxNumReplicas: 4}"}, "insert autoscaler, wait"},
 		"a low autoscaler": {[]string{"autoscaling", "{minNumReplicas: 1, maxNumReplicas: 1}"}, "remove VMs, insert autoscaler, wait"},
-		"a network":        {[]string{"instance.networkInterfaces[0]", "{network: storage, subnetwork: storage}"}, "apply.network-fixed"},
+		"a network":        {[]string{"instance.networkInterfaces[0]", "{network: storage, subnetwork: storage}"}, "insert template, insert group, roll, record group, delete group, wait"},
 	} {
 		b := running(t, c.edits...)
 		b.apply()

@@ -98,7 +98,7 @@ func (c *change) replace(why *obstacle, template int) {
 	}
 	r.complete(first, full, "updatePolicy")
 
-	c.Then(job.Step{Title: "Make " + r.next.Label() + " the plan's group", Reason: "From here on there is no way back but another replacement.", Commits: true,
+	c.Then(job.Step{Title: "Make " + r.label(r.next) + " the plan's group", Reason: "From here on there is no way back but another replacement.", Commits: true,
 		Call: &job.Call{Verb: job.Record, Target: r.next, Promotes: &job.Promotion{Retires: c.Link, From: c.TakesOver}}})
 	c.Last = c.retire(c.Group, r.next, c.Last)
 	if r.carried.Autoscaling != nil {
@@ -187,9 +187,9 @@ func (r *replacement) create(full *computepb.InstanceGroupManager, size, templat
 		policy.MaxSurge, policy.MaxUnavailable = nil, nil // only a large group may have them in per cent
 	}
 	recorded, _ := jsonpatch.MergePatch(plan.Canonical(r.bodyOf(r.Plan, r.next)), r.statedNotes()) // both are objects
-	r.Then(job.Step{Title: "Create " + r.next.Label(), Reason: r.Why + " The new group starts with " + plan.Count(min(size, 1), "VM") + ".",
+	r.Then(job.Step{Title: "Create " + r.label(r.next), Reason: r.Why + " The new group starts with " + plan.Count(min(size, 1), "VM") + ".",
 		Call: &job.Call{Verb: job.Insert, Target: r.next, Body: plan.Canonical(first), Records: recorded, Role: job.Successor},
-		Undo: &job.Undo{Title: "Delete " + r.next.Label(), Call: job.Call{Verb: job.Delete, Target: r.next}}}, template)
+		Undo: &job.Undo{Title: "Delete " + r.label(r.next), Call: job.Call{Verb: job.Delete, Target: r.next}}}, template)
 	return first
 }
 
@@ -244,14 +244,14 @@ func (r *replacement) designGrowth(growth job.Growth) *job.Rollout {
 func (r *replacement) tryFirstVM() {
 	trial := r.designGrowth(job.Growth{Size: 1})
 	trial.Soak, trial.Unproven = 0, true
-	r.Then(job.Step{Title: "Wait for the first VM of " + r.next.Label(), Reason: "It gets no traffic until it is up.", Rollout: trial})
+	r.Then(job.Step{Title: "Wait for the first VM of " + r.label(r.next), Reason: "It gets no traffic until it is up.", Rollout: trial})
 }
 
 // attach returns the names of the services joined, and of those that speak of the old group's VMs.
 func (r *replacement) attach() (joined, heard []string) {
 	for _, link := range slices.SortedFunc(maps.Keys(r.Joining), func(a, b plan.Link) int { return cmp.Compare(a.String(), b.String()) }) {
 		detach := detaching(r.next, link)
-		r.Then(job.Step{Title: "Add " + r.next.Label() + " to " + link.Label(), Reason: "It takes traffic beside the old group once the service finds it healthy.",
+		r.Then(job.Step{Title: "Add " + r.label(r.next) + " to " + link.Label(), Reason: "It takes traffic beside the old group once the service finds it healthy.",
 			Call: steps.BackendCall(link, entryIn(r.service(link), r.Link), r.Joining[link]), Undo: &job.Undo{Title: detach.Title, Call: *detach.Call}})
 		joined = append(joined, link.Label())
 		if slices.ContainsFunc(r.Group.Sources(), func(source health.Source) bool { return source.Name == link.Label() && !source.Silent() }) {
@@ -262,10 +262,11 @@ func (r *replacement) attach() (joined, heard []string) {
 }
 
 func (r *replacement) grow(growth job.Growth, joins bool) {
-	step := r.Then(job.Step{Title: fmt.Sprintf("Grow %s to %s", r.next.Label(), plan.Count(growth.Size, "VM")), Rollout: r.designGrowth(growth),
+	step := r.Then(job.Step{Title: fmt.Sprintf("Grow %s to %s", r.label(r.next), plan.Count(growth.Size, "VM")), Rollout: r.designGrowth(growth),
 		Reason: "Each step is gated and soaks. The old group keeps all its VMs meanwhile."})
+	step.Rollout.Unproven = r.Group.Counts().Running == 0 // there is then nothing to lose, and so no reason to ask
 	if joins || r.Plan.Rollout.DrainHook != "" {
-		step.Undo = &job.Undo{Title: "Drain and delete the VMs of " + r.next.Label(), Removal: r.emptying(&fleet.Group{Link: r.next}, r.backends())}
+		step.Undo = &job.Undo{Title: "Drain and delete the VMs of " + r.label(r.next), Removal: r.emptying(&fleet.Group{Link: r.next}, r.backends())}
 	}
 }
 
@@ -290,7 +291,7 @@ func (r *replacement) describe(growth job.Growth) {
 	impact := &job.Impact{Disruption: job.Replace, Size: counts.Target, Serving: counts.Serving, Moves: counts.Target, OnFailure: r.Plan.Rollout.OnFailure,
 		FewestIfWell: min(counts.Serving, growth.Size), Gates: r.gates(growth), Lost: append([]string{"VM names", "Boot disks", "Addresses"}, r.lostWith(r.Group.VMs)...),
 		Summary: fmt.Sprintf("%s grows to %s beside %s, which is drained and deleted only after the last soak.",
-			plan.Capitalize(r.next.Label()), plan.Count(growth.Size, "VM"), r.Link.Label())}
+			plan.Capitalize(r.label(r.next)), plan.Count(growth.Size, "VM"), r.label(r.Link))}
 	if growth.Size > 0 {
 		for _, stage := range r.designGrowth(growth).Stages {
 			impact.Stages = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: counts.Serving})

@@ -44,20 +44,30 @@ func (b *builder) retire(group *fleet.Group, successor plan.Link, last int) int 
 		if entry := entryIn(service, link); !successor.IsZero() && !plan.Passthrough(service) && b.takesOver(successor, service) {
 			drained := proto.CloneOf(entry)
 			drained.CapacityScaler = new(float32(0))
-			last = b.Add(job.Step{Title: "Stop new traffic from " + linkOfService(service).Label() + " to " + link.Label(),
+			last = b.Add(job.Step{Title: "Stop new traffic from " + linkOfService(service).Label() + " to " + b.label(link),
 				Reason: "Its capacity is scaled to 0. Open connections go on.", Call: steps.BackendCall(linkOfService(service), entry, drained)}, last)
 		}
 	}
 	if (len(services) > 0 || b.Plan.Rollout.DrainHook != "") && group.Manager.GetTargetSize() > 0 {
 		r := b.emptying(group, services)
 		r.Successor = successor
-		last = b.Add(job.Step{Title: "Drain and delete the VMs of " + link.Label(), Removal: r,
+		last = b.Add(job.Step{Title: "Drain and delete the VMs of " + b.label(link), Removal: r,
 			Reason: "Connections drain only from a VM that is deleted while its group is attached."}, last)
 	}
 	for _, service := range services {
 		last = b.Add(detaching(link, linkOfService(service)), last)
 	}
-	return b.Remove(*b.Ledger.Find(link), last)
+	last = b.Remove(*b.Ledger.Find(link), last)
+	b.Steps[last-1].Title = "Delete " + b.label(link)
+	return last
+}
+
+// label names a group in a step. A plan that takes over from another may have two groups of one name.
+func (b *builder) label(group plan.Link) string {
+	if b.TakesOver.IsZero() {
+		return group.Label()
+	}
+	return group.Label() + " in " + group.Location
 }
 
 // takesOver reports whether a successor has, or is about to get, a place in a service. Google refuses to scale a

@@ -17,17 +17,17 @@ import (
 
 func (b *builder) poolBody() *containerpb.NodePool {
 	pool := sendable(b.Plan.NodePool)
-	pool.Name = b.Plan.Name
+	pool.Name = b.Subject.Name
 	return pool
 }
 
 func (b *builder) livePool() *containerpb.NodePool {
-	pool, _ := b.Live[b.Plan.Key().Pool()].(*containerpb.NodePool)
+	pool, _ := b.Live[b.Subject].(*containerpb.NodePool)
 	return pool
 }
 
 func (b *builder) apply() {
-	link, support := b.Plan.Key().Pool(), b.EnsureSupport()
+	link, support := b.Subject, b.EnsureSupport()
 	switch {
 	case b.Missing(link):
 		b.Title = "Create " + link.Label()
@@ -35,10 +35,14 @@ func (b *builder) apply() {
 			"GKE makes the nodes and joins them to cluster "+link.Cluster+".", support...)
 		call := b.Steps[made-1].Call
 		call.Records, call.NewAccount = plan.Canonical(b.poolBody()), b.NewAccount
+		if link != b.Plan.Key().Pool() {
+			call.Role = job.Current
+		}
 	case b.Owns(link):
 		b.Title = "Change " + link.Label()
 		b.changePool(support)
 	}
+	b.removeLeftovers()
 	b.DropSupport()
 }
 
@@ -77,9 +81,10 @@ func updatable(name string) bool {
 
 func (b *builder) changePool(after []int) {
 	want := steps.Decode(plan.Canonical(b.poolBody()), &containerpb.NodePool{})
-	e := &poolEdit{builder: b, Edit: steps.NewEdit(b.Builder, b.Plan.Key().Pool(), want, after...), live: speltLike(b.livePool(), want)}
+	e := &poolEdit{builder: b, Edit: steps.NewEdit(b.Builder, b.Subject, want, after...), live: speltLike(b.livePool(), want)}
 	e.Held = sendable(e.Held)
-	if e.refuseFixed() {
+	if fixed := e.fixedChanges(); len(fixed) > 0 {
+		e.replace(fixed)
 		return
 	}
 	// The upgrade settings go first, since they govern the changes that make nodes anew.

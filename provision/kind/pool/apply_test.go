@@ -27,7 +27,7 @@ func TestApply(t *testing.T) {
 		{"nodePool.autoscaling", "{enabled: true, maxNodeCount: 5}"}: "setAutoscaling node pool REFRESH",
 		{"nodePool.config.labels.team", "web"}:                       "update node pool REFRESH",
 		{"nodePool.config.machineType", "e2-standard-4"}:             "update node pool REPLACE",
-		{"nodePool.config.spot", "true"}:                             RuleNewPool,
+		{"nodePool.config.spot", "true"}:                             "insert node pool, record node pool, delete node pool REPLACE",
 	} {
 		b := newBuilder(stepstest.After(first.Preview(), stepstest.Resolved(t, batch, edit[:]...)))
 		b.apply()

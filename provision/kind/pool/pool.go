@@ -13,6 +13,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/internal/plan/terraform"
 	"drover/provision/kind"
 	"drover/provision/steps"
 )
@@ -26,6 +27,8 @@ type builder struct {
 	// UpgradeUnfinished is set while the pool's last upgrade is running, or was cancelled or failed. The pool may then
 	// show settings that some of its nodes lack.
 	UpgradeUnfinished bool
+	// Sizes has the number of nodes in each of the pool's zones.
+	Sizes []int32
 }
 
 func newBuilder(in steps.Input) *builder {
@@ -36,16 +39,16 @@ func newBuilder(in steps.Input) *builder {
 
 // Apply implements kind.Kind.
 func (k Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Preview, error) {
-	b, link := newBuilder(in), in.Plan.Key().Pool()
-	if err := r.Observe(ctx, b.Builder, link); err != nil {
+	b := newBuilder(in)
+	if err := r.Observe(ctx, b.Builder, b.Subject, b.successor()); err != nil {
 		return nil, err
 	}
-	if b.Owns(link) {
-		operations, err := r.Cloud.ClusterOperations(ctx, link.ClusterLink())
+	if b.Owns(b.Subject) {
+		live, err := r.Fleet.ReadPool(ctx, b.Subject)
 		if err != nil {
 			return nil, err
 		}
-		b.UpgradeUnfinished = unfinished(gcp.LastUpgrade(operations, link))
+		b.UpgradeUnfinished, b.Sizes = unfinished(live.Upgrade()), live.Sizes()
 	}
 	r.NoteDrift(ctx, k, b.Builder)
 	b.apply()
@@ -59,8 +62,7 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 		return nil, err
 	}
 	for _, line := range in.Ledger.In(plan.NodePools) {
-		last = b.Remove(line, last)
-		b.Steps[last-1].Reason += " GKE drains its nodes first, and then deletes them with their boot disks and local SSDs."
+		last = b.removePool(line, last)
 	}
 	b.DestroySupport(last)
 	return b.Preview(), nil
@@ -110,7 +112,7 @@ func (Kind) Adopt(_ context.Context, _ *kind.Reader, resource fleet.Resource, _ 
 // Intended implements kind.Kind.
 func (Kind) Intended(in steps.Input) job.Ledger {
 	b := newBuilder(in)
-	b.Intend(in.Plan.Key().Pool(), b.poolBody())
+	b.Intend(b.Subject, b.poolBody())
 	return b.Ledger
 }
 
@@ -158,6 +160,11 @@ func (Kind) Simplify(p *plan.Plan) {
 		pool.Management = cmp.Or(pool.Management, usualManagement())
 		pool.Config.ShieldedInstanceConfig = cmp.Or(pool.Config.ShieldedInstanceConfig, &containerpb.ShieldedInstanceConfig{EnableIntegrityMonitoring: true})
 	}
+}
+
+// Standing implements kind.Kind.
+func (Kind) Standing(in steps.Input) terraform.Standing {
+	return terraform.Standing{Subject: in.Ledger.Subject(in.Plan.Key())}
 }
 
 // Fit implements kind.Sender.
