@@ -75,7 +75,7 @@
     else if (!isLive(event) && !isQuiet(event)) byId("trouble").hidden = true;
   });
   on("htmx:after:request", (event) => { if (asks(event)) byId("trouble").hidden = true; });
-  on("htmx:error", (event) => failed(event, "Drover cannot be reached. Nothing you typed is lost.", true));
+  on("htmx:error", (event) => failed(event, "Drover cannot be reached. Keep this tab open, and nothing you typed is lost.", true));
   on("htmx:response:error", (event) => {
     const { response, text } = event.detail.ctx;
     const plain = response.headers.get("Content-Type")?.startsWith("text/plain");

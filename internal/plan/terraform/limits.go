@@ -39,14 +39,19 @@ func measureJSON(text []byte) error {
 	}
 }
 
-// measureYAML does the same by the characters that can begin an entry.
+// measureYAML does the same by the characters that can begin an entry. The parser holds a whole document as a tree, so
+// one document may have only a quarter of them.
 func measureYAML(text []byte) error {
-	entries := 0
-	for _, mark := range []string{"\n", "\r", ",", "[", "{", "- ", "? "} {
-		entries += bytes.Count(text, []byte(mark))
-	}
-	if entries-bytes.Count(text, []byte("\r\n")) > 80*MaxResources {
-		return errTooDense
+	const most = 80 * MaxResources
+	all := 0
+	for document := range bytes.SplitSeq(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\n---\n")) {
+		entries := 1
+		for _, mark := range []string{"\n", "\r", ",", "[", "{", "- ", "? "} {
+			entries += bytes.Count(document, []byte(mark))
+		}
+		if all += entries; all > most || entries > most/4 {
+			return errTooDense
+		}
 	}
 	return nil
 }
