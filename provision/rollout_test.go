@@ -20,7 +20,9 @@ func (w *world) templateOf(p *plan.Plan) string {
 	return must(w.Check(w.ctx, owner, p)).Resolved.TemplateLink().Name
 }
 
-func (w *world) vms(p *plan.Plan) []sandbox.VMState { return must(w.cloud.Snapshot(w.subject(p).Name)).VMs }
+func (w *world) vms(p *plan.Plan) []sandbox.VMState {
+	return must(w.cloud.Snapshot(w.subject(p).Name)).VMs
+}
 
 func (w *world) vmsOn(p *plan.Plan) []sandbox.VMState {
 	template := w.templateOf(p)

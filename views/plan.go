@@ -67,11 +67,11 @@ func (p PlanRow) remedy() Link {
 		return Link{"Review and create again", lastApplied}
 	case job.Mixed:
 		if p.Key.Kind.Info().Rolls && !p.Status.Unfinished {
-			return Link{"Update the VMs", LiveURL(p.Plan.Link) + "/update"}
+			return Link{"Update the VMs", LiveURL(p.Link) + "/update"}
 		}
 		return Link{fmt.Sprint("Go back to revision ", p.Applied), lastApplied}
 	case job.Drifted:
-		return Link{"Review the drift", driftURL(p.Plan.Link, p.ID)}
+		return Link{"Review the drift", driftURL(p.Link, p.ID)}
 	default:
 		return Link{}
 	}

@@ -19,11 +19,11 @@ func (w *world) images() string {
 	w.must(status.Err)
 	var lines []string
 	for _, image := range fleet.MergeImages(status.Value.Items) {
-		line := fmt.Sprintf("%s %s>%s", image.Link.Name, image.State(), image.Newest.GetName())
+		words := []string{fmt.Sprintf("%s %s>%s", image.Link.Name, image.State(), image.Newest.GetName())}
 		for _, user := range image.Users {
-			line += fmt.Sprintf(" %s:%d", user.Group.Name, user.VMs)
+			words = append(words, fmt.Sprintf("%s:%d", user.Group.Name, user.VMs))
 		}
-		lines = append(lines, line+strings.Repeat("*", len(image.Stuck())))
+		lines = append(lines, strings.Join(words, " ")+strings.Repeat("*", len(image.Stuck())))
 	}
 	return strings.Join(lines, "; ")
 }

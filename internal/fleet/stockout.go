@@ -35,11 +35,11 @@ var (
 
 // zonesWithRoom returns those that one of Google's errors names, in its details or else in its words.
 func zonesWithRoom(item *computepb.Errors) []string {
-	text := zonesAdvised.FindString(item.GetMessage())
+	texts := []string{zonesAdvised.FindString(item.GetMessage())}
 	for _, detail := range item.GetErrorDetails() {
-		text += " " + detail.GetErrorInfo().GetMetadatas()["zonesAvailable"] + " " + zonesAdvised.FindString(detail.GetLocalizedMessage().GetMessage())
+		texts = append(texts, detail.GetErrorInfo().GetMetadatas()["zonesAvailable"], zonesAdvised.FindString(detail.GetLocalizedMessage().GetMessage()))
 	}
-	return zoneNamed.FindAllString(text, -1)
+	return zoneNamed.FindAllString(strings.Join(texts, " "), -1)
 }
 
 // soldOutPlace goes by Google's words first, since a VM may have moved on to another zone since its last attempt.

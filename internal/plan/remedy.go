@@ -35,7 +35,7 @@ func (r Remedy) TakesSecondGroup(location string) bool {
 func (r Remedy) needsRegion() bool { return r.Spread || len(r.Fallback) > 0 || len(r.Zones) > 1 }
 
 // ApplyTo returns a group's plan with the remedy. machine is the type of the group's template. A plan that gets another
-// location replaces the first. An error is a sentence for the user.
+// location replaces the first.
 func (r Remedy) ApplyTo(stated *Plan, machine string) (*Plan, error) {
 	if err := r.check(stated); err != nil {
 		return nil, err
@@ -58,19 +58,19 @@ func (r Remedy) ApplyTo(stated *Plan, machine string) (*Plan, error) {
 func (r Remedy) check(p *Plan) error {
 	for _, zone := range r.Zones {
 		if !IsZone(zone) {
-			return fmt.Errorf("%s is not a zone, such as us-central1-a.", Quote(zone))
+			return fmt.Errorf("%s is not a zone, such as us-central1-a", Quote(zone))
 		}
 		if RegionOf(zone) != RegionOf(r.Zones[0]) {
-			return fmt.Errorf("A group is in one region, and %s and %s are not.", Quote(r.Zones[0]), Quote(zone))
+			return fmt.Errorf("a group is in one region, and %s and %s are not", Quote(r.Zones[0]), Quote(zone))
 		}
 	}
 	switch {
 	case r.IsZero():
-		return errors.New("Name a remedy: other zones, a spread, fallback machine types or on-demand VMs.")
+		return errors.New("it names no zones, spread, fallback machine types or on-demand VMs")
 	case r.OnDemand && p.Instance == nil:
-		return errors.New("The plan names a template that it did not make. Roll out one with on-demand VMs instead.")
+		return errors.New("the plan names a template that it did not make, so roll out one with on-demand VMs instead")
 	case r.OnDemand && !p.Spot():
-		return errors.New("The plan's VMs are not Spot VMs.")
+		return errors.New("the plan's VMs are not Spot VMs")
 	default:
 		return nil
 	}

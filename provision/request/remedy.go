@@ -56,7 +56,7 @@ func (r Remedy) edit(ctx context.Context, env *Env, group *fleet.Group, stated *
 	remedied, err := r.Remedy.ApplyTo(stated, group.Shape.MachineType)
 	switch {
 	case err != nil:
-		return nil, Refuse(Invalid, "%v", err)
+		return nil, Refuse(Invalid, "This remedy cannot be made: %v.", err)
 	case remedied.Key() == stated.Key():
 		return remedied, nil
 	case pending != nil && pending.Promotion() != nil:

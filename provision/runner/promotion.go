@@ -21,10 +21,11 @@ func (w *work) mayPromote(ctx context.Context) (bool, error) {
 	}
 	promotion := w.Call.Promotes
 	owner, err := w.Store.Owner(ctx, promotion.Retires)
-	if err != nil && !errors.Is(err, db.ErrNotFound) {
+	unowned := errors.Is(err, db.ErrNotFound)
+	if err != nil && !unowned {
 		return false, err
 	}
-	if err != nil || owner.ID != w.job.PlanID && owner.Key != promotion.From {
+	if unowned || owner.ID != w.job.PlanID && owner.Key != promotion.From {
 		w.fail(fmt.Errorf("the %s no longer belongs to the plan that it was to be taken from", promotion.Retires.Label()))
 		return false, nil
 	}
