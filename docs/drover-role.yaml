@@ -43,8 +43,11 @@ includedPermissions:
   - compute.images.list
   - compute.networks.list
   - compute.reservations.get
+  - compute.reservations.list
   - compute.subnetworks.get
   - compute.subnetworks.list
+  # Capacity advice. The wizard's word on how likely Spot VMs are to be had.
+  - compute.advice.capacity
   # Groups and templates. Creating, rolling out, resizing and destroying.
   - compute.instanceTemplates.create
   - compute.instanceTemplates.delete

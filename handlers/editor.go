@@ -95,11 +95,11 @@ func (p *Pages) question(r *http.Request, editor views.Editor, stated *plan.Plan
 		}
 		return views.AskToSupersede(plans[same]), nil
 	}
-	if editor.Plan != nil {
-		return views.AskToAdd(*editor.Plan, key), nil
+	if editor.Plan != nil && !stated.TakesOverFrom(editor.Plan.Key) {
+		return views.AskToAdd(*editor.Plan, stated), nil
 	}
-	if other := request.Namesake(plans, key); other != nil {
-		return views.AskToAdd(*other, key), nil
+	if other := request.Namesake(plans, stated); other != nil {
+		return views.AskToAdd(*other, stated), nil
 	}
 	return nil, nil
 }

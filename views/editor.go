@@ -29,11 +29,15 @@ func AskToSupersede(saved db.Plan) *SaveQuestion {
 }
 
 // AskToAdd asks whether a document with another key is meant to be a second plan beside a saved one.
-func AskToAdd(saved db.Plan, key plan.Key) *SaveQuestion {
+func AskToAdd(saved db.Plan, stated *plan.Plan) *SaveQuestion {
+	key, instead := stated.Key(), ""
+	if stated.Movable() && saved.Key.Kind == key.Kind && saved.Key.Project == key.Project {
+		instead = fmt.Sprintf(" To move the group instead, add the line “replaces: %s/%s”.", saved.Key.Location, saved.Key.Name)
+	}
 	return &SaveQuestion{
 		Title: "This would be a second plan",
-		Text: fmt.Sprintf("Nothing has been saved yet. A plan cannot be moved or renamed, so %s in %s stays as it is, with whatever it runs. "+
-			"This text would add the %s %s in %s beside it.", saved.Key.Name, saved.Key.Location, key.Kind.Noun(), key.Name, key.Location),
+		Text: fmt.Sprintf("Nothing has been saved yet. Another name or place makes another plan, so %s in %s stays as it is, with whatever it runs. "+
+			"This text would add the %s %s in %s beside it.", saved.Key.Name, saved.Key.Location, key.Kind.Noun(), key.Name, key.Location) + instead,
 		Button: "Save as a second plan",
 		About:  fmt.Sprintf("%q", []string{key.Project, key.Location, string(key.Kind), key.Cluster, key.Name}),
 	}

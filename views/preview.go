@@ -23,6 +23,10 @@ func unproven(p *job.Preview) bool {
 
 // shortValue cuts a link down to its name, unless that would hide how it differs from the other value.
 func shortValue(value, other string) string {
+	var entry struct{ Zone string } // of a distribution policy, which holds nothing else
+	if json.Unmarshal([]byte(value), &entry) == nil && entry.Zone != "" {
+		return plan.ShortName(entry.Zone)
+	}
 	isLink := strings.HasPrefix(value, "projects/") || strings.HasPrefix(value, "https://www.googleapis.com/compute/")
 	link, otherLink := plan.LinkOf(value), plan.LinkOf(other)
 	samePlace := otherLink.IsZero() || (link.Project == otherLink.Project && link.Location == otherLink.Location)

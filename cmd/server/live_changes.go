@@ -20,6 +20,8 @@ var liveCommands = []command{
 	{"drift", "NAME", "Show how the cloud differs from a plan, or settle that", driftCommand},
 	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
 	{"remedy", "NAME", "Get a group out of a stock-out, adopting it if it has no plan", remedyCommand},
+	{"request-vms", "NAME", "Queue for Flex-start or reservation-bound VMs, which come all at once", requestVMsCommand},
+	{"cancel-request", "NAME", "Cancel a group's resize request that still waits", cancelRequestCommand},
 	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", vmsCommand(job.RecreateVMs)},
 	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", vmsCommand(job.DeleteVMs)},
 	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(job.RollingRestart)},

@@ -62,6 +62,7 @@ func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, gr
 	printList(t.out, "Health", reports)
 	printList(t.out, "Unknown", group.Doubts)
 	printList(t.out, "Until every VM is on one version", group.Overrides)
+	printResizeRequests(t.out, group)
 	printProblems(t.out, group.Problems)
 	return printVMs(t.out, group.VMs)
 }
@@ -128,9 +129,9 @@ func printVMs(w io.Writer, vms []api.VM) error {
 		return nil
 	}
 	table := newTable(w)
-	fmt.Fprintln(table, "\nVM\tZONE\tSTATUS\tACTION\tHEALTH\tADDRESS\tTEMPLATE")
+	fmt.Fprintln(table, "\nVM\tZONE\tSTATUS\tACTION\tHEALTH\tADDRESS\tTEMPLATE\tMACHINE")
 	for _, vm := range vms {
-		cells := []string{vm.Name, vm.Zone, vm.Status, vm.Action, healthWord(vm), vm.InternalIP, plan.ShortName(vm.Template)}
+		cells := []string{vm.Name, vm.Zone, vm.Status, vm.Action, healthWord(vm), vm.InternalIP, plan.ShortName(vm.Template), vm.MachineType}
 		for i := range cells {
 			cells[i] = cmp.Or(cells[i], "-")
 		}

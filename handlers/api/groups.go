@@ -51,6 +51,9 @@ type GroupDetail struct {
 	Reports []HealthReport `json:"reports"`
 	// Overrides lists the settings that a rollout has yet to put back.
 	Overrides []string `json:"overrides"`
+	// ResizeRequests are the newest first. ResizeRequestsUnread says why they may be out of date.
+	ResizeRequests       []ResizeRequest `json:"resizeRequests"`
+	ResizeRequestsUnread string          `json:"resizeRequestsUnread,omitempty"`
 }
 
 // HealthReport counts the VMs that one source of health passes and fails.
@@ -98,10 +101,12 @@ type VM struct {
 	Health  string `json:"health,omitempty"`
 	Serving bool   `json:"serving"`
 	// Why says which source of health has failed the VM or has not judged it, or what else keeps it from serving.
-	Why        string `json:"why,omitempty"`
-	Template   string `json:"template,omitempty"`
-	InternalIP string `json:"internalIp,omitempty"`
-	ExternalIP string `json:"externalIp,omitempty"`
+	Why      string `json:"why,omitempty"`
+	Template string `json:"template,omitempty"`
+	// MachineType is the VM's own, which in a group with fallback types may not be the template's.
+	MachineType string `json:"machineType,omitempty"`
+	InternalIP  string `json:"internalIp,omitempty"`
+	ExternalIP  string `json:"externalIp,omitempty"`
 }
 
 // listGroups fails rather than leave out a project that has never been read, which would look like one with no groups.
@@ -157,10 +162,15 @@ func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 		return GroupDetail{}, err
 	}
 	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), status.Group)
-	return GroupDetail{
+	detail := GroupDetail{
 		Group: known.groupOf(status.Group, status.Err), Sources: texts(health.Names(status.Group.Sources())), Overrides: texts(managed.Overrides),
-		Reports: each(status.Group.Sources(), reportOf), UpToDate: status.Group.Counts().UpToDate, VMs: each(status.Group.VMs, vmOf),
-	}, err
+		Reports: each(status.Group.Sources(), reportOf), UpToDate: status.Group.Counts().UpToDate, VMs: vmsOf(status.Group),
+		ResizeRequests: each(status.Group.ResizeRequests, resizeRequestOf),
+	}
+	if unread := status.Group.ResizeRequestsErr; unread != nil {
+		detail.ResizeRequestsUnread = unread.Error()
+	}
+	return detail, err
 }
 
 func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
@@ -200,10 +210,14 @@ func problemsOf(g *fleet.Group) []Problem {
 	})
 }
 
-func vmOf(vm fleet.VM) VM {
+func vmsOf(g *fleet.Group) []VM {
+	return each(g.VMs, func(vm fleet.VM) VM { return vmOf(g, vm) })
+}
+
+func vmOf(g *fleet.Group, vm fleet.VM) VM {
 	return VM{
 		Name: vm.Link.Name, Zone: vm.Link.Location, Status: vm.GetInstanceStatus(), Action: vm.GetCurrentAction(),
 		Health: vm.Health(), Serving: vm.Serving(), Why: vm.Report.Why, Template: vm.Intended().Template.String(),
-		InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
+		MachineType: g.MachineTypeOf(vm), InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
 	}
 }

@@ -180,7 +180,7 @@ func (a *API) poolDetailOf(r *http.Request, pool *fleet.Pool, fault error) (deta
 		}
 		fault = cmp.Or(fault, status.Err)
 		detail.TargetSize += status.Group.Counts().Target
-		detail.Problems, detail.VMs = append(detail.Problems, problemsOf(status.Group)...), append(detail.VMs, each(status.Group.VMs, vmOf)...)
+		detail.Problems, detail.VMs = append(detail.Problems, problemsOf(status.Group)...), append(detail.VMs, vmsOf(status.Group)...)
 	}
 	if upgrade := pool.Upgrade(); upgrade != nil {
 		detail.Upgrade = &Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone}

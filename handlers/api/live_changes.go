@@ -13,7 +13,7 @@ import (
 
 // ActionRequest is a one-off change to a group, a single VM or a node pool.
 type ActionRequest struct {
-	// Action is resize, recreate, delete, restart, replace or update for a group, start or stop for a VM, and
+	// Action is resize, recreate, delete, restart, replace, update, request-vms or cancel-request for a group, start or stop for a VM, and
 	// cancel-upgrade or rollback-upgrade for a pool.
 	Action string `json:"action"`
 	// Size resizes a group of fixed size. Min and Max set an autoscaler's bounds.
@@ -22,6 +22,10 @@ type ActionRequest struct {
 	Max  *int `json:"max,omitempty"`
 	// VMs names those to recreate or delete.
 	VMs []string `json:"vms,omitempty"`
+	// Count and RunFor, such as 4h, are for request-vms. Request names the resize request to cancel.
+	Count   int    `json:"count,omitempty"`
+	RunFor  string `json:"runFor,omitempty"`
+	Request string `json:"request,omitempty"`
 	Consent
 }
 
@@ -115,6 +119,7 @@ func readAction(r *http.Request) (request.Request, request.Consent, error) {
 	if err == nil && body.VMs != nil && action.Verb != job.RecreateVMs && action.Verb != job.DeleteVMs {
 		err = handlers.BadRequest(`Only the actions "recreate" and "delete" take VMs.`)
 	}
+	err = cmp.Or(err, body.readResizeRequest(&action))
 	return request.Act{Target: handlers.LinkOf(r), Action: action}, body.given(), err
 }
 

@@ -6,9 +6,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"drover/handlers"
 	"drover/internal/access"
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/kind"
@@ -44,24 +46,27 @@ func statusOf(refusal string) int {
 	return http.StatusOK
 }
 
+// actionFields has the inputs of the actions that take numbers.
+var actionFields = map[job.ActionVerb]func(*fleet.Group) []views.Field{job.ResizeGroup: view.SizeFields, job.RequestVMs: view.RequestFields}
+
 func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
 		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb}
-		action := kind.Action{Verb: verb, VMs: r.URL.Query()["vm"]}
-		if verb == job.ResizeGroup {
+		action := kind.Action{Verb: verb, VMs: r.URL.Query()["vm"], Request: r.URL.Query().Get("request")}
+		if fieldsOf, asks := actionFields[verb]; asks {
 			seen := p.fleet.GroupStatus(ctx, link)
 			if seen.Group == nil {
 				return seen.Err
 			}
-			v.Group, v.Fields = seen.Group, view.SizeFields(seen.Group)
-			if !readSizes(r, v.Fields, &action) {
+			v.Group, v.Fields = seen.Group, fieldsOf(seen.Group)
+			if !readFields(r, v.Fields, &action) {
 				if seen.Err != nil && handlers.IsReread(r) {
 					return seen.Err
 				}
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}
-			v.URL = view.ResizeURL(link, v.Fields)
+			v.URL = view.ActionURL(link, verb, v.Fields)
 		}
 		refusal, done, err := p.attempt(w, r, request.Act{Target: link, Action: action})
 		if done {
@@ -75,21 +80,46 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 	}
 }
 
-// readSizes fills the fields and the action from the address, and reports whether every value is a number.
-func readSizes(r *http.Request, fields []views.Field, action *kind.Action) (ok bool) {
+// readFields fills the fields and the action from the address, and reports whether every value can be read.
+func readFields(r *http.Request, fields []views.Field, action *kind.Action) (ok bool) {
 	ok = true
-	targets := map[string]**int{"size": &action.Size, "min": &action.Min, "max": &action.Max}
 	for i := range fields {
 		field := &fields[i]
 		if r.URL.Query().Has(field.Name) {
 			field.Value = r.URL.Query().Get(field.Name)
 		}
-		n, err := strconv.Atoi(strings.TrimSpace(field.Value))
-		if *targets[field.Name] = &n; err != nil {
-			ok, field.Findings = false, views.FieldError(field.Name, field.Label+" must be a whole number.")
+		if wanted := setArgument(action, field.Name, strings.TrimSpace(field.Value)); wanted != "" {
+			ok, field.Findings = false, views.FieldError(field.Name, field.Label+" must be "+wanted+".")
 		}
 	}
 	return ok
+}
+
+// setArgument says what the text should have been, or returns "".
+func setArgument(action *kind.Action, name, text string) (wanted string) {
+	if name == view.RunForName {
+		runFor, err := time.ParseDuration(text)
+		if err != nil || runFor <= 0 {
+			return "a time with its unit, such as 90m or 4h"
+		}
+		action.RunFor = runFor
+		return ""
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return "a whole number"
+	}
+	switch name {
+	case "size":
+		action.Size = &n
+	case "min":
+		action.Min = &n
+	case "max":
+		action.Max = &n
+	case "count":
+		action.Count = n
+	}
+	return ""
 }
 
 func (p *Pages) adopt(w http.ResponseWriter, r *http.Request) error {

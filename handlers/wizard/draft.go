@@ -29,6 +29,8 @@ type notes struct {
 	From int `json:",omitempty"`
 	// YAML was typed on the review and could not be taken.
 	YAML *typedYAML `json:",omitempty"`
+	// Moved is set while the draft of a saved plan has another location.
+	Moved *departure `json:",omitempty"`
 }
 
 func withNotes(stored *db.Draft) (*draft, error) {
@@ -71,19 +73,13 @@ func (z *Wizard) change(r *http.Request, change func(*draft) error) (changed *dr
 	return changed, err
 }
 
-// read writes a posted form into the draft. A fix may move or rename a saved plan, which makes it another plan; the
-// notice then says so.
+// read writes a posted form into the draft. The notice says if that moves a saved plan, or makes another of it.
 func (d *draft) read(r *http.Request, build func(*plan.Plan) *form.Group) (lands, notice string, err error) {
 	reading, err := d.Form.Read(d.Plan, build, r.PostForm)
 	if err != nil {
 		return "", "", handlers.BadRequest("That change cannot be made to this draft: " + err.Error())
 	}
-	if d.PlanID != "" && reading.Plan.Key() != d.Plan.Key() {
-		notice = "This draft is now a new plan. " + d.Plan.Name + " in " + d.Plan.Location + " stays as it is."
-		d.PlanID, d.Base = "", 0
-	}
-	d.Plan = reading.Plan
-	return reading.Lands, notice, nil
+	return reading.Lands, d.become(reading.Plan), nil
 }
 
 // answered ends a post after which no page is to be drawn, and reports whether this is one.

@@ -140,7 +140,7 @@ func TestEditSaysWhichRevisionItStartsFrom(t *testing.T) {
 func TestAChangeThatCannotBeMadeIsShownAtItsField(t *testing.T) {
 	t.Parallel()
 	server := start(t)
-	id := server.Apply(webtest.Plan("api", "app-v1", "location", "us-central1")).PlanID
+	id := server.Apply(webtest.Plan("api", "app-v1", "location", "us-central1", "group.statefulPolicy.preservedState.internalIPs.nic0.autoDelete", "NEVER")).PlanID
 	b := edit(t, server, id).visit("scale").send("group.distributionPolicy.zones", "us-central1-a").want(ok, "zones cannot change")
 	b.press("Review").want(refused, "Zones: A group's zones cannot change")
 }

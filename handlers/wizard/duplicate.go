@@ -15,7 +15,7 @@ import (
 )
 
 func (z *Wizard) duplicatePage(w http.ResponseWriter, r *http.Request) error {
-	_, original, err := z.toEdit(r)
+	saved, original, err := z.toEdit(r)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,11 @@ func (z *Wizard) duplicatePage(w http.ResponseWriter, r *http.Request) error {
 	if len(near)+len(far) == 0 {
 		return handlers.NotFound("The project has no other zone.")
 	}
-	return handlers.Render(w, r, http.StatusOK, view.DuplicatePage(original.PlanID, source, slices.Concat(near, far)))
+	var places []form.Choice
+	if saved.Owns && source.Movable() {
+		places = slices.DeleteFunc(steps.Locations(zones, true), func(place form.Choice) bool { return place.Value == source.Location })
+	}
+	return handlers.Render(w, r, http.StatusOK, view.DuplicatePage(original.PlanID, source, slices.Concat(near, far), places))
 }
 
 func (z *Wizard) duplicate(w http.ResponseWriter, r *http.Request) error {
@@ -70,6 +74,7 @@ func copyOf(source *plan.Plan, zone string) (*plan.Plan, error) {
 		return name + suffix
 	}
 	p := source.Clone()
+	p.Replaces = "" // A copy takes over from nothing.
 	var err error
 	// What else the plan names for itself would clash with the source's.
 	for _, path := range []string{"name", "group.baseInstanceName", "healthCheck.name", "instanceGroup.name", "serviceAccount.accountId"} {
@@ -79,7 +84,7 @@ func copyOf(source *plan.Plan, zone string) (*plan.Plan, error) {
 	}
 	err = errors.Join(err, steps.RenameOwn(p, rename))
 	if zone != "" {
-		err = errors.Join(err, p.Set("location", zone), p.Set("group.distributionPolicy", ""), p.Set("group.updatePolicy.instanceRedistributionType", ""))
+		err = errors.Join(err, relocate(p, zone))
 	}
 	return p, err
 }

@@ -63,7 +63,7 @@ func (z *Wizard) projects(r *http.Request) []string {
 
 func (z *Wizard) env(r *http.Request, d *draft) *steps.Env {
 	return &steps.Env{
-		Plan: d.Plan.Frozen(), Memory: &d.Form, Saved: d.PlanID != "", Cloud: z.lookups, Query: r.Form,
+		Plan: d.Plan.Frozen(), Memory: &d.Form, Saved: d.PlanID != "", Moved: d.Moved != nil, Cloud: z.lookups, Query: r.Form,
 		Projects: z.projects(r), Hooks: z.service.HookNames(r.Context(), handlers.Actor(r)),
 	}
 }

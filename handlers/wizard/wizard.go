@@ -32,6 +32,7 @@ func (z *Wizard) Routes(r chi.Router) {
 	r.Post("/plans/{id}/draft", handlers.Handle(z.edit))
 	r.Get("/plans/{id}/duplicate", handlers.Handle(z.duplicatePage))
 	r.Post("/plans/{id}/duplicate", handlers.Handle(z.duplicate))
+	r.Post("/plans/{id}/move", handlers.Handle(z.move))
 
 	r.Get("/drafts/{id}", handlers.Handle(z.resume))
 	r.Post("/drafts/{id}/delete", handlers.Handle(z.setState(db.DraftDiscarded)))

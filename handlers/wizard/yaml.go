@@ -59,7 +59,8 @@ func (d *draft) takeYAML(r *http.Request) (taken bool) {
 	}
 	taken = !bytes.Equal(p.JSON(), d.Plan.JSON())
 	d.Form.Rewritten(d.Plan, p)
-	d.Plan, d.YAML = p, nil
+	d.become(p)
+	d.YAML = nil
 	return taken
 }
 
@@ -70,8 +71,9 @@ func (d *draft) judgeYAML(actor access.Actor) (p *plan.Plan, findings plan.Findi
 	switch {
 	case findings.HasErrors():
 		return nil, findings, false
-	case d.PlanID != "" && p.Key() != d.Plan.Key():
-		return nil, views.FieldError("name", "Kind, name, project, location and cluster say which plan this is. To change one, duplicate the plan."), false
+	case d.PlanID != "" && !d.stillEdits(p):
+		return nil, views.FieldError("name", "Kind, name, project, location and cluster say which plan this is. To change one, duplicate the plan. "+
+			"Only a group that keeps no state can be moved to another location."), false
 	case !actor.Is(access.Operator, p.Project):
 		return nil, p.Locate(views.FieldError("project", "You may not write plans in the project "+plan.Quote(p.Project)+".")), false
 	case d.YAML.Base != yamlOf(d.Plan).Base && !bytes.Equal(p.JSON(), d.Plan.JSON()):

@@ -22,6 +22,9 @@ type Surroundings struct {
 	FirewallsKnown bool
 	// Incidents are the last hour's preemptions and repairs, oldest first.
 	Incidents []Incident
+	// ResizeRequests are the newest first. ResizeRequestsErr says why they could not be read this time.
+	ResizeRequests    []ResizeRequest
+	ResizeRequestsErr error
 
 	// templates are the others that ailing VMs are made from, and offering has the zones that offer each sold-out machine type.
 	templates map[plan.Link]*computepb.InstanceTemplate
@@ -29,7 +32,7 @@ type Surroundings struct {
 	// errorsBehind is set if the group has been at work since its errors were read.
 	errorsBehind bool
 
-	read struct{ errors, template, templates, autoscaler, healthCheck, firewalls, offering, incidents, machines, hook stamp }
+	read struct{ errors, template, templates, autoscaler, healthCheck, firewalls, offering, incidents, machines, hook, resizeRequests stamp }
 	// sources are Google's, and are read along with the VMs. hook is nil unless the check hook has been asked.
 	sources []health.Source
 	hook    *health.Source
@@ -111,6 +114,7 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 
 	r.readHook(ctx, g)
 	r.readErrors(ctx, g)
+	r.readResizeRequests(ctx, g)
 	if inDepth {
 		template, scaler, check := g.Newest().Template, g.AutoscalerLink(), g.HealthCheckLink()
 		templateLife := time.Hour

@@ -245,7 +245,7 @@ func (g *Group) stalled() *Problem {
 		Cause: "The group has been busy with some VMs for far longer than usual, and Google gives no error.",
 		Next:  "Look in the group's logs. A long shutdown script or connection draining can hold a VM up."}
 	for _, vm := range g.VMs {
-		if !vm.Idle() && !vm.failsCheck() && g.now().Sub(vm.Since) > stallTime {
+		if !vm.Idle() && !vm.failsCheck() && !g.queued(vm) && g.now().Sub(vm.Since) > stallTime {
 			p.add(vm.Link, vm.Since)
 		}
 	}

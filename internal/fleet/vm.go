@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,7 @@ type VM struct {
 // Machine is what only the VM's own resource tells. It is read along with the group's Surroundings.
 type Machine struct {
 	Known                  bool
+	Type                   string
 	InternalIP, ExternalIP string
 	StartedAt              time.Time
 }
@@ -128,6 +130,9 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 		if known && vm.GetId() == old.GetId() && vm.Running() == old.Running() {
 			vm.Machine, vm.served, vm.failingSince = old.Machine, old.served, old.failingSince
 		}
+		if vm.Intended() != old.Intended() || vm.GetCurrentAction() == "RESTARTING" { // it may come back as another type
+			vm.Machine.Type = ""
+		}
 		unwell := !vm.Healthy() && !vm.Leaving() && !vm.Standby()
 		if unwell && known && !old.UnwellSince.IsZero() && vm.Intended() == old.Intended() {
 			vm.UnwellSince = old.UnwellSince
@@ -139,8 +144,17 @@ func (g *Group) setVMs(members []*computepb.ManagedInstance, before *Group) {
 	slices.SortFunc(g.VMs, func(a, b VM) int { return strings.Compare(a.Link.Name, b.Link.Name) })
 }
 
+// MachineTypeOf returns the type that one of the group's VMs has or is being given, or "" if that is not known.
+func (g *Group) MachineTypeOf(vm VM) string {
+	known := cmp.Or(plan.ShortName(vm.GetPropertiesFromFlexibilityPolicy().GetMachineType()), vm.Machine.Type)
+	if known != "" || vm.Leaving() || len(plan.SelectedMachines(g.Manager)) > 0 {
+		return known
+	}
+	return plan.ShortName(g.templateAt(vm.Intended().Template).GetProperties().GetMachineType())
+}
+
 func machineOf(instance *computepb.Instance) Machine {
-	m := Machine{Known: true, StartedAt: gcp.Time(instance.GetLastStartTimestamp())}
+	m := Machine{Known: true, Type: plan.ShortName(instance.GetMachineType()), StartedAt: gcp.Time(instance.GetLastStartTimestamp())}
 	if nics := instance.GetNetworkInterfaces(); len(nics) > 0 {
 		m.InternalIP = nics[0].GetNetworkIP()
 		for _, access := range nics[0].GetAccessConfigs() {

@@ -59,6 +59,7 @@ type Client struct {
 	accelerators      *compute.AcceleratorTypesClient
 	accounts          *iam.Service
 	addresses         *compute.AddressesClient
+	advice            *compute.AdviceClient
 	autoscalers       *compute.AutoscalersClient
 	backends          *compute.BackendServicesClient
 	clusters          *container.ClusterManagerClient
@@ -77,12 +78,14 @@ type Client struct {
 	policies          *compute.ResourcePoliciesClient
 	projects          *compute.ProjectsClient
 	reservations      *compute.ReservationsClient
+	resizes           *compute.InstanceGroupManagerResizeRequestsClient
 	regionAutoscalers *compute.RegionAutoscalersClient
 	regionBackends    *compute.RegionBackendServicesClient
 	regionDisks       *compute.RegionDisksClient
 	regionGroups      *compute.RegionInstanceGroupManagersClient
 	regionHealth      *compute.RegionHealthChecksClient
 	regionOperations  *compute.RegionOperationsClient
+	regionResizes     *compute.RegionInstanceGroupManagerResizeRequestsClient
 	regionTemplates   *compute.RegionInstanceTemplatesClient
 	regions           *compute.RegionsClient
 	subnetworks       *compute.SubnetworksClient
@@ -128,6 +131,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		addresses:         dial(ctx, &d, compute.NewAddressesRESTClient),
+		advice:            dial(ctx, &d, compute.NewAdviceRESTClient),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
 		backends:          dial(ctx, &d, compute.NewBackendServicesRESTClient),
 		clusters:          dial(ctx, &d, container.NewClusterManagerRESTClient),
@@ -146,12 +150,14 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		policies:          dial(ctx, &d, compute.NewResourcePoliciesRESTClient),
 		projects:          dial(ctx, &d, compute.NewProjectsRESTClient),
 		reservations:      dial(ctx, &d, compute.NewReservationsRESTClient),
+		resizes:           dial(ctx, &d, compute.NewInstanceGroupManagerResizeRequestsRESTClient),
 		regionAutoscalers: dial(ctx, &d, compute.NewRegionAutoscalersRESTClient),
 		regionBackends:    dial(ctx, &d, compute.NewRegionBackendServicesRESTClient),
 		regionDisks:       dial(ctx, &d, compute.NewRegionDisksRESTClient),
 		regionGroups:      dial(ctx, &d, compute.NewRegionInstanceGroupManagersRESTClient),
 		regionHealth:      dial(ctx, &d, compute.NewRegionHealthChecksRESTClient),
 		regionOperations:  dial(ctx, &d, compute.NewRegionOperationsRESTClient),
+		regionResizes:     dial(ctx, &d, compute.NewRegionInstanceGroupManagerResizeRequestsRESTClient),
 		regionTemplates:   dial(ctx, &d, compute.NewRegionInstanceTemplatesRESTClient),
 		regions:           dial(ctx, &d, compute.NewRegionsRESTClient),
 		subnetworks:       dial(ctx, &d, compute.NewSubnetworksRESTClient),

@@ -45,8 +45,11 @@ var Features = []Feature{
 		"compute.disks list",
 		"compute.images get getFromFamily list",
 		"compute.networks list",
-		"compute.reservations get",
+		"compute.reservations get list",
 		"compute.subnetworks get list",
+	)},
+	{"Capacity advice", "The wizard's word on how likely Spot VMs are to be had", spell(
+		"compute.advice capacity",
 	)},
 	{"Groups and templates", "Creating, rolling out, resizing and destroying", spell(
 		"compute.instanceTemplates create delete useReadOnly",

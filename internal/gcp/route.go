@@ -66,6 +66,10 @@ func Route(call job.Call) (method string, address url.URL) {
 		}
 	case job.UpdateNetworkInterface:
 		method, resource = http.MethodPatch, resource+api.beforeVerb+string(call.Verb)
+	case job.InsertResizeRequest:
+		resource += "/resizeRequests"
+	case job.CancelResizeRequest:
+		resource += "/resizeRequests/" + call.ResizeRequest + "/cancel"
 	case job.CancelOperation:
 		target.Collection, target.Name = plan.ClusterOperations, call.Operation
 		resource = target.String() + api.beforeVerb + string(call.Verb)

@@ -77,12 +77,14 @@ func TestEveryCallIsSentAsGoogleDescribesIt(t *testing.T) {
 	}{
 		plan.Templates:        {[]string{"", region}, edits[:2]},
 		plan.HealthChecks:     {[]string{"", region}, edits},
+		plan.BackendServices:  {[]string{"", region}, edits[2:]},
 		plan.Autoscalers:      {[]string{zone, region}, edits},
 		plan.ResourcePolicies: {[]string{region}, edits},
 		plan.ServiceAccounts:  {[]string{""}, edits},
 		plan.InstanceGroups:   {[]string{zone}, []job.Verb{job.Insert, job.Delete, job.AddInstances, job.SetNamedPorts}},
 		plan.Disks:            {[]string{zone, region}, append(labelled, job.Resize)},
-		plan.Groups:           {[]string{zone, region}, append(edits, job.Resize, job.SetNamedPorts, job.ApplyUpdates, job.RecreateInstances, job.DeleteInstances)},
+		plan.Groups: {[]string{zone, region}, append(edits, job.Resize, job.SetNamedPorts, job.ApplyUpdates, job.RecreateInstances, job.DeleteInstances,
+			job.InsertResizeRequest, job.CancelResizeRequest)},
 		plan.NodePools: {[]string{zone}, []job.Verb{job.Insert, job.Delete, job.Update, job.SetSize, job.SetAutoscaling, job.SetManagement,
 			job.CancelOperation, job.RollBackUpgrade}},
 		plan.Instances: {[]string{zone}, append(labelled, job.StartVM, job.StopVM, job.SetMetadata, job.SetTags, job.SetScheduling, job.SetDeletionProtection,
@@ -90,7 +92,7 @@ func TestEveryCallIsSentAsGoogleDescribesIt(t *testing.T) {
 	} {
 		for _, location := range takes.locations {
 			for _, verb := range takes.verbs {
-				call := job.Call{Verb: verb, Params: job.Params{Operation: "op"},
+				call := job.Call{Verb: verb, Params: job.Params{Operation: "op", ResizeRequest: "r"},
 					Target: plan.Link{Project: "p", Location: location, Collection: collection, Cluster: "c", Name: "web?#"}}
 				google.requests = nil
 				if _, err := client.Send(t.Context(), call, "id"); err != nil {

@@ -12,6 +12,9 @@ const (
 	RollingReplace ActionVerb = "replace"
 	// UpdateVMs moves the VMs that are on an older template to the group's own.
 	UpdateVMs ActionVerb = "update"
+	// RequestVMs makes a resize request, and CancelRequest cancels one.
+	RequestVMs    ActionVerb = "request-vms"
+	CancelRequest ActionVerb = "cancel-request"
 
 	StartSingle ActionVerb = "start"
 	StopSingle  ActionVerb = "stop"

@@ -24,6 +24,9 @@ const (
 	DeleteInstances   Verb = "deleteInstances"
 	AddInstances      Verb = "addInstances"
 
+	InsertResizeRequest Verb = "resizeRequests.insert"
+	CancelResizeRequest Verb = "resizeRequests.cancel"
+
 	StartVM                Verb = "start"
 	StopVM                 Verb = "stop"
 	SetLabels              Verb = "setLabels"
@@ -90,6 +93,7 @@ type Params struct {
 	DeviceName         string `json:"deviceName,omitempty"`
 	UpdateMask         string `json:"updateMask,omitempty"`
 	Operation          string `json:"operation,omitempty"`
+	ResizeRequest      string `json:"resizeRequest,omitempty"`
 	AutoDelete         bool   `json:"autoDelete,omitempty"`
 	DeletionProtection bool   `json:"deletionProtection,omitempty"`
 	DiscardLocalSSD    bool   `json:"discardLocalSsd,omitempty"`

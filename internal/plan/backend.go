@@ -83,3 +83,12 @@ func (p *Plan) SuccessorName(inUse []string, longest int) string {
 	made := p.madeName([]byte(strings.Join(inUse, "\n")))
 	return shorten(p.Name, longest-digits-1) + "-" + made[len(made)-digits:]
 }
+
+// Movable reports whether a plan in another location can take over from this one.
+func (p *Plan) Movable() bool { return p.Kind == KindGroup && !p.Stateful() }
+
+// TakesOverFrom reports whether the plan replaces the one with a key.
+func (p *Plan) TakesOverFrom(key Key) bool {
+	replaced, named := p.Replaced()
+	return named && replaced == key
+}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
@@ -102,6 +103,10 @@ type Action struct {
 	Size, Min, Max *int
 	// VMs names those to recreate or delete.
 	VMs []string
+	// Count and RunFor are for a resize request, and Request names one to cancel.
+	Count   int           `json:",omitempty"`
+	RunFor  time.Duration `json:",omitempty"`
+	Request string        `json:",omitempty"`
 }
 
 // AdoptOptions describe the plan that is to adopt a resource.

@@ -117,3 +117,11 @@ func (c *Cache) Clusters(ctx context.Context, project string) ([]*containerpb.Cl
 func (c *Cache) Firewalls(ctx context.Context, project string) ([]*computepb.Firewall, error) {
 	return items(inProject(ctx, c, "firewalls", project, keepProject, c.cloud.Firewalls))
 }
+
+// BackendServices lists a project's global and regional backend services.
+func (c *Cache) BackendServices(ctx context.Context, project string) ([]*computepb.BackendService, error) {
+	return items(inProject(ctx, c, "backend services", project, keepProject, func(ctx context.Context, project string) ([]*computepb.BackendService, error) {
+		all, err := c.cloud.BackendServices(ctx, project)
+		return all.Items, err
+	}))
+}

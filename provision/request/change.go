@@ -104,8 +104,13 @@ func (h history) waitingEdit(made *db.Revision) plan.Findings {
 			"The edit stays in the plan's history. To have both, apply the edit first.", h.newest.Number, h.applied.Number)}
 }
 
-// Namesake returns a plan that is in place, and whose key differs from this one only in its location or cluster, or nil.
-func Namesake(plans []db.Plan, key plan.Key) *db.Plan {
+// Namesake returns a plan that is in place, and whose key differs from a document's only in its location or cluster.
+// It returns nil if there is none, or if the document replaces one.
+func Namesake(plans []db.Plan, stated *plan.Plan) *db.Plan {
+	key := stated.Key()
+	if replaced, named := stated.Replaced(); named && replaced.Name == key.Name && slices.ContainsFunc(plans, func(p db.Plan) bool { return p.Key == replaced }) {
+		return nil
+	}
 	for _, other := range plans {
 		if other.Owns && other.Key != key && other.Key.Project == key.Project && other.Key.Kind == key.Kind && other.Key.Name == key.Name {
 			return &other
@@ -120,11 +125,21 @@ func (e *Env) warnOfNamesake(ctx context.Context, c *candidate) error {
 		return nil
 	}
 	plans, err := e.Store.Plans(ctx)
-	if other := Namesake(plans, c.revision.Stated.Key()); other != nil {
-		c.notes = append(c.notes, steps.Warning(ruleRenamed, "location",
-			"Another place makes this a second %s. %s in %s stays as it is.", other.Key.Kind.Noun(), other.Key.Name, other.Key.Location))
+	if other := Namesake(plans, c.revision.Stated); other != nil {
+		c.notes = append(c.notes, c.offerToReplace(other.Key, steps.Warning(ruleRenamed, "location",
+			"Another place makes this a second %s. %s in %s stays as it is.", other.Key.Kind.Noun(), other.Key.Name, other.Key.Location)))
 	}
 	return err
+}
+
+// offerToReplace gives a warning about another plan the fix that takes over from it, where that is possible.
+func (c *candidate) offerToReplace(other plan.Key, warning plan.Finding) plan.Finding {
+	stated := c.revision.Stated
+	if c.predecessor == nil && stated.Movable() && other.Kind == stated.Kind && other.Project == stated.Project {
+		replaces := other.Location + "/" + other.Name
+		warning.Fix = &plan.Fix{Label: "Move it instead, with replaces: " + replaces, Edits: []plan.Edit{{Path: "replaces", Value: replaces}}}
+	}
+	return warning
 }
 
 // checkBase keeps a document from overwriting a revision that its author has not seen.
@@ -137,8 +152,8 @@ func (e *Env) checkBase(ctx context.Context, c *candidate, change Change) error 
 			return err
 		}
 		if err == nil && edited.Owns && c.predecessor == nil {
-			c.notes = append(c.notes, steps.Warning(ruleRenamed, "name",
-				"Another name or place makes this a new plan. %s in %s stays as it is.", edited.Key.Name, edited.Key.Location))
+			c.notes = append(c.notes, c.offerToReplace(edited.Key, steps.Warning(ruleRenamed, "name",
+				"Another name or place makes this a new plan. %s in %s stays as it is.", edited.Key.Name, edited.Key.Location)))
 		}
 	}
 	if c.plan == nil || base == 0 || base == c.plan.Revision || c.revision.Number == c.plan.Revision {

@@ -67,7 +67,7 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 	if !r.Staged && !r.Back {
 		r.Stages = d.stages()
 	}
-	return r, d.impact(), d.refusals()
+	return r, d.impact(), append(d.refusals(), d.warnOfScarceGPUs()...)
 }
 
 // guard returns what any step that takes the group's VMs goes by.

@@ -54,7 +54,9 @@ func (m *machine) move() {
 	switch {
 	case len(moved) >= m.target() && !lags && len(m.Taken) == 0:
 		m.Phase, m.stage().SoakFrom = job.Soaking, m.Now
-		m.say(job.Info, "The new version is %s on %s. Soaking for %s.", m.goodWord(), vms(len(moved)), span(m.Soak))
+		if m.Soak > 0 {
+			m.say(job.Info, "The new version is %s on %s. Soaking for %s.", m.goodWord(), vms(len(moved)), span(m.Soak))
+		}
 	case !m.overdue():
 	case lags && laggard.Report.State == health.Unknown:
 		m.pause("The health of %s has been unknown for %s: %s.", laggard.Link.Name, span(m.Deadline), laggard.Report.Why)

@@ -104,7 +104,7 @@ func (w *work) tryCall(ctx context.Context) error {
 
 // achieved reports whether an error says that what the call was for is so.
 func achieved(verb job.Verb, class gcp.Class) bool {
-	return verb == job.Delete && class == gcp.NotFound || verb == job.AddInstances && class == gcp.Exists
+	return verb == job.Delete && class == gcp.NotFound || (verb == job.AddInstances || verb == job.InsertResizeRequest) && class == gcp.Exists
 }
 
 // refused takes back a try that Google has turned down. An earlier one may still be in doubt: a service account holds

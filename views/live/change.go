@@ -29,7 +29,7 @@ type Change struct {
 type Action struct {
 	Change
 	Verb job.ActionVerb
-	// Group and Fields are for resizing a group.
+	// Group and Fields are for resizing a group, and for requesting VMs.
 	Group  *fleet.Group
 	Fields []views.Field
 }
@@ -45,13 +45,13 @@ func SizeFields(g *fleet.Group) []views.Field {
 	return []views.Field{field("size", "Number of VMs", g.Manager.GetTargetSize())}
 }
 
-// ResizeURL returns the address of the resize that the fields ask for. app.js compares it with what is typed.
-func ResizeURL(group plan.Link, fields []views.Field) string {
+// ActionURL returns the address of the action that the fields ask for. app.js compares it with what is typed.
+func ActionURL(group plan.Link, verb job.ActionVerb, fields []views.Field) string {
 	values := url.Values{}
 	for _, field := range fields {
 		values.Set(field.Name, field.Value)
 	}
-	return views.LiveURL(group) + "/resize?" + values.Encode()
+	return views.LiveURL(group) + "/" + string(verb) + "?" + values.Encode()
 }
 
 var actionWords = map[job.ActionVerb]struct{ title, lede string }{
@@ -61,6 +61,8 @@ var actionWords = map[job.ActionVerb]struct{ title, lede string }{
 	job.RollingRestart: {"Rolling restart", "Every VM is stopped and started in turn, through the gates of a rollout. It keeps its disks."},
 	job.RollingReplace: {"Rolling replace", "Every VM is made anew in turn from the same template, through the gates of a rollout."},
 	job.UpdateVMs:      {"Bring up to date", "The VMs on an older template move to the group's own, through the gates of a rollout."},
+	job.RequestVMs:     {"Request VMs", "The request waits in Google's queue, and the group's page follows it."},
+	job.CancelRequest:  {"Cancel a resize request", "Nothing changes until you confirm."},
 
 	job.StartSingle:         {"Start", "Nothing changes until you confirm."},
 	job.StopSingle:          {"Stop", "It stays stopped until somebody, or its schedule, starts it."},

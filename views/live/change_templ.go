@@ -294,7 +294,7 @@ func sizeForm(a Action) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		address := views.LiveURL(a.Link) + "/resize"
+		address := views.LiveURL(a.Link) + "/" + string(a.Verb)
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 17, "<form class=\"card card-body size-form\" action=\"")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
@@ -349,7 +349,7 @@ func sizeForm(a Action) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if len(a.Fields) > 1 {
+		if a.Verb == job.ResizeGroup && len(a.Fields) > 1 {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 22, "Its autoscaler sets that, within these bounds.")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

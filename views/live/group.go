@@ -82,7 +82,7 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 	for i, condition := range views.Conditions(v.Group) {
 		vm := v.VMs[i]
 		if (!v.Filter.Down || !vm.Serving()) &&
-			matches(v.Filter.Words, vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name) {
+			matches(v.Filter.Words, vm.Link.Name, vm.Link.Location, vm.Machine.InternalIP, vm.Machine.ExternalIP, vm.Intended().Template.Name, v.MachineTypeOf(vm)) {
 			rows = append(rows, vmRow{vm, condition})
 		}
 	}
@@ -90,11 +90,19 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 }
 
 func (v *Group) vmColumns() []string {
-	columns := []string{"Name", "State", "For", "Health", "Zone", "Addresses", "Template"}
+	columns := []string{"Name", "State", "For", "Health", "Zone", "Addresses", "Template", "Machine"}
 	if v.HealthCheckLink().IsZero() {
 		columns = slices.Delete(columns, 3, 4)
 	}
 	return columns
+}
+
+// machines names the types that a new VM may get.
+func (v *Group) machines() string {
+	if selected := plan.SelectedMachines(v.Manager); len(selected) > 0 {
+		return plan.Either(selected)
+	}
+	return v.Shape.MachineType
 }
 
 func (v *Group) lede() string {
@@ -103,8 +111,8 @@ func (v *Group) lede() string {
 		kind = "Regional"
 	}
 	parts := []string{kind + " group in " + v.Link.Location, v.Link.Project}
-	if v.Shape.MachineType != "" {
-		parts = append(parts, v.Shape.MachineType)
+	if machines := v.machines(); machines != "" {
+		parts = append(parts, machines)
 	}
 	return strings.Join(append(parts, traits(v.Group)...), " · ")
 }

@@ -13,17 +13,24 @@ func (e *Env) basics() []form.Item {
 	name := code("name", "Name", "Lower-case letters, digits and hyphens. It is the name in Google Cloud too.")
 	project := &form.Field{Path: "project", Label: "Project", Control: form.Select, Choices: options(nil, e.Projects)}
 	place := e.place()
+	fixed, note := []*form.Field{kind, name, project, place}, "What it is, its name and its place say which plan this is. To change one, duplicate the plan."
+	if e.Saved && (e.Plan.Movable() || e.Moved) {
+		fixed, note = fixed[:3], "What it is, its name and its project say which plan this is. To change one, duplicate the plan."
+		place.Hint = "Another location takes a new group, which Drover puts in this one's place."
+	}
 	if e.Saved {
-		for _, field := range []*form.Field{kind, name, project, place} {
+		for _, field := range fixed {
 			field.Control, field.Hint, field.Lookup = form.Fixed, "", nil
 		}
 	}
 	return form.Of(
-		form.When(e.Saved, form.Note("What it is, its name and its place say which plan this is. To change one, duplicate the plan.")),
+		form.When(e.Saved, form.Note(note)),
 		form.When(!isPool(e.Plan), kind),
 		name,
 		text("description", "Description (optional)", ""),
 		row(project, place),
+		form.When(e.states("replaces"), code("replaces", "Takes over from",
+			"That plan's group is deleted once this one serves in its place. Clear this to keep both. After the move it has no effect.")),
 		form.When(e.states("group.instanceTemplate"), code("group.instanceTemplate", "Instance template",
 			"A template that this plan uses and does not own. Clear it to describe the VMs here instead.")),
 		e.particulars(),
@@ -31,7 +38,7 @@ func (e *Env) basics() []form.Item {
 }
 
 func (e *Env) kind() *form.Field {
-	const dropsGroup = "Leaves out size, health, rollouts, named ports and stateful disks. They come back if you return to a group."
+	const dropsGroup = "Leaves out size, health, rollouts, load balancers, named ports and stateful disks. They come back if you return to a group."
 	field := &form.Field{Path: "kind", Label: "What to make", Control: form.Cards, Choices: []form.Choice{
 		{Value: string(plan.KindGroup), Label: "Managed group", About: "Identical VMs that Google keeps running, and that Drover watches and updates."},
 		{Value: string(plan.KindTemplate), Label: "Template only", About: "A description of a VM, for Slurm or another tool to make VMs from."},
@@ -40,7 +47,7 @@ func (e *Env) kind() *form.Field {
 		if plan.Kind(kind) == plan.KindGroup {
 			return errors.Join(p.Set(path, kind), setDefault(p, "group.targetSize", "2"))
 		}
-		return errors.Join(p.Set(path, kind), unset(p, "group", "autoscaling", "healthCheck", "rollout"))
+		return errors.Join(p.Set(path, kind), unset(p, "group", "autoscaling", "healthCheck", "rollout", backendsPath, "replaces"))
 	}
 	switch {
 	case isVM(e.Plan):

@@ -26,15 +26,19 @@ func options(first []form.Choice, values []string) []form.Choice {
 }
 
 func (e *Env) locations(context.Context) ([]form.Choice, error) {
-	var choices []form.Choice
-	for _, zone := range e.Facts.Zones.Value {
+	return Locations(e.Facts.Zones.Value, !isVM(e.Plan)), e.Facts.Zones.Err
+}
+
+// Locations offers zones under their regions, and if asked each region too.
+func Locations(zones []*computepb.Zone, regions bool) (choices []form.Choice) {
+	for _, zone := range zones {
 		region := plan.RegionOf(zone.GetName())
-		if !isVM(e.Plan) && (choices == nil || choices[len(choices)-1].Under != region) {
+		if regions && (choices == nil || choices[len(choices)-1].Under != region) {
 			choices = append(choices, form.Choice{Value: region, Label: region + " (the region)", Under: region})
 		}
 		choices = append(choices, form.Choice{Value: zone.GetName(), Label: zone.GetName(), Under: region})
 	}
-	return choices, e.Facts.Zones.Err
+	return choices
 }
 
 func (e *Env) clusters(ctx context.Context) ([]form.Choice, error) {

@@ -27,7 +27,7 @@ func (e *Env) customShape(path string) form.Item {
 				if err := write(&m, text); err != nil {
 					return err
 				}
-				return p.Set(path, customName(&m))
+				return setMachine(p, path, customName(&m))
 			},
 		}}
 	}

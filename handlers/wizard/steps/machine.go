@@ -21,6 +21,8 @@ func (e *Env) machine() []form.Item {
 		e.machineTable("instance.machineType"),
 		e.gpus("instance.guestAccelerators"),
 		e.provisioning(),
+		e.spotAdvice(),
+		e.reservationsRemark(),
 		fold("placement", "Reservations and sole-tenant nodes", e.reservation("instance.reservationAffinity"), e.affinities()),
 		e.processor(),
 	)
@@ -102,7 +104,8 @@ func (e *Env) reservation(reservationPath string) form.Item {
 	const specific = "SPECIFIC_RESERVATION"
 	consume := oneOf(reservationPath+".consumeReservationType", "Reservations", "",
 		option("ANY_RESERVATION", "Use any that matches"), option(specific, "Use a named one"), option("NO_RESERVATION", "Use none"))
-	names := words(reservationPath+".values", "Reservation name", "", "For another project's, projects/PROJECT/reservations/NAME.")
+	names := words(reservationPath+".values", "Reservation name", "projects/PROJECT/reservations/NAME", "Give another project's by its link.")
+	names.Control, names.Lookup = form.Select, e.namedReservations
 	names.As.Write = func(p *plan.Plan, path, text string) error {
 		if text == "" {
 			return unset(p, path, reservationPath+".key")

@@ -16,6 +16,7 @@ const nicsPath = "instance.networkInterfaces"
 func (e *Env) network() []form.Item {
 	return form.Of(
 		e.list(nicsPath, e.nic, adder(nicsPath, "Add an interface", "{}")),
+		form.When(e.Saved && e.Plan.Movable(), form.Note("Another network or subnet takes a new group, which Drover puts in this one's place.")),
 		section("Traffic", "",
 			words("instance.tags.items", "Network tags", "web, allow-ssh", "Firewall rules and routes pick VMs by these."),
 			form.When(isGroup(e.Plan), namedPorts("group.namedPorts")),
@@ -25,6 +26,7 @@ func (e *Env) network() []form.Item {
 			form.When(isGroup(e.Plan), fold("group.targetPools", "Target pools",
 				words("group.targetPools", "Target pools", "", "The VMs join these pools of a legacy network load balancer."))),
 		),
+		form.When(isGroup(e.Plan), e.backends()),
 		form.When(isVM(e.Plan), e.unmanagedGroup()),
 	)
 }

@@ -17,7 +17,7 @@ const (
 )
 
 func (e *Env) scale() []form.Item {
-	return form.Of(e.size(), e.spread(), e.health(), e.rollout(), updatePolicy())
+	return form.Of(e.size(), e.queueing(), e.spread(), e.spotAdvice(), e.health(), e.rollout(), updatePolicy())
 }
 
 const autoscaled = "autoscaled"
@@ -67,15 +67,23 @@ func (e *Env) size() form.Item {
 }
 
 func (e *Env) spread() form.Item {
-	return form.When(e.Plan.Regional() || e.states("group.distributionPolicy"), section("Spread", "",
+	later := "To change them later, Drover replaces the group with a new one."
+	if e.Plan.Stateful() {
+		later = "A stateful group cannot change them once it exists."
+	}
+	if !e.Plan.Regional() && !e.states("group.distributionPolicy") && !e.states(flexibilityPath) {
+		return form.Note("To spread over zones, or to fall back on other machine types when one is sold out, give the group a region as its location.")
+	}
+	return section("Spread", "",
 		&form.Field{Path: zonesPath, Label: "Zones", Control: form.Checkboxes, Lookup: e.regionZones, Tried: true, As: zoneList,
-			Hint: "With none ticked, Google picks three. They cannot be changed once the group exists."},
-		oneOf("group.distributionPolicy.targetShape", "Shape", "",
+			Hint: "With none ticked, Google picks three. " + later},
+		oneOf(shapePath, "Shape", "With Balanced or Any, a VM that meets a sold-out zone is made in another.",
 			option("EVEN", "Even: the same number in each zone"),
 			option("BALANCED", "Balanced: as even as capacity allows"),
 			option("ANY", "Any: wherever there is capacity"),
 			option("ANY_SINGLE_ZONE", "Any single zone: all together")),
-	))
+		e.fallback(),
+	)
 }
 
 var zoneList = form.Codec{
@@ -105,11 +113,13 @@ func (e *Env) rollout() form.Item {
 		return field
 	}
 	return section("Rollouts", "A later change to these VMs reaches them in steps, and each step must prove healthy.",
+		tried(oneOf("rollout.mode", "Rollout mode", "",
+			option(string(plan.ModeGated), "Gated: move the VMs in steps"),
+			option(string(plan.ModeReplace), "Replace: a new group beside the old one (blue-green)"),
+			option(string(plan.ModeStage), "Stage: set the template and touch no VM"))),
 		words("rollout.steps", "Steps", "1, 25%, 100%", "How many VMs have the change after each step."),
 		oneOf("rollout.onFailure", "If a step fails", "", option(string(plan.FailureRollback), "Roll back"), option(string(plan.FailurePause), "Pause and ask")),
 		fold("rollout", "Timing and hooks",
-			oneOf("rollout.mode", "Rollout mode", "",
-				option(string(plan.ModeGated), "Gated: move the VMs in steps"), option(string(plan.ModeStage), "Stage: set the template and touch no VM")),
 			code("rollout.soak", "Soak", "How long a step's VMs must stay healthy, such as 60s."),
 			code("rollout.deadline", "Deadline", "How long a step's VMs may take to become healthy, such as 15m."),
 			hook("rollout.drainHook", "Drain hook", "Called before a VM is taken down."),

@@ -17,8 +17,9 @@ type Env struct {
 	// Plan is the draft as stated. A page reads it hundreds of times, so it should be frozen.
 	Plan   *plan.Plan
 	Memory *form.Memory
-	// Saved is set when the draft edits a saved plan, whose key must then stay as it is.
-	Saved           bool
+	// Saved is set when the draft edits a saved plan, whose key must then stay as it is. Only a group's location may
+	// change, and Moved is set while it has.
+	Saved, Moved    bool
 	Projects, Hooks []string
 
 	// The rest is needed only to look up choices.

@@ -114,7 +114,7 @@ func (e *Env) view() tableView {
 }
 
 func (e *Env) machineTable(path string) form.Item {
-	table := &form.Field{Path: path, Label: "Machine type", Control: form.Table, Tried: true, As: form.Short, Sheet: &form.Sheet{}}
+	table := &form.Field{Path: path, Label: "Machine type", Control: form.Table, Tried: true, As: form.Codec{Read: form.Short.Read, Write: setMachine}, Sheet: &form.Sheet{}}
 	table.Lookup = func(context.Context) ([]form.Choice, error) { return e.machineRows(table.Sheet, table.Value) }
 	return together(table, e.customShape(path))
 }

@@ -32,7 +32,9 @@ func (c *checker) flexibility() {
 	case c.vm.GetScheduling().GetProvisioningModel() == flexStart:
 		c.at(flexibilityField, "A group of Flex-start VMs has one machine type.").remove()
 	case c.Group.GetUpdatePolicy().GetType() == "PROACTIVE":
-		c.doubt(updateField+".type", "Google does not update a group with several machine types by itself.").remove()
+		c.at(updateField+".type", "Google does not update a group with several machine types by itself.").remove()
+	case c.Instance != nil && !slices.Contains(plan.SelectedMachines(c.Group), c.machine.Name):
+		c.doubt(flexibilityField, "The selections override the template's machine type, so no new VM gets %s.", c.machine.Name)
 	}
 	listed := seen[string]{}
 	for _, name := range sortedKeys(selections) {
@@ -42,7 +44,7 @@ func (c *checker) flexibility() {
 
 func (c *checker) selection(path string, selection *computepb.InstanceGroupManagerInstanceFlexibilityPolicyInstanceSelection, listed seen[string]) {
 	if len(selection.GetMachineTypes()) == 0 {
-		c.at(path+".machineTypes", "A selection needs at least one machine type.")
+		c.at(path+".machineTypes", "A selection needs at least one machine type.").fix("Remove the selection", unset(path))
 	}
 	if (selection.GetMinCpuPlatform() != "" || len(selection.GetDisks()) > 0) && !c.updatesOnRepair() {
 		c.at(forceUpdateField, "A selection has its own disks or CPU platform only in a group that updates VMs on repair.").use("YES")

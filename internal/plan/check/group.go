@@ -32,7 +32,7 @@ func groupRules() []Rule {
 		refuse("update-action", (*checker).updateAction, docRollout, "The least action of an update is no more than the most allowed."),
 		refuse("stateful-update", (*checker).statefulUpdate, docStateful, "A stateful group recreates its VMs, and has no autoscaler."),
 		refuse("stateful-state", (*checker).statefulState, docStateful, "The stateful disks and addresses are ones that the VMs have."),
-		refuse("flexibility", (*checker).flexibility, docFlexibility, "A group with several machine types is regional, not evenly spread, and has no standby VMs. Its types exist, differ and suit the template."),
+		refuse("flexibility", (*checker).flexibility, docFlexibility, "A group with several machine types is regional, not evenly spread, and has no standby VMs or automatic updates. Its types exist, differ and suit the template."),
 		refuse("repair-zone", (*checker).repairZone, docOtherZone, "A group that repairs VMs in another zone is regional, BALANCED or ANY, stateless, and updates on repair."),
 		refuse("standby", (*checker).standby, refGroups, "The sizes and the delay of the standby pool are in range."),
 		refuse("rollout", (*checker).rollout, "", "A rollout's steps grow, and its times are positive.").firm(),

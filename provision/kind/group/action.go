@@ -29,6 +29,10 @@ func (b *builder) act(action kind.Action) {
 		b.setBounds(action)
 	case action.Verb == job.ResizeGroup:
 		b.setSize(action)
+	case action.Verb == job.RequestVMs:
+		b.requestVMs(action)
+	case action.Verb == job.CancelRequest:
+		b.cancelRequest(action.Request)
 	case action.Verb.Rolls():
 		b.rollAgain(action.Verb)
 	default:

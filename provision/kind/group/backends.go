@@ -135,7 +135,7 @@ func (b *builder) canJoin(one stated) bool {
 			b.Plan.Project, one.link.Name, b.Plan.Region())
 	case plan.Passthrough(service) && cmp.Or(one.settings.GetBalancingMode(), "CONNECTION") != "CONNECTION":
 		b.Refuse("apply.backend-mode", one.field+".balancingMode", "The %s passes connections through, so its only mode is CONNECTION.", one.link.Label())
-	case plan.Passthrough(service) && (one.settings.CapacityScaler != nil || one.settings.MaxConnections != nil || one.settings.MaxConnectionsPerInstance != nil):
+	case plan.Passthrough(service) && statesCapacity(one.settings):
 		b.Refuse("apply.backend-mode", one.field, "The %s passes connections through, so it takes neither a scaler nor a capacity.", one.link.Label())
 	default:
 		if name := service.GetPortName(); plan.UsesNamedPort(service) && name != "" && len(numbersOf(b.Plan.Group.GetNamedPorts(), name)) == 0 {
@@ -144,6 +144,10 @@ func (b *builder) canJoin(one stated) bool {
 		return true
 	}
 	return false
+}
+
+func statesCapacity(b *computepb.Backend) bool {
+	return cmp.Or(b.CapacityScaler, b.MaxUtilization, b.MaxRatePerInstance) != nil || cmp.Or(b.MaxRate, b.MaxConnections, b.MaxConnectionsPerInstance) != nil
 }
 
 // newEntry returns the backend with which a group joins a service.

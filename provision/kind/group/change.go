@@ -143,8 +143,9 @@ func (c *change) inPlace() *computepb.InstanceGroupManager {
 }
 
 // keepUpdateType reports whether it had to. A proactive group would roll by itself while its VMs are on two versions.
+// One that gets several machine types must stop being proactive in the same patch.
 func (c *change) keepUpdateType(next *computepb.InstanceGroupManager) bool {
-	if next.GetUpdatePolicy().GetType() == c.Held.GetUpdatePolicy().GetType() {
+	if next.GetUpdatePolicy().GetType() == c.Held.GetUpdatePolicy().GetType() || len(plan.SelectedMachines(next)) > 0 {
 		return false
 	}
 	next.UpdatePolicy = cmp.Or(next.UpdatePolicy, &computepb.InstanceGroupManagerUpdatePolicy{})

@@ -66,6 +66,7 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 		return nil, err
 	}
 	b.apply()
+	b.refuseWhileRequestWaits()
 	b.compareWithLedger()
 	preview := b.Preview()
 	if b.Group != nil && b.Replacement == nil { // a second group needs all its quota beside the first
@@ -88,6 +89,7 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 		return nil, err
 	}
 	b.destroy()
+	b.refuseWhileRequestWaits()
 	return b.Preview(), nil
 }
 
@@ -98,7 +100,7 @@ func (Kind) Read(ctx context.Context, r *kind.Reader, link plan.Link) (fleet.Res
 
 // Actions implements kind.Kind.
 func (Kind) Actions() []job.ActionVerb {
-	return []job.ActionVerb{job.ResizeGroup, job.RecreateVMs, job.DeleteVMs, job.RollingRestart, job.RollingReplace, job.UpdateVMs}
+	return []job.ActionVerb{job.ResizeGroup, job.RecreateVMs, job.DeleteVMs, job.RollingRestart, job.RollingReplace, job.UpdateVMs, job.RequestVMs, job.CancelRequest}
 }
 
 // Act implements kind.Kind.
@@ -112,7 +114,13 @@ func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in
 	if b.Group == nil {
 		return nil, &gcp.Error{Class: gcp.NotFound, Message: "The group " + in.Plan.Name + " has just been deleted."}
 	}
+	if err := b.Group.ResizeRequestsErr; err != nil && (action.Verb == job.RequestVMs || action.Verb == job.CancelRequest) {
+		return nil, err
+	}
 	b.act(action)
+	if action.VMs == nil { // VMs that run can still be named
+		b.refuseWhileRequestWaits()
+	}
 	preview := b.Preview()
 	if action.Verb == job.ResizeGroup && len(preview.Steps) > 0 {
 		preview.Before, preview.After = b.resized(kind.Action{}), b.resized(action)

@@ -16,16 +16,24 @@ import (
 	"drover/internal/plan"
 )
 
-// Item is a *Field, a *Group, an *Action or a Note.
+// Item is a *Field, a *Group, an *Action, a *Remark or a Note.
 type Item interface{ item() }
 
 func (*Field) item()  {}
 func (*Group) item()  {}
 func (*Action) item() {}
+func (*Remark) item() {}
 func (Note) item()    {}
 
 // Note is a sentence between fields.
 type Note string
+
+// Remark is what the cloud has to say beside some fields. It is not drawn if its look-up finds nothing.
+type Remark struct {
+	Title  string
+	Lookup func(context.Context) []string
+	Lines  []string
+}
 
 // Layout says how a group is drawn.
 type Layout int
@@ -128,13 +136,18 @@ func (g *Group) Fill(p *plan.Plan, m *Memory) {
 	}
 }
 
-// LookUp fetches the choices that come from the project. Only a form that is about to be drawn needs them.
+// LookUp fetches the choices and remarks that come from the project. Only a form that is about to be drawn needs them.
 // It returns the first failure.
 func (g *Group) LookUp(ctx context.Context) (failure error) {
 	for field := range g.Fields() {
 		if field.Lookup != nil {
 			field.Choices, field.LookupFailure = field.Lookup(ctx)
 			failure = cmp.Or(failure, field.LookupFailure)
+		}
+	}
+	for item := range g.All() {
+		if remark, ok := item.(*Remark); ok {
+			remark.Lines = remark.Lookup(ctx)
 		}
 	}
 	return failure
