@@ -41,6 +41,9 @@ func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T
 		sandbox.GroupSpec{Name: "indexer", Size: 3, Autohealing: true, Network: "storage", Age: 10 * time.Minute},
 		sandbox.GroupSpec{Name: "batch", Location: "us-east1", Size: 12, MaxSize: 40, Spot: true, Age: time.Second},
 		sandbox.GroupSpec{Name: "gke-demo-default-pool-1a2b3c4d-grp", Size: 3})
+	p.Visit("/groups/demo-project/us-east1/batch") // while its VMs still boot
+	p.See("12 to 40 VMs", "Changing")
+	p.InspectVariant("group-busy")
 	p.Visit("/")
 	p.See("65 groups with 146 VMs. 2 need attention.", "No capacity in us-central1-f", "The firewall keeps the health check out", "1 to 50 of 65")
 	p.Wait(`document.querySelector("tbody a").textContent === "indexer"`)
@@ -74,9 +77,6 @@ func TestTheFleetPagePutsTroubleFirstAndKeepsItsFiltersInTheAddress(t *testing.T
 	p.ClickOn(".diagnosis .hint a")
 	p.See("Serial console")
 	p.Inspect("vm")
-	p.Visit("/groups/demo-project/us-east1/batch")
-	p.See("12 to 40 VMs", "Changing")
-	p.InspectVariant("group-busy")
 }
 
 // restart first leaves the page, whose stream would fail to reconnect while the server is down.

@@ -34,7 +34,9 @@ func (g *recorded) RoundTrip(request *http.Request) (*http.Response, error) {
 		g.t.Errorf("Drover sent %s %s", request.Method, request.URL.Path)
 	}
 	body, found := g.answers[strings.TrimPrefix(request.URL.Path, "/compute/v1/")]
-	if !found {
+	if !found && strings.Contains(request.URL.Path, "/aggregated/") { // nothing of that kind was recorded
+		body = []byte("{}")
+	} else if !found {
 		reply.WriteHeader(http.StatusNotFound)
 		body = g.unwrapped("real-template-404.json")
 	}
@@ -124,10 +126,10 @@ func TestRecordedGroupsAndTemplatesAreShownAsTheyAre(t *testing.T) {
 	server := startOnRecordings(t)
 	rows := strings.Split(wantPage(t, server.Get("/"), http.StatusOK, "4 groups with 7 VMs. One needs attention."), `<tr id="group_`)[1:]
 	for i, want := range []string{
-		"apache-mig-timeout gcpdiag-gce5-aaaa In trouble VMs do not pass the health check 0 of 2 us-central1-c",
-		"gke-gke1-default-pool-35923fbc-grp GKE gcpdiag-gce1-aaaa Stable 1 of 1 europe-west4-a",
-		"mig gcpdiag-gce1-aaaa Stable 2 of 2 europe-west4-a",
-		"mig-bridge-manager-us-central1 gcpdiag-apigee1-aaaa Stable 2 of 2 us-central1 3 zones e2-small autoscaled " + bridgeTemplate,
+		"apache-mig-timeout gcpdiag-gce5-aaaa In trouble VMs do not pass the health check 0 of 2 serving us-central1-c",
+		"gke-gke1-default-pool-35923fbc-grp GKE gcpdiag-gce1-aaaa Stable 1 of 1 running europe-west4-a",
+		"mig gcpdiag-gce1-aaaa Stable 2 of 2 running europe-west4-a",
+		"mig-bridge-manager-us-central1 gcpdiag-apigee1-aaaa Stable 2 of 2 running us-central1 3 zones e2-small autoscaled " + bridgeTemplate,
 	} {
 		if got := textOf("<" + rows[i]); !strings.HasPrefix(got, want) {
 			t.Errorf("row %d reads %q, want %q", i+1, got, want)
@@ -136,7 +138,7 @@ func TestRecordedGroupsAndTemplatesAreShownAsTheyAre(t *testing.T) {
 	wantPage(t, server.Get("/groups/gcpdiag-gce5-aaaa/us-central1-c/apache-mig-timeout"), http.StatusOK,
 		"In trouble", "none has passed the health check apache-health-check", "Verifying 2")
 	wantPage(t, server.Get("/groups/gcpdiag-apigee1-aaaa/us-central1/mig-bridge-manager-us-central1"), http.StatusOK,
-		"2 serving", "family/centos-7", "apigee-subnetwork", "us-central1-b, c, f", "2 to 3 VMs", "CPU at 75%")
+		"2 running", "family/centos-7", "apigee-subnetwork", "us-central1-b, c, f", "2 to 3 VMs", "CPU at 75%")
 	wantPage(t, server.Get("/groups/gcpdiag-gce1-aaaa/europe-west4-a/mig/templates"), http.StatusOK, "custodian-instance-template f1-micro debian-9-stretch-v20190514")
 }
 
