@@ -93,6 +93,8 @@ includedPermissions:
   - compute.backendServices.update
   - compute.regionBackendServices.update
   - compute.instanceGroups.use
+  # Metric gates. Gates that query Cloud Monitoring.
+  - monitoring.timeSeries.list
   # Single VMs and disks. Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks.
   - compute.instances.delete
   - compute.instances.start

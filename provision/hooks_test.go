@@ -12,7 +12,11 @@ import (
 	"drover/provision/request"
 )
 
-type hookCall struct{ Event, VM, Zone, Group string }
+type hookCall struct {
+	Event, VM, Zone, Group string
+	Address, Template      string
+	New                    bool
+}
 
 // answerHooks has the hooks answer with the status given, or 200 if answer is nil. It returns what they have been told.
 func (w *world) answerHooks(answer func(hookCall) int) func() []hookCall {
@@ -115,6 +119,24 @@ func TestCheckHookFailsAGateOnlyByAVerdict(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCheckHookIsToldWhereAVMIsAndWhetherItIsNew(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := webPlan("rollout.checkHook", "check")
+		after := onImage(before, "app-v2")
+		w.apply(before)
+		next, told := w.templateOf(after), w.answerHooks(nil)
+		w.until(w.begin(after), inPhase(job.Soaking))
+		addresses := map[string]string{}
+		for _, vm := range must(w.outside.Instances(w.ctx, "demo-project", "us-central1-a", "")) {
+			addresses[vm.GetName()] = vm.GetNetworkInterfaces()[0].GetNetworkIP()
+		}
+		for _, call := range told() {
+			w.want(call.Address == addresses[call.VM] && call.Template != "" && call.New == (call.Template == next), "the hook was told %+v", call)
+		}
+		w.want(slices.ContainsFunc(told(), func(call hookCall) bool { return call.New }), "the hook heard of no new VM")
+	})
 }
 
 func TestPlanCannotNameAnAddressAsAHook(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/health"
 	"drover/internal/plan"
+	"drover/internal/promql"
 	"drover/provision/kind"
 	"drover/provision/kind/group"
 	"drover/provision/kind/pool"
@@ -43,7 +44,9 @@ type Config struct {
 	Hooks    []Hook
 	// HookTransport replaces the network for hooks.
 	HookTransport http.RoundTripper
-	Log           *slog.Logger
+	// MetricsSources are what metric gates may name, besides Cloud Monitoring.
+	MetricsSources []promql.Source
+	Log            *slog.Logger
 	// ReadOnly refuses whatever would start or steer a job, and runs none.
 	ReadOnly bool
 }
@@ -64,12 +67,13 @@ type Service struct {
 // New makes a service. Its jobs run while Run does.
 func New(config Config) (s *Service, err error) {
 	s = &Service{store: config.Store, readOnly: config.ReadOnly}
+	metrics := promql.New(config.Cloud, config.MetricsSources)
 	s.runner, err = runner.New(runner.Config{Store: config.Store, Cloud: config.Cloud, Fleet: config.Fleet, Kinds: Kinds, StartChild: s.startChild,
-		Hooks: config.Hooks, HookTransport: config.HookTransport, Log: cmp.Or(config.Log, slog.Default())})
+		Hooks: config.Hooks, HookTransport: config.HookTransport, Metrics: metrics, Log: cmp.Or(config.Log, slog.Default())})
 	if err != nil {
 		return nil, err
 	}
-	s.env = &request.Env{Kinds: Kinds, Lookup: config.Lookup, Projects: config.Projects, Reader: &kind.Reader{
+	s.env = &request.Env{Kinds: Kinds, Lookup: config.Lookup, Metrics: metrics, Projects: config.Projects, Reader: &kind.Reader{
 		Cloud: config.Cloud, Fleet: config.Fleet, Store: config.Store,
 		AskCheckHook: func(ctx context.Context, hook string, g *fleet.Group) *health.Source {
 			return s.runner.AskCheckHook(ctx, hook, "", g)
@@ -100,6 +104,11 @@ func (s *Service) Projects(_ context.Context, actor access.Actor) []string {
 
 // HookNames lists the hooks that a plan may name.
 func (s *Service) HookNames(context.Context, access.Actor) []string { return slices.Clone(s.env.Hooks) }
+
+// MetricsSources lists the names that a metric gate may give as its source.
+func (s *Service) MetricsSources(context.Context, access.Actor) []string {
+	return s.env.Metrics.Names()
+}
 
 // Check resolves and checks a plan, which may be half filled in, against cached look-ups. It changes nothing.
 func (s *Service) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) (*request.Checked, error) {

@@ -44,7 +44,7 @@ type sent struct {
 
 var (
 	generatedName = regexp.MustCompile(`(operations|instances)/[^/]+`)
-	readByPost    = regexp.MustCompile(`[/:](wait|list[A-Z]\w*|getHealth|getIamPolicy)$`)
+	readByPost    = regexp.MustCompile(`[/:](wait|list[A-Z]\w*|getHealth|getIamPolicy|query)$`)
 )
 
 func (s sent) changes() bool { return s.method != http.MethodGet && !readByPost.MatchString(s.path) }

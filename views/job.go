@@ -223,6 +223,8 @@ func (v JobView) stages(r *job.Rollout) []stageView {
 			s.word = "Given up"
 		case v.State == job.Paused:
 			s.tone, s.word = Paused, "Paused"
+		case r.Phase == job.Soaking && len(r.Metrics) > 0 && (stage.Skip || v.Now.Sub(stage.SoakFrom) > r.Soak):
+			s.tone, s.word = Busy, "Waiting for metrics"
 		case r.Phase == job.Soaking && r.Soak > 0:
 			soaked := min(max(v.Now.Sub(stage.SoakFrom), 0), r.Soak)
 			s.tone, s.word, s.soaked = Busy, "Soaking, "+Duration(r.Soak-soaked)+" left", int(1000*soaked.Seconds()/r.Soak.Seconds())

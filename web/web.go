@@ -22,6 +22,7 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/metrics"
+	"drover/internal/promql"
 	"drover/provision"
 	"drover/provision/lookup"
 	"drover/provision/team"
@@ -36,8 +37,10 @@ type Config struct {
 	Cloud    *gcp.Client
 	Projects []string
 	Hooks    []provision.Hook
-	Log      *slog.Logger
-	Version  string
+	// MetricsSources are what metric gates may name, besides Cloud Monitoring.
+	MetricsSources []promql.Source
+	Log            *slog.Logger
+	Version        string
 	// Metrics is nil if nothing else, such as the client of the cloud, counts in them.
 	Metrics *metrics.Metrics
 
@@ -93,7 +96,7 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.Service, err = provision.New(provision.Config{
 		Store: config.Store, Cloud: config.Cloud, Fleet: s.Fleet, Lookup: lookups, Projects: config.Projects, Hooks: config.Hooks, Log: config.Log,
-		ReadOnly: config.ReadOnly,
+		ReadOnly: config.ReadOnly, MetricsSources: config.MetricsSources,
 	})
 	if err != nil {
 		return nil, err

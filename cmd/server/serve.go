@@ -35,6 +35,7 @@ type serveFlags struct {
 	projects, hosts   *[]string
 	endpoint, baseURL *address
 	hooks             *hookFlags
+	metricsSources    *metricsSources
 	access            *accessFlags
 	logLevel          slog.Level
 	logFormat         *string
@@ -54,6 +55,7 @@ func serveCommand(f *flags) action {
 		hooks:    newHookFlags(f),
 		access:   newAccessFlags(f),
 	}
+	s.metricsSources = newMetricsSources(f)
 	s.accounts = map[string]string{}
 	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
 	f.IntVar(&s.rateQuota, "rate-quota", gcp.DefaultRateQuota, "Spend at most this `number` of tokens a minute of each of Google's rate quotas")
@@ -122,7 +124,7 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 	config := web.Config{
 		Projects: *s.projects, Hooks: hooks, Version: version(), Token: strings.TrimSpace(*s.token),
 		Demo: len(*s.projects) == 0, BaseURL: s.baseURL.URL, Hosts: *s.hosts,
-		Log: s.logger(t.err), Metrics: metrics.New(version()),
+		Log: s.logger(t.err), Metrics: metrics.New(version()), MetricsSources: *s.metricsSources,
 	}
 	config.OpenID, config.ReadOnly = s.access.openID, s.access.readOnly
 	config.Open = config.Demo && private && config.OpenID.ClientID == ""

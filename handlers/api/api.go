@@ -103,7 +103,8 @@ func (a *API) Routes(r chi.Router) {
 
 func (a *API) describe(r *http.Request) (Server, error) {
 	ctx, actor := r.Context(), handlers.Actor(r)
-	return Server{Version: a.version, Demo: a.demo, Projects: texts(a.service.Projects(ctx, actor)), Hooks: texts(a.service.HookNames(ctx, actor))}, nil
+	return Server{Version: a.version, Demo: a.demo, Projects: texts(a.service.Projects(ctx, actor)), Hooks: texts(a.service.HookNames(ctx, actor)),
+		MetricsSources: texts(a.service.MetricsSources(ctx, actor))}, nil
 }
 
 // answer adapts a function that returns the body of its answer.

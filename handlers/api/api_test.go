@@ -164,7 +164,7 @@ func TestNamesOnTheWire(t *testing.T) {
 	s := webtest.Start(t, webtest.Options{})
 	done := s.Apply(webtest.Plan("web", "app-v1"))
 	for path, names := range map[string]string{
-		"/server":                                "version demo projects hooks",
+		"/server":                                "version demo projects hooks metricsSources",
 		"/jobs/" + done.ID:                       "id action title project location kind name planId revision actor state outcome commands steps lastEvent createdAt endedAt",
 		"/plans/" + done.PlanID:                  "id project location kind name revision appliedRevision updatedAt resources edited newerImage",
 		"/plans/" + done.PlanID + "/revisions/1": "number actor createdAt stated resolved",

@@ -109,7 +109,7 @@ func rolloutOf(r *job.Rollout) *Rollout {
 	if r == nil {
 		return nil
 	}
-	rollout := &Rollout{From: r.From.Template.String(), To: r.To.Template.String(), Phase: string(r.Phase), Back: r.Back}
+	rollout := &Rollout{From: r.From.Template.String(), To: r.To.Template.String(), Phase: string(r.Phase), Back: r.Back, Metrics: metricsOf(r)}
 	rollout.Stages = each(r.Stages, func(s job.Stage) Stage {
 		return Stage{VMs: s.VMs, StartedAt: s.StartedAt.UTC(), PassedAt: s.PassedAt.UTC()}
 	})

@@ -14,6 +14,8 @@ type Server struct {
 	Demo     bool     `json:"demo"`
 	Projects []string `json:"projects"`
 	Hooks    []string `json:"hooks"`
+	// MetricsSources are the names that a metric gate may give as its source.
+	MetricsSources []string `json:"metricsSources"`
 }
 
 // Failure is the body of every answer with a status of 400 or more.
@@ -267,6 +269,7 @@ type Rollout struct {
 	Back    bool         `json:"back"`
 	Stages  []Stage      `json:"stages"`
 	Failure *GateFailure `json:"failure,omitempty"`
+	Metrics []Metric     `json:"metrics,omitempty"`
 }
 
 // Stage is one gated step of a rollout.

@@ -57,7 +57,7 @@ func (z *Wizard) sit(r *http.Request, draft *draft) (*sitting, error) {
 		return nil, err
 	}
 	s := &sitting{draft: draft, env: z.env(r, draft), findings: checked.Findings}
-	s.env.Resolved, s.env.Facts = checked.Resolved, checked.Facts
+	s.env.Resolved, s.env.Facts, s.env.Metrics = checked.Resolved, checked.Facts, checked.Metrics
 	s.steps = steps.Build(s.env)
 	for _, step := range s.steps {
 		step.Form.Explain(checked.Derived)

@@ -65,5 +65,6 @@ func (z *Wizard) env(r *http.Request, d *draft) *steps.Env {
 	return &steps.Env{
 		Plan: d.Plan.Frozen(), Memory: &d.Form, Saved: d.PlanID != "", Moved: d.Moved != nil, Cloud: z.lookups, Query: r.Form,
 		Projects: z.projects(r), Hooks: z.service.HookNames(r.Context(), handlers.Actor(r)),
+		MetricsSources: z.service.MetricsSources(r.Context(), handlers.Actor(r)),
 	}
 }

@@ -166,6 +166,8 @@ type entry struct {
 	hookedAt time.Time
 	probing  bool
 	probedAt time.Time
+	// addresses holds what Addresses last found. The map is replaced, never changed.
+	addresses map[incarnation]string
 
 	err   error
 	retry backoff

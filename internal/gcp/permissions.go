@@ -74,6 +74,9 @@ var Features = []Feature{
 		"compute.regionBackendServices update",
 		"compute.instanceGroups use",
 	)},
+	{"Metric gates", "Gates that query Cloud Monitoring", spell(
+		"monitoring.timeSeries list",
+	)},
 	{"Single VMs and disks", "Plans of kind vm, any plan's own disks and schedules, and changes to stateful disks", spell(
 		"compute.instances delete start stop update use setIamPolicy",
 		"compute.instances attachDisk detachDisk setDiskAutoDelete setDeletionProtection setScheduling",

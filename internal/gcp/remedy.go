@@ -115,6 +115,7 @@ var (
 	serviceTitles = map[string]string{
 		"compute.googleapis.com": "Compute Engine", "container.googleapis.com": "Kubernetes Engine", "iam.googleapis.com": "IAM",
 		"cloudresourcemanager.googleapis.com": "Cloud Resource Manager", "iamcredentials.googleapis.com": "IAM Service Account Credentials",
+		"monitoring.googleapis.com": "Cloud Monitoring",
 	}
 )
 

@@ -53,6 +53,9 @@ type RolloutSpec struct {
 	BootFirst bool           `json:"bootFirst,omitempty"`
 	Spot      bool           `json:"spot,omitempty"`
 	OnFailure plan.OnFailure `json:"onFailure"`
+	// Metrics gate each soak. In a growth, OldGroup is the group that the new one is compared with.
+	Metrics  []MetricGate `json:"metrics,omitempty"`
+	OldGroup plan.Link    `json:"oldGroup,omitzero"`
 }
 
 // ConfigChange is a label or a metadata item of an all-instances configuration. Nil stands for its absence.
@@ -156,6 +159,8 @@ type RolloutProgress struct {
 	Evened int `json:"evened,omitempty"`
 	// Moved holds the VMs seen on the new version, by name.
 	Moved map[string]Moved `json:"moved,omitempty"`
+	// Measured holds what has been seen of each of Metrics, by its name.
+	Measured map[string]Measured `json:"measured,omitempty"`
 	// StandbySentAt is when stopped and suspended VMs were last told to update.
 	StandbySentAt time.Time `json:"standbySentAt,omitzero"`
 }

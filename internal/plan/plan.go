@@ -141,6 +141,7 @@ type Rollout struct {
 	// DrainHook and CheckHook are names that the server's owner has defined, never addresses.
 	DrainHook string
 	CheckHook string
+	Metrics   []MetricGate
 }
 
 // RolloutMode says whether a rollout moves VMs.

@@ -193,7 +193,8 @@ func bindRollout(at *Rollout) binding {
 		bindDuration("deadline", &at.Deadline),
 		bindText("onFailure", &at.OnFailure, failureShape),
 		bindText("drainHook", &at.DrainHook, textShape),
-		bindText("checkHook", &at.CheckHook, textShape))
+		bindText("checkHook", &at.CheckHook, textShape),
+		bindMetrics(&at.Metrics))
 }
 
 func bindDuration(name string, at **time.Duration) binding {

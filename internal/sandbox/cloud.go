@@ -27,6 +27,7 @@ import (
 	"drover/internal/sandbox/gke"
 	"drover/internal/sandbox/iam"
 	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/monitoring"
 	"drover/internal/sandbox/quota"
 	"drover/internal/sandbox/rest"
 	"drover/internal/sandbox/sim"
@@ -143,6 +144,7 @@ func assemble(opts Options) *Cloud {
 	templates := template.New(api, disks)
 	c.instances = instance.New(api, networks, policies, disks, templates, checks, accounts, opts.Readings)
 	c.balancers = balancer.New(api, checks, c.instances)
+	monitoring.Serve(world, c.instances, c.balancers, c.endpoints)
 	c.gke = gke.New(api, templates, c.instances, accounts, c.endpoints)
 	return c
 }

@@ -22,6 +22,7 @@ import (
 	"drover/internal/sandbox/apierror"
 	"drover/internal/sandbox/compute"
 	"drover/internal/sandbox/link"
+	"drover/internal/sandbox/monitoring"
 	"drover/internal/sandbox/rest"
 )
 
@@ -115,6 +116,10 @@ func (c *Cloud) charge(r *rest.Call) error {
 }
 
 func refuse(req *http.Request, err error) response {
+	if bad, ok := errors.AsType[*monitoring.BadQuery](err); ok {
+		body, _ := json.Marshal(bad) // strings always encode
+		return response{http.StatusBadRequest, jsonType, body}
+	}
 	refused := apierror.From(err)
 	body, _ := json.Marshal(refused.Envelope(strings.HasPrefix(req.URL.Path, rest.ServiceRoot))) // strings and numbers always encode
 	return response{refused.Status, jsonType, body}
@@ -151,7 +156,7 @@ func (c *Cloud) serveEndpoint(r *rest.Call) (any, error) {
 		return nil, err
 	}
 	reply, err := e.Serve(r)
-	if err == nil && !strings.HasPrefix(r.Route, http.MethodGet) {
+	if err == nil && !strings.HasPrefix(r.Route, http.MethodGet) && r.Service != "monitoring" {
 		err = c.api.Save()
 	}
 	return reply, err

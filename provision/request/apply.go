@@ -82,6 +82,12 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if c.conflict != nil || findings.HasErrors() {
 		return &job.Preview{Findings: findings}, nil //nolint:nilerr // a conflict is among the findings
 	}
+	// A source can say whether it takes a query without being told of any VM.
+	tried := trialFindings(stated, e.tryMetrics(ctx, stated, findings, plan.QueryNames{Group: stated.Key().Group()}))
+	if tried.HasErrors() {
+		return &job.Preview{Findings: append(findings, tried...)}, nil
+	}
+	notes = append(notes, tried...)
 	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger, Restores: c.restores, MayReplace: c.mayReplace}
 	if c.previous() != nil {
 		in.Previous = c.previous().Resolved

@@ -16,6 +16,8 @@ type Checked struct {
 	Derived  []plan.Derivation
 	Findings plan.Findings
 	Facts    *plan.Facts
+	// Metrics holds the present value of each metric gate, for an operator.
+	Metrics []MetricTrial
 }
 
 // Check resolves and checks a plan, which may be half filled in, against cached look-ups. It changes nothing.
@@ -34,7 +36,9 @@ func (e *Env) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) 
 	if err != nil {
 		return nil, err
 	}
-	return &Checked{Resolved: resolved, Derived: derived, Findings: append(e.Findings(stated, facts), stated.Locate(forbidden)...), Facts: facts}, nil
+	findings := append(e.Findings(stated, facts), stated.Locate(forbidden)...)
+	trials := e.presentValues(ctx, actor, stated, findings)
+	return &Checked{Resolved: resolved, Derived: derived, Findings: append(findings, trialFindings(stated, trials)...), Facts: facts, Metrics: trials}, nil
 }
 
 // Facts looks up what a plan's checks need. It asks Google nothing about a project that the server was not given.
@@ -59,5 +63,6 @@ func (e *Env) Findings(stated *plan.Plan, facts *plan.Facts) plan.Findings {
 				Message: fmt.Sprintf("This server has no hook named %s. Its owner defines hooks with --hook.", plan.Quote(hook[1]))})
 		}
 	}
+	own = append(own, e.unknownSources(stated)...)
 	return append(stated.Locate(own), check.Check(stated, facts)...)
 }

@@ -14,6 +14,7 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/internal/promql"
 	"drover/provision/kind"
 	"drover/provision/lookup"
 	"drover/provision/steps"
@@ -84,8 +85,9 @@ func (p *Proposal) refuse(refusal *Refusal) *Proposal {
 // Env is what requests are prepared in.
 type Env struct {
 	*kind.Reader
-	Kinds  kind.Registry
-	Lookup *lookup.Cache
+	Kinds   kind.Registry
+	Lookup  *lookup.Cache
+	Metrics *promql.Client
 	// Projects are the only ones that plans may be applied in, and Hooks the names that plans may use.
 	Projects, Hooks []string
 }

@@ -66,6 +66,7 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 	d.choosePace()
 	if !r.Staged && !r.Back {
 		r.Stages = d.stages()
+		gateOnMetrics(r, d.Options.Metrics)
 	}
 	return r, d.impact(), append(d.refusals(), d.warnOfScarceGPUs()...)
 }

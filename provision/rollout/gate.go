@@ -84,7 +84,7 @@ func (m *machine) goodWord() string {
 // soak passes the stage once its VMs have been seen healthy from the start of the soak to its end.
 func (m *machine) soak() {
 	moved := m.on(m.To)
-	if !m.watch(moved) || m.Growth == nil && !m.settle(m.waiting()) {
+	if !m.watch(moved) || !m.watchMetrics() || m.Growth == nil && !m.settle(m.waiting()) {
 		return
 	}
 	stage := m.stage()
@@ -95,7 +95,9 @@ func (m *machine) soak() {
 	case len(moved) < max(1, m.target()):
 		m.restartSoak("a VM on the new version has gone")
 	case stage.Skip || m.Soak == 0 || !m.Began.Before(stage.SoakFrom.Add(m.Soak)):
-		m.pass()
+		if m.metricsPass() {
+			m.pass()
+		}
 	default:
 		m.Status = fmt.Sprintf("Step %d: soaking %s for %s", m.Stage+1, vms(len(moved)), span(m.Soak))
 	}
@@ -122,7 +124,7 @@ func (m *machine) pass() {
 	} else {
 		m.nextStage()
 	}
-	if m.unjudged && !m.Unproven && (len(m.off(m.To)) > 0 || m.Growth != nil) { // even in a group of one, whose old VM is still there
+	if m.unjudged && len(m.Metrics) == 0 && !m.Unproven && (len(m.off(m.To)) > 0 || m.Growth != nil) { // even in a group of one, whose old VM is still there
 		m.Unproven = true
 		m.pause("Nothing reports this group's health, so the first step proves only that a VM starts. Look at it, then resume or abort.")
 	}

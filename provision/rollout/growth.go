@@ -30,6 +30,7 @@ func DesignGrowth(group plan.Link, from, to job.Version, growth job.Growth, p *p
 	for _, count := range slices.Compact(counts) {
 		r.Stages = append(r.Stages, job.Stage{VMs: count})
 	}
+	gateOnMetrics(r, options.Metrics)
 	return r
 }
 

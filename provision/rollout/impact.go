@@ -28,6 +28,7 @@ func (d *designer) impact() *job.Impact {
 	impact.Moves = min(d.size, len(d.off(r.To)))
 	impact.Summary, impact.Gates, impact.Overrides, impact.Notes = d.summary(impact.Moves), gatesOf(d.Group), d.overrides(), d.notes()
 	impact.Survives, impact.Lost = d.fates()
+	DescribeMetrics(impact, r, *d.Options.Soak)
 
 	// A batch is out of service while it moves, and a step's VMs are if they fail after they have served. The old VMs that
 	// a step's last additions are to replace stay until it has passed.
@@ -99,7 +100,7 @@ func (d *designer) notes() (notes []string) {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	note(len(gatesOf(d.Group)) == 0 && !r.Back,
+	note(len(gatesOf(d.Group))+len(r.Metrics) == 0 && !r.Back,
 		"Nothing reports this group's health, so a gate proves only that a VM started. A VM stands in for another once it has run for a soak.")
 	note(r.Serving < d.size, "Only %d of %s serve now.", r.Serving, vms(d.size))
 	for _, source := range d.Group.Sources() {

@@ -33,6 +33,8 @@ type Observation struct {
 	Followed int
 	// HeldBack says why a removal may take no more VMs for now.
 	HeldBack string
+	// Answers are those of the metric gates that were due at this look.
+	Answers []MetricAnswer
 }
 
 // Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.

@@ -46,7 +46,7 @@ func (w *work) observe(ctx context.Context, autoscaler plan.Link) (view rollout.
 			return view, err
 		}
 	}
-	view.Live = view.Live.WithHook(w.AskCheckHook(ctx, guard.CheckHook, w.job.ID, view.Live))
+	view.Live = view.Live.WithHook(w.askCheckHook(ctx, guard.CheckHook, w.job.ID, view.Live, w.Rollout))
 	view.Now = time.Now()
 	return view, nil
 }

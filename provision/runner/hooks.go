@@ -18,6 +18,7 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/health"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
 )
@@ -48,6 +49,18 @@ type hookRequest struct {
 	Group    string            `json:"group"`
 	Zone     string            `json:"zone"`
 	VM       string            `json:"vm"`
+	*checkedVM
+}
+
+// checkedVM is what only the check hook is told. New is set if the VM runs the version that a rollout is bringing.
+type checkedVM struct {
+	Address  string `json:"address"`
+	Template string `json:"template"`
+	New      bool   `json:"new"`
+}
+
+func hookRequestOf(jobID string, group plan.Link, call rollout.HookCall) hookRequest {
+	return hookRequest{Event: call.Event, Job: jobID, Project: group.Project, Location: group.Location, Group: group.Name, Zone: call.VM.Location, VM: call.VM.Name}
 }
 
 func (r *Runner) hook(name string) (Hook, bool) {
@@ -59,12 +72,12 @@ func (r *Runner) hook(name string) (Hook, bool) {
 }
 
 // post calls a hook. It returns the status, or 0 if there was no answer, and a clause that says what was answered.
-func (r *Runner) post(ctx context.Context, name, jobID string, group plan.Link, call rollout.HookCall) (status int, said string) {
+func (r *Runner) post(ctx context.Context, name string, message hookRequest) (status int, said string) {
 	hook, defined := r.hook(name)
 	if !defined {
 		return 0, "the server no longer defines it"
 	}
-	body, _ := json.Marshal(hookRequest{call.Event, jobID, group.Project, group.Location, group.Name, call.VM.Location, call.VM.Name}) // all text
+	body, _ := json.Marshal(message) // text and a boolean always marshal
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, hook.URL, bytes.NewReader(body))
 	if err != nil {
 		return 0, "its address is not valid"
@@ -99,13 +112,13 @@ func (w *work) askDrainHook(ctx context.Context, call rollout.HookCall, answered
 	if err := w.save(ctx); err != nil {
 		return 0, err
 	}
-	name, group := w.Guard().DrainHook, w.Guard().Group
-	status, said := w.post(ctx, name, w.job.ID, group, call)
+	name, message := w.Guard().DrainHook, hookRequestOf(w.job.ID, w.Guard().Group, call)
+	status, said := w.post(ctx, name, message)
 	for try := 1; call.Event == rollout.Aborted && !agreed(status) && try < abortTries; try++ {
 		if err := w.rest(ctx, time.Second); err != nil && !errors.Is(err, errLater) {
 			return 0, err
 		}
-		status, said = w.post(ctx, name, w.job.ID, group, call)
+		status, said = w.post(ctx, name, message)
 	}
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
@@ -122,9 +135,16 @@ func (w *work) askDrainHook(ctx context.Context, call rollout.HookCall, answered
 // AskCheckHook returns what a check hook says of a group's running VMs, or nil if no hook is named. The job's id is empty
 // where a page or a preview asks.
 func (r *Runner) AskCheckHook(ctx context.Context, name, jobID string, group *fleet.Group) *health.Source {
+	return r.askCheckHook(ctx, name, jobID, group, nil)
+}
+
+// askCheckHook is AskCheckHook during a rollout, which may be nil. It does not ask about a VM whose address cannot be read,
+// since the hook might fail the VM for that.
+func (r *Runner) askCheckHook(ctx context.Context, name, jobID string, group *fleet.Group, rolling *job.Rollout) *health.Source {
 	if name == "" {
 		return nil
 	}
+	addresses := r.Fleet.Addresses(ctx, group)
 	said := make([]health.Report, len(group.VMs))
 	var checks errgroup.Group
 	checks.SetLimit(checksAtOnce)
@@ -132,8 +152,15 @@ func (r *Runner) AskCheckHook(ctx context.Context, name, jobID string, group *fl
 		if !vm.Idle() || !vm.Running() {
 			continue
 		}
+		address, known := addresses[vm.Link.Name]
+		if !known {
+			said[i] = health.Report{State: health.Unknown, Why: fmt.Sprintf("its address cannot be read, so hook %s was not asked", name)}
+			continue
+		}
+		message := hookRequestOf(jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link})
+		message.checkedVM = &checkedVM{Address: address, Template: vm.Intended().Template.Name, New: rolling != nil && vm.Intended() == rolling.To}
 		checks.Go(func() error {
-			status, answer := r.post(ctx, name, jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link})
+			status, answer := r.post(ctx, name, message)
 			switch {
 			case agreed(status):
 				said[i] = health.Report{State: health.Healthy}

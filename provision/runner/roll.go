@@ -76,6 +76,9 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 		followed, _ := w.Cloud.Group(ctx, r.Growth.Follows) // without it, the size at the preview stands
 		view.Followed = int(followed.GetTargetSize())
 	}
+	if err := w.measure(ctx, &view); err != nil {
+		return 0, err
+	}
 	earlier, phase := r.Failure, r.Phase
 	decision := rollout.Advance(r, view)
 	if r.Failure != earlier && r.Failure != nil && !r.Failure.VM.IsZero() {

@@ -21,6 +21,7 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/promql"
 	"drover/provision/kind"
 )
 
@@ -43,6 +44,7 @@ type Config struct {
 	Hooks      []Hook
 	// HookTransport replaces the network for hooks.
 	HookTransport http.RoundTripper
+	Metrics       *promql.Client
 	Log           *slog.Logger
 }
 

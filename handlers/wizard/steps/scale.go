@@ -17,7 +17,7 @@ const (
 )
 
 func (e *Env) scale() []form.Item {
-	return form.Of(e.size(), e.queueing(), e.spread(), e.spotAdvice(), e.health(), e.rollout(), updatePolicy())
+	return form.Of(e.size(), e.queueing(), e.spread(), e.spotAdvice(), e.health(), e.rollout(), e.metricGates(), updatePolicy())
 }
 
 const autoscaled = "autoscaled"

@@ -9,6 +9,7 @@ import (
 
 	"drover/internal/plan"
 	"drover/provision/lookup"
+	"drover/provision/request"
 	"drover/views/wizard/form"
 )
 
@@ -21,12 +22,16 @@ type Env struct {
 	// change, and Moved is set while it has.
 	Saved, Moved    bool
 	Projects, Hooks []string
+	// MetricsSources are the names that a metric gate may give.
+	MetricsSources []string
 
 	// The rest is needed only to look up choices.
 	Cloud    *lookup.Cache
 	Resolved *plan.Plan
 	// Facts gain the images that are looked up, so that those can be tried.
 	Facts *plan.Facts
+	// Metrics holds the present value of each metric gate.
+	Metrics []request.MetricTrial
 	// Query holds the filters of a table.
 	Query url.Values
 }

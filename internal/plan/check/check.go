@@ -77,6 +77,7 @@ func Subjects() []Subject {
 		{"Groups and rollouts", groupRules(), isGroup},
 		{"Health checks", healthRules(), isGroup},
 		{"Backends and replacement", backendRules(), isGroup},
+		{"Metric gates", metricRules(), func(c *checker) bool { return len(c.Rollout.Metrics) > 0 }},
 		{"Autoscaling", autoscalingRules(), func(c *checker) bool { return isGroup(c) && c.Autoscaling != nil }},
 		{"Schedules and placement", policyRules(), nil},
 		{"Node pools", poolRules(), isPool},

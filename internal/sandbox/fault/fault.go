@@ -104,7 +104,7 @@ func (s *Set) IsUnreachable(scope string) bool { return s.Has(Unreachable(path.B
 func disabled(service, consumer string) error {
 	title := map[string]string{
 		"compute": "Compute Engine", "container": "Kubernetes Engine",
-		"iam": "Identity and Access Management (IAM)", "cloudresourcemanager": "Cloud Resource Manager",
+		"iam": "Identity and Access Management (IAM)", "cloudresourcemanager": "Cloud Resource Manager", "monitoring": "Cloud Monitoring",
 	}[service]
 	e := apierror.New(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
 		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",

@@ -14,7 +14,7 @@ import (
 	"drover/internal/sandbox/link"
 )
 
-// ServiceRoot starts the paths of GKE, IAM and Resource Manager, whose style of route and error is not Compute Engine's.
+// ServiceRoot starts the paths of GKE, IAM, Monitoring and Resource Manager, whose style of route and error is not Compute Engine's.
 const ServiceRoot = "/v1/projects/"
 
 // MaxBodyBytes is the most that a request may hold.
@@ -163,6 +163,9 @@ func (r *Call) parseServicePath(method, rest string) {
 	}
 	if rest == "" {
 		r.Service = "cloudresourcemanager"
+	}
+	if parts[0] == "location" {
+		r.Service = "monitoring"
 	}
 	if parts[0] == "serviceAccounts" {
 		r.Service = "iam"

@@ -237,13 +237,17 @@ func perInstance(entry *computepb.Backend, group plan.Link, size int32) *compute
 }
 
 func (r *replacement) designGrowth(growth job.Growth) *job.Rollout {
-	return rollout.DesignGrowth(r.next, r.Group.Newest(), job.Version{Template: r.Template()}, growth, r.Plan)
+	designed := rollout.DesignGrowth(r.next, r.Group.Newest(), job.Version{Template: r.Template()}, growth, r.Plan)
+	if len(designed.Metrics) > 0 {
+		designed.OldGroup = r.Link
+	}
+	return designed
 }
 
 // tryFirstVM keeps a VM that does not come up from ever getting traffic. The soak comes once a balancer judges it too.
 func (r *replacement) tryFirstVM() {
 	trial := r.designGrowth(job.Growth{Size: 1})
-	trial.Soak, trial.Unproven = 0, true
+	trial.Soak, trial.Unproven, trial.Metrics = 0, true, nil
 	r.Then(job.Step{Title: "Wait for the first VM of " + r.label(r.next), Reason: "It gets no traffic until it is up.", Rollout: trial})
 }
 
@@ -293,7 +297,9 @@ func (r *replacement) describe(growth job.Growth) {
 		Summary: fmt.Sprintf("%s grows to %s beside %s, which is drained and deleted only after the last soak.",
 			plan.Capitalize(r.label(r.next)), plan.Count(growth.Size, "VM"), r.label(r.Link))}
 	if growth.Size > 0 {
-		for _, stage := range r.designGrowth(growth).Stages {
+		designed := r.designGrowth(growth)
+		rollout.DescribeMetrics(impact, designed, *r.Plan.Rollout.Soak)
+		for _, stage := range designed.Stages {
 			impact.Stages = append(impact.Stages, job.StageImpact{VMs: stage.VMs, Fewest: counts.Serving})
 		}
 	}
