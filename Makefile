@@ -6,16 +6,16 @@ export RAPID_SEED ?= 1
 
 GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= $(HOME)/.local
-VERSION ?= $(shell git describe --tags --always --dirty)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 .PHONY: run build install dist test test-all lint generate soak peers bench
 
 run: ## Start the demo
-	go run ./cmd/server
+	go run -ldflags='-X main.stamped=$(VERSION)' ./cmd/server
 
 build: ## Write bin/drover
-	go build -ldflags='-s -w' -o bin/drover ./cmd/server
+	go build -ldflags='-s -w -X main.stamped=$(VERSION)' -o bin/drover ./cmd/server
 
 install: build ## Copy the binary to PREFIX/bin
 	install -d '$(DESTDIR)$(PREFIX)/bin'

@@ -55,6 +55,19 @@ func (s *Service) Drift(ctx context.Context, actor access.Actor, link plan.Link)
 	return Managed{Plan: compared.Plan(), PlanStatus: statusFor(actor, compared)}, nil
 }
 
+// PlanDrift is Drift by a plan's id. So it also answers for a plan that has nothing in the cloud, or a job under way.
+func (s *Service) PlanDrift(ctx context.Context, actor access.Actor, planID string) (Managed, error) {
+	stored, err := s.env.Plan(ctx, actor, access.Viewer, planID)
+	if err != nil {
+		return Managed{}, err
+	}
+	compared, err := s.env.ComparePlan(ctx, stored.Key, false)
+	if err != nil {
+		return Managed{}, err
+	}
+	return Managed{Plan: compared.Plan(), PlanStatus: statusFor(actor, compared)}, nil
+}
+
 // statusWait is how long a plan's state waits for Google. Plans must open while Google is away.
 const statusWait = 3 * time.Second
 
@@ -78,10 +91,12 @@ func (s *Service) PlanStatus(ctx context.Context, actor access.Actor, stored db.
 
 func statusFor(actor access.Actor, compared *request.Compared) job.PlanStatus {
 	status := compared.Status()
+	changes := compared.Secrets().HideChanges(compared.Drift.Changes())
 	if !actor.SeesSecrets(compared.Plan().Key.Project) {
-		for i, change := range access.RedactChanges(compared.Drift.Changes()) {
-			status.Drift[i].Change = change
-		}
+		changes = access.RedactChanges(changes)
+	}
+	for i, change := range changes {
+		status.Drift[i].Change = change
 	}
 	return status
 }

@@ -196,6 +196,7 @@ var rules = map[string]ruled{
 	"GET /api/v1/plans":                           {rule: signedIn},
 	"POST /api/v1/plans":                          {rule: operator, body: document},
 	"GET /api/v1/plans/{id}":                      {rule: viewer},
+	"GET /api/v1/plans/{id}/drift":                {rule: viewer},
 	"GET /api/v1/plans/{id}/revisions":            {rule: viewer},
 	"GET /api/v1/plans/{id}/revisions/{revision}": {rule: viewer},
 	"GET /api/v1/plans/{id}/terraform":            {rule: operator},

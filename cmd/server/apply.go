@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/url"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"drover/handlers/api"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/internal/plan/source"
 )
 
 // changer holds what the commands that start jobs have in common.
@@ -48,55 +48,93 @@ func (c *changer) consentQuery() string {
 }
 
 func applyCommand(f *flags) action {
-	c := newRoller(f)
-	return func(ctx context.Context, t *terminal, files []string) error {
-		documents, err := readPlans(t, files)
-		if err != nil {
+	c, settings, report := newRoller(f), setFlag(f), reportFlags(f)
+	return func(ctx context.Context, t *terminal, arguments []string) error {
+		if err := report.check(c.dryRun); err != nil {
 			return err
 		}
-		for i, file := range files {
-			if err := c.apply(ctx, t, file, documents[i]); err != nil {
-				if left := files[i+1:]; len(left) > 0 {
-					fmt.Fprintf(t.err, "Not started: %s\n", strings.Join(left, ", "))
-				}
-				return err
-			}
+		documents := t.loadPlans(arguments, *settings)
+		if c.dryRun {
+			return c.review(ctx, t, documents, *report)
 		}
+		if report.json {
+			t.startStream()
+		}
+		return c.applyAll(ctx, t, documents)
+	}
+}
+
+// applyAll applies documents in order, up to the first that fails.
+func (c *changer) applyAll(ctx context.Context, t *terminal, documents []*source.Document) error {
+	if err := refuseSlips(t, documents); err != nil {
+		return err
+	}
+	for i, document := range documents {
+		err := c.apply(ctx, t, document)
+		t.streamResult(document, err)
+		if err == nil {
+			continue
+		}
+		var left []string
+		for _, skipped := range documents[i+1:] {
+			left = append(left, skipped.String())
+			t.stream(streamed{Type: "result", File: skipped.String(), Result: notStarted})
+		}
+		if len(left) > 0 {
+			fmt.Fprintf(t.err, "Not started: %s\n", strings.Join(left, ", "))
+		}
+		return err
+	}
+	return nil
+}
+
+// refuseSlips checks every document before the first is applied, so that a slip in the last does not leave the work half
+// done. The cloud is not consulted, since a plan may name what an earlier one makes.
+func refuseSlips(t *terminal, documents []*source.Document) error {
+	var faulty []string
+	results := make([]streamed, len(documents))
+	for i, document := range documents {
+		results[i] = streamed{Type: "result", File: document.String(), Result: notStarted}
+		findings := faultsOf(document)
+		if len(findings) == 0 && i > 0 { // the server refuses the first before anything has changed
+			findings = locate(document, checkOffline(document.JSON()))
+		}
+		if countErrors(findings) > 0 {
+			printFindings(t.err, "", findings)
+			faulty = append(faulty, document.String())
+			results[i].Result, results[i].Findings = failed, findings
+		}
+	}
+	if len(faulty) == 0 {
 		return nil
 	}
+	for _, result := range results {
+		t.stream(result)
+	}
+	return fmt.Errorf("there are errors in %s, so nothing was applied", plan.Each(faulty))
 }
 
-// readPlans reads every file before the first is applied, so that a slip in the last does not leave the work half
-// done. The cloud is not consulted, since a plan may name what an earlier one makes.
-func readPlans(t *terminal, files []string) (documents [][]byte, err error) {
-	for i, file := range files {
-		document, readErr := t.readPlan(file)
-		if readErr != nil {
-			return nil, readErr
-		}
-		documents = append(documents, document)
-		if i == 0 {
-			continue // the server refuses this one before anything has changed
-		}
-		if findings := checkOffline(document); countErrors(findings) > 0 {
-			printFindings(t.err, file, findings)
-			err = fmt.Errorf("%s has errors, so nothing was applied", file)
+// preview asks what applying a document would do.
+func (c *changer) preview(ctx context.Context, document *source.Document) (api.Preview, error) {
+	preview, err := post[api.Preview](ctx, c.client, "/preview"+c.consentQuery(), document.JSON())
+	preview.Findings = locate(document, preview.Findings)
+	if len(document.Variables()) > 0 {
+		for i := range preview.Steps {
+			preview.Steps[i].Request = nil // its body may hold a secret's earlier value
 		}
 	}
-	return documents, err
+	return preview, blame(document, err)
 }
 
-func (c *changer) apply(ctx context.Context, t *terminal, file string, document []byte) error {
-	preview, err := post[api.Preview](ctx, c.client, "/preview"+c.consentQuery(), document)
+func (c *changer) apply(ctx context.Context, t *terminal, document *source.Document) error {
+	preview, err := c.preview(ctx, document)
 	if err != nil {
-		return fileError{file, err}
+		return err
 	}
-	return c.carryOut(ctx, t, file, []api.Preview{preview}, func() (api.Started, error) {
-		started, err := post[api.Started](ctx, c.client, "/apply"+c.consentQuery(), document)
-		if err != nil {
-			return started, fileError{file, err}
-		}
-		return started, nil
+	t.stream(streamed{Type: "preview", File: document.String(), Preview: &preview})
+	return c.carryOut(ctx, t, document.String(), []api.Preview{preview}, func() (api.Started, error) {
+		started, err := post[api.Started](ctx, c.client, "/apply"+c.consentQuery(), document.JSON())
+		return started, blame(document, err)
 	})
 }
 
@@ -135,80 +173,4 @@ func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previe
 		}
 	}
 	return refused
-}
-
-func printChanges(w io.Writer, changes []api.Change) {
-	for _, change := range changes {
-		fmt.Fprintf(w, "  %s: %s -> %s\n", change.Field, shortened(change.Old), shortened(change.New))
-	}
-}
-
-// printPreview says what a job would do. A job that runs tells of its own steps, so only a dry run lists them.
-func printPreview(w io.Writer, p api.Preview, withSteps bool) {
-	defer printRemainingDrift(w, p)
-	if len(p.Steps) == 0 && len(p.Drift) == 0 && p.Behind == "" {
-		fmt.Fprintf(w, "%s: nothing to do.\n", p.Name)
-		return
-	}
-	if len(p.Steps) == 0 {
-		fmt.Fprintf(w, "%s: nothing to apply, but the cloud differs from the plan.\n", p.Name)
-		return
-	}
-	fmt.Fprintf(w, "%s (%s, %s)\n", p.Title, p.Project, p.Location)
-	printChanges(w, p.Changes)
-	if r := p.Replacement; r != nil {
-		fmt.Fprintf(w, "  %s\n  %s takes the place of %s. For a time they have %d VMs together.\n", r.Why, plan.ShortName(r.New), plan.ShortName(r.Old), r.PeakVMs)
-		printList(w, "Carried over", r.Carried)
-		printList(w, "Still names the old one", r.Referrers)
-	}
-	if impact := p.Impact; impact != nil {
-		fewest := fmt.Sprintf("%d of %d", impact.FewestServingIfWell, impact.Size)
-		if len(impact.Stages) > 0 {
-			fewest += fmt.Sprintf(" if all is well, %d if a step fails", impact.FewestServing)
-		}
-		fmt.Fprintf(w, "  %s\n  Fewest VMs serving: %s.\n", impact.Summary, fewest)
-		printList(w, "Until it is over", impact.Overrides)
-		printList(w, "Note", impact.Notes)
-	}
-	if p.Effect != nil {
-		fmt.Fprintf(w, "  %s\n", p.Effect.Summary)
-	}
-	printList(w, "Data lost", p.Loses)
-	printList(w, "Kept", p.Keeps)
-	if withSteps {
-		for _, step := range p.Steps {
-			fmt.Fprintf(w, "  %d. %s. %s\n", step.Number, step.Title, step.Reason)
-		}
-	}
-}
-
-func printRemainingDrift(w io.Writer, p api.Preview) {
-	for _, change := range p.Drift {
-		fmt.Fprintf(w, "  Drift: %s is %s in the plan and %s in the cloud.\n", change.Field, shortened(change.Old), shortened(change.New))
-	}
-	if len(p.Drift) > 0 {
-		fmt.Fprintf(w, "  Applying leaves drift as it is. To settle it: drover drift %s --keep all, or --restore all\n", p.Name)
-	}
-	if p.Behind != "" {
-		fmt.Fprintf(w, "  %s To move them: drover update-vms %s\n", p.Behind, p.Name)
-	}
-}
-
-func printList(w io.Writer, label string, items []string) {
-	for _, item := range items {
-		fmt.Fprintf(w, "  %s: %s\n", label, item)
-	}
-}
-
-// shortened keeps a changed value to one line. A long one is a script or a key, which does not belong in a log.
-func shortened(value string) string {
-	const longest = 120
-	switch {
-	case value == "":
-		return "(not set)"
-	case len(value) > longest || strings.Contains(value, "\n"):
-		return fmt.Sprintf("(%d bytes)", len(value))
-	default:
-		return value
-	}
 }

@@ -26,6 +26,7 @@ func (c *changer) approved(ctx context.Context, t *terminal, refusal error) (sta
 	if c.bypass != "" {
 		approval, err = postJSON[api.Approval](ctx, c.client, path+"/bypass", api.Verdict{Reason: c.bypass})
 	} else {
+		t.stream(streamed{Type: "approval", URL: c.origin() + path})
 		fmt.Fprintf(t.out, "Waiting for a second person to approve %s\n", c.origin()+path)
 		approval, err = c.awaitVerdict(ctx, t, path)
 	}

@@ -9,6 +9,7 @@ import (
 	"drover/handlers/api"
 	"drover/internal/plan"
 	"drover/internal/plan/check"
+	"drover/internal/plan/source"
 )
 
 func leftOut() string { return "Left out: " + strings.Join(check.NeedCloud(), ", ") + "." }
@@ -29,51 +30,50 @@ type checker struct {
 func checkCommand(f *flags) action {
 	c := &checker{client: newClient(f)}
 	f.Lookup("url").Usage = "The server's `URL`. Without one, the rules that need the cloud are left out"
-	asJSON := f.Bool("json", false, "Print a JSON array with one entry a file")
-	return func(ctx context.Context, t *terminal, files []string) error {
+	asJSON, settings := f.Bool("json", false, "Print a JSON array with one entry a plan"), setFlag(f)
+	return func(ctx context.Context, t *terminal, arguments []string) error {
 		c.offline = c.url.URL == nil
 		if c.offline {
 			fmt.Fprintln(t.err, "DROVER_URL is not set, so only the rules that need no cloud apply.", leftOut())
 		}
 		var results []checkedFile
-		var failed error
-		for _, file := range files {
-			findings, err := c.check(ctx, t, file)
+		var refused error
+		for _, document := range t.loadPlans(arguments, *settings) {
+			findings, err := c.check(ctx, t, document)
 			if err != nil {
-				return fileError{file, err}
+				return blame(document, err)
 			}
 			if countErrors(findings) > 0 {
-				failed = errReported
+				refused = errReported
 			}
-			results = append(results, checkedFile{File: file, Findings: findings, Offline: c.offline})
+			results = append(results, checkedFile{File: document.String(), Findings: findings, Offline: c.offline})
 		}
 		if *asJSON {
-			return errors.Join(t.printJSON(results), failed)
+			return errors.Join(t.printJSON(results), refused)
 		}
 		for _, result := range results {
 			printFindings(t.out, result.File, result.Findings)
 			errs := countErrors(result.Findings)
 			fmt.Fprintf(t.out, "%s: %s, %s\n", result.File, plan.Count(errs, "error"), plan.Count(len(result.Findings)-errs, "warning"))
 		}
-		return failed
+		return refused
 	}
 }
 
-// check returns a file's findings. A file that cannot be read has one, so that the other files are still checked.
-func (c *checker) check(ctx context.Context, t *terminal, file string) ([]api.Finding, error) {
-	document, err := t.readPlan(file)
-	if err != nil {
-		return api.FindingsOf(plan.Findings{{Rule: "unreadable", Severity: plan.Error, Message: "The file cannot be read: " + err.Error() + "."}}), nil //nolint:nilerr // the error is the finding
+// check returns a document's findings. One that cannot be read has some too, so that the others are still checked.
+func (c *checker) check(ctx context.Context, t *terminal, document *source.Document) ([]api.Finding, error) {
+	if len(document.Faults) > 0 {
+		return faultsOf(document), nil
 	}
 	if !c.offline {
-		checked, err := post[api.Checked](ctx, c.client, "/check", document)
+		checked, err := post[api.Checked](ctx, c.client, "/check", document.JSON())
 		if !errors.Is(err, errNoServer) || ctx.Err() != nil {
-			return checked.Findings, err
+			return locate(document, checked.Findings), err
 		}
 		c.offline = true
 		fmt.Fprintf(t.err, "No server answers at %s, so only the rules that need no cloud apply. %s\n", c.origin(), leftOut())
 	}
-	return checkOffline(document), nil
+	return locate(document, checkOffline(document.JSON())), nil
 }
 
 func checkOffline(document []byte) []api.Finding {

@@ -16,6 +16,12 @@ func driftCommand(f *flags) action {
 	restore := f.names("restore", "Send the plan's value of this `field` to the cloud, or of every field with \"all\"")
 	asJSON := f.Bool("json", false, "Print the drift as JSON")
 	return func(ctx context.Context, t *terminal, names []string) error {
+		if len(names) == 0 && len(*keep)+len(*restore) > 0 {
+			return usageError("--keep and --restore need the NAME of one plan")
+		}
+		if len(names) == 0 {
+			return c.printAllDrift(ctx, t, *kind, *asJSON)
+		}
 		target, err := c.find(ctx, *kind, names[0])
 		if err != nil {
 			return err
@@ -69,16 +75,24 @@ func printDrift(t *terminal, drift api.Drift, asJSON bool) (err error) {
 		fmt.Fprintln(t.out, "No setting has drifted. "+drift.Detail)
 	default:
 		table := newTable(t.out)
-		fmt.Fprintln(table, "FIELD\tIN THE PLAN\tIN THE CLOUD")
-		for _, change := range drift.Fields {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", change.Field, shortened(change.Old), shortened(change.New))
-		}
+		printDriftedFields(table, drift.Fields)
 		if err = table.Flush(); drift.State != string(job.Drifted) {
 			fmt.Fprintln(t.out, drift.Detail)
 		}
 	}
-	if len(drift.Fields) > 0 || drift.Unfinished && drift.State == string(job.Mixed) || drift.State == string(job.PartlyMade) {
+	if needsSettling(drift) {
 		return cmp.Or(err, errReported)
 	}
 	return err
+}
+
+func printDriftedFields(table *columns, fields []api.Difference) {
+	fmt.Fprintln(table, "FIELD\tIN THE PLAN\tIN THE CLOUD")
+	for _, change := range fields {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", change.Field, shortened(change.Old), shortened(change.New))
+	}
+}
+
+func needsSettling(drift api.Drift) bool {
+	return len(drift.Fields) > 0 || drift.Unfinished && drift.State == string(job.Mixed) || drift.State == string(job.PartlyMade)
 }

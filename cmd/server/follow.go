@@ -84,6 +84,7 @@ func (f *follower) attempt(ctx context.Context) (api.Job, error) {
 
 func (f *follower) print(event api.Event) {
 	f.last, f.lastMessage = event.Number, event.Message
+	f.t.stream(streamed{Type: "log", JobID: f.id, Event: &event})
 	level := ""
 	if event.Level != string(job.Info) {
 		level = event.Level + ": "
@@ -92,6 +93,7 @@ func (f *follower) print(event api.Event) {
 }
 
 func (f *follower) conclude(final api.Job, want job.State) error {
+	f.t.stream(streamed{Type: "job", JobID: f.id, Job: &final})
 	if final.State == string(want) {
 		if !strings.Contains(f.lastMessage, final.Outcome) {
 			fmt.Fprintln(f.t.out, final.Outcome)

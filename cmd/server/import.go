@@ -130,7 +130,7 @@ func (c importer) compare(ctx context.Context, t *terminal, imported terraform.I
 		fmt.Fprintf(t.out, "%s exists, and matches the file.\n", name)
 	default:
 		fmt.Fprintf(t.out, "%s exists, and the file would change it:\n", name)
-		printChanges(t.out, found.Changes)
+		printChanges(t.out, found.Changes, false)
 	}
 	printFindings(t.out, "", found.Warnings)
 	if !*c.adopt {

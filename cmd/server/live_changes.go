@@ -17,7 +17,7 @@ import (
 var liveCommands = []command{
 	{"adopt", "NAME", "Make a group, VM, node pool or template a plan, changing nothing in the cloud", adoptCommand},
 	{"release", "NAME", "Stop managing what a plan owns, deleting nothing but the plan", releaseCommand},
-	{"drift", "NAME", "Show how the cloud differs from a plan, or settle that", driftCommand},
+	{"drift", "[NAME]", "Show how the cloud differs from one plan or from all, or settle that", driftCommand},
 	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
 	{"remedy", "NAME", "Get a group out of a stock-out, adopting it if it has no plan", remedyCommand},
 	{"request-vms", "NAME", "Queue for Flex-start or reservation-bound VMs, which come all at once", requestVMsCommand},

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -22,6 +21,8 @@ const (
 	exitOK     = 0
 	exitFailed = 1
 	exitUsage  = 2
+	// exitWouldChange ends a dry run with --exit-code.
+	exitWouldChange = 3
 )
 
 // command is a subcommand.
@@ -36,23 +37,35 @@ type command struct {
 
 type action func(ctx context.Context, t *terminal, arguments []string) error
 
-var commands = slices.Concat([]command{
-	{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
-	{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
-	{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
-	{"status", "[NAME]", "List the groups, or say how a group, VM, node pool or template is doing", statusCommand},
-	{"images", "", "List the boot images that the fleet runs, and which are behind", imagesCommand},
-	{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
-	{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
-	{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
-	{"export", "FILE|NAME", "Print a plan as Terraform", exportCommand},
-	{"import", "FILE", "Write plans from a Terraform state or plan, or from what gcloud prints for a template", importCommand},
-}, onCallCommands, liveCommands, jobCommands, []command{
-	{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
-	{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
-	{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
-	{"version", "", "Print Drover's version", versionCommand},
-})
+var commands []command
+
+// The list is filled in here because completion, which is in it, reads it.
+func init() { commands = allCommands() }
+
+func allCommands() []command {
+	return slices.Concat([]command{
+		{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
+		{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
+		{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
+		{"render", "FILE...", "Print plans with their bases, files and settings resolved", renderCommand},
+		{"schema", "", "Print the JSON Schema of a plan's file, for editors", schemaCommand},
+		{"plans", "", "List the saved plans", plansCommand},
+		{"jobs", "[NAME]", "List the latest jobs, of all plans or of one", jobsCommand},
+		{"status", "[NAME]", "List the groups, or say how a group, VM, node pool or template is doing", statusCommand},
+		{"images", "", "List the boot images that the fleet runs, and which are behind", imagesCommand},
+		{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
+		{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
+		{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
+		{"export", "FILE|NAME", "Print a plan as Terraform or YAML", exportCommand},
+		{"import", "FILE", "Write plans from a Terraform state or plan, or from what gcloud prints for a template", importCommand},
+	}, onCallCommands, liveCommands, jobCommands, []command{
+		{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
+		{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
+		{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},
+		{"completion", "SHELL", "Print a script that completes commands, flags and names in bash, zsh or fish", completionCommand},
+		{"version", "", "Print Drover's version", versionCommand},
+	})
+}
 
 // usageError is a mistake in the command line, as opposed to a failure of what it asked for.
 type usageError string
@@ -61,6 +74,9 @@ func (e usageError) Error() string { return string(e) }
 
 // errReported fails a command that has already said why.
 var errReported = errors.New("failed")
+
+// errWouldChange is no failure, but has an exit code of its own.
+var errWouldChange = errors.New("something would change")
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -84,6 +100,8 @@ func run(ctx context.Context, args []string, t *terminal) int {
 	switch {
 	case err == nil:
 		return exitOK
+	case errors.Is(err, errWouldChange):
+		return exitWouldChange
 	case misused:
 		fmt.Fprintf(t.err, "drover %s: %v\nRun \"drover %s --help\" for its usage.\n", name, err, name)
 		return exitUsage
@@ -154,25 +172,4 @@ func printCommands(t *terminal) {
 	}
 	_ = table.Flush()
 	fmt.Fprint(t.out, "\nWith no command, drover serves. \"drover COMMAND --help\" lists a command's flags.\n")
-}
-
-func versionCommand(*flags) action {
-	return func(_ context.Context, t *terminal, _ []string) error {
-		fmt.Fprintln(t.out, "drover", version())
-		return nil
-	}
-}
-
-// stamped is set by the linker in an archive's binary.
-var stamped string
-
-// version is a release's name, or else the tag or commit that Go noted at the build.
-func version() string {
-	if stamped != "" {
-		return stamped
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -170,22 +171,34 @@ func TestControlCharactersDoNotReachTheTerminal(t *testing.T) {
 	}
 }
 
-func TestManualsCoverEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestEveryCommandIsListedOnceAndExplainsItsFlags(t *testing.T) {
 	for i, c := range commands {
 		if slices.ContainsFunc(commands[:i], func(other command) bool { return other.name == c.name }) {
 			t.Errorf("%s is listed twice", c.name)
 		}
 		f := newFlags()
 		c.define(f)
-		wanted := []string{"`drover " + c.name}
-		f.VisitAll(func(option *flag.Flag) { wanted = append(wanted, "--"+option.Name) })
-		for _, text := range wanted {
-			if !bytes.Contains(manual, []byte(text)) {
-				t.Errorf("docs/cli.md lacks %s, of %s", text, c.name)
+		f.VisitAll(func(option *flag.Flag) {
+			if option.Usage == "" {
+				t.Errorf("the help of %s says nothing of --%s", c.name, option.Name)
+			}
+		})
+	}
+}
+
+func TestTheManualsNameOnlyCommandsAndFlagsThatExist(t *testing.T) {
+	shown, flagged := regexp.MustCompile("(?m)(?:^|`|run: )drover ([a-z][a-z-]*)([^`\n]*)"), regexp.MustCompile(` --([a-z-]+)`)
+	for _, page := range []string{"cli.md", "git.md"} {
+		manual, err := os.ReadFile("../../docs/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, line := range shown.FindAllStringSubmatch(string(manual), -1) {
+			help := shell{}.run(t, line[1]+" --help", exitOK).printed()
+			for _, option := range flagged.FindAllStringSubmatch(line[2], -1) {
+				if option[1] != "help" && !strings.Contains(help, "--"+option[1]+" ") {
+					t.Errorf("docs/%s gives drover %s the flag --%s", page, line[1], option[1])
+				}
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,10 +20,26 @@ type terminal struct {
 	// out and err are for people. raw is standard output too, for programs.
 	out, err, raw io.Writer
 	getenv        func(string) string
+	// secrets are the values that plans have taken from variables. Out, err and JSON hide them.
+	secrets *plan.Secrets
+	// streaming is set while standard output takes a line of JSON for each thing that happens.
+	streaming bool
 }
 
 func newTerminal(in io.Reader, out, err io.Writer, getenv func(string) string) *terminal {
-	return &terminal{in: in, out: inert{out}, err: inert{err}, raw: out, getenv: getenv}
+	secrets := &plan.Secrets{}
+	return &terminal{in: in, out: hiding{inert{out}, secrets}, err: hiding{inert{err}, secrets}, raw: out, getenv: getenv, secrets: secrets}
+}
+
+// hiding keeps secrets out of what is written.
+type hiding struct {
+	io.Writer
+	secrets *plan.Secrets
+}
+
+func (w hiding) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, w.secrets.Hide(string(text)))
+	return len(text), err
 }
 
 // inert replaces control characters, so that a label or a VM's serial console cannot give orders to the terminal.
@@ -43,19 +60,19 @@ func (t *terminal) interactive() bool {
 	return err == nil && info.Mode()&os.ModeCharDevice != 0
 }
 
-func (t *terminal) printJSON(value any) error {
+func (t *terminal) printJSON(value any) error { return t.writeJSON(value, "  ") }
+
+func (t *terminal) writeJSON(value any, indent string) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := t.raw.Write(plan.EscapeControls(text.Bytes()))
+	_, err := t.raw.Write(plan.EscapeControls(t.secrets.HideJSON(text.Bytes())))
 	return err
 }
-
-func (t *terminal) readPlan(name string) ([]byte, error) { return t.readFile(name, plan.MaxSize) }
 
 // readFile reads a file, or standard input for "-". It stops just past the largest size that the file may have, which is
 // enough for it to be refused.
@@ -128,7 +145,7 @@ func (e fileError) Unwrap() error { return e.error }
 // printFindings writes findings as compilers do, so that editors can jump to them.
 func printFindings(w io.Writer, file string, findings []api.Finding) {
 	for _, finding := range findings {
-		place, field := "", ""
+		file, place, field := cmp.Or(finding.File, file), "", ""
 		switch {
 		case file != "" && finding.Line > 0:
 			place = fmt.Sprintf("%s:%d: ", file, finding.Line)

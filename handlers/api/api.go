@@ -47,6 +47,7 @@ func (a *API) Routes(r chi.Router) {
 	r.Get("/plans", answer(a.listPlans))
 	r.Post("/plans", answer(a.savePlan))
 	r.Get("/plans/{id}", answer(a.getPlan))
+	r.Get("/plans/{id}/drift", answer(a.getPlanDrift))
 	r.Get("/plans/{id}/revisions", answer(a.listRevisions))
 	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision))
 	r.Get("/plans/{id}/destroy", a.previewing(readDestroy))

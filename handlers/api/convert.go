@@ -38,8 +38,6 @@ func derivationOf(d plan.Derivation) Derivation {
 	return Derivation{Field: d.Field, Value: d.Value, Reason: d.Reason}
 }
 
-func changeOf(c plan.Change) Change { return Change{Field: c.Field, Old: c.Old, New: c.New} }
-
 func planOf(p db.Plan) Plan {
 	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, Link: p.Link.String(), UpdatedAt: p.UpdatedAt.UTC()}
 }
@@ -53,17 +51,18 @@ func revisionOf(r db.Revision) Revision {
 }
 
 func previewOf(p *job.Preview) Preview {
+	secrets := plan.SecretsOf(p.Before, p.Plan)
 	preview := Preview{
 		Title: p.Title, Key: KeyOf(p.Key), PlanID: p.PlanID, Revision: p.Revision, Token: p.Token,
-		Findings: FindingsOf(p.Findings), Derived: each(p.Derived, derivationOf), Changes: each(p.Changes, changeOf),
-		Drift: each(p.Drift, changeOf), Behind: p.Behind,
+		Findings: FindingsOf(p.Findings), Derived: each(p.Derived, derivationOf), Changes: each(secrets.HideChanges(p.Changes), changeOf),
+		Drift: each(secrets.HideChanges(p.Drift), changeOf), Behind: p.Behind, Cost: costChangeOf(p),
 		Steps: each(p.Steps, plannedStepOf), Loses: texts(p.Loses()), Keeps: texts(p.Keeps), Stops: p.Stops(), Template: p.Template.String(),
 	}
 	if e := p.Effect; e != nil {
 		preview.Effect = &Effect{Disruption: string(e.Disruption), Summary: e.Summary}
 	}
 	if r := p.Replacement; r != nil {
-		preview.Replacement = &Replacement{Old: r.Old.String(), New: r.New.String(), Why: r.Why, PeakVMs: r.Peak, Carried: texts(r.Carried), Referrers: texts(r.Referrers)}
+		preview.Replacement = &Replacement{Old: r.Old.String(), New: r.New.String(), Why: r.Why, Consented: r.Consented, PeakVMs: r.Peak, Carried: texts(r.Carried), Referrers: texts(r.Referrers)}
 	}
 	if i := p.Impact; i != nil {
 		preview.Impact = &Impact{

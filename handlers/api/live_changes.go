@@ -7,6 +7,7 @@ import (
 	"drover/handlers"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision"
 	"drover/provision/kind"
 	"drover/provision/request"
 )
@@ -153,7 +154,14 @@ func (a *API) release(r *http.Request) (struct{}, error) {
 }
 
 func (a *API) getDrift(r *http.Request) (Drift, error) {
-	managed, err := a.service.Drift(r.Context(), handlers.Actor(r), handlers.LinkOf(r))
+	return driftOf(a.service.Drift(r.Context(), handlers.Actor(r), handlers.LinkOf(r)))
+}
+
+func (a *API) getPlanDrift(r *http.Request) (Drift, error) {
+	return driftOf(a.service.PlanDrift(r.Context(), handlers.Actor(r), r.PathValue("id")))
+}
+
+func driftOf(managed provision.Managed, err error) (Drift, error) {
 	if err != nil {
 		return Drift{}, err
 	}

@@ -41,10 +41,12 @@ type Finding struct {
 	Rule     string `json:"rule"`
 	Severity string `json:"severity"`
 	Field    string `json:"field"`
-	Line     int    `json:"line,omitempty"`
-	Message  string `json:"message"`
-	Source   string `json:"source,omitempty"`
-	Fix      *Fix   `json:"fix,omitempty"`
+	// File is set by the command line, which puts a plan together from several.
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+	Source  string `json:"source,omitempty"`
+	Fix     *Fix   `json:"fix,omitempty"`
 }
 
 // Fix is a change that removes a finding.
@@ -124,6 +126,8 @@ type Change struct {
 	Field string `json:"field"`
 	Old   string `json:"old,omitempty"`
 	New   string `json:"new,omitempty"`
+	// Diff is a unified diff of the two, if either is too long for a line.
+	Diff string `json:"diff,omitempty"`
 }
 
 // Preview is what a job would do.
@@ -142,6 +146,7 @@ type Preview struct {
 	Impact      *Impact      `json:"impact,omitempty"`
 	Effect      *Effect      `json:"effect,omitempty"`
 	Replacement *Replacement `json:"replacement,omitempty"`
+	Cost        *CostChange  `json:"cost,omitempty"`
 	// Stops is set if the job would stop a running VM.
 	Stops bool `json:"stops"`
 	// Template is the link that a plan of kind template has once it is applied.
@@ -156,6 +161,8 @@ type Replacement struct {
 	Old string `json:"old"`
 	New string `json:"new"`
 	Why string `json:"why"`
+	// Consented is set if the plan itself asks for the replacement, so that allowReplace is not needed.
+	Consented bool `json:"consented"`
 	// PeakVMs is the most that the two have together.
 	PeakVMs int `json:"peakVMs"`
 	// Carried names what moves to the new one, and Referrers what names the old one and does not move.

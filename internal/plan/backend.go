@@ -18,6 +18,7 @@ type Backend struct {
 
 var backendShape = func() *shape {
 	s := objectOf()
+	s.message = "google.cloud.compute.v1.Backend"
 	s.fields = sync.OnceValue(func() []field {
 		googles := slices.DeleteFunc(slices.Clone(shapeOfType[*computepb.Backend]().fields()), func(f field) bool {
 			return f.name == "group" || f.name == "orchestrationInfo"

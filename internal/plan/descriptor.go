@@ -30,6 +30,7 @@ func shapeOfMessage(message protoreflect.MessageDescriptor) *shape {
 		return known.(*shape)
 	}
 	s := objectOf()
+	s.message = string(message.FullName())
 	s.fields = sync.OnceValue(func() []field {
 		fields := make([]field, message.Fields().Len())
 		for i := range fields {
@@ -62,9 +63,9 @@ func shapeOfElement(field protoreflect.FieldDescriptor) *shape {
 	case protoreflect.BoolKind:
 		return boolShape
 	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind:
-		return int32Shape
+		return sized(field, int32Shape)
 	case protoreflect.Int64Kind, protoreflect.Sint64Kind, protoreflect.Sfixed64Kind:
-		return int64Shape
+		return sized(field, int64Shape)
 	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
 		return uint32Shape
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:

@@ -37,20 +37,47 @@ const (
 	RuleRawKey       = "raw-key"
 )
 
+// The rules that the command line applies as it puts plans together from files.
+const (
+	RuleUnreadable    = "unreadable"
+	RuleDuplicatePlan = "duplicate-plan"
+)
+
 // Parse reads a plan from YAML or JSON. A field that cannot be read is left out, with an error among the findings, so
 // a plan that comes with errors must not be applied. The plan is nil if nothing could be read.
 func Parse(data []byte) (*Plan, Findings) {
 	if len(data) > MaxSize {
-		return nil, refusal(RuleLimit, 0, "The file is larger than 2 MiB, the limit for a plan.")
+		return nil, tooLarge()
 	}
 	return parse(data, newReader())
 }
 
+func tooLarge() Findings {
+	return refusal(RuleLimit, 0, "The file is larger than 2 MiB, the limit for a plan.")
+}
+
 func parse(data []byte, r reader) (*Plan, Findings) {
-	root, findings := compose(data)
-	switch {
-	case findings != nil:
+	tree, findings := r.document(data, planShape())
+	if findings != nil {
 		return nil, findings
+	}
+	p := &Plan{source: tree}
+	bindObject("", p.sections()...).set(tree)
+	return p, r.findings
+}
+
+// document reads a whole file. It returns findings only if nothing could be read: the others are the reader's.
+func (r *reader) document(data []byte, s *shape) (*value, Findings) {
+	root, findings := compose(data)
+	if findings != nil {
+		return nil, findings
+	}
+	return r.root(root, s)
+}
+
+// root is document for a file that has been composed.
+func (r *reader) root(root *yaml.Node, s *shape) (*value, Findings) {
+	switch {
 	case isNull(root):
 		return nil, refusal(RuleSyntax, 0, "The file is empty.")
 	case root.Kind != yaml.MappingNode:
@@ -59,18 +86,16 @@ func parse(data []byte, r reader) (*Plan, Findings) {
 	if findings := checkVersion(root); findings != nil {
 		return nil, findings
 	}
-	tree := r.read(root, planShape())
+	tree := r.read(root, s)
 	if r.budget < 0 {
 		return nil, refusal(RuleLimit, 0, "The file's aliases expand to more than 2 MiB, or refer to themselves.")
 	}
-	p := &Plan{source: tree}
-	bindObject("", p.sections()...).set(tree)
-	if slices.Contains(p.Ignore, RuleUnknownValue) {
+	if slices.ContainsFunc(tree.member("ignore").list(), func(rule *value) bool { return rule.text == RuleUnknownValue }) {
 		for _, i := range r.kept {
 			r.findings[i].Severity = Warning
 		}
 	}
-	return p, r.findings
+	return tree, nil
 }
 
 func refusal(rule string, line int, message string) Findings {
@@ -95,10 +120,36 @@ func checkVersion(root *yaml.Node) Findings {
 
 var errTooDeep = fmt.Errorf("the file nests more than %d levels deep", MaxDepth)
 
+// DecodeText returns a file's text as UTF-8, and whether the file is text at all.
+func DecodeText(data []byte) ([]byte, bool) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err == nil && utf8.Valid(text) && bytes.IndexByte(text, 0) < 0
+}
+
+// Compose returns the root of each document in a YAML or JSON file, less the empty ones.
+func Compose(data []byte) ([]*yaml.Node, Findings) {
+	if len(data) > MaxSize {
+		return nil, tooLarge()
+	}
+	return composeAll(data)
+}
+
 // compose returns the one document in a file, or nil if there is none.
 func compose(data []byte) (*yaml.Node, Findings) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+	roots, findings := composeAll(data)
+	switch len(roots) {
+	case 0:
+		return nil, findings
+	case 1:
+		return roots[0], nil
+	default:
+		return nil, refusal(RuleSyntax, roots[1].Line, "The file holds a second document. Send each plan by itself, as drover apply does.")
+	}
+}
+
+func composeAll(data []byte) ([]*yaml.Node, Findings) {
+	text, ok := DecodeText(data)
+	if !ok {
 		return nil, refusal(RuleSyntax, 0, "The file is not UTF-8 text. Save it as UTF-8.")
 	}
 	// YAML is not quite a superset of JSON: it refuses some characters and escapes that JSON writers emit.
@@ -107,12 +158,12 @@ func compose(data []byte) (*yaml.Node, Findings) {
 		if err != nil {
 			return nil, refusal(RuleLimit, 0, sentence(err))
 		}
-		return root, nil
+		return []*yaml.Node{root}, nil
 	}
 	return composeYAML(text)
 }
 
-func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
+func composeYAML(text []byte) (roots []*yaml.Node, _ Findings) {
 	tooDeep := false
 	limits := loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
 		tooDeep = depth > MaxDepth
@@ -127,13 +178,10 @@ func composeYAML(text []byte) (root *yaml.Node, _ Findings) {
 		if err = loader.Load(&document); err != nil || len(document.Content) == 0 || isNull(document.Content[0]) {
 			continue
 		}
-		if root != nil {
-			return nil, refusal(RuleSyntax, document.Line, "The file holds a second document. Put each plan in a file of its own.")
-		}
-		root = document.Content[0]
+		roots = append(roots, document.Content[0])
 	}
 	if errors.Is(err, io.EOF) {
-		return root, nil
+		return roots, nil
 	}
 	fault, located := errors.AsType[*yaml.LoadError](err)
 	if !located {

@@ -90,6 +90,30 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	}
 }
 
+func TestCommonSpellingsAreReadAsMeant(t *testing.T) {
+	for spelled, meant := range map[string]string{
+		"kind: NodePool": "kind: nodepool",
+		"instance: {scheduling: {provisioningModel: spot}}":     "instance: {scheduling: {provisioningModel: SPOT}}",
+		"nodePool: {config: {taints: [{effect: no_schedule}]}}": "nodePool: {config: {taints: [{effect: NO_SCHEDULE}]}}",
+		"instance: {tags: [a, b]}":                              "instance: {tags: {items: [a, b]}}",
+		"instance: {metadata: [{key: a, value: b}]}":            "instance: {metadata: {items: [{key: a, value: b}]}}",
+		"instance: {metadata: {on: TRUE, kind: 1.30}}":          "instance: {metadata: {items: [{key: kind, value: '1.30'}, {key: 'on', value: 'TRUE'}]}}",
+		"instance: {metadata: {kind: worker}}":                  "instance: {metadata: {items: [{key: kind, value: worker}]}}",
+		"disks: [{sizeGb: 20GB}, {sizeGb: 30 GiB}]":             "disks: [{sizeGb: 20}, {sizeGb: 30}]",
+		"nodePool: {config: {diskSizeGb: 50gb}}":                "nodePool: {config: {diskSizeGb: 50}}",
+	} {
+		if got, want := parse(t, spelled).JSON(), parse(t, meant).JSON(); !bytes.Equal(got, want) {
+			t.Errorf("%s gives %s, want %s", spelled, got, want)
+		}
+	}
+	if p := parse(t, "instance: {metadata: {kind: 'compute#metadata', fingerprint: abc}}"); p.Has("instance.metadata.items") {
+		t.Errorf("Google's own fields became items: %s", p.JSON())
+	}
+	if _, findings := plan.Parse([]byte("instance: {metadata: {key: a, value: b}}")); !findings.HasErrors() {
+		t.Error("an item that lacks its list was read as two")
+	}
+}
+
 func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 	bomb := "instance:\n  serviceAccounts:\n    - &a {scopes: [" + strings.Repeat("xxxxxxxxxx, ", 1000) + "]}\n" + strings.Repeat("    - *a\n", 1000)
 	for _, tt := range []struct {
@@ -111,15 +135,20 @@ func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 		{"kind: group\nname\nproject: p\n", plan.RuleSyntax, "", 2, "needs a colon"},
 		{"group:\n    targetSize: 1\n  description: a\n", plan.RuleSyntax, "", 3, "not indented like"},
 		{"description: note: this\n", plan.RuleSyntax, "", 1, "needs quotes"},
-		{"name: a\n---\nname: b", plan.RuleSyntax, "", 2, "second document"},
+		{"name: a\n---\nname: b", plan.RuleSyntax, "", 3, "second document"},
 		{"novelty: 1\nversion: 2", plan.RuleVersion, "version", 2, "Upgrade Drover"},
 		{"instance:\n  machine_type: x", plan.RuleUnknownKey, "instance.machine_type", 2, "Did you mean machineType?"},
 		{"targetSize: 3", plan.RuleUnknownKey, "targetSize", 1, "under group"},
 		{"name: a\nname: b", plan.RuleDuplicateKey, "name", 2, "line 1"},
 		{"{\"group\": {\n\"targetSize\": 1.5}}", plan.RuleWrongType, "group.targetSize", 2, "whole number"},
-		{"instance:\n  tags: [a]", plan.RuleWrongType, "instance.tags", 2, "under the key items"},
+		{"instance:\n  metadata:\n    items: []\n    role: web", plan.RuleUnknownKey, "instance.metadata.role", 4, "either as a list"},
+		{"disks:\n  - sizeGb: 1TB", plan.RuleWrongType, "disks[0].sizeGb", 2, "such as 20 or 20GB"},
+		{"group:\n  targetSize: 2GB", plan.RuleWrongType, "group.targetSize", 2, "whole number"},
+		{"description: !file a.txt", plan.RuleSyntax, "description", 1, "Only the drover command"},
+		{"description: !env HOME", plan.RuleSyntax, "description", 1, "Only the drover command"},
+		{"extends: _base.yaml", plan.RuleUnknownKey, "extends", 1, "Only the drover command"},
 		{"rollout:\n  soak: 60", plan.RuleWrongType, "rollout.soak", 2, "unit"},
-		{"instance:\n  scheduling:\n    provisioningModel: spot", plan.RuleUnknownValue, "instance.scheduling.provisioningModel", 3, "Did you mean SPOT?"},
+		{"instance:\n  scheduling:\n    provisioningModel: spott", plan.RuleUnknownValue, "instance.scheduling.provisioningModel", 3, "Did you mean SPOT?"},
 		{"name: " + strings.Repeat("x", plan.MaxSize), plan.RuleLimit, "", 0, "2 MiB"},
 		{"name: " + strings.Repeat("[", 100_000), plan.RuleLimit, "", 1, "32 levels"},
 		{strings.Repeat("[", 40) + strings.Repeat("]", 40), plan.RuleLimit, "", 0, "32 levels"},

@@ -88,16 +88,18 @@ func (v *value) child(s step) *value {
 }
 
 // shapeAt returns what may stand at a path.
-func shapeAt(path string) ([]step, *shape, error) {
+func shapeAt(path string) ([]step, *shape, error) { return planShape().at(path) }
+
+func (s *shape) at(path string) ([]step, *shape, error) {
 	steps, err := splitPath(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	at := planShape()
-	for _, s := range steps {
-		if s.item && at.form == list {
+	at := s
+	for _, next := range steps {
+		if next.item && at.form == list {
 			at = at.elem
-		} else if at = at.member(s.key); at == nil || s.item {
+		} else if at = at.member(next.key); at == nil || next.item {
 			return nil, nil, fmt.Errorf("a plan has no field %s", Quote(path))
 		}
 	}
@@ -262,17 +264,20 @@ func (p *Plan) Apply(fix Fix) error {
 // that the file has. It changes the findings, and returns them.
 func (p *Plan) Locate(findings Findings) Findings {
 	for i, finding := range findings {
-		if finding.Line != 0 {
-			continue
-		}
-		steps, _ := splitPath(finding.Field)
-		v := p.source
-		for _, s := range steps {
-			v = v.child(s)
-			if v != nil {
-				findings[i].Line = v.line
-			}
+		if finding.Line == 0 {
+			findings[i].Line = p.source.lineOf(finding.Field)
 		}
 	}
 	return findings
+}
+
+func (v *value) lineOf(path string) (line int) {
+	steps, _ := splitPath(path)
+	for _, s := range steps {
+		v = v.child(s)
+		if v != nil && v.line != 0 {
+			line = v.line
+		}
+	}
+	return line
 }

@@ -53,6 +53,8 @@ type Plan struct {
 	ServiceAccount   *ServiceAccount
 	Rollout          Rollout
 	Ignore           []string
+	// FromEnv names the variable that each secret value came from, by its field as a diff names it.
+	FromEnv map[string]string
 
 	// source is the file as it was read, for its lines. It never changes.
 	source *value

@@ -21,6 +21,8 @@ type reader struct {
 	budget int
 	// entries is the most that a list or mapping may hold.
 	entries int
+	// fromEnv names the variable behind each node that came from one.
+	fromEnv map[*yaml.Node]string
 }
 
 func newReader() reader { return reader{budget: MaxSize, entries: MaxEntries} }
@@ -70,6 +72,10 @@ func (r *reader) tagged(node *yaml.Node) bool {
 	if !HasForeignTag(node) {
 		return false
 	}
+	if node.Tag == FileTag || node.Tag == EnvTag {
+		r.report(RuleSyntax, node.Line, "Only the drover command resolves %s, and only as a value. A server reads no files or variables for a plan.", node.Tag)
+		return true
+	}
 	r.report(RuleSyntax, node.Line, "Drover does not know the YAML tag %s. Write the value out, in quotes if it starts with !.", Quote(node.Tag))
 	return true
 }
@@ -92,7 +98,7 @@ func (r *reader) read(node *yaml.Node, s *shape) *value {
 	if r.budget < 0 || r.tagged(node) || isNull(node) {
 		return nil
 	}
-	v := &value{shape: s, line: node.Line}
+	v := &value{shape: s, line: node.Line, env: r.fromEnv[node]}
 	switch {
 	case node.Kind == yaml.ScalarNode && s.scalar():
 		return r.scalar(node, v)
@@ -103,11 +109,12 @@ func (r *reader) read(node *yaml.Node, s *shape) *value {
 		return nil
 	case node.Kind == yaml.SequenceNode && s.form == list:
 		r.items(node, v)
+	case node.Kind == yaml.MappingNode && s.message == metadataMessage && isPlainMapping(node):
+		r.metadata(node, v)
 	case node.Kind == yaml.MappingNode && (s.form == object || s.form == dict):
 		r.members(node, v, map[string]bool{}, 0)
 	case node.Kind == yaml.SequenceNode && s.form == object && s.member("items") != nil:
-		r.report(RuleWrongType, node.Line, "This list belongs under the key items.")
-		return nil
+		v.put("items", r.read(node, s.member("items")))
 	default:
 		r.report(RuleWrongType, node.Line, "This must be %s, not %s.", s.wants, describe(node))
 		return nil
@@ -246,8 +253,16 @@ func (r *reader) unknownKey(key *yaml.Node, parent *shape) {
 	if r.full() {
 		return
 	}
+	if len(r.path) == 1 && key.Value == ExtendsKey {
+		finding.Message += " Only the drover command resolves it, since a server reads no files for a plan."
+		return
+	}
 	if near := Closest(key.Value, parent.fieldNames()); near != "" {
 		finding.Message += " Did you mean " + near + "?"
+		return
+	}
+	if parent.message == metadataMessage {
+		finding.Message += " Write metadata either as a list under items or as a mapping of keys to text, and the same way as in any base."
 		return
 	}
 	var homes []string

@@ -43,6 +43,7 @@ func (p *Plan) sections() []binding {
 		bindAccount(&p.ServiceAccount),
 		bindRollout(&p.Rollout),
 		bindTexts("ignore", &p.Ignore),
+		bindTextMap(fromEnvKey, &p.FromEnv),
 	}
 }
 
@@ -52,6 +53,7 @@ var (
 	modeShape    = choiceOf(string(ModeGated), string(ModeStage), string(ModeReplace))
 	failureShape = choiceOf(string(FailureRollback), string(FailurePause))
 	textsShape   = listOf(textShape)
+	textMapShape = dictOf(textShape)
 	iamShape     = dictOf(textsShape)
 	planShape    = sync.OnceValue(func() *shape { return bindObject("", new(Plan).sections()...).shape })
 )
@@ -115,6 +117,25 @@ func bindList[T any](name string, at *[]T, elem *shape, from func(T) *value, to 
 
 func bindTexts(name string, at *[]string) binding {
 	return bindList(name, at, textShape, func(text string) *value { return &value{shape: textShape, text: text} }, (*value).String)
+}
+
+func bindTextMap(name string, at *map[string]string) binding {
+	get := func() *value {
+		v := &value{shape: textMapShape}
+		for key, text := range *at {
+			v.put(key, &value{shape: textShape, text: text})
+		}
+		return v
+	}
+	return binding{name, textMapShape, get, func(v *value) {
+		*at = nil
+		if !v.empty() {
+			*at = map[string]string{}
+		}
+		for _, key := range v.keys() {
+			(*at)[key] = v.member(key).String()
+		}
+	}}
 }
 
 func bindMessage[M proto.Message](name string, at *M) binding {

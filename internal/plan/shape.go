@@ -36,6 +36,8 @@ type shape struct {
 	secret bool
 	elem   *shape
 	fields func() []field
+	// message is the full name of the type of Google's that an object is made from.
+	message string
 }
 
 // field is a key of an object.
@@ -93,11 +95,11 @@ func (s *shape) spell(typed string) (string, error) {
 			return text, nil
 		}
 		return "", fmt.Errorf("%s is not %s", Quote(typed), s.wants)
-	case !slices.Contains(s.choices, typed):
-		return typed, fmt.Errorf("%s %w %s", Quote(typed), errChoice, Either(s.offered()))
-	default:
-		return typed, nil
 	}
+	if i := slices.IndexFunc(s.choices, func(choice string) bool { return strings.EqualFold(choice, typed) }); i >= 0 {
+		return s.choices[i], nil
+	}
+	return typed, fmt.Errorf("%s %w %s", Quote(typed), errChoice, Either(s.offered()))
 }
 
 func (s *shape) isText() bool { return s.form == quoted && s.tidy == nil && s.choices == nil }

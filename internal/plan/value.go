@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -16,6 +17,8 @@ type value struct {
 	items   []*value
 	members map[string]*value
 	line    int
+	// env names the variable that a scalar of a Document came from.
+	env string
 }
 
 // put sets a member, or removes it when there is nothing to hold. An empty object is something; an empty list is not.
@@ -96,7 +99,7 @@ func (v *value) json() []byte {
 func (v *value) writeJSON(out *bytes.Buffer, quote func(string)) {
 	switch {
 	case v.shape.form == bare, v.shape == amountShape && !strings.HasSuffix(v.text, "%"):
-		out.WriteString(v.text)
+		out.WriteString(cmp.Or(v.text, "null"))
 	case v.shape.scalar():
 		quote(v.text)
 	case v.shape.form == list:

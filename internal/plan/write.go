@@ -37,11 +37,13 @@ func (p *Plan) Clone() *Plan {
 }
 
 // YAML returns the plan as a file for people.
-func (p *Plan) YAML() []byte {
-	text, err := yaml.Dump(p.tree().yaml(), yaml.WithIndent(2), yaml.WithCompactSeqIndent(false),
+func (p *Plan) YAML() []byte { return p.tree().file() }
+
+func (v *value) file() []byte {
+	text, err := yaml.Dump(v.yaml(), yaml.WithIndent(2), yaml.WithCompactSeqIndent(false),
 		yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteDouble))
 	if err != nil {
-		return p.JSON() // which is a plan's file too, and cannot fail
+		return v.json() // which is a plan's file too, and cannot fail
 	}
 	return EscapeControls(text)
 }
@@ -50,6 +52,9 @@ func (p *Plan) YAML() []byte {
 var leadingKeys = []string{"name", "key", "machineType", "boot", "deviceName", "network", "subnetwork", "type", "targetSize", "minNumReplicas"}
 
 func (v *value) yaml() *yaml.Node {
+	if v.env != "" {
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: EnvTag, Style: yaml.TaggedStyle, Value: v.env}
+	}
 	switch v.shape.form {
 	case quoted:
 		return yamlText(v.text)

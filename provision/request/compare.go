@@ -31,6 +31,9 @@ type Compared struct {
 // Plan returns the plan that was compared.
 func (c *Compared) Plan() *db.Plan { return c.plan }
 
+// Secrets returns those of the revision that was compared.
+func (c *Compared) Secrets() *plan.Secrets { return plan.SecretsOf(c.in.Plan) }
+
 // baseline prepares a comparison. That is with the revision last applied, whatever jobs have done to the ledger since.
 // While a job is under way it is with the ledger, which follows the job.
 func (e *Env) baseline(ctx context.Context, key plan.Key) (c *Compared, err error) {

@@ -14,7 +14,9 @@ import (
 // fileRules are applied by plan.Parse, and listed here so that every id has one home.
 func fileRules() []Rule {
 	return []Rule{
-		refuse(plan.RuleSyntax, nil, "", "The file is one YAML or JSON mapping.").firm(),
+		refuse(plan.RuleSyntax, nil, "", "The plan is a YAML or JSON mapping.").firm(),
+		refuse(plan.RuleUnreadable, nil, "", "The file exists, and so does each base, file and variable that it names. No base extends itself.").firm(),
+		refuse(plan.RuleDuplicatePlan, nil, "", "No two documents of a folder or file describe the same plan differently.").firm(),
 		refuse(plan.RuleLimit, nil, "", "The file has at most 2 MiB, aliases expanded, 32 levels, and 2,000 entries in a list or mapping.").firm(),
 		refuse(plan.RuleVersion, nil, "", "The format's version is one that this Drover reads.").firm(),
 		refuse(plan.RuleUnknownKey, nil, "", "Every key exists where it stands.").firm(),
