@@ -139,3 +139,7 @@ includedPermissions:
   # Node pools. Plans of kind nodepool.
   - container.clusters.update
   - container.operations.get
+  # Project roles. Plans that grant roles to their own account.
+  # These would let Drover grant anyone anything. Give them apart, under a condition: see docs/access.md.
+  # - resourcemanager.projects.getIamPolicy
+  # - resourcemanager.projects.setIamPolicy

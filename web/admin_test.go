@@ -46,6 +46,19 @@ func TestATokenIsMadeAndRevokedOnceByTwoClicks(t *testing.T) {
 	want(t, token.Get("/api/v1/me"), http.StatusUnauthorized)
 }
 
+func TestAnAdminListsTheRolesThatPlansMayGrant(t *testing.T) {
+	t.Parallel()
+	s, _ := startTeam(t)
+	const address = "/admin/policies/demo-project"
+	one, other := member(s, "one", sandbox.Project, access.Admin), member(s, "other", sandbox.Project, access.Admin)
+	first, second := formAt(one, "/admin/policies"), formAt(other, "/admin/policies")
+	want(t, one.Post(address, first+"&roles=roles/logging.*"), http.StatusUnprocessableEntity, "is not a role")
+	want(t, one.Post(address, first+"&roles=roles/logging.logWriter,roles/logging.logWriter"), http.StatusSeeOther)
+	want(t, other.Post(address, second+"&roles=projects/demo-project/roles/runner"), http.StatusSeeOther)
+	want(t, one.Get("/api/v1/policies/demo-project"), http.StatusOK, `"roles":["roles/logging.logWriter","projects/demo-project/roles/runner"]`)
+	want(t, one.Get("/api/v1/audit?action=policy"), http.StatusOK, "These roles may be granted: roles/logging.logWriter.")
+}
+
 func TestSavingAPolicyKeepsWhatAnotherAdminHasSaved(t *testing.T) {
 	t.Parallel()
 	s, _ := startTeam(t)
@@ -56,10 +69,10 @@ func TestSavingAPolicyKeepsWhatAnotherAdminHasSaved(t *testing.T) {
 	want(t, one.Post(address, first+"&approval=true&accounts=kept@x.com+one@x.com"), http.StatusSeeOther)
 	want(t, other.Post(address, second+"&accounts=nonsense"), http.StatusUnprocessableEntity, `name="seen-approval" value="false"`)
 	want(t, other.Post(address, second+"&limit=true&accounts=old@x.com+kept@x.com+other@x.com"), http.StatusSeeOther)
-	want(t, one.Get("/api/v1/policies/demo-project"), http.StatusOK, `{"approval":true,"limitAccounts":true,"accounts":["kept@x.com","one@x.com","other@x.com"]}`)
+	want(t, one.Get("/api/v1/policies/demo-project"), http.StatusOK, `{"approval":true,"limitAccounts":true,"accounts":["kept@x.com","one@x.com","other@x.com"],"roles":[]}`)
 
 	want(t, other.Post(address, formAt(other, "/admin/policies")), http.StatusSeeOther)
-	want(t, one.Get("/api/v1/policies/demo-project"), http.StatusOK, `{"approval":false,"limitAccounts":false,"accounts":[]}`)
+	want(t, one.Get("/api/v1/policies/demo-project"), http.StatusOK, `{"approval":false,"limitAccounts":false,"accounts":[],"roles":[]}`)
 }
 
 func TestAProjectsAdminCannotShutOutTheAdminOfAllProjects(t *testing.T) {

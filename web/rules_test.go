@@ -65,6 +65,10 @@ var rules = map[string]ruled{
 	"POST /sign-out":        {rule: public},
 
 	"GET /":                             {rule: signedIn},
+	"GET /costs":                        {rule: signedIn},
+	"GET /costs/stream":                 {rule: signedIn},
+	"GET /api/v1/costs":                 {rule: signedIn},
+	"GET /api/v1/costs.csv":             {rule: signedIn},
 	"GET /images":                       {rule: signedIn},
 	"GET /images/stream":                {rule: signedIn},
 	"GET /api/v1/images":                {rule: signedIn},

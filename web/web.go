@@ -105,10 +105,11 @@ func New(ctx context.Context, config Config) (*Server, error) {
 	return s, err
 }
 
-// Work runs jobs, watches the fleet, raises alerts and delivers notifications until ctx ends.
+// Work runs jobs, watches the fleet and its prices, raises alerts and delivers notifications until ctx ends.
 func (s *Server) Work(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.Fleet.Run(ctx) })
+	parts.Go(func() error { s.Fleet.WatchPrices(ctx); return nil })
 	parts.Go(func() error { return s.Service.Run(ctx) })
 	parts.Go(func() error { s.monitor.Run(ctx); return nil })
 	parts.Go(func() error { s.courier.Run(ctx); return nil })

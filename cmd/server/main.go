@@ -53,6 +53,7 @@ func allCommands() []command {
 		{"jobs", "[NAME]", "List the latest jobs, of all plans or of one", jobsCommand},
 		{"status", "[NAME]", "List the groups, or say how a group, VM, node pool or template is doing", statusCommand},
 		{"images", "", "List the boot images that the fleet runs, and which are behind", imagesCommand},
+		{"costs", "", "Add up what the groups cost, by project and label, or list them as CSV", costsCommand},
 		{"rollout", "NAME...", "Roll out saved plans, one after another", rolloutCommand},
 		{"rollback", "NAME", "Go back to an earlier revision of a plan", rollbackCommand},
 		{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},

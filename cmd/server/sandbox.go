@@ -19,11 +19,12 @@ func sandboxCommand(f *flags) action {
 	f.IntVar(&options.Groups, "groups", 0, "Start with this `number` of stable groups")
 	f.IntVar(&options.VMs, "vms", 3, "The `number` of VMs in each of those groups")
 	f.IntVar(&options.RateQuota, "rate-quota", 0, "Allow this `number` of tokens a minute in each of Compute Engine's rate quotas (default no limit)")
+	f.IntVar(&options.SKUs, "skus", 0, "Pad the catalogue of prices to this `number` of entries; Google's has some 30000")
 	f.StringVar(&options.StateFile, "state", "", "Keep the cloud's state in this `file`, and start from it")
 	f.Var(repeated{"," + spaces, func(name string) error { return chooseReading(&options.Readings, name) }}, "reading",
 		"Play another reading of Google's documents (a `name`): sheds-serving, canary-stalls, retry-takes-template or last-zone-first; repeat for several")
 	return func(ctx context.Context, t *terminal, _ []string) error {
-		if options.OpDelay < 0 || options.BootDelay < 0 || options.Groups < 0 || options.VMs < 0 || options.RateQuota < 0 {
+		if options.OpDelay < 0 || options.BootDelay < 0 || options.Groups < 0 || options.VMs < 0 || options.RateQuota < 0 || options.SKUs < 0 {
 			return usageError("delays and sizes cannot be negative")
 		}
 		listener, err := listenOn(*listen)

@@ -19,6 +19,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/internal/plan/cost"
+	"drover/internal/plan/prices"
 	"drover/provision"
 	"drover/provision/lookup"
 	"drover/provision/request"
@@ -57,7 +58,7 @@ func selftestCommand(f *flags) action {
 		}
 		p := selftest.Plan(name, *project, zones, *network, *subnet)
 		return withOwnService(ctx, cloud, *project, func(service *provision.Service) error {
-			if err := confirmSelftest(ctx, t, service, p, extras, *yes); err != nil {
+			if err := confirmSelftest(ctx, t, service, p, catalogue(ctx, endpoint.String()), extras, *yes); err != nil {
 				return err
 			}
 			test := selftest.Test{Service: service, Cloud: cloud, Plan: p, Extras: extras, Say: func(line string) { fmt.Fprintln(t.out, line) }}
@@ -67,6 +68,19 @@ func selftestCommand(f *flags) action {
 			})
 		})
 	}
+}
+
+// catalogue returns nil if the prices cannot be read within a moment. Its client is its own, to keep them out of a recording.
+func catalogue(ctx context.Context, endpoint string) *prices.List {
+	cloud, err := gcp.New(ctx, gcp.Options{Endpoint: endpoint})
+	if err != nil {
+		return nil
+	}
+	defer cloud.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	list, _ := cloud.Prices(ctx) // the built-in ones stand in
+	return list
 }
 
 func extraNames() string {
@@ -135,7 +149,7 @@ func withOwnService(ctx context.Context, cloud *gcp.Client, project string, use 
 	return errors.Join(err, <-stopped)
 }
 
-func confirmSelftest(ctx context.Context, t *terminal, service *provision.Service, p *plan.Plan, extras []selftest.Extra, yes bool) error {
+func confirmSelftest(ctx context.Context, t *terminal, service *provision.Service, p *plan.Plan, list *prices.List, extras []selftest.Extra, yes bool) error {
 	preview, err := service.Preview(ctx, access.Owner, request.Apply{Change: request.Change{Plan: p}})
 	if err != nil {
 		return err
@@ -146,6 +160,7 @@ func confirmSelftest(ctx context.Context, t *terminal, service *provision.Servic
 	if preview.Findings.HasErrors() {
 		return errReported
 	}
+	preview.Facts.Prices = list
 	_, monthly := cost.Estimate(preview.Plan, preview.Facts).Total()
 	price := func(vms int, lasting time.Duration) string {
 		const hoursAMonth = 730

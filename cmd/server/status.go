@@ -41,6 +41,7 @@ func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, gr
 	}
 	fmt.Fprintf(t.out, "%s (%s, %s): %s\n%s, %d up to date. Read %s.\n", group.Name, group.Project, group.Location,
 		group.State, up, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
+	fmt.Fprintln(t.out, monthly(group.Cost))
 	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(kind), Name: group.Name}
 	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
 		return err

@@ -168,6 +168,7 @@ func policyOf(r *http.Request, prefix string) access.Policy {
 	return access.Policy{
 		Approval: r.PostFormValue(prefix+"approval") == "true", LimitAccounts: r.PostFormValue(prefix+"limit") == "true",
 		Accounts: strings.Fields(strings.ReplaceAll(r.PostFormValue(prefix+"accounts"), ",", " ")),
+		Roles:    strings.Fields(strings.ReplaceAll(r.PostFormValue(prefix+"roles"), ",", " ")),
 	}
 }
 

@@ -78,6 +78,8 @@ func (a *API) Routes(r chi.Router) {
 
 	r.Get("/groups", answer(a.listGroups))
 	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
+	r.Get("/costs", answer(a.getCosts))
+	r.Get("/costs.csv", a.getCostsCSV)
 	r.Get("/vms", answer(a.listSingles))
 	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.SingleStatus, a.singleOf))
 	r.Get(handlers.Patterns[plan.Instances]+"/serial", answer(a.getConsole))

@@ -31,6 +31,9 @@ type Group struct {
 	// Doubts names the sources of health that say nothing, or cannot be read.
 	Doubts      []string `json:"doubts"`
 	MachineType string   `json:"machineType,omitempty"`
+	// Labels are those that the group gives its VMs.
+	Labels map[string]string `json:"labels"`
+	Cost   GroupCost         `json:"cost"`
 	// Templates has two entries during a rollout, the newer last.
 	Templates []string  `json:"templates"`
 	Actions   []Action  `json:"actions"`
@@ -185,7 +188,7 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 		Running: counts.Running, Serving: counts.Serving, Health: string(g.Evidence()), Doubts: texts(g.Doubts()),
 		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
-		Problems:  problemsOf(g),
+		Problems:  problemsOf(g), Labels: g.LabelMap(), Cost: groupCostOf(g),
 	}
 	if fault != nil {
 		group.Stale = fault.Error()

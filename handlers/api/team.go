@@ -54,6 +54,8 @@ type Policy struct {
 	Approval      bool     `json:"approval"`
 	LimitAccounts bool     `json:"limitAccounts"`
 	Accounts      []string `json:"accounts"`
+	// Roles are those that a plan may grant to an account that it creates.
+	Roles []string `json:"roles"`
 }
 
 // AuditEntry is a line of the audit log.
@@ -160,7 +162,7 @@ func (t *Team) revokeToken(r *http.Request) (done struct{}, err error) {
 }
 
 func policyOf(p access.Policy, err error) (Policy, error) {
-	return Policy{Approval: p.Approval, LimitAccounts: p.LimitAccounts, Accounts: texts(p.Accounts)}, err
+	return Policy{Approval: p.Approval, LimitAccounts: p.LimitAccounts, Accounts: texts(p.Accounts), Roles: texts(p.Roles)}, err
 }
 
 func (t *Team) getPolicy(r *http.Request) (Policy, error) {
@@ -172,7 +174,7 @@ func (t *Team) setPolicy(r *http.Request) (Policy, error) {
 	if err != nil {
 		return Policy{}, err
 	}
-	policy := access.Policy{Approval: asked.Approval, LimitAccounts: asked.LimitAccounts, Accounts: asked.Accounts}
+	policy := access.Policy{Approval: asked.Approval, LimitAccounts: asked.LimitAccounts, Accounts: asked.Accounts, Roles: asked.Roles}
 	return policyOf(t.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), policy))
 }
 

@@ -12,6 +12,7 @@ import (
 	"drover/provision"
 	"drover/provision/team"
 	"drover/views"
+	view "drover/views/live"
 )
 
 // Pages serves the live pages.
@@ -48,6 +49,9 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(handlers.Rereading(p.listTemplates)))
 	r.Get(views.ImagesSection.URL, handlers.Handle(p.show(polled(p.drawImages))))
 	r.Get(views.ImagesSection.URL+"/stream", handlers.Handle(p.stream(polled(p.drawImages))))
+	costs := page{p.readCosts, p.watchFleet}
+	r.Get(view.CostsURL, handlers.Handle(p.show(costs)))
+	r.Get(view.CostsURL+"/stream", handlers.Handle(p.stream(costs)))
 	p.onCallRoutes(r)
 
 	for collection, pattern := range handlers.Patterns {

@@ -23,6 +23,7 @@ const (
 	SigningIn  Deed = "sign-in"
 	SigningOut Deed = "sign-out"
 	Granting   Deed = "grant"
+	Entitling  Deed = "account-roles"
 	Minting    Deed = "token"
 	Governing  Deed = "policy"
 	Hooking    Deed = "webhook"
@@ -32,7 +33,7 @@ const (
 
 // Deeds lists the deeds.
 var Deeds = []Deed{Applying, Destroying, Acting, Sequencing, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
-	Granting, Minting, Governing, Hooking, Silencing, Requesting}
+	Granting, Entitling, Minting, Governing, Hooking, Silencing, Requesting}
 
 // The outcomes of deeds, beside the states of a job and of an approval.
 const (

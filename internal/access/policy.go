@@ -9,13 +9,16 @@ import (
 // DefaultAccount stands for Compute Engine's default service account, as it does in a plan.
 const DefaultAccount = "default"
 
-// Policy is what an admin requires of the changes in a project. The zero Policy requires nothing. It is stored as JSON.
+// Policy is what an admin requires of the changes in a project. The zero Policy requires nothing, and lets no
+// plan grant a role. It is stored as JSON.
 type Policy struct {
 	// Approval makes a change wait for a second person.
 	Approval bool `json:"approval,omitempty"`
 	// LimitAccounts lets a plan attach only the service accounts in Accounts, where * stands for any text.
 	LimitAccounts bool     `json:"limitAccounts,omitempty"`
 	Accounts      []string `json:"accounts,omitempty"`
+	// Roles are the only ones that a plan may grant to an account that it creates.
+	Roles []string `json:"roles,omitempty"`
 }
 
 // Allows reports whether a plan may attach a service account.
@@ -35,13 +38,16 @@ func (p Policy) Edited(seen, edited Policy) Policy {
 	if edited.LimitAccounts != seen.LimitAccounts {
 		p.LimitAccounts = edited.LimitAccounts
 	}
-	p.Accounts = slices.DeleteFunc(slices.Clone(p.Accounts), func(account string) bool {
-		return slices.Contains(seen.Accounts, account) && !slices.Contains(edited.Accounts, account)
-	})
-	for _, account := range edited.Accounts {
-		if !slices.Contains(seen.Accounts, account) && !slices.Contains(p.Accounts, account) {
-			p.Accounts = append(p.Accounts, account)
+	p.Accounts, p.Roles = editedList(p.Accounts, seen.Accounts, edited.Accounts), editedList(p.Roles, seen.Roles, edited.Roles)
+	return p
+}
+
+func editedList(current, seen, edited []string) []string {
+	list := slices.DeleteFunc(slices.Clone(current), func(item string) bool { return slices.Contains(seen, item) && !slices.Contains(edited, item) })
+	for _, item := range edited {
+		if !slices.Contains(seen, item) && !slices.Contains(list, item) {
+			list = append(list, item)
 		}
 	}
-	return p
+	return list
 }

@@ -50,6 +50,10 @@ type Fleet struct {
 	overview *Overview
 	viewers  subscribers
 	viewedAt time.Time
+	// pricing has the prices and the sizes of images. It is replaced, never changed. listed tells of each list of groups.
+	pricing   *plan.Facts
+	pricesErr error
+	listed    signal
 
 	singles       *readCache[*Single]
 	pools         *readCache[*Pool]
@@ -76,6 +80,7 @@ func New(config Config) *Fleet {
 		cloud: config.Cloud, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
 		history: &history{store: config.Store, wake: newSignal()}, projects: map[string]*project{}, viewers: subscribers{},
+		pricing: &plan.Facts{}, listed: newSignal(),
 	}
 	f.singles, f.singleLists = newReadCache(listPace, f.readSingle), newReadCache(2*listPace, f.listSingles)
 	f.pools, f.poolLists = newReadCache(2*viewedPace, f.readPool), newReadCache(2*listPace, f.listPools)
@@ -113,6 +118,8 @@ type project struct {
 	wake   signal
 	// changes counts the calls of Changed for anything but a group.
 	changes int
+	// pricing is the fleet's.
+	pricing *plan.Facts
 
 	status  ProjectStatus
 	listing bool
@@ -179,7 +186,7 @@ type entry struct {
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
 		f.projects[id] = &project{
-			id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id},
+			id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id}, pricing: f.pricing,
 			budget: budget{quota: float64(f.cloud.RateQuota()) / time.Minute.Seconds()}, followed: map[plan.Link]look{},
 			zoneIncidents: map[string]*inflight.Latest[[]*computepb.Operation]{}, unlisted: map[string]bool{},
 		}

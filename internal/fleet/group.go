@@ -10,6 +10,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
+	pricing "drover/internal/plan/cost"
 )
 
 // Group is a reading of one managed instance group. It is shared by all who ask, so nobody may change it.
@@ -41,6 +42,9 @@ type Group struct {
 	// Unchecked is set while the watcher has yet to read something that could show trouble, as just after a start,
 	// or a source of health cannot be read. The group's not being Troubled then proves nothing.
 	Unchecked bool
+	// Bill is what the group costs at its target size, by the facts in pricing.
+	Bill    pricing.Bill
+	pricing *plan.Facts
 
 	// downSince is when balancers or the check hook were first seen to leave no VM serving. served is set if they had
 	// passed one before.
@@ -59,6 +63,7 @@ type Shape struct {
 	Confidential string
 	// Image is the boot image's short name. Labels are pairs of key=value, apart by spaces.
 	Image, Labels string
+	billed        *computepb.InstanceProperties
 }
 
 func shapeOf(template *computepb.InstanceTemplate) Shape {
@@ -70,6 +75,7 @@ func shapeOf(template *computepb.InstanceTemplate) Shape {
 		Confidential: confidential.GetConfidentialInstanceType(),
 		Image:        bootImageOf(properties),
 		Labels:       labelText(properties.GetLabels()),
+		billed:       billedPart(properties),
 	}
 	if shape.Confidential == "" && confidential.GetEnableConfidentialCompute() {
 		shape.Confidential = "SEV"
@@ -214,6 +220,7 @@ var States = []State{Troubled, Changing, Outdated, Steady}
 
 // judge gives the reading its verdict.
 func (g *Group) judge() {
+	g.Bill = g.estimate()
 	g.trackOutage()
 	g.Trouble = g.Problems(time.Time{})
 	target := g.Manager.GetStatus().GetVersionTarget()

@@ -40,6 +40,7 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 		p.retry.fail()
 	} else {
 		f.applyList(p, listed, began)
+		f.listed.send()
 		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}
 		p.status.StaleAt = staleAfter(p.listPace(true))

@@ -32,6 +32,7 @@ type groupRead struct {
 	// changes and before are the entry's count of changes and its reading when the read began.
 	changes int
 	before  *Group
+	pricing *plan.Facts
 	// viewed asks for the group's surroundings too. renew asks to read again those of them that a job can change.
 	viewed, renew bool
 	// suspect asks for what could explain a sign of trouble, and hooked for the check hook's word.
@@ -88,7 +89,7 @@ func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priorit
 	}
 	p.budget.charge(who, coreCalls)
 	r := &groupRead{
-		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest,
+		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest, pricing: p.pricing,
 		viewed: who == forViewer || len(e.viewers) > 0, renew: e.changesRead != e.changes,
 		suspect: e.suspect(), hooked: e.hooked, readOptions: options,
 	}
@@ -117,6 +118,10 @@ func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *gro
 	p.budget.holdIfRateLimited(err)
 	if g != nil && g.Template == nil {
 		g.Shape = p.shapes[g.Newest().Template]
+	}
+	if g != nil {
+		g.pricing = p.pricing
+		g.Bill = g.estimate()
 	}
 	if r.abandoned || r.began.Before(e.knownAt) || r.changes < e.changesRead {
 		return g, err
@@ -159,7 +164,7 @@ func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bo
 	}
 
 	g = nextReading(r.before, link, manager, r.began)
-	g.VMsReadAt = r.began
+	g.VMsReadAt, g.pricing = r.began, r.pricing
 	g.setVMs(members, sameGroup(r.before, manager))
 	r.readSources(ctx, g, members)
 	if errors.Is(ctx.Err(), context.Canceled) {

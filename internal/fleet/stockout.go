@@ -191,7 +191,7 @@ func (g *Group) onDemand(shape Shape) []Remedy {
 
 func (g *Group) price(machineType string, spot bool) pricing.Price {
 	m := catalog.Lookup(machineType)
-	return pricing.Machine(&m, plan.RegionOf(g.Link.Location), spot)
+	return pricing.Machine(g.pricing.PriceList(), &m, plan.RegionOf(g.Link.Location), spot)
 }
 
 // likeMachines returns a few machine types, each of another series, that could run the VM which Google failed to make.

@@ -197,5 +197,6 @@ func (p *project) assess(e *entry, g *Group) {
 	}
 	unread := p.surveyedAt.IsZero() || !p.services.known || e.suspect() || e.polled(g)
 	g.Unchecked = slices.ContainsFunc(g.sources, unreadable) || unread && !g.Detailed()
+	g.pricing = p.pricing
 	g.judge()
 }

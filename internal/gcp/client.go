@@ -18,6 +18,7 @@ import (
 
 	compute "cloud.google.com/go/compute/apiv1"
 	container "cloud.google.com/go/container/apiv1"
+	"google.golang.org/api/cloudbilling/v1"
 	"google.golang.org/api/cloudresourcemanager/v1"
 	iam "google.golang.org/api/iam/v1"
 	"google.golang.org/api/option"
@@ -62,6 +63,7 @@ type Client struct {
 	advice            *compute.AdviceClient
 	autoscalers       *compute.AutoscalersClient
 	backends          *compute.BackendServicesClient
+	billing           *cloudbilling.APIService
 	clusters          *container.ClusterManagerClient
 	diskTypes         *compute.DiskTypesClient
 	disks             *compute.DisksClient
@@ -134,6 +136,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		advice:            dial(ctx, &d, compute.NewAdviceRESTClient),
 		autoscalers:       dial(ctx, &d, compute.NewAutoscalersRESTClient),
 		backends:          dial(ctx, &d, compute.NewBackendServicesRESTClient),
+		billing:           dial(ctx, &d, cloudbilling.NewService),
 		clusters:          dial(ctx, &d, container.NewClusterManagerRESTClient),
 		diskTypes:         dial(ctx, &d, compute.NewDiskTypesRESTClient),
 		disks:             dial(ctx, &d, compute.NewDisksRESTClient),

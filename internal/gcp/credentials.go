@@ -75,7 +75,10 @@ func (a *authorizer) send(request *http.Request) (*http.Response, error) {
 func projectOf(request *http.Request) string {
 	_, path, _ := strings.Cut(request.URL.Path, "/projects/")
 	project, _, _ := strings.Cut(path, "/")
-	return strings.TrimSuffix(project, ":testIamPermissions")
+	for _, method := range []string{":testIamPermissions", ":getIamPolicy", ":setIamPolicy"} { // an older project's ID has a colon too
+		project = strings.TrimSuffix(project, method)
+	}
+	return project
 }
 
 func (a *authorizer) signer(account string) (http.RoundTripper, error) {

@@ -56,6 +56,8 @@ type Error struct {
 	// project is the one that the call was about, with its number if that is known.
 	project, number string
 	caller          Caller
+	// aboutPolicy is set for a call on a project's IAM policy, whose refusal names no permission.
+	aboutPolicy bool
 	// tokenClass is why a token was refused, and impersonating the account that it was asked for.
 	tokenClass    Class
 	impersonating string

@@ -8,9 +8,13 @@ type Feature struct {
 	Permissions []string
 }
 
+// Withheld reports whether the role leaves the feature out, since its permissions would let Drover give itself any other.
+func (f Feature) Withheld() bool { return f.Name == rolesFeature }
+
 const (
 	accountsFeature = "Service accounts"
 	poolsFeature    = "Node pools"
+	rolesFeature    = "Project roles"
 )
 
 // Features is the one list of what Drover needs of a project. The Connection page tests it, and Role is made from it.
@@ -95,6 +99,9 @@ var Features = []Feature{
 		"container.clusters update",
 		"container.operations get",
 	)},
+	{rolesFeature, "Plans that grant roles to their own account", spell(
+		"resourcemanager.projects getIamPolicy setIamPolicy",
+	)},
 }
 
 // spell writes out lines that hold a resource and then its verbs.
@@ -108,13 +115,19 @@ func spell(lines ...string) (permissions []string) {
 	return permissions
 }
 
-// Role returns the file of a custom role that holds every feature's permissions, for "gcloud iam roles create".
+// Role returns the file of a custom role that holds the permissions of every feature that is not withheld, for "gcloud iam roles create".
 func Role() string {
 	var role strings.Builder
 	role.WriteString("# Delete the features that you do not use. The first alone is enough for watching.\n" +
 		"title: Drover\ndescription: What the Drover server needs of a project\nstage: GA\nincludedPermissions:\n")
 	for _, feature := range Features {
-		role.WriteString("  # " + feature.Name + ". " + feature.About + ".\n  - " + strings.Join(feature.Permissions, "\n  - ") + "\n")
+		role.WriteString("  # " + feature.Name + ". " + feature.About + ".")
+		item := "\n  - "
+		if feature.Withheld() {
+			role.WriteString("\n  # These would let Drover grant anyone anything. Give them apart, under a condition: see docs/access.md.")
+			item = "\n  # - "
+		}
+		role.WriteString(item + strings.Join(feature.Permissions, item) + "\n")
 	}
 	return role.String()
 }

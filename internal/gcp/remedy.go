@@ -30,6 +30,7 @@ func (a attributing) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	failure := *refusal
 	failure.project = projectOf(request)
+	failure.aboutPolicy = strings.HasPrefix(request.URL.Path, "/v1/projects/"+failure.project+":") && strings.HasSuffix(request.URL.Path, "IamPolicy")
 	failure.caller = a.client.caller(failure.project)
 	failure.number = a.client.numberOf(request, failure)
 	if failure.Class == Credentials && a.client.signer != nil {
@@ -45,7 +46,8 @@ func (c *Client) numberOf(request *http.Request, failure Error) string {
 		number, _ := known.(string)
 		return number
 	}
-	if failure.Class != APIDisabled && failure.Class != Billing || failure.consumer == "" || request.URL.Path == "/v1/projects/"+failure.project {
+	if failure.Class != APIDisabled && failure.Class != Billing || failure.consumer == "" || failure.project == "" ||
+		request.URL.Path == "/v1/projects/"+failure.project {
 		return ""
 	}
 	project, err := c.manager.Projects.Get(failure.project).Context(request.Context()).Do()
@@ -83,6 +85,8 @@ func Explain(err error, project string) (cause, command string) {
 		return explainProject(cmp.Or(failure.consumer, project))
 	case failure.Class == Credentials:
 		return failure.explainCredentials()
+	case class == Permission && failure.aboutPolicy:
+		return failure.explainPolicy(project)
 	case class == Permission:
 		return failure.explainPermission(project)
 	}
@@ -115,7 +119,7 @@ var (
 	serviceTitles = map[string]string{
 		"compute.googleapis.com": "Compute Engine", "container.googleapis.com": "Kubernetes Engine", "iam.googleapis.com": "IAM",
 		"cloudresourcemanager.googleapis.com": "Cloud Resource Manager", "iamcredentials.googleapis.com": "IAM Service Account Credentials",
-		"monitoring.googleapis.com": "Cloud Monitoring",
+		"monitoring.googleapis.com": "Cloud Monitoring", "cloudbilling.googleapis.com": "Cloud Billing",
 	}
 )
 

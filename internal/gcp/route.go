@@ -21,6 +21,7 @@ var (
 	computeAPI   = api{"compute.googleapis.com", "/compute/v1/", "/"}
 	containerAPI = api{"container.googleapis.com", "/v1/", ":"}
 	iamAPI       = api{"iam.googleapis.com", "/v1/", ":"}
+	managerAPI   = api{"cloudresourcemanager.googleapis.com", "/v1/", ":"}
 )
 
 func apiOf(target plan.Link) api {
@@ -70,6 +71,8 @@ func Route(call job.Call) (method string, address url.URL) {
 		resource += "/resizeRequests"
 	case job.CancelResizeRequest:
 		resource += "/resizeRequests/" + call.ResizeRequest + "/cancel"
+	case job.SetProjectRoles:
+		api, resource = managerAPI, "projects/"+target.Project+managerAPI.beforeVerb+string(job.SetIAMPolicy)
 	case job.CancelOperation:
 		target.Collection, target.Name = plan.ClusterOperations, call.Operation
 		resource = target.String() + api.beforeVerb + string(call.Verb)

@@ -28,11 +28,16 @@ const computeVersion = "2026-09-01"
 // not used, since its types cannot express null or [], which is how a patch clears a field.
 func (c *Client) Send(ctx context.Context, call job.Call, requestID string) (Operation, error) {
 	reply, err := c.exchange(ctx, call, requestID)
+	if err != nil && call.Verb == job.SetProjectRoles {
+		return Operation{}, contested(classify(err))
+	}
 	if err != nil {
 		return Operation{}, classify(err)
 	}
 	api := apiOf(call.Target)
 	switch {
+	case call.Verb == job.SetProjectRoles:
+		return Operation{Done: true}, policyWritten(reply)
 	case api == iamAPI && call.Verb == job.Insert:
 		var account iam.ServiceAccount
 		if err := json.Unmarshal(reply, &account); err != nil {

@@ -50,6 +50,9 @@ const (
 	CancelOperation Verb = "cancel"
 	RollBackUpgrade Verb = "rollback"
 
+	// SetProjectRoles is the setIamPolicy of a project, for the part of it that is about the target, a service account.
+	SetProjectRoles Verb = "setProjectRoles"
+
 	// Record is Drover's own. It sends nothing, and writes the ledger for a resource that is as the plan says already.
 	Record Verb = "record"
 )
@@ -76,6 +79,8 @@ type Call struct {
 	// Records is a JSON merge patch that brings the ledger's last applied body up to date once the call has worked.
 	// An insert records it in place of its Body, and a delete removes the line.
 	Records json.RawMessage `json:"records,omitempty"`
+	// RecordsFirst is such a patch for before the call is sent, so that the ledger knows of it even if no answer comes.
+	RecordsFirst json.RawMessage `json:"recordsFirst,omitempty"`
 	// RecordsIn is the line that Records is for, if not the target's.
 	RecordsIn plan.Link `json:"recordsIn,omitzero"`
 	// Role is that of the line which an insert writes. Promotes is set on the Record with which a successor takes over.

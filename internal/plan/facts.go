@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 
 	"drover/internal/plan/catalog"
+	"drover/internal/plan/prices"
 )
 
 // Answer is the outcome of one look-up. The zero Answer is a question that was not asked.
@@ -56,6 +57,16 @@ type Facts struct {
 	Pins map[Link]Link
 	// Running is how many of the plan's VMs exist, and so already count against quota.
 	Running int
+	// Prices are those of Cloud Billing's catalogue, or nil if it has not been read.
+	Prices *prices.List
+}
+
+// PriceList returns the Prices of facts that may be nil.
+func (f *Facts) PriceList() *prices.List {
+	if f == nil {
+		return nil
+	}
+	return f.Prices
 }
 
 // Offers are what one zone sells, by bare name.

@@ -84,6 +84,16 @@ func (p *Plan) Regional() bool { return p.Location != "" && !IsZone(p.Location) 
 type ServiceAccount struct {
 	AccountID   string
 	DisplayName string
+	// Roles are granted to it in the plan's project.
+	Roles []string
+}
+
+// AccountRoles returns the roles of the account that the plan creates, if it creates one.
+func (p *Plan) AccountRoles() []string {
+	if p.ServiceAccount == nil {
+		return nil
+	}
+	return p.ServiceAccount.Roles
 }
 
 // Key identifies a plan: two documents with one key are revisions of the same plan.

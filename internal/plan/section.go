@@ -194,11 +194,12 @@ func bindAccount(at **ServiceAccount) binding {
 	}
 	b := bindObject("serviceAccount",
 		bindText("accountId", &account.AccountID, textShape),
-		bindText("displayName", &account.DisplayName, textShape))
+		bindText("displayName", &account.DisplayName, textShape),
+		bindTexts("roles", &account.Roles))
 	return binding{b.name, b.shape, b.get, func(v *value) {
 		b.set(v)
 		*at = nil
-		if account != (ServiceAccount{}) {
+		if account.AccountID != "" || account.DisplayName != "" || len(account.Roles) > 0 {
 			*at = &account
 		}
 	}}

@@ -1,4 +1,4 @@
-// Package sandbox simulates the parts of Compute Engine, GKE and IAM that
+// Package sandbox simulates the parts of Compute Engine, GKE, IAM and Cloud Billing that
 // Drover uses, behind Google's own REST paths. It is as awkward as the real
 // service: operations take time and can end with an error, a group's operation
 // ends before its VMs exist, and failures to make VMs show only in the group.
@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"drover/internal/sandbox/billing"
 	"drover/internal/sandbox/compute"
 	"drover/internal/sandbox/compute/balancer"
 	"drover/internal/sandbox/compute/disk"
@@ -81,6 +82,8 @@ type Options struct {
 	Clock Clock
 	// PageSize caps the pages of lists; 0 means Google's 500.
 	PageSize int
+	// SKUs pads the catalogue of prices to this many entries.
+	SKUs int
 }
 
 // Cloud is a simulated Google Cloud. It is an [net/http.Handler], and safe
@@ -89,10 +92,12 @@ type Cloud struct {
 	clock     Clock
 	endpoints rest.Endpoints
 	staging   func() (*Cloud, error)
+	prices    billing.Catalog
 
 	mu        sync.Mutex // guards all below; never held while waiting
 	api       *compute.API
 	rates     quota.Rates
+	accounts  *iam.Controller
 	images    *image.Controller
 	instances *instance.Controller
 	balancers *balancer.Controller
@@ -140,6 +145,7 @@ func assemble(opts Options) *Cloud {
 	api := compute.New(world, cmp.Or(opts.PageSize, maxPageSize))
 	c := &Cloud{clock: opts.Clock, endpoints: rest.Endpoints{}, api: api, rates: quota.Rates{Limit: opts.RateQuota}, images: image.New(api)}
 	accounts, networks, policies, checks := iam.New(world, c.endpoints), network.New(api), policy.New(api), healthcheck.New(api)
+	c.accounts, c.prices.Length = accounts, opts.SKUs
 	disks := disk.New(api, c.images, policies)
 	templates := template.New(api, disks)
 	c.instances = instance.New(api, networks, policies, disks, templates, checks, accounts, opts.Readings)

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/sandbox/apierror"
+	"drover/internal/sandbox/billing"
 	"drover/internal/sandbox/compute"
 	"drover/internal/sandbox/link"
 	"drover/internal/sandbox/monitoring"
@@ -84,6 +85,9 @@ func (c *Cloud) respond(req *http.Request) response {
 }
 
 func (c *Cloud) respondToCall(req *http.Request) response {
+	if strings.HasPrefix(req.URL.Path, billing.Root) {
+		return c.respondWithPrices(req)
+	}
 	if isForStaging(req) {
 		return c.respondAsStaging(req)
 	}
@@ -121,7 +125,8 @@ func refuse(req *http.Request, err error) response {
 		return response{http.StatusBadRequest, jsonType, body}
 	}
 	refused := apierror.From(err)
-	body, _ := json.Marshal(refused.Envelope(strings.HasPrefix(req.URL.Path, rest.ServiceRoot))) // strings and numbers always encode
+	withStatus := strings.HasPrefix(req.URL.Path, rest.ServiceRoot) || strings.HasPrefix(req.URL.Path, billing.Root)
+	body, _ := json.Marshal(refused.Envelope(withStatus)) // strings and numbers always encode
 	return response{refused.Status, jsonType, body}
 }
 

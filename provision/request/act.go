@@ -73,7 +73,7 @@ func (a Act) preview(ctx context.Context, env *Env, actor access.Actor) (*job.Pr
 	if owner != nil {
 		preview.PlanID = owner.ID
 	}
-	env.addImages(ctx, preview)
+	env.addPrices(ctx, preview)
 	return preview, nil
 }
 

@@ -107,6 +107,7 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if err != nil {
 		return nil, err
 	}
+	e.noteRoles(ctx, in, preview)
 	c.facts.Running = preview.Running
 	rolledBack, err := e.warnIfRolledBack(ctx, c.revision)
 	preview.Findings = slices.Concat(rolledBack, stated.Locate(preview.Findings), e.Findings(stated, c.facts), notes)
@@ -127,11 +128,11 @@ func (e *Env) warnIfRolledBack(ctx context.Context, revision *db.Revision) (plan
 	return plan.Findings{steps.Warning("apply.rolled-back", "", "This revision has been tried before. %s", jobs[last].Outcome)}, nil
 }
 
-// goesBack reports whether applying the candidate is a rollback that loses no data: to the revision that the one in place
-// took over from, or of VMs that a halted rollout has moved.
+// goesBack reports whether applying the candidate is a rollback that loses no data and grants no role: to the revision
+// that the one in place took over from, or of VMs that a halted rollout has moved.
 func (c *candidate) goesBack(preview *job.Preview) bool {
 	number := c.revision.Number
-	if c.applied == nil || number == 0 || len(preview.Loses()) > 0 {
+	if c.applied == nil || number == 0 || len(preview.Loses()) > 0 || steps.GrantsRoles(preview.Steps) {
 		return false
 	}
 	return number == c.plan.Previous && number < c.plan.Applied || number == c.plan.Applied && preview.Impact != nil

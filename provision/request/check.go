@@ -43,10 +43,12 @@ func (e *Env) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) 
 
 // Facts looks up what a plan's checks need. It asks Google nothing about a project that the server was not given.
 func (e *Env) Facts(ctx context.Context, stated *plan.Plan, pins map[plan.Link]plan.Link) *plan.Facts {
-	if !slices.Contains(e.Projects, stated.Project) {
-		return &plan.Facts{Pins: pins}
+	facts := &plan.Facts{Pins: pins}
+	if slices.Contains(e.Projects, stated.Project) {
+		facts = e.Lookup.Facts(ctx, stated, pins)
 	}
-	return e.Lookup.Facts(ctx, stated, pins)
+	facts.Prices = e.Fleet.Prices().List
+	return facts
 }
 
 // Findings adds what only this server knows to the plan's own findings.

@@ -63,7 +63,7 @@ func (c *Compared) predates(resource fleet.Resource) bool {
 func (e *Env) CompareReading(ctx context.Context, key plan.Key, resource fleet.Resource) (*Compared, error) {
 	c, err := e.baseline(ctx, key)
 	if c.Partial = true; err == nil && !c.predates(resource) {
-		c.Comparison, err = e.Kinds[key.Kind].Compare(ctx, e.Reader, resource, c.in)
+		c.Comparison, err = e.compareReading(ctx, e.Kinds[key.Kind], resource, c.in)
 	}
 	return c, err
 }
@@ -77,11 +77,11 @@ func (e *Env) ComparePlan(ctx context.Context, key plan.Key, quick bool) (*Compa
 	k := e.Kinds[key.Kind]
 	if quick {
 		if resource := k.Latest(ctx, e.Reader, c.link()); resource != nil && kind.Owns(c.ledger, resource) && !c.predates(resource) {
-			c.Comparison, err = k.Compare(ctx, e.Reader, resource, c.in)
+			c.Comparison, err = e.compareReading(ctx, k, resource, c.in)
 			return c, err
 		}
 	}
-	c.Comparison, err = k.CompareAfresh(ctx, e.Reader, c.link(), c.in)
+	c.Comparison, err = e.compareAfresh(ctx, k, c.link(), c.in)
 	if c.Lost = errors.Is(err, kind.ErrNotOwned) || gcp.ClassOf(err) == gcp.NotFound; c.Lost {
 		return c, nil
 	}
@@ -106,7 +106,7 @@ func (e *Env) CompareResource(ctx context.Context, link plan.Link) (*Compared, e
 	if err != nil {
 		return nil, err
 	}
-	if c.Comparison, err = k.CompareAfresh(ctx, e.Reader, link, c.in); errors.Is(err, kind.ErrNotOwned) {
+	if c.Comparison, err = e.compareAfresh(ctx, k, link, c.in); errors.Is(err, kind.ErrNotOwned) {
 		return nil, unmanaged
 	}
 	return c, err

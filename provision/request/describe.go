@@ -22,7 +22,7 @@ func (e *Env) describeChange(ctx context.Context, actor access.Actor, c *candida
 		preview.Before = e.withInstance(ctx, actor, cmp.Or(preview.Before, c.previous().Resolved))
 		preview.Changes = e.changes(ctx, actor, c)
 	}
-	e.addImages(ctx, preview)
+	e.addPrices(ctx, preview)
 	if c.rollsBack(preview) {
 		for _, verb := range []string{"Roll out ", "Change "} {
 			if subject, found := strings.CutPrefix(preview.Title, verb); found {
@@ -86,9 +86,10 @@ func (e *Env) templateProperties(ctx context.Context, actor access.Actor, projec
 	return e.Lookup.Template(ctx, link).Value.GetProperties()
 }
 
-// addImages has a preview's facts know the images of both its sides, since a disk with no size is priced by its image's.
-func (e *Env) addImages(ctx context.Context, preview *job.Preview) {
+// addPrices has a preview's facts know the prices, and the images of both its sides: a disk with no size has its image's.
+func (e *Env) addPrices(ctx context.Context, preview *job.Preview) {
 	if preview.After != nil && slices.Contains(e.Projects, preview.After.Project) {
 		preview.Facts = e.Lookup.WithImages(ctx, preview.Facts, preview.After, cmp.Or(preview.Before, preview.After))
+		preview.Facts.Prices = e.Fleet.Prices().List
 	}
 }

@@ -17,7 +17,7 @@ func (e *Env) forbidden(ctx context.Context, actor access.Actor, resolved *plan.
 	if err != nil {
 		return nil, err
 	}
-	findings := forbiddenAccounts(policy, resolved, facts)
+	findings := append(forbiddenAccounts(policy, resolved, facts), forbiddenRoles(policy, resolved)...)
 	for _, field := range plan.Diff(nil, resolved) {
 		switch {
 		case access.IsSecret(field.Field) && access.IsMask(field.New):

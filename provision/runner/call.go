@@ -40,11 +40,10 @@ func (w *work) call(ctx context.Context) error {
 			return cmp.Or(ctx.Err(), err)
 		}
 		cancelled, readErr := w.cancelled(ctx)
-		tooNew := w.Call.NewAccount != "" && strings.Contains(err.Error(), w.Call.NewAccount)
 		switch {
 		case readErr != nil:
 			return readErr
-		case !class.Passing() && !tooNew || w.troubledFor(patience):
+		case !class.Passing() && !w.accountTooNew(err) || w.troubledFor(patience):
 			w.noteDoubt(ctx, class)
 			w.fail(err)
 			return nil
@@ -57,6 +56,12 @@ func (w *work) call(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// accountTooNew reports whether an error may only mean that a part of Google does not know the job's new account yet.
+func (w *work) accountTooNew(err error) bool {
+	account := w.Call.NewAccount
+	return account != "" && (strings.Contains(err.Error(), account) || w.Call.Target.Name == account && gcp.ClassOf(err) == gcp.NotFound)
 }
 
 // takesBack reports whether the step undoes another, and so goes on although the job is cancelled.
@@ -182,6 +187,9 @@ func (w *work) complete(ctx context.Context, id uint64, status string) {
 		w.recordInsert(ctx, id, time.Now())
 	case job.Delete:
 		w.also(func(tx *db.Tx) error { return tx.Disown(ctx, w.job.PlanID, call.Target) })
+	case job.SetProjectRoles:
+		w.recordRoles(ctx, call.Records)
+		w.auditRoles(ctx, status)
 	default:
 		if call.Promotes != nil {
 			status = ""
@@ -227,21 +235,22 @@ func (w *work) recordMade(ctx context.Context, made job.Byproduct, id uint64, wh
 
 // record patches the body that the ledger holds for a resource, if the job's plan owns it.
 func (w *work) record(ctx context.Context, link plan.Link, patch json.RawMessage) {
-	if patch == nil {
-		return
+	if patch != nil {
+		w.also(func(tx *db.Tx) error { return patchLedger(ctx, tx, w.job.PlanID, link, patch) })
 	}
-	w.also(func(tx *db.Tx) error {
-		ledger, err := tx.Ledger(ctx, w.job.PlanID)
-		line := ledger.Find(link)
-		if err != nil || line == nil {
-			return err
-		}
-		if line.Applied, err = jsonpatch.MergePatch(line.Applied, patch); err != nil {
-			return fmt.Errorf("recording a change to %s: %w", link, err)
-		}
-		if line.GoogleID != 0 { // without an id, the time is what identifies the resource
-			line.UpdatedAt = time.Now()
-		}
-		return tx.Record(ctx, w.job.PlanID, *line)
-	})
+}
+
+func patchLedger(ctx context.Context, tx *db.Tx, planID string, link plan.Link, patch json.RawMessage) error {
+	ledger, err := tx.Ledger(ctx, planID)
+	line := ledger.Find(link)
+	if err != nil || line == nil {
+		return err
+	}
+	if line.Applied, err = jsonpatch.MergePatch(line.Applied, patch); err != nil {
+		return fmt.Errorf("recording a change to %s: %w", link, err)
+	}
+	if line.GoogleID != 0 { // without an id, the time is what identifies the resource
+		line.UpdatedAt = time.Now()
+	}
+	return tx.Record(ctx, planID, *line)
 }

@@ -7,6 +7,7 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/provision/steps"
 )
 
 // inDoubt reports whether a call that Google would not know again may have reached it.
@@ -39,6 +40,7 @@ func (w *work) prepare(ctx context.Context) error {
 	default:
 		w.begin(call)
 		w.Attempt.Previous = previous
+		w.recordRoles(ctx, call.RecordsFirst)
 	}
 	return nil
 }
@@ -84,6 +86,11 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	}
 	if err != nil {
 		return call, false, err
+	}
+	if call.Verb == job.SetProjectRoles {
+		policy, err := w.Cloud.ProjectPolicy(ctx, call.Target.Project)
+		needed = err == nil && steps.FitRoles(&call, policy)
+		return call, needed, err
 	}
 	needed = call.Verb != job.Record && w.Kinds.SenderOf(call.Target).Fit(&call, current, reply())
 	return call, needed, nil

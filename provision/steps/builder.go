@@ -92,8 +92,11 @@ func Warning(rule, field, format string, args ...any) plan.Finding {
 }
 
 // Creates reports whether one of the steps so far creates a resource.
-func (b *Builder) Creates(link plan.Link) bool {
-	return slices.ContainsFunc(b.Steps, func(step job.Step) bool {
+func (b *Builder) Creates(link plan.Link) bool { return Inserts(b.Steps, link) }
+
+// Inserts reports whether one of some steps creates a resource.
+func Inserts(steps []job.Step, link plan.Link) bool {
+	return slices.ContainsFunc(steps, func(step job.Step) bool {
 		return step.Call != nil && step.Call.Verb == job.Insert && step.Call.Target == link
 	})
 }

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -47,7 +48,7 @@ type Support struct {
 
 func supportOf(p *plan.Plan) Support {
 	support := Support{IsOwnVM: func(plan.Link) bool { return false },
-		Role: "roles/logging.logWriter", RolePurpose: "To let its VMs write logs, for example"}
+		Role: "roles/logging.logWriter", RolePurpose: "To give it one that lets its VMs write logs, for example"}
 	for i, disk := range p.Disks {
 		support.Disks = append(support.Disks, Disk{Link: p.DiskLink(disk), Body: disk, Field: plan.Item("disks", i), Slot: -1})
 	}
@@ -104,8 +105,10 @@ func (b *Builder) ensureAccount() int {
 	body.ServiceAccount.DisplayName = b.Plan.ServiceAccount.DisplayName
 	if b.Missing(link) {
 		b.NewAccount = link.Name
-		b.Warn("apply.account-roles", "serviceAccount", "The new account has no roles yet. %s: "+
-			"gcloud projects add-iam-policy-binding %s --member serviceAccount:%s --role %s", b.RolePurpose, b.Plan.Project, link.Name, b.Role)
+		if len(b.Plan.AccountRoles()) == 0 {
+			b.Warn("apply.account-roles", "serviceAccount", "The new account has no roles yet. %s, list it under serviceAccount.roles, or run: "+
+				"gcloud projects add-iam-policy-binding %s --member serviceAccount:%s --role %s", b.RolePurpose, b.Plan.Project, link.Name, b.Role)
+		}
 		made := b.Add(job.Step{Title: "Create " + link.Label(), Reason: "The VMs run as this account.",
 			Call: &job.Call{Verb: job.Insert, Target: link, Body: Marshal(body)}})
 		return b.Add(job.Step{Title: "Wait for the service account", Reason: "Google takes a minute or more to make a new account known.",
@@ -133,14 +136,16 @@ func (b *Builder) ensurePolicies() (steps []int) {
 	return steps
 }
 
-// EnsureSupport makes or changes the supporting resources, and returns the steps that their users wait for.
+// EnsureSupport makes or changes the supporting resources, and returns the steps that their users wait for, the
+// account's first.
 func (b *Builder) EnsureSupport() []int {
-	account, policies := b.ensureAccount(), b.ensurePolicies()
+	account, policies := b.grantRoles(b.ensureAccount()), b.ensurePolicies()
 	return slices.Concat([]int{account}, policies, b.ensureDisks(policies))
 }
 
 // DropSupport deletes the supporting resources that the plan no longer has, once all else is done.
 func (b *Builder) DropSupport() {
+	b.DropRoles(false)
 	wanted := append(b.wantedSupport(), b.Attached...)
 	for _, collection := range supporting {
 		for _, line := range b.Ledger.In(collection) {
@@ -187,8 +192,10 @@ func (b *Builder) DestroyPolicies(last int, spared []plan.Link) {
 	for _, line := range append(b.Ledger.In(plan.ResourcePolicies), b.Ledger.In(plan.ServiceAccounts)...) {
 		if slices.Contains(spared, line.Link) {
 			b.Keeps = append(b.Keeps, "The "+line.Link.Label()+", which a disk that stays uses")
-		} else {
-			last = b.Remove(line, last)
+			continue
 		}
+		// Google would keep a deleted account's grants in the policy.
+		last = cmp.Or(b.revokeRoles(line.Link, nil, "This plan granted this.", last), last)
+		last = b.Remove(line, last)
 	}
 }

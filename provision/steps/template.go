@@ -85,14 +85,15 @@ func PropertiesOf(line *job.Resource) *computepb.InstanceProperties {
 // EnsureTemplate returns the step after which the template and what it names exist.
 func (b *Builder) EnsureTemplate() int {
 	link, support := b.Template(), b.EnsureSupport()
+	account := support[0]
 	if b.Plan.Instance == nil {
 		if _, exists := b.Found[link]; !exists {
 			b.Refuse("apply.template-missing", "group.instanceTemplate", "There is no %s.", link)
 		}
-		return 0
+		return account
 	}
 	if !b.Missing(link) {
-		return 0
+		return account
 	}
 	made := b.Create(link, b.TemplateBody(link), "A template cannot be edited, so each set of VM settings gets its own.", support...)
 	b.Steps[made-1].Call.NewAccount = b.NewAccount

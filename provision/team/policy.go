@@ -11,7 +11,7 @@ import (
 	"drover/internal/plan"
 )
 
-const maxAccounts = 200
+const maxAccounts, maxRoles = 200, 200
 
 var accountForm = regexp.MustCompile(`^[a-z0-9*._-]{1,64}@[a-z0-9*.-]{1,190}$`)
 
@@ -53,8 +53,12 @@ func (t *Team) EditPolicy(ctx context.Context, actor access.Actor, project strin
 			accounts = append(accounts, account)
 		}
 	}
-	policy.Accounts = accounts
-	err := t.store.Write(ctx, func(tx *db.Tx) error {
+	roles, err := tidyRoles(policy.Roles)
+	if err != nil {
+		return policy, err
+	}
+	policy.Accounts, policy.Roles = accounts, roles
+	err = t.store.Write(ctx, func(tx *db.Tx) error {
 		if seen != nil {
 			current, err := tx.Policy(ctx, project)
 			if err != nil {
@@ -70,7 +74,31 @@ func (t *Team) EditPolicy(ctx context.Context, actor access.Actor, project strin
 	return policy, err
 }
 
+// tidyRoles takes no patterns, since Google adds roles that a pattern would then let through.
+func tidyRoles(typed []string) (roles []string, err error) {
+	if len(typed) > maxRoles {
+		return nil, invalid("roles", "The list may hold at most %d roles.", maxRoles)
+	}
+	for _, text := range typed {
+		role := strings.TrimSpace(text)
+		if !plan.IsRole(role) {
+			return nil, invalid("roles", "%s is not a role. Give its full name, such as roles/logging.logWriter or projects/PROJECT/roles/NAME.", plan.Quote(text))
+		}
+		if !slices.Contains(roles, role) {
+			roles = append(roles, role)
+		}
+	}
+	return roles, nil
+}
+
 func describe(policy access.Policy) string {
+	if len(policy.Roles) == 0 {
+		return describeLimits(policy) + " No role may be granted."
+	}
+	return describeLimits(policy) + " These roles may be granted: " + strings.Join(policy.Roles, ", ") + "."
+}
+
+func describeLimits(policy access.Policy) string {
 	approval := "Changes need no approval. "
 	if policy.Approval {
 		approval = "Changes need approval. "

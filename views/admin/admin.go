@@ -72,6 +72,10 @@ func (p Policy) field(name string, field views.Field) views.Field {
 	return field
 }
 
+func (p Policy) findingsAt(field string) plan.Findings {
+	return slices.DeleteFunc(slices.Clone(p.Findings), func(finding plan.Finding) bool { return finding.Field != field })
+}
+
 func projectWords(project string) string {
 	if project == access.Everywhere {
 		return "All projects"

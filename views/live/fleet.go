@@ -33,18 +33,20 @@ type Filter struct {
 	State           fleet.State
 	Project, Region string
 	Owner           Owner
-	Page            int
+	// Label is the key that the page of costs adds up by.
+	Label string
+	Page  int
 }
 
 // FilterOf reads what Filter.query wrote. A value that means nothing matches nothing.
 func FilterOf(query url.Values) Filter {
 	page, _ := strconv.Atoi(query.Get("page"))
 	return Filter{Words: strings.TrimSpace(query.Get("q")), State: fleet.State(query.Get("state")),
-		Project: query.Get("project"), Region: query.Get("region"), Owner: Owner(query.Get("owner")), Page: page}
+		Project: query.Get("project"), Region: query.Get("region"), Owner: Owner(query.Get("owner")), Label: query.Get("label"), Page: page}
 }
 
 func (f Filter) query() string {
-	return queryOf(f.Page, "q", f.Words, "state", string(f.State), "project", f.Project, "region", f.Region, "owner", string(f.Owner))
+	return queryOf(f.Page, "q", f.Words, "state", string(f.State), "project", f.Project, "region", f.Region, "owner", string(f.Owner), "label", f.Label)
 }
 
 func (f Filter) withState(state fleet.State) string {
@@ -71,6 +73,8 @@ type Fleet struct {
 	// tally counts by state the groups that pass every other filter.
 	tally map[fleet.State]int
 	rows  []*fleet.Group
+	// sum is the cost of the rows of all pages.
+	sum fleet.Total
 	paging
 }
 
@@ -91,6 +95,7 @@ func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, planIDs m
 			}
 		}
 	}
+	v.sum = fleet.TotalOf(v.rows)
 	v.rows, v.paging = pageOf(v.rows, filter.Page)
 	return v
 }

@@ -39,11 +39,13 @@ func (e *Env) account(at accountPaths) form.Item {
 	runsAs.Choices = append(runsAs.Choices,
 		form.Choice{Value: namedAccount, Label: "An existing account", About: "Give it only the roles that these VMs need."},
 		form.Choice{Value: defaultAccount, Label: "Compute Engine's default", About: "Shared by the project's VMs, and often an Editor of it."},
-		form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, with no roles until you grant some."})
+		form.Choice{Value: createdAccount, Label: "A new account", About: "Drover creates it, and grants it the roles that you list."})
 	return together(
 		runsAs,
 		form.When(chosen == namedAccount, code(at.email, "Account email", "")),
 		form.When(chosen == createdAccount, row(code(createdPath+".accountId", "Account ID", ""), text(createdPath+".displayName", "Display name", ""))),
+		form.When(chosen == createdAccount, words(createdPath+".roles", "Project roles", "roles/logging.logWriter",
+			"They hold in the whole project, and an admin must have allowed each. Destroying the plan revokes them.")),
 		form.When(chosen != noAccount, words(at.scopes, "Access scopes", "cloud-platform",
 			"With cloud-platform, the account's roles alone decide. Narrower ones are such as logging.write.")),
 	)

@@ -164,7 +164,7 @@ func (e *Env) machineRows(sheet *form.Sheet, chosen string) ([]form.Choice, erro
 }
 
 func (e *Env) machineRow(machine catalog.Machine) *machineRow {
-	return &machineRow{machine, cost.Machine(&machine, e.Plan.Region(), e.Plan.Spot())}
+	return &machineRow{machine, cost.Machine(e.Facts.PriceList(), &machine, e.Plan.Region(), e.Plan.Spot())}
 }
 
 // sortRows orders the rows, and heads each column with the view that it leads to.

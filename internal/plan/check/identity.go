@@ -24,6 +24,8 @@ func identityRules() []Rule {
 		refuse("hostname", (*checker).hostname, refInstances, "A custom hostname is a fully qualified DNS name."),
 		refuse("named-port", (*checker).namedPorts, refGroups, "A named port has a DNS label and a number from 1 to 65535."),
 		refuse("service-account", (*checker).accounts, docAccounts, "A VM has one account, named by its address. A new account's id has 6 to 30 characters."),
+		refuse("account-role", (*checker).accountRoles, docAccounts, "A new account's roles have their full names, and each is listed once."),
+		warn("basic-role", (*checker).basicRoles, docAccounts, "A new account is not made an Owner, Editor or Viewer of the whole project."),
 		refuse("scope", (*checker).scopes, refInstances, "A scope is a short name or an address under googleapis.com."),
 		warn("default-account", (*checker).defaultAccount, docAccounts, "The default service account, often an Editor of the project, does not get the full scope."),
 		refuse("iam-binding", (*checker).iam, refInstances, "A binding has a role's full name, and members with their type."),
@@ -206,6 +208,31 @@ func (c *checker) accounts() {
 	}
 }
 
+func (c *checker) accountRoles() {
+	earlier := seen[string]{}
+	for i, role := range c.AccountRoles() {
+		field := plan.Item("serviceAccount.roles", i)
+		switch {
+		case earlier.again(role):
+			c.at(field, "The role %s is already in the list.", plan.Quote(role)).remove()
+		case plan.IsRole("roles/" + role):
+			c.at(field, "Name the role in full.").use("roles/" + role)
+		case !plan.IsRole(role):
+			c.at(field, "Name the role in full, such as roles/logging.logWriter or projects/PROJECT/roles/NAME.")
+		case strings.HasPrefix(role, "projects/") && !strings.HasPrefix(role, "projects/"+c.Project+"/"):
+			c.at(field, "A project's custom role can be granted only in that project.")
+		}
+	}
+}
+
+func (c *checker) basicRoles() {
+	for i, role := range c.AccountRoles() {
+		if slices.Contains([]string{"roles/owner", "roles/editor", "roles/viewer", "roles/admin", "roles/writer", "roles/reader"}, role) {
+			c.at(plan.Item("serviceAccount.roles", i), "With %s, anything that runs on the VMs reaches every service in the project. Grant the roles of those that it needs.", role)
+		}
+	}
+}
+
 var scopeName = regexp.MustCompile(`^(openid|https://[a-z.]+\.(googleapis|google)\.com/[\w./-]*)$`)
 
 // commonScopes are those for which a near miss is surely a slip.
@@ -242,15 +269,12 @@ func (c *checker) defaultAccount() {
 	}
 }
 
-var (
-	roleName   = regexp.MustCompile(`^((projects|organizations)/[^/]+/)?roles/[\w.]+$`)
-	memberName = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(user|group|serviceAccount):[^@\s]+@\S+|serviceAccount:\S+\]|(domain|deleted|principal|principalSet|project(Owner|Editor|Viewer)):\S+)$`)
-)
+var memberName = regexp.MustCompile(`^(allUsers|allAuthenticatedUsers|(user|group|serviceAccount):[^@\s]+@\S+|serviceAccount:\S+\]|(domain|deleted|principal|principalSet|project(Owner|Editor|Viewer)):\S+)$`)
 
 func (c *checker) iam() {
 	for _, role := range sortedKeys(c.IAM) {
 		path := plan.Member("iam", role)
-		if !roleName.MatchString(role) {
+		if !plan.IsRole(role) {
 			c.at(path, "Name the role in full, such as roles/compute.osLogin.")
 		}
 		for i, member := range c.IAM[role] {

@@ -1,11 +1,13 @@
 // Package cost estimates what a plan costs a month at Google's list prices, before discounts, licences and traffic.
 //
-// A price that the table lacks is unknown, never 0, and a total that leaves something out says so.
+// Prices are those of Cloud Billing's catalogue, or else the built-in ones of the same region. One that both lack is
+// unknown, never 0, and a total that leaves something out says so.
 package cost
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
+	"drover/internal/plan/prices"
 )
 
 // Item is one line of a bill.
@@ -31,21 +34,25 @@ type Bill struct {
 	Items []Item
 	// Least and Most are the numbers of VMs, which differ under an autoscaler.
 	Least, Most int
-	// Region is the plan's, and PricedAs the one whose prices were used.
-	Region, PricedAs string
+	Region      string
+	// Remarks say what the estimate has had to assume.
+	Remarks []string
+	// catalogue is nil if it had not been read.
+	catalogue *prices.List
 }
 
-// Estimate prices a resolved plan. Facts give the sizes of images and a template that the plan only names; they may be
-// nil. A template is priced as one VM.
+// Estimate prices a resolved plan. Facts give the prices, the sizes of images and a template that the plan only names;
+// they may be nil. A template is priced as one VM.
 func Estimate(resolved *plan.Plan, facts *plan.Facts) Bill {
 	vm := resolved.Properties(facts)
 	spot := vm.GetScheduling().GetPreemptible() || vm.GetScheduling().GetProvisioningModel() == "SPOT"
 	e := estimator{
-		Bill:  Bill{Region: resolved.Region(), PricedAs: PricedAs(resolved.Region())},
+		Bill:  Bill{Region: resolved.Region(), catalogue: facts.PriceList()},
 		plan:  resolved,
 		facts: facts, machine: facts.Machine(vm.GetMachineType()),
 	}
-	e.rates = rates{e.PricedAs, spot}
+	e.rates = rates{e.catalogue, e.Region, spot}
+	e.preferredMachine()
 	e.Least, e.Most = resolved.Size()
 	e.compute(vm)
 	e.disks(vm)
@@ -65,21 +72,37 @@ func (e *estimator) add(price Price, format string, args ...any) {
 	e.Items = append(e.Items, Item{Label: fmt.Sprintf(format, args...), Price: price})
 }
 
+// preferredMachine takes the first choice of a group whose machine types replace its template's.
+func (e *estimator) preferredMachine() {
+	selections := e.plan.Group.GetInstanceFlexibilityPolicy().GetInstanceSelections()
+	var types []string
+	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
+		return cmp.Or(cmp.Compare(selections[a].GetRank(), selections[b].GetRank()), cmp.Compare(a, b))
+	}) {
+		types = append(types, selections[name].GetMachineTypes()...)
+	}
+	if len(types) > 0 {
+		e.machine = e.facts.Machine(types[0])
+	}
+	if len(types) > 1 {
+		e.Remarks = append(e.Remarks, "The group may use several machine types, and every VM is priced as "+e.machine.Name+".")
+	}
+}
+
 func (e *estimator) compute(vm *computepb.InstanceProperties) {
 	label := cmp.Or(e.machine.Name, "Machine")
 	if e.rates.spot {
 		label += ", Spot"
 	}
-	e.add(Machine(&e.machine, e.Region, e.rates.spot), "%s", label)
+	e.add(Machine(e.catalogue, &e.machine, e.Region, e.rates.spot), "%s", label)
 	for _, gpu := range vm.GetGuestAccelerators() {
 		if model, count := plan.ShortName(gpu.GetAcceleratorType()), gpu.GetAcceleratorCount(); model != e.machine.GPU {
-			e.add(e.rates.of("gpu", model).times(float64(count)*HoursPerMonth), "%d × %s", count, model)
+			e.add(e.rates.find(prices.GPU, model).times(float64(count)*HoursPerMonth), "%d × %s", count, model)
 		}
 	}
 	if technology := plan.Confidential(vm); technology != "" {
-		surcharge := rates{"global", e.rates.spot}.shape("confidential-", technology, &e.machine)
-		surcharge.Known = surcharge.Known && e.machine.VCPUs > 0
-		e.add(surcharge.times(HoursPerMonth), "Confidential computing, %s", plan.TechnologyName(technology))
+		surcharge := e.rates.orBuiltIn(func(r rates) Price { return r.surcharge(technology, &e.machine) })
+		e.add(surcharge, "Confidential computing, %s", plan.TechnologyName(technology))
 	}
 }
 
@@ -98,7 +121,8 @@ func (e *estimator) disks(vm *computepb.InstanceProperties) {
 		}
 	}
 	if ssds > 0 && e.machine.SSDs == 0 {
-		e.add(e.rates.localSSD(&e.machine).times(float64(ssds*catalog.LocalSSDGB)), "%d × local SSD, %d GB", ssds, catalog.LocalSSDGB)
+		perGB := e.rates.orBuiltIn(func(r rates) Price { return r.localSSD(&e.machine) })
+		e.add(perGB.times(float64(ssds*catalog.LocalSSDGB)), "%d × local SSD, %d GB", ssds, catalog.LocalSSDGB)
 	}
 	for _, disk := range e.plan.Disks {
 		e.Items = append(e.Items, e.disk("Disk "+disk.GetName(), disk, true)...)
@@ -126,7 +150,7 @@ func (e *estimator) disk(name string, disk *computepb.Disk, shared bool) []Item 
 	items := []Item{{Label: name + ", " + diskType, Shared: shared, disk: name}}
 	if size > 0 {
 		items[0].Label = fmt.Sprintf("%s, %d GB %s", name, size, diskType)
-		items[0].Price = e.rates.onDemand().of("disk", item).times(float64(size) * copies)
+		items[0].Price = e.rates.onDemand().find(prices.Disk, item).times(float64(size) * copies)
 	}
 	if strings.HasSuffix(diskType, "-extreme") || disk.GetProvisionedIops() > includedIOPS || disk.GetProvisionedThroughput() > includedThroughput {
 		items = append(items, Item{Label: name + ", provisioned performance", Shared: shared})
@@ -137,7 +161,7 @@ func (e *estimator) disk(name string, disk *computepb.Disk, shared bool) []Item 
 func (e *estimator) network(vm *computepb.InstanceProperties) {
 	for _, nic := range vm.GetNetworkInterfaces() {
 		if len(nic.GetAccessConfigs()) > 0 {
-			e.add(e.rates.of("ip", "external-in-use").times(HoursPerMonth), "External IPv4 address")
+			e.add(e.rates.find(prices.Address, prices.AddressInUse).times(HoursPerMonth), "External IPv4 address")
 		}
 	}
 	if vm.GetNetworkPerformanceConfig().GetTotalEgressBandwidthTier() == "TIER_1" {
@@ -201,13 +225,45 @@ func (b Bill) String() string {
 	}
 }
 
+// sources reports which of the two lists the known items were priced from.
+func (b Bill) sources() (catalogue, builtIn bool) {
+	for _, item := range b.Items {
+		catalogue, builtIn = catalogue || item.Price.Known && !item.Price.BuiltIn, builtIn || item.Price.BuiltIn
+	}
+	return catalogue, builtIn
+}
+
+// Date returns the day of the oldest price that was used, or "" if none is known.
+func (b Bill) Date() string {
+	switch catalogue, builtIn := b.sources(); {
+	case builtIn:
+		return prices.BuiltInDate
+	case catalogue:
+		return b.catalogue.Date
+	default:
+		return ""
+	}
+}
+
 // Note says where the prices come from, and what they leave out.
 func (b Bill) Note() string {
-	note := "List prices in US dollars of " + Date + ", before discounts, licences and traffic."
-	if b.PricedAs != b.Region && b.Region != "" {
-		note += " Drover has no prices for " + b.Region + ", so these are the prices in " + b.PricedAs + "."
+	const terms = ", before discounts, licences and traffic."
+	var note string
+	switch catalogue, builtIn := b.sources(); {
+	case catalogue && builtIn:
+		note = "List prices in US dollars from Cloud Billing's catalogue of " + b.catalogue.Date + " and the built-in ones of " + prices.BuiltInDate + terms
+	case catalogue:
+		note = "List prices in US dollars from Cloud Billing's catalogue of " + b.catalogue.Date + terms
+	case builtIn:
+		note = "Built-in list prices in US dollars of " + prices.BuiltInDate + terms
+	case b.Region == "":
+		note = "Prices depend on the region."
+	case b.catalogue == nil:
+		note = "Drover has no built-in prices for this in " + b.Region + ", and has not read Cloud Billing's catalogue."
+	default:
+		note = "Drover finds no prices for this in " + b.Region + "."
 	}
-	return note
+	return strings.Join(append([]string{note}, b.Remarks...), " ")
 }
 
 // Difference says what a change does to the monthly total: "+$12.00 a month", a range of the same, "no change" or

@@ -7,10 +7,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 	"drover/internal/plan/cost"
+	"drover/internal/plan/prices"
 )
 
 // The whole-machine prices have the same source as the table's unit rates, so this tests arithmetic and not freshness.
@@ -27,7 +29,7 @@ func TestMachinesCostWithinOnePercentOfTheirListedPrice(t *testing.T) {
 	for _, row := range rows[1:] {
 		for i, cell := range row[2:] {
 			hourly, _ := strconv.ParseFloat(cell, 64)
-			got, want := cost.Machine(new(catalog.Lookup(row[0])), row[1], i == 1), hourly*cost.HoursPerMonth
+			got, want := cost.Machine(nil, new(catalog.Lookup(row[0])), row[1], i == 1), hourly*cost.HoursPerMonth
 			if !got.Known || math.Abs(got.USD/want-1) > 0.01 {
 				t.Errorf("%s in %s, Spot %v: got %v, want %.2f", row[0], row[1], i == 1, got, want)
 			}
@@ -38,6 +40,11 @@ func TestMachinesCostWithinOnePercentOfTheirListedPrice(t *testing.T) {
 // bill prices two VMs that cost $48.92 each, with $10.00 of disk, after edits written as path=value.
 func bill(t *testing.T, edits ...string) cost.Bill {
 	t.Helper()
+	return billAt(t, nil, edits...)
+}
+
+func billAt(t *testing.T, list *prices.List, edits ...string) cost.Bill {
+	t.Helper()
 	p, _ := plan.Parse([]byte(`{kind: group, name: web, project: p, location: us-central1-a, group: {targetSize: 2},
 		instance: {machineType: e2-standard-2, disks: [{boot: true, initializeParams: {diskType: pd-balanced, diskSizeGb: 100}}]}}`))
 	for _, edit := range edits {
@@ -47,7 +54,7 @@ func bill(t *testing.T, edits ...string) cost.Bill {
 		}
 	}
 	resolved, _ := plan.Resolve(p, nil)
-	return cost.Estimate(resolved, nil)
+	return cost.Estimate(resolved, &plan.Facts{Prices: list})
 }
 
 func TestTotals(t *testing.T) {
@@ -70,17 +77,52 @@ func TestTotals(t *testing.T) {
 func TestNoMachineIsFree(t *testing.T) {
 	for _, m := range append([]catalog.Machine{catalog.Lookup("n9-standard-4"), catalog.Lookup("n2-custom-2-65536-ext")}, catalog.Machines()...) {
 		for _, spot := range []bool{false, true} {
-			if price := cost.Machine(&m, "europe-west3", spot); price.Known && price.USD <= 0 {
+			if price := cost.Machine(nil, &m, "europe-west3", spot); price.Known && price.USD <= 0 {
 				t.Errorf("%s costs %v", m.Name, price)
 			}
 		}
 	}
 }
 
-func TestAnUnpricedRegionBorrowsAndSaysSo(t *testing.T) {
-	home, away := bill(t), bill(t, "location=asia-east1-a")
-	if away.String() != home.String() || !strings.Contains(away.Note(), "no prices for asia-east1") || !strings.Contains(home.Note(), cost.Date) {
-		t.Errorf("got %s (%s)", away, away.Note())
+// tokyo has E2 in a region that the built-in prices lack, and E2's cores alone in one that they have.
+func tokyo() *prices.List {
+	list := prices.NewList(time.Date(2026, 12, 1, 0, 0, 0, 0, time.UTC))
+	add := func(description, unit string, usd float64, regions ...string) {
+		list.Add(prices.SKU{Description: description, UsageType: "OnDemand", Regions: regions, Unit: unit, Tiers: []float64{usd}})
+	}
+	add("E2 Instance Core running in Japan", "h", 0.03, "asia-northeast1", "us-east1", "us-central1")
+	add("E2 Instance Ram running in Japan", "GiBy.h", 0.005, "asia-northeast1", "us-central1")
+	return list
+}
+
+func TestPricesAreTheCataloguesOrTheBuiltInOnesOfTheSameRegion(t *testing.T) {
+	for _, c := range []struct {
+		list              *prices.List
+		zone, total, note string
+	}{
+		{nil, "us-central1-a", "$117.84 a month", "Built-in list prices in US dollars of " + prices.BuiltInDate},
+		{nil, "asia-northeast1-a", "unknown", "no built-in prices for this in asia-northeast1"},
+		{tokyo(), "asia-northeast1-a", "$146.00 a month, plus items of unknown price", "catalogue of 2026-12-01, before"},
+		{tokyo(), "us-central1-a", "$166.00 a month", "catalogue of 2026-12-01 and the built-in ones of " + prices.BuiltInDate},
+		{tokyo(), "us-east1-b", "$117.84 a month", "Built-in list prices"},
+		{tokyo(), "asia-east1-a", "unknown", "finds no prices for this in asia-east1"},
+	} {
+		if got := billAt(t, c.list, "location="+c.zone); got.String() != c.total || !strings.Contains(got.Note(), c.note) {
+			t.Errorf("%s: got %s (%s), want %s (%s)", c.zone, got, got.Note(), c.total, c.note)
+		}
+	}
+}
+
+func TestASharedCoreIsBilledAsItsShare(t *testing.T) {
+	if got := cost.Machine(tokyo(), new(catalog.Lookup("e2-small")), "asia-northeast1", false).String(); got != "$18.25" {
+		t.Errorf("half a core and 2 GB cost %s", got)
+	}
+}
+
+func TestAGroupWithSeveralMachineTypesIsPricedAsItsFirstChoice(t *testing.T) {
+	got := bill(t, "group.instanceFlexibilityPolicy.instanceSelections={a: {rank: 2, machineTypes: [e2-standard-2]}, b: {rank: 1, machineTypes: [n2-standard-4]}}")
+	if want := bill(t, "instance.machineType=n2-standard-4"); got.String() != want.String() || !strings.Contains(got.Note(), "priced as n2-standard-4") {
+		t.Errorf("got %s (%s), want %s", got, got.Note(), want)
 	}
 }
 

@@ -151,8 +151,10 @@ func (e *exporter) note(where, message string) { e.notes = append(e.notes, Note{
 func (e *exporter) support() {
 	if e.ServiceAccount != nil {
 		link := plan.Link{Project: e.Project, Collection: plan.ServiceAccounts, Name: e.AccountEmail()}
+		take(e.fields, "serviceAccount.roles")
 		w := e.resource(link, e.ServiceAccount.AccountID, e.fields)
 		e.references[mention{link.Collection, link.Name}] = reference(w.address() + ".email")
+		e.roles(link, w)
 	}
 	for _, policy := range objectsOf(e.fields["resourcePolicies"]) {
 		name := textOf(take(policy, "name"))
@@ -164,6 +166,19 @@ func (e *exporter) support() {
 		take(disk, "zone")
 		take(disk, "region")
 		e.disk(e.DiskLink(e.Disks[i]), disk)
+	}
+}
+
+// roles writes a resource for each of the account's roles. Like Drover, these leave the rest of the project's policy alone.
+func (e *exporter) roles(link plan.Link, account *written) {
+	for _, role := range slices.Compact(slices.Sorted(slices.Values(e.AccountRoles()))) {
+		w := e.begin(projectMember, e.ServiceAccount.AccountID+" "+plan.ShortName(role))
+		if e.exists(link) && e.Applied != nil && e.Applied.AccountEmail() == link.Name && slices.Contains(e.Applied.AccountRoles(), role) {
+			w.id = strings.Join([]string{link.Project, role, "serviceAccount:" + link.Name}, " ")
+		}
+		w.set("project", link.Project)
+		w.set("role", role)
+		w.set("member", reference(account.address()+".member"))
 	}
 }
 

@@ -88,6 +88,8 @@ var (
 	regionalScheduling = &resourceType{"google_compute_region_disk_resource_policy_attachment", "", region, schedulingRows}
 	iamMember          = &resourceType{"google_compute_instance_iam_member", "", zone, memberRows}
 	iamBinding         = &resourceType{"google_compute_instance_iam_binding", "", zone, bindingRows}
+	// projectMember is only written. What a file grants in a project is not taken into a plan.
+	projectMember = &resourceType{name: "google_project_iam_member"}
 )
 
 var resourceTypes = []*resourceType{

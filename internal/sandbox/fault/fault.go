@@ -53,7 +53,7 @@ func MissingAgentPermission(permission string) Fault {
 // APIDisabled refuses every call to Compute Engine.
 func APIDisabled() Fault { return ServiceDisabled("compute") }
 
-// ServiceDisabled refuses every call to "compute", "container", "iam" or "cloudresourcemanager".
+// ServiceDisabled refuses every call to "compute", "container", "iam", "cloudresourcemanager" or "cloudbilling".
 func ServiceDisabled(service string) Fault { return Fault{Kind: "API disabled", Subject: service} }
 
 // ServiceDisabledFor is [ServiceDisabled] where calls are charged to another project, such as the caller's own.
@@ -105,6 +105,7 @@ func disabled(service, consumer string) error {
 	title := map[string]string{
 		"compute": "Compute Engine", "container": "Kubernetes Engine",
 		"iam": "Identity and Access Management (IAM)", "cloudresourcemanager": "Cloud Resource Manager", "monitoring": "Cloud Monitoring",
+		"cloudbilling": "Cloud Billing",
 	}[service]
 	e := apierror.New(http.StatusForbidden, "accessNotConfigured", "", "%[1]s API has not been used in project %[2]s before or it is disabled. "+
 		"Enable it by visiting https://console.developers.google.com/apis/api/%[3]s.googleapis.com/overview?project=%[2]s then retry.",

@@ -1,4 +1,4 @@
-// Package iam simulates service accounts, and Resource Manager's project with its
+// Package iam simulates service accounts, and Resource Manager's project with its IAM policy and its
 // test of the caller's permissions.
 package iam
 
@@ -25,18 +25,22 @@ import (
 type Controller struct {
 	*sim.World
 	accounts map[string]*account // by email
+	policy   Policy
 }
 
 // New adds the methods of IAM to routes, and its state to world.
 func New(world *sim.World, routes rest.Endpoints) *Controller {
-	c := &Controller{world, sim.KeepMap[*account](world, "Accounts")}
+	c := &Controller{world, sim.KeepMap[*account](world, "Accounts"), firstPolicy()}
+	world.Keep("ProjectPolicy", (*savedPolicy)(&c.policy))
 	routes.Add("GET ", "resourcemanager.projects.get", getProject)
 	routes.Add("POST :testIamPermissions", "", c.testPermissions)
+	routes.Add("POST :getIamPolicy", "resourcemanager.projects.getIamPolicy", c.getPolicy)
+	routes.Add("POST :setIamPolicy", "resourcemanager.projects.setIamPolicy", c.setPolicy)
 	routes.Add("POST serviceAccounts", "iam.serviceAccounts.create", c.createAccount)
 	routes.Add("GET serviceAccounts", "iam.serviceAccounts.list", c.listAccounts)
 	routes.Add("GET serviceAccounts/*", "iam.serviceAccounts.get", c.onAccount(getAccount))
 	routes.Add("PATCH serviceAccounts/*", "iam.serviceAccounts.update", c.onAccount(patchAccount))
-	routes.Add("DELETE serviceAccounts/*", "iam.serviceAccounts.delete", c.onAccount(deleteAccount))
+	routes.Add("DELETE serviceAccounts/*", "iam.serviceAccounts.delete", c.onAccount(c.deleteAccount))
 	return c
 }
 
@@ -106,8 +110,9 @@ func (c *Controller) onAccount(do func(*rest.Call, *account) (any, error)) rest.
 
 func getAccount(_ *rest.Call, a *account) (any, error) { return a.Resource, nil }
 
-func deleteAccount(_ *rest.Call, a *account) (any, error) {
+func (c *Controller) deleteAccount(_ *rest.Call, a *account) (any, error) {
 	a.Deleted = true
+	c.markDeleted(a)
 	return struct{}{}, nil
 }
 

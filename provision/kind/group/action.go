@@ -92,7 +92,8 @@ func (b *builder) resized(action kind.Action) *plan.Plan {
 	or := func(asked *int, now int32) *int32 { return new(int32(*cmp.Or(asked, new(int(now))))) }
 	p := steps.PlanFor(b.Plan.Key())
 	p.Instance = steps.StatedForm(b.current())
-	p.Group = &computepb.InstanceGroupManager{TargetSize: or(action.Size, b.Group.Manager.GetTargetSize())}
+	p.Group = &computepb.InstanceGroupManager{TargetSize: or(action.Size, b.Group.Manager.GetTargetSize()),
+		InstanceFlexibilityPolicy: b.Group.Manager.GetInstanceFlexibilityPolicy()}
 	if policy := b.Autoscaler.GetAutoscalingPolicy(); scaled(policy) {
 		p.Autoscaling = &computepb.AutoscalingPolicy{
 			MinNumReplicas: or(action.Min, policy.GetMinNumReplicas()), MaxNumReplicas: or(action.Max, policy.GetMaxNumReplicas()),

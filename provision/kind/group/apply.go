@@ -25,6 +25,7 @@ func (b *builder) apply() {
 			c.changeGroup(template)
 		}
 	}
+	b.DropRoles(b.Plan.Rollout.Mode == plan.ModeStage)
 }
 
 func (b *builder) createGroup(link plan.Link, template, check int) {

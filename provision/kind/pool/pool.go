@@ -33,7 +33,7 @@ type builder struct {
 
 func newBuilder(in steps.Input) *builder {
 	b := &builder{Builder: steps.NewBuilder(in)}
-	b.Role, b.RolePurpose = "roles/container.defaultNodeServiceAccount", "Nodes need at least one to send logs and metrics"
+	b.Role, b.RolePurpose = "roles/container.defaultNodeServiceAccount", "To give it the one that nodes need to send logs and metrics"
 	return b
 }
 

@@ -26,6 +26,7 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	}
 	b.Drift = b.SupportDrift()
 	b.EnsureTemplate()
+	b.DropRoles(true)
 	b.Title = "Change template " + in.Plan.Name
 	if b.Creates(b.Template()) && len(in.Ledger.In(plan.Templates)) == 0 {
 		b.Title = "Create template " + in.Plan.Name

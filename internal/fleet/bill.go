@@ -1,0 +1,169 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/plan"
+	pricing "drover/internal/plan/cost"
+)
+
+// billedPart returns what a VM's price depends on, and leaves out what is large, such as its scripts.
+func billedPart(vm *computepb.InstanceProperties) *computepb.InstanceProperties {
+	if vm == nil {
+		return nil
+	}
+	return &computepb.InstanceProperties{
+		MachineType: vm.MachineType, Scheduling: vm.Scheduling, GuestAccelerators: vm.GuestAccelerators, Disks: vm.Disks,
+		ConfidentialInstanceConfig: vm.ConfidentialInstanceConfig, NetworkInterfaces: vm.NetworkInterfaces, NetworkPerformanceConfig: vm.NetworkPerformanceConfig,
+	}
+}
+
+// outline returns as much of a plan as it takes to price the group at its present size.
+func (g *Group) outline() *plan.Plan {
+	return &plan.Plan{Kind: plan.KindGroup, Project: g.Link.Project, Location: g.Link.Location, Instance: g.Shape.billed, Group: g.Manager}
+}
+
+func (g *Group) estimate() pricing.Bill {
+	bill := pricing.Estimate(g.outline(), g.pricing)
+	if g.standby() > 0 {
+		bill.Items = append(bill.Items, pricing.Item{Label: "Stopped and suspended VMs", Shared: true})
+	}
+	if len(g.Manager.GetVersions()) > 1 {
+		bill.Remarks = append(bill.Remarks, "The group runs two templates, and every VM is priced as the newer one.")
+	}
+	return bill
+}
+
+// sizingImages returns the images of those disks that state no size.
+func (g *Group) sizingImages() (links []plan.Link) {
+	for _, disk := range g.Shape.billed.GetDisks() {
+		made := disk.GetInitializeParams()
+		if made.GetSourceImage() == "" || made.GetDiskSizeGb() > 0 || disk.GetDiskSizeGb() > 0 {
+			continue
+		}
+		if link := g.outline().ImageLink(made.GetSourceImage()); !link.IsZero() {
+			links = append(links, link)
+		}
+	}
+	return links
+}
+
+// Monthly returns what the group costs a month at its present size.
+func (g *Group) Monthly() pricing.Price {
+	price, _ := g.Bill.Total()
+	return price
+}
+
+// LabelMap returns Labels by key.
+func (g *Group) LabelMap() map[string]string {
+	labels := map[string]string{}
+	for _, label := range g.Labels() {
+		key, value, _ := strings.Cut(label, "=")
+		labels[key] = value
+	}
+	return labels
+}
+
+// Total is what some groups cost together in a month.
+type Total struct {
+	// Name is the project or the label's value that the groups share.
+	Name        string
+	Groups, VMs int
+	// USD leaves out the Unpriced groups, and some items of the PartlyPriced ones.
+	USD                    float64
+	Unpriced, PartlyPriced int
+}
+
+func (t *Total) add(g *Group) {
+	price := g.Monthly()
+	t.Groups, t.VMs = t.Groups+1, t.VMs+g.Bill.Least
+	if !price.Known {
+		t.Unpriced++
+		return
+	}
+	t.USD += price.USD
+	if len(g.Bill.Unknown()) > 0 {
+		t.PartlyPriced++
+	}
+}
+
+// Price is unknown if that of every group is.
+func (t Total) Price() pricing.Price {
+	return pricing.Price{USD: t.USD, Known: t.Groups == 0 || t.Unpriced < t.Groups}
+}
+
+// Omits says what the total leaves out, as in "2 groups of unknown price", or returns "".
+func (t Total) Omits() string {
+	var parts []string
+	if t.Unpriced > 0 {
+		parts = append(parts, plan.Count(t.Unpriced, "group"))
+	}
+	if t.PartlyPriced > 0 {
+		parts = append(parts, "parts of "+plan.Count(t.PartlyPriced, "group"))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return strings.Join(parts, " and ") + " of unknown price"
+}
+
+// TotalOf adds groups up.
+func TotalOf(groups []*Group) (total Total) {
+	for _, g := range groups {
+		total.add(g)
+	}
+	return total
+}
+
+// totals collects a Total for each name.
+type totals map[string]*Total
+
+func (all totals) add(name string, g *Group) {
+	if all[name] == nil {
+		all[name] = &Total{Name: name}
+	}
+	all[name].add(g)
+}
+
+func (all totals) dearestFirst() []Total {
+	var sorted []Total
+	for _, total := range all {
+		sorted = append(sorted, *total)
+	}
+	slices.SortFunc(sorted, func(a, b Total) int { return cmp.Or(cmp.Compare(b.USD, a.USD), cmp.Compare(a.Name, b.Name)) })
+	return sorted
+}
+
+// TotalsByProject lists the dearest project first.
+func TotalsByProject(groups []*Group) []Total {
+	all := totals{}
+	for _, g := range groups {
+		all.add(g.Link.Project, g)
+	}
+	return all.dearestFirst()
+}
+
+// TotalsByLabel lists the dearest value of a label first. The groups that give it no value have the name "".
+func TotalsByLabel(groups []*Group, key string) []Total {
+	all := totals{}
+	for _, g := range groups {
+		all.add(g.LabelMap()[key], g)
+	}
+	return all.dearestFirst()
+}
+
+// LabelKeys lists the keys of the groups' labels, the most used first.
+func LabelKeys(groups []*Group) []string {
+	uses := map[string]int{}
+	for _, g := range groups {
+		for key := range g.LabelMap() {
+			uses[key]++
+		}
+	}
+	return slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
+}
