@@ -19,7 +19,7 @@ import (
 // tell what it needs for its next VM.
 
 const (
-	imagesPace = 3 * listPace
+	imagesPace = 2 * listPace
 	// lookupsAsPage is how many look-ups of an image slow the pace as much as one more page of a list does.
 	lookupsAsPage = 25
 	lookupsAtOnce = 8
@@ -72,7 +72,7 @@ func (f *Fleet) listImages(ctx context.Context, of plan.Link) (gcp.Aggregated[Im
 		}
 		err = f.lookUpImages(ctx, families, found)
 	}
-	spent := cost{calls: census.spent.calls + len(found), pages: max(census.spent.pages, len(found)/lookupsAsPage)}
+	spent := cost{calls: census.spent.calls + len(found), pages: max(census.spent.pages, 1+len(found)/lookupsAsPage)}
 	return gcp.Aggregated[Image]{Items: census.images(found), Unreachable: census.unreachable}, spent, err
 }
 

@@ -74,13 +74,13 @@ func TestViewersShareOneReadOfImages(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.add(sandbox.GroupSpec{Size: 2})
 		calls := w.count("", func() {
-			for range 100 {
+			for range 90 {
 				w.Images(w.Context(), sandbox.Project)
 				pass(100 * time.Millisecond)
 			}
 		})
 		if calls != 5 {
-			t.Errorf("ten seconds of viewing took %d calls, want four lists and one image", calls)
+			t.Errorf("nine seconds of viewing took %d calls, want four lists and one image", calls)
 		}
 	})
 }

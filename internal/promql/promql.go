@@ -23,6 +23,7 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/inflight"
+	"drover/internal/plan"
 )
 
 const (
@@ -115,16 +116,23 @@ func (c *Client) Recent(ctx context.Context, source, project, query string, lag 
 	})
 }
 
-func (c *Client) open(name, project string) (label string, client api.Client, err error) {
-	label, web := "source "+name, http.Client{}
-	address := ""
+// locate returns a source's address, and the client that may be used for it alone.
+func (c *Client) locate(name, project string) (address string, web http.Client, defined bool) {
 	if name == "" {
-		var signed *http.Client
-		address, signed = c.cloud.Monitoring(project)
-		label, web = "Cloud Monitoring", *signed
-	} else if i := slices.Index(c.Names(), name); i >= 0 {
-		address, web.Transport = c.sources[i].URL, cmp.Or(c.sources[i].Transport, api.DefaultRoundTripper)
-	} else {
+		address, signed := c.cloud.Monitoring(project)
+		return address, *signed, true
+	}
+	i := slices.Index(c.Names(), name)
+	if i < 0 {
+		return "", web, false
+	}
+	return c.sources[i].URL, http.Client{Transport: cmp.Or(c.sources[i].Transport, api.DefaultRoundTripper)}, true
+}
+
+func (c *Client) open(name, project string) (label string, client api.Client, err error) {
+	label = plan.MetricGate{Source: name}.SourceLabel()
+	address, web, defined := c.locate(name, project)
+	if !defined {
 		return label, nil, fmt.Errorf("the server does not define %s", label)
 	}
 	web.Transport = bounded{web.Transport}
