@@ -50,6 +50,7 @@ var (
 	Outage                 = fault.Outage
 	Unreachable            = fault.Unreachable
 	DiskHeld               = fault.DiskHeld
+	FailingSnapshots       = fault.FailingSnapshots
 	NoHealthCheckFirewall  = fault.NoHealthCheckFirewall
 	SilentBalancer         = fault.SilentBalancer
 	StuckOperations        = fault.StuckOperations

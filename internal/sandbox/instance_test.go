@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -146,6 +147,7 @@ func TestDisksAttachGrowAndOutliveTheirVM(t *testing.T) {
 	equal(t, "quota, counting two replicas", w.usage("DISKS_TOTAL_GB"), 610)
 
 	w.must(http.MethodPost, "global/snapshots", `{"name": "backup", "sourceDisk": "`+data+`"}`)
+	w.pass(time.Minute)
 	w.must(http.MethodPost, zone+"/disks", `{"name": "copy", "sourceSnapshot": "global/snapshots/backup"}`)
 	equal(t, "size of the copy", get[pb.Disk](w, zone+"/disks/copy").GetSizeGb(), 300)
 

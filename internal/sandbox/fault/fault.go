@@ -79,6 +79,9 @@ func Unreachable(place string) Fault { return Fault{Kind: "unreachable", Place: 
 // DiskHeld attaches the disk of this name to a VM elsewhere, so that nothing else can attach or delete it.
 func DiskHeld(disk string) Fault { return Fault{Kind: "disk held", Subject: disk} }
 
+// FailingSnapshots has the snapshots that start from now on end FAILED.
+func FailingSnapshots() Fault { return Fault{Kind: "failing snapshots"} }
+
 // NoHealthCheckFirewall removes the rule that admits Google's health checkers to the networks "default" and "shared".
 func NoHealthCheckFirewall() Fault { return Fault{Kind: "no firewall rule"} }
 

@@ -49,7 +49,7 @@ func New(api *compute.API, images *image.Controller, policies *policy.Controller
 		return values.FirstKey(c.ByPath, func(d *Disk) bool { return slices.Contains(d.Stated.GetResourcePolicies(), *link.To(resource)) })
 	})
 
-	c.snapshots = compute.ServeKept(c.API, "Snapshots", "snapshots", "snapshot", link.InGlobal, func(s *snapshot) *pb.Snapshot { return s.Spec })
+	c.snapshots = compute.ServeKept(c.API, "Snapshots", "snapshots", "snapshot", link.InGlobal, c.showSnapshot)
 	c.Mutate("POST snapshots", compute.Inserting(c.API, c.insertSnapshot))
 	c.Mutate("DELETE snapshots/*", compute.Deleting(c.API, c.snapshots))
 	return c
@@ -63,6 +63,8 @@ type Disk struct {
 	Type    string
 	SizeGB  int64
 	Users   []string `json:",omitempty"`
+	// Snapshotted holds the times of its latest snapshots.
+	Snapshotted recent `json:",omitempty"`
 	contents
 	Stated *pb.Disk `json:",omitempty"` // the other fields; nil on most disks of a large fleet
 }
@@ -74,6 +76,8 @@ type contents struct {
 	Architecture string          `json:",omitempty"`
 	Features     []string        `json:",omitempty"`
 	Behaviour    image.Behaviour `json:",omitempty"`
+	// Mark stands for the data, so that a test can tell whose a disk holds.
+	Mark string `json:",omitempty"`
 }
 
 // Demand is the quota that the disk takes.
@@ -101,13 +105,16 @@ func (c *Controller) Prepare(field string, params *pb.AttachedDiskInitializePara
 		if err != nil {
 			return nil, err
 		}
-		d.contents = contents{i.Path(), i.Serial, i.Architecture, i.Features, i.Behaviour}
+		d.contents = contents{Image: i.Path(), ImageSerial: i.Serial, Architecture: i.Architecture, Features: i.Features, Behaviour: i.Behaviour}
 		least = max(least, i.SizeGB)
 		t.DefaultGB = least
 	case params.GetSourceSnapshot() != "":
 		source, err := c.Resolve(field+".sourceSnapshot", params.GetSourceSnapshot(), "snapshots")
 		if err != nil {
 			return nil, err
+		}
+		if c.statusOf(c.snapshots[source]) != ready {
+			return nil, apierror.NotReady(source)
 		}
 		d.contents = c.snapshots[source].Contents
 		least = max(least, c.snapshots[source].Spec.GetDiskSizeGb())
@@ -209,6 +216,9 @@ func (c *Controller) insert(r *rest.Call, stated *pb.Disk) (compute.Change, erro
 		if err := c.Quota.Check(r.Scope, d.Demand()); err != nil {
 			return err
 		}
+		if err := c.countRestore(stated.GetSourceSnapshot(), r.Scope); err != nil {
+			return err
+		}
 		c.Add(d)
 		return nil
 	}, nil
@@ -289,23 +299,4 @@ func (c *Controller) update(r *rest.Call, d *Disk, body *pb.Disk) (compute.Chang
 		return nil, apierror.Invalid("resource", r.Name, "The performance of a disk of type %s cannot be provisioned.", d.Type)
 	}
 	return compute.Infallible(func() { d.Stated = stated }), nil
-}
-
-type snapshot struct {
-	Spec     *pb.Snapshot
-	Contents contents
-}
-
-func (c *Controller) insertSnapshot(r *rest.Call, s *pb.Snapshot) (compute.Change, error) {
-	source, err := c.Resolve("resource.sourceDisk", s.GetSourceDisk(), "disks")
-	if err != nil {
-		return nil, err
-	}
-	return compute.Infallible(func() {
-		d := c.ByPath[source]
-		s.Kind, s.Id, s.SelfLink, s.CreationTimestamp = new("compute#snapshot"), new(r.NewID), link.To(r.Path()), values.Timestamp(c.Now)
-		s.SourceDisk, s.SourceDiskId = link.To(source), new(strconv.FormatUint(d.ID, 10))
-		s.Status, s.DiskSizeGb = new("READY"), new(d.SizeGB)
-		c.snapshots[r.Path()] = &snapshot{s, d.contents}
-	}), nil
 }

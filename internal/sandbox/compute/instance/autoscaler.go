@@ -25,7 +25,7 @@ func (c *Controller) insertAutoscaler(r *rest.Call, a *pb.Autoscaler) (compute.C
 		return nil, apierror.NotReady(target)
 	case g.Autoscaler != "":
 		return nil, apierror.InUse("instance_group_manager", target, g.Autoscaler)
-	case isStateful(g.Spec):
+	case isStateful(g.Spec), g.hasConfiguredState():
 		return nil, apierror.Invalid("resource.target", a.GetTarget(), "Stateful managed instance groups cannot be autoscaled.")
 	case !repairs(g):
 		return nil, apierror.Invalid("resource.target", a.GetTarget(), "Managed instance groups with repairs turned off cannot be autoscaled.")

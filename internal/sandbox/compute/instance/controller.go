@@ -66,6 +66,7 @@ func New(api *compute.API, networks *network.Controller, policies *policy.Contro
 	c.serveGroups()
 	c.serveResizeRequests()
 	c.serveAdvice()
+	c.serveMembers()
 	return c
 }
 
@@ -163,6 +164,18 @@ func (c *Controller) SetHealth(vmName string, serving bool) error {
 		v.AppFails = time.Time{}
 	}
 	return nil
+}
+
+// DiskOf returns the disk that a VM has under a device name.
+func (c *Controller) DiskOf(vmName, device string) (*disk.Disk, error) {
+	v, err := named(c.VMs, "VM", vmName)
+	if err != nil {
+		return nil, err
+	}
+	if v.disk(device) == "" {
+		return nil, fmt.Errorf("the VM %s has no disk %q", vmName, device)
+	}
+	return c.disks.ByPath[v.disk(device)], nil
 }
 
 // Preempt stops a VM as Google would.

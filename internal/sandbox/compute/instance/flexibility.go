@@ -74,13 +74,14 @@ func (c *Controller) selectedBlueprint(key, machine string) string {
 	base, _, _ := strings.Cut(key, "@")
 	selected, from := base+"@"+machine, c.blueprints[key]
 	if c.blueprints[selected] == nil {
-		c.blueprints[selected] = &blueprint{Template: from.Template, Config: from.Config, Selected: machine, Properties: withMachine(from.Properties, machine)}
+		c.blueprints[selected] = &blueprint{Template: from.Template, Config: from.Config, State: from.State, Selected: machine, Properties: withMachine(from.Properties, machine)}
 	}
 	return selected
 }
 
-// blueprintFor is what an update makes of a member. It keeps its machine type for as long as the group selects that.
-func (s *survey) blueprintFor(m *Member, t *target) string {
+// sharedBlueprint is what an update makes of a member, its own configuration aside. It keeps its machine type for as
+// long as the group selects that.
+func (s *survey) sharedBlueprint(m *Member, t *target) string {
 	had := s.owner.blueprints[m.Blueprint]
 	if had == nil || !slices.Contains(selectedMachines(s.group.Spec), had.Selected) {
 		return s.blueprint(t)

@@ -22,6 +22,7 @@ type Group struct {
 	Path        string
 	Spec        *pb.InstanceGroupManager // with versions, and without what is calculated
 	Members     []*Member
+	Stopped     []*Member      `json:",omitempty"` // which do not count towards the target size
 	Shares      map[string]int // how many members each zone should have
 	Errors      []attemptError `json:",omitempty"` // oldest first
 	Configured  time.Time      // when the all-instances configuration last changed
@@ -212,6 +213,10 @@ func (c *Controller) deleteGroup(r *rest.Call, g *Group) (compute.Change, error)
 	}
 	return compute.Infallible(func() {
 		g.Deleting, g.Spec.TargetSize = true, new(int32(0))
+		for _, m := range g.Stopped {
+			c.begin(m, deleting)
+		}
+		g.Members, g.Stopped = append(g.Members, g.Stopped...), nil
 		if r.Operation != "" {
 			g.Deletions, r.KeepOpen = append(g.Deletions, r.Operation), true
 		}

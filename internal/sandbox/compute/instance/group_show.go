@@ -56,8 +56,8 @@ func (c *Controller) showGroup(g *Group) *pb.InstanceGroupManager {
 		VersionTarget:      &pb.InstanceGroupManagerStatusVersionTarget{IsReached: &reached},
 		AllInstancesConfig: &pb.InstanceGroupManagerStatusAllInstancesConfig{Effective: &configured},
 		Stateful: &pb.InstanceGroupManagerStatusStateful{
-			HasStatefulConfig:  new(isStateful(g.Spec)),
-			PerInstanceConfigs: &pb.InstanceGroupManagerStatusStatefulPerInstanceConfigs{AllEffective: new(true)},
+			HasStatefulConfig:  new(isStateful(g.Spec) || g.hasConfiguredState()),
+			PerInstanceConfigs: &pb.InstanceGroupManagerStatusStatefulPerInstanceConfigs{AllEffective: new(c.allEffective(g))},
 		},
 	}
 	if g.Spec.AllInstancesConfig != nil {
@@ -78,7 +78,7 @@ func (c *Controller) listManagedInstances(r *rest.Call, g *Group) (any, error) {
 		p = compute.Unpaged()
 	}
 	out := &pb.InstanceGroupManagersListManagedInstancesResponse{}
-	for _, m := range slices.SortedFunc(slices.Values(g.Members), func(a, b *Member) int { return strings.Compare(a.Path, b.Path) }) {
+	for _, m := range slices.SortedFunc(slices.Values(slices.Concat(g.Members, g.Stopped)), func(a, b *Member) int { return strings.Compare(a.Path, b.Path) }) {
 		if p.Take(m.Path) {
 			out.ManagedInstances = append(out.ManagedInstances, c.showMember(g, m))
 		}
@@ -113,7 +113,13 @@ func (c *Controller) showMember(g *Group, m *Member) *pb.ManagedInstance {
 	if m.Failure != nil {
 		out.LastAttempt = &pb.ManagedInstanceLastAttempt{Errors: &pb.ManagedInstanceLastAttemptErrors{Errors: m.Failure.Entries()}}
 	}
+	if g.stopped(m.Path) != nil {
+		out.TargetStatus = new("STOPPED")
+	}
 	out.PreservedStateFromPolicy = c.showPreserved(g, m)
+	if proto.Size(m.State) > 0 {
+		out.PreservedStateFromConfig = m.State
+	}
 	return out
 }
 

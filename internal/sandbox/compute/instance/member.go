@@ -5,6 +5,8 @@ import (
 	"path"
 	"time"
 
+	pb "cloud.google.com/go/compute/apiv1/computepb"
+
 	"drover/internal/sandbox/apierror"
 	"drover/internal/sandbox/link"
 )
@@ -31,10 +33,14 @@ type Member struct {
 	Blueprint string `json:"Shape"`      // what the VM is meant to be
 	Version   string `json:",omitempty"` // the name of its version
 	Action    string
-	Due       time.Time       `json:",omitzero"` // when the action's work is tried; zero once it is done
-	Kept      vmResources     `json:",omitzero"` // while there is no VM
-	Failure   *apierror.Error `json:",omitempty"`
-	Tries     int             `json:",omitempty"`
+	// Config is its per-instance configuration, and State as much of one as has been applied.
+	Config *pb.PerInstanceConfig `json:",omitempty"`
+	State  *pb.PreservedState    `json:",omitempty"`
+
+	Due     time.Time       `json:",omitzero"` // when the action's work is tried; zero once it is done
+	Kept    vmResources     `json:",omitzero"` // while there is no VM
+	Failure *apierror.Error `json:",omitempty"`
+	Tries   int             `json:",omitempty"`
 
 	Repair   repairCause `json:",omitempty"` // set while the action is a repair
 	Failing  time.Time   `json:",omitzero"`  // since when it fails the group's check
@@ -165,6 +171,9 @@ func (c *Controller) work(g *Group, m *Member) error {
 		c.destroyKeepingState(g, m, v)
 	}
 	c.chooseMachine(g, m)
+	if err := c.claimAddresses(m); err != nil {
+		return err
+	}
 	err := c.createVM(&VM{Path: m.Path, Blueprint: m.Blueprint, Group: g.Path, vmResources: m.Kept}, c.quarterBoot())
 	if err == nil {
 		m.Kept = vmResources{}

@@ -36,7 +36,7 @@ func (c *Controller) Step(g *Group) {
 	}
 	for _, m := range g.Members {
 		if v := c.VMs[m.Path]; v != nil {
-			c.reserveAddresses(g, v)
+			c.reserveAddresses(g, m, v)
 		}
 	}
 	c.schedule(g, c.nextStep(g))

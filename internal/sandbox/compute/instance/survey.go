@@ -178,6 +178,7 @@ func (s *survey) assign(m *Member, t *target) {
 	}
 	t.have++
 	m.Blueprint, m.Version = s.blueprintFor(m, t), t.name
+	m.applyConfig()
 }
 
 // blueprint returns the key of a version's template with the all-instances configuration merged in.

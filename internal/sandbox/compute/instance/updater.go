@@ -57,6 +57,7 @@ func (c *Controller) disruptionNeeded(s *survey, m *Member, t *target) disruptio
 
 // update takes a member to a version under its own name.
 func (c *Controller) update(s *survey, m *Member, t *target, how disruption) {
+	c.protectDisks(s.group, m)
 	s.assign(m, t)
 	v := c.VMs[m.Path]
 	switch {
@@ -137,7 +138,7 @@ func (c *Controller) rollZone(s *survey, zone string) (substitutes []*target, st
 		if how < replace {
 			how = max(how, c.disruptionNeeded(s, m, t))
 		}
-		substitute := policy.GetReplacementMethod() != recreateMethod && (how == replace || how == restart && unavailable == 0)
+		substitute := policy.GetReplacementMethod() != recreateMethod && m.Config == nil && (how == replace || how == restart && unavailable == 0)
 		if how > most {
 			continue // the update is not made
 		}
@@ -167,7 +168,7 @@ func (c *Controller) takeIfSpare(s *survey, m *Member, allowance int) bool {
 }
 
 // outdated returns a zone's surplus members, those that are down first, and then its
-// members that lack the all-instances configuration. It also says how many are surplus.
+// members that lack the all-instances configuration or their own. It also says how many are surplus.
 func (c *Controller) outdated(s *survey, zone string) (members []*Member, surplus int) {
 	for _, m := range s.surplus {
 		if m.zone() == zone {
@@ -178,7 +179,7 @@ func (c *Controller) outdated(s *survey, zone string) (members []*Member, surplu
 	slices.SortStableFunc(members, func(a, b *Member) int { return up(a) - up(b) })
 	surplus = len(members)
 	for _, m := range s.kept {
-		if m.zone() == zone && s.stale(m) {
+		if m.zone() == zone && (s.stale(m) || m.unapplied()) {
 			members = append(members, m)
 		}
 	}

@@ -22,6 +22,7 @@ type blueprint struct {
 	Template   string `json:",omitempty"`
 	Config     string `json:",omitempty"` // identifies the all-instances configuration merged in
 	Selected   string `json:",omitempty"` // the machine type, if instance flexibility chose it
+	State      string `json:",omitempty"` // identifies the per-instance configuration merged in
 	Properties *pb.InstanceProperties
 }
 
@@ -167,7 +168,7 @@ func (c *Controller) forgetUnusedBlueprints() {
 		used[v.Blueprint] = true
 	}
 	for _, g := range c.Groups {
-		for _, m := range g.Members {
+		for _, m := range slices.Concat(g.Members, g.Stopped) {
 			used[m.Blueprint] = true
 		}
 	}

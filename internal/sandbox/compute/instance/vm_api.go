@@ -113,7 +113,7 @@ func (c *Controller) deleteInstance(_ *rest.Call, v *VM) (compute.Change, error)
 			set.VMs = slices.DeleteFunc(set.VMs, func(member string) bool { return member == v.Path })
 		}
 		if g := c.Groups[v.Group]; g != nil {
-			c.destroyKeepingState(g, g.member(v.Path), v)
+			c.destroyKeepingState(g, cmp.Or(g.member(v.Path), g.stopped(v.Path)), v)
 		} else {
 			c.destroy(v)
 		}

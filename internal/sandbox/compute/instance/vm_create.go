@@ -152,7 +152,7 @@ func (c *Controller) planDisks(v *VM) (attachments []attachment, fresh []*disk.D
 			continue
 		}
 		a := attachment{Device: wanted.GetDeviceName(), Disk: v.disk(wanted.GetDeviceName()), AutoDelete: wanted.GetAutoDelete()}
-		if a.Disk == "" && wanted.Source != nil {
+		if wanted.Source != nil {
 			a.Disk = link.Within(wanted.GetSource(), "zones/"+v.zone(), "disks")
 		}
 		if a.Disk != "" {
