@@ -15,7 +15,10 @@ includedPermissions:
   - compute.instances.getIamPolicy
   - compute.disks.get
   - compute.resourcePolicies.get
+  - compute.addresses.get
   - compute.addresses.list
+  - compute.snapshots.get
+  - compute.snapshots.list
   - compute.autoscalers.get
   - compute.autoscalers.list
   - compute.healthChecks.get
@@ -131,6 +134,13 @@ includedPermissions:
   - compute.addresses.use
   - compute.addresses.useInternal
   - compute.snapshots.useReadOnly
+  # Stateful members. Snapshots, and deleting the snapshots and addresses that are kept.
+  - compute.disks.createSnapshot
+  - compute.snapshots.create
+  - compute.snapshots.delete
+  - compute.snapshots.setLabels
+  - compute.addresses.delete
+  - compute.addresses.deleteInternal
   # Service accounts. Plans that make an account of their own.
   - iam.serviceAccounts.create
   - iam.serviceAccounts.get

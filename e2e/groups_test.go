@@ -142,7 +142,7 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	p.See("Nothing changes in Google Cloud", "ignore_changes", "machineType: n2-standard-4")
 	p.Inspect("adopt")
 	p.Click("Adopt shop")
-	p.See("revision 1", "Stateful disks and addresses")
+	p.See("revision 1", "Members", "Snapshots")
 
 	p.Click("Resize")
 	p.InspectVariant("resize-empty")
@@ -150,7 +150,7 @@ func TestAGroupIsAdoptedResizedSettledAndLetGo(t *testing.T) {
 	p.Fill("size", "many")
 	p.See("must be a whole number")
 	p.Fill("size", "4")
-	p.See("Google makes 1 more VM")
+	p.See("Google makes 1 more member")
 	p.Inspect("resize")
 	p.Click("Resize group shop to 4")
 	server.Await(path.Base(p.Path()), job.Succeeded)

@@ -38,3 +38,15 @@ func LinkOf(r *http.Request) plan.Link {
 	}
 	return link
 }
+
+// ParseLinks reads the links of some resources, which a request gives as text.
+func ParseLinks(texts []string) (links []plan.Link, err error) {
+	for _, text := range texts {
+		link, err := plan.ParseLink(text)
+		if err != nil {
+			return nil, BadRequest(plan.Quote(text) + " is not the link of a disk, an address or a snapshot.")
+		}
+		links = append(links, link)
+	}
+	return links, nil
+}

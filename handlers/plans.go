@@ -36,7 +36,7 @@ func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	view := views.PlansView{Total: len(plans), Search: strings.TrimSpace(r.URL.Query().Get("q"))}
+	view := views.PlansView{Total: len(plans), Kept: p.countKept(r, plan.Link{}), Search: strings.TrimSpace(r.URL.Query().Get("q"))}
 	plans = slices.DeleteFunc(plans, func(saved db.Plan) bool {
 		return !strings.Contains(saved.Key.Name+" "+saved.Key.Location+" "+saved.Key.Project, strings.ToLower(view.Search))
 	})
@@ -81,6 +81,14 @@ func (p *Pages) newerImage(r *http.Request, planID string) []plan.Change {
 		return nil
 	}
 	return offers.NewerImage
+}
+
+// countKept counts what a group, or with the zero link any, has left behind, as far as that can be learnt quickly.
+func (p *Pages) countKept(r *http.Request, group plan.Link) int {
+	ctx, cancel := context.WithTimeout(r.Context(), offersWait)
+	defer cancel()
+	kept, _ := p.service.Kept(ctx, Actor(r), group) // the list's own page says what is wrong
+	return len(kept)
 }
 
 // plan returns the plan that the address names.
@@ -137,7 +145,7 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	view := views.PlanView{PlanRow: rows[0]}
+	view := views.PlanView{PlanRow: rows[0], Kept: p.countKept(r, saved.Key.Group())}
 	if saved.Applied > 0 || saved.Owns {
 		if r, err = withStatus(r, view.Status); err != nil {
 			return err

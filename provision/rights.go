@@ -35,6 +35,12 @@ func redactJob(actor access.Actor, j *job.Job) {
 		if call := step.Call; call != nil {
 			call.Body, call.Was, call.Records = access.RedactJSON(call.Body), nil, nil
 		}
+		if guard := step.Guard(); guard != nil {
+			guard.Members = nil
+		}
+		if step.Removal != nil {
+			step.Removal.Records = nil
+		}
 		if r := step.Rollout; r != nil && r.Failure != nil && r.Failure.Serial != "" {
 			r.Failure.Serial = access.Hidden
 		}

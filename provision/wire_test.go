@@ -43,7 +43,7 @@ type sent struct {
 }
 
 var (
-	generatedName = regexp.MustCompile(`(operations|instances)/[^/]+`)
+	generatedName = regexp.MustCompile(`(operations|instances|snapshots)/[^/]+`)
 	readByPost    = regexp.MustCompile(`[/:](wait|list[A-Z]\w*|getHealth|getIamPolicy|query)$`)
 )
 

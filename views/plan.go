@@ -89,6 +89,8 @@ func driftURL(subject plan.Link, planID string) string {
 type PlansView struct {
 	Rows   []PlanRow
 	Drafts []db.Draft
+	// Kept counts the disks and addresses that jobs have left behind.
+	Kept int
 	// Total counts all plans, whatever the search.
 	Total  int
 	Search string
@@ -195,6 +197,8 @@ func fieldName(path string) string { return path[strings.LastIndex(path, ".")+1:
 
 // PlanView is a plan's page.
 type PlanView struct {
+	// Kept counts the disks and addresses that its group has left behind.
+	Kept int
 	PlanRow
 	Newest  *db.Revision
 	History History

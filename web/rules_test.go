@@ -277,3 +277,19 @@ func init() {
 		}
 	}
 }
+
+// The members of a stateful group, and what they leave behind.
+func init() {
+	const item = "projects/{project}/zones/{location}/disks/left"
+	maps.Copy(rules, map[string]ruled{
+		"GET /kept":                                 {rule: signedIn},
+		"GET /api/v1/kept":                          {rule: signedIn},
+		"GET /api/v1" + group + "/members":          {rule: viewer},
+		"POST /api/v1" + group + "/discard/preview": {rule: operator, body: `{"items": ["` + item + `"]}`},
+		"POST /api/v1" + group + "/discard":         {rule: operator, body: `{"items": ["` + item + `"]}`},
+	})
+	for _, page := range []string{"snapshot", "restore", "revert", "recreate-empty", "abandon", "give", "discard"} {
+		rules["GET "+group+"/"+page] = ruled{rule: operator, query: "vm={vm}&item=" + item}
+		rules["POST "+group+"/"+page] = ruled{rule: operator, query: "vm={vm}&item=" + item}
+	}
+}

@@ -59,7 +59,7 @@ func allCommands() []command {
 		{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 		{"export", "FILE|NAME", "Print a plan as Terraform or YAML", exportCommand},
 		{"import", "FILE", "Write plans from a Terraform state or plan, or from what gcloud prints for a template", importCommand},
-	}, onCallCommands, liveCommands, jobCommands, []command{
+	}, onCallCommands, liveCommands, memberCommands, jobCommands, []command{
 		{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 		{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 		{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},

@@ -78,6 +78,7 @@ func (a *API) Routes(r chi.Router) {
 
 	r.Get("/groups", answer(a.listGroups))
 	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
+	a.memberRoutes(r)
 	r.Get("/costs", answer(a.getCosts))
 	r.Get("/costs.csv", a.getCostsCSV)
 	r.Get("/vms", answer(a.listSingles))

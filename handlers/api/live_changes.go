@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"net/http"
+	"slices"
 
 	"drover/handlers"
 	"drover/internal/job"
@@ -14,19 +15,25 @@ import (
 
 // ActionRequest is a one-off change to a group, a single VM or a node pool.
 type ActionRequest struct {
-	// Action is resize, recreate, delete, restart, replace, update, request-vms or cancel-request for a group, start or stop for a VM, and
-	// cancel-upgrade or rollback-upgrade for a pool.
+	// Action is resize, recreate, delete, restart, replace, update, request-vms, cancel-request, snapshot, restore, revert,
+	// recreate-empty, abandon or give for a group, start or stop for a VM, and cancel-upgrade or rollback-upgrade for a pool.
 	Action string `json:"action"`
 	// Size resizes a group of fixed size. Min and Max set an autoscaler's bounds.
 	Size *int `json:"size,omitempty"`
 	Min  *int `json:"min,omitempty"`
 	Max  *int `json:"max,omitempty"`
-	// VMs names those to recreate or delete.
+	// VMs names those that the action is for.
 	VMs []string `json:"vms,omitempty"`
 	// Count and RunFor, such as 4h, are for request-vms. Request names the resize request to cancel.
 	Count   int    `json:"count,omitempty"`
 	RunFor  string `json:"runFor,omitempty"`
 	Request string `json:"request,omitempty"`
+	// Snapshot names the one to restore, Job the rollout to revert, and Items the links of what to give.
+	Snapshot string   `json:"snapshot,omitempty"`
+	Job      string   `json:"job,omitempty"`
+	Items    []string `json:"items,omitempty"`
+	// Stop stops the VMs that are abandoned.
+	Stop bool `json:"stop,omitempty"`
 	Consent
 }
 
@@ -113,12 +120,28 @@ func (c Consent) given() request.Consent {
 // readAction refuses an argument that the action would ignore, since its sender means something else.
 func readAction(r *http.Request) (request.Request, request.Consent, error) {
 	body, err := readJSON[ActionRequest](r)
-	action := kind.Action{Verb: job.ActionVerb(body.Action), Size: body.Size, Min: body.Min, Max: body.Max, VMs: body.VMs}
+	action := kind.Action{Verb: job.ActionVerb(body.Action), Size: body.Size, Min: body.Min, Max: body.Max, VMs: body.VMs,
+		Snapshot: body.Snapshot, Job: body.Job, Stop: body.Stop}
 	if err == nil && cmp.Or(body.Size, body.Min, body.Max) != nil && action.Verb != job.ResizeGroup {
 		err = handlers.BadRequest(`Only the action "resize" takes a size or bounds.`)
 	}
-	if err == nil && body.VMs != nil && action.Verb != job.RecreateVMs && action.Verb != job.DeleteVMs {
-		err = handlers.BadRequest(`Only the actions "recreate" and "delete" take VMs.`)
+	if err == nil {
+		action.Kept, err = handlers.ParseLinks(body.Items)
+	}
+	for _, argument := range []struct {
+		name  string
+		given bool
+		verbs []job.ActionVerb
+	}{
+		{"VMs", body.VMs != nil, []job.ActionVerb{job.RecreateVMs, job.DeleteVMs, job.SnapshotMembers, job.RestoreMembers, job.RecreateEmpty, job.AbandonVMs, job.GiveKept}},
+		{"a snapshot", body.Snapshot != "", []job.ActionVerb{job.RestoreMembers}},
+		{"a job", body.Job != "", []job.ActionVerb{job.RevertRollout}},
+		{"items", body.Items != nil, []job.ActionVerb{job.GiveKept}},
+		{`"stop"`, body.Stop, []job.ActionVerb{job.AbandonVMs}},
+	} {
+		if err == nil && argument.given && !slices.Contains(argument.verbs, action.Verb) {
+			err = handlers.BadRequest("Only the action " + plan.Either(each(texts(argument.verbs), plan.Quote)) + " takes " + argument.name + ".")
+		}
 	}
 	err = cmp.Or(err, body.readResizeRequest(&action))
 	return request.Act{Target: handlers.LinkOf(r), Action: action}, body.given(), err

@@ -52,8 +52,11 @@ var actionFields = map[job.ActionVerb]func(*fleet.Group) []views.Field{job.Resiz
 func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
-		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb}
-		action := kind.Action{Verb: verb, VMs: r.URL.Query()["vm"], Request: r.URL.Query().Get("request")}
+		action, err := p.readAction(r, verb)
+		if err != nil {
+			return err
+		}
+		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb, VMs: action.VMs, Items: action.Kept, Stop: action.Stop}
 		if fieldsOf, asks := actionFields[verb]; asks {
 			seen := p.fleet.GroupStatus(ctx, link)
 			if seen.Group == nil {

@@ -29,6 +29,12 @@ func (p *Pages) readGroup(r *http.Request) (any, drawer) {
 		if err != nil {
 			return drawing{}, err
 		}
+		if status.Group.Stateful() {
+			v.Members = p.fleet.MembersStatus(r.Context(), status.Group.Link)
+		}
+		if v.Kept, err = p.service.Kept(r.Context(), handlers.Actor(r), status.Group.Link); err != nil {
+			return drawing{}, err
+		}
 		v.Management, err = p.managementOf(r, status.Group, groupReading(status))
 		return drawing{body: view.GroupBody(v)}, err
 	}

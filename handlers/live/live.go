@@ -53,6 +53,7 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get(view.CostsURL, handlers.Handle(p.show(costs)))
 	r.Get(view.CostsURL+"/stream", handlers.Handle(p.stream(costs)))
 	p.onCallRoutes(r)
+	p.keptRoutes(r)
 
 	for collection, pattern := range handlers.Patterns {
 		// Each change has one address: GET previews it, and POST carries it out.

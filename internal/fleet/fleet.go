@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 
 	"drover/db"
 	"drover/internal/gcp"
@@ -64,6 +65,8 @@ type Fleet struct {
 	hostLists     *readCache[gcp.Aggregated[Host]]
 	imageLists    *readCache[gcp.Aggregated[Image]]
 	vmTemplates   *readCache[[]plan.Link]
+	members       *readCache[*Members]
+	kept          *readCache[proto.Message]
 }
 
 // Resource is a *Group, a *Single, a *Pool or a *Template.
@@ -88,6 +91,7 @@ func New(config Config) *Fleet {
 	f.hostLists = newReadCache(2*listPace, f.listHosts)
 	f.imageLists = newReadCache(imagesPace, f.listImages)
 	f.vmTemplates = newReadCache(vmTemplatesPace, f.readVMTemplates)
+	f.members, f.kept = newReadCache(listPace, f.readMembers), newReadCache(2*listPace, f.readKept)
 	for _, id := range f.watched {
 		f.project(id)
 	}

@@ -90,6 +90,7 @@ type Client struct {
 	regionResizes     *compute.RegionInstanceGroupManagerResizeRequestsClient
 	regionTemplates   *compute.RegionInstanceTemplatesClient
 	regions           *compute.RegionsClient
+	snapshots         *compute.SnapshotsClient
 	subnetworks       *compute.SubnetworksClient
 	targetPools       *compute.TargetPoolsClient
 	templates         *compute.InstanceTemplatesClient
@@ -163,6 +164,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		regionResizes:     dial(ctx, &d, compute.NewRegionInstanceGroupManagerResizeRequestsRESTClient),
 		regionTemplates:   dial(ctx, &d, compute.NewRegionInstanceTemplatesRESTClient),
 		regions:           dial(ctx, &d, compute.NewRegionsRESTClient),
+		snapshots:         dial(ctx, &d, compute.NewSnapshotsRESTClient),
 		subnetworks:       dial(ctx, &d, compute.NewSubnetworksRESTClient),
 		targetPools:       dial(ctx, &d, compute.NewTargetPoolsRESTClient),
 		templates:         dial(ctx, &d, compute.NewInstanceTemplatesRESTClient),

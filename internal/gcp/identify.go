@@ -27,6 +27,10 @@ func (c *Client) Read(ctx context.Context, l plan.Link) (proto.Message, job.Iden
 		return identified(c.InstanceGroup(ctx, l))
 	case plan.Disks:
 		return identified(c.Disk(ctx, l))
+	case plan.Snapshots:
+		return identified(c.Snapshot(ctx, l))
+	case plan.Addresses:
+		return identified(c.Address(ctx, l))
 	case plan.ResourcePolicies:
 		return identified(c.ResourcePolicy(ctx, l))
 	case plan.BackendServices:

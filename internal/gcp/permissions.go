@@ -27,7 +27,8 @@ var Features = []Feature{
 		"compute.instances get list getSerialPortOutput getIamPolicy",
 		"compute.disks get",
 		"compute.resourcePolicies get",
-		"compute.addresses list",
+		"compute.addresses get list",
+		"compute.snapshots get list",
 		"compute.autoscalers get list",
 		"compute.healthChecks get",
 		"compute.regionHealthChecks get",
@@ -91,6 +92,11 @@ var Features = []Feature{
 		"compute.resourcePolicies create update delete use",
 		"compute.addresses use useInternal",
 		"compute.snapshots useReadOnly",
+	)},
+	{"Stateful members", "Snapshots, and deleting the snapshots and addresses that are kept", spell(
+		"compute.disks createSnapshot",
+		"compute.snapshots create delete setLabels",
+		"compute.addresses delete deleteInternal",
 	)},
 	{accountsFeature, "Plans that make an account of their own", spell(
 		"iam.serviceAccounts create get update delete",

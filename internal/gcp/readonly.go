@@ -8,7 +8,7 @@ import (
 )
 
 // postedReads are the methods that Google takes by POST although they change nothing.
-var postedReads = []string{"listManagedInstances", "listInstances", "getHealth", "capacity", "wait", "testIamPermissions", "query", "getIamPolicy"}
+var postedReads = []string{"listManagedInstances", "listPerInstanceConfigs", "listInstances", "getHealth", "capacity", "wait", "testIamPermissions", "query", "getIamPolicy"}
 
 func onlyReads(request *http.Request) bool {
 	path := request.URL.Path

@@ -38,7 +38,7 @@ func apiOf(target plan.Link) api {
 // Repeatable reports whether Google takes a request id for a call, and so ignores a repeat. Any other call is repeated
 // only after its target has been read.
 func Repeatable(call job.Call) bool {
-	return apiOf(call.Target) == computeAPI && call.Verb != job.ApplyUpdates && call.Verb != job.SetIAMPolicy
+	return apiOf(call.Target) == computeAPI && call.Verb != job.ApplyUpdates && call.Verb != job.DeleteConfigs && call.Verb != job.SetIAMPolicy
 }
 
 // Route returns the HTTP method and the URL at which Google takes a call, less the request id. A Record has none.

@@ -16,6 +16,18 @@ const (
 	RequestVMs    ActionVerb = "request-vms"
 	CancelRequest ActionVerb = "cancel-request"
 
+	// The actions on the members of a stateful group.
+	SnapshotMembers ActionVerb = "snapshot"
+	RestoreMembers  ActionVerb = "restore"
+	// RevertRollout takes the members that a rollout has moved back to the old template, and to their data from before.
+	RevertRollout ActionVerb = "revert"
+	// RecreateEmpty makes members again with new stateful disks.
+	RecreateEmpty ActionVerb = "recreate-empty"
+	// AbandonVMs takes VMs out of their group, and deletes nothing.
+	AbandonVMs ActionVerb = "abandon"
+	// GiveKept gives kept disks and addresses to a member, which joins the group unless it is in it.
+	GiveKept ActionVerb = "give"
+
 	StartSingle ActionVerb = "start"
 	StopSingle  ActionVerb = "stop"
 
@@ -24,4 +36,6 @@ const (
 )
 
 // Rolls reports whether the action is a gated rollout.
-func (v ActionVerb) Rolls() bool { return v == RollingRestart || v == RollingReplace || v == UpdateVMs }
+func (v ActionVerb) Rolls() bool {
+	return v == RollingRestart || v == RollingReplace || v == UpdateVMs || v == RevertRollout
+}

@@ -24,6 +24,8 @@ func (s Step) within(approved Step) bool {
 	case s.Rollout != nil && approved.Rollout != nil:
 		now, then := s.Rollout, approved.Rollout
 		return now.Group == then.Group && now.To.Template == then.To.Template && !now.Disruption.WorseThan(then.Disruption) && (now.Staged || !then.Staged)
+	case s.Snapshot != nil && approved.Snapshot != nil:
+		return s.Snapshot.Group == approved.Snapshot.Group
 	case s.Removal != nil && approved.Removal != nil:
 		now, then := s.Removal, approved.Removal
 		return now.Group == then.Group && now.Verb == then.Verb && now.Serving-now.Floor <= then.Serving-then.Floor

@@ -27,6 +27,11 @@ const (
 	InsertResizeRequest Verb = "resizeRequests.insert"
 	CancelResizeRequest Verb = "resizeRequests.cancel"
 
+	CreateInstances  Verb = "createInstances"
+	AbandonInstances Verb = "abandonInstances"
+	UpdateConfigs    Verb = "updatePerInstanceConfigs"
+	DeleteConfigs    Verb = "deletePerInstanceConfigs"
+
 	StartVM                Verb = "start"
 	StopVM                 Verb = "stop"
 	SetLabels              Verb = "setLabels"
@@ -86,6 +91,10 @@ type Call struct {
 	// Role is that of the line which an insert writes. Promotes is set on the Record with which a successor takes over.
 	Role     Role       `json:"role,omitempty"`
 	Promotes *Promotion `json:"promotes,omitempty"`
+	// Unowned marks an insert whose target stays out of the ledger, since it is a member's and may outlive the plan.
+	Unowned bool `json:"unowned,omitempty"`
+	// TargetID tells a target that is in no ledger from a later one of its name.
+	TargetID uint64 `json:"targetId,omitempty"`
 	// Makes lists what an insert creates beside its target: a VM's new disks.
 	Makes []Byproduct `json:"makes,omitempty"`
 }

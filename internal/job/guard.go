@@ -24,6 +24,11 @@ type Guard struct {
 
 	CheckHook string `json:"checkHook,omitempty"`
 	DrainHook string `json:"drainHook,omitempty"`
+
+	// SnapshotFirst takes a snapshot of a VM's stateful disks once it is drained.
+	SnapshotFirst bool `json:"snapshotFirst,omitempty"`
+	// Members holds, by name, what changes in the configuration of a VM that is updated.
+	Members map[string]MemberChange `json:"members,omitempty"`
 }
 
 // Taking is what a step remembers of the VMs that it is taking.
@@ -45,7 +50,7 @@ type Taking struct {
 // Taken is a VM on its way through drain, change and return.
 type Taken struct {
 	VM plan.Link `json:"vm"`
-	// Verb is ApplyUpdates, RecreateInstances or DeleteInstances. To and Disruption are for the first.
+	// Verb is ApplyUpdates, RecreateInstances, DeleteInstances or AbandonInstances. To and Disruption are for the first.
 	Verb       Verb       `json:"verb"`
 	To         Version    `json:"to,omitzero"`
 	Disruption Disruption `json:"disruption,omitempty"`
@@ -58,12 +63,15 @@ type Taken struct {
 	Begun bool `json:"begun,omitempty"`
 	// AskedAt is when the drain hook was first asked what it has yet to answer.
 	AskedAt time.Time `json:"askedAt,omitzero"`
+	// Snapshots must be ready before the VM is touched. WrittenAt is when its configuration was last sent.
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
+	WrittenAt time.Time  `json:"writtenAt,omitzero"`
 }
 
-// Removal recreates or deletes some of a group's VMs.
+// Removal takes some of a group's VMs, outside a rollout.
 type Removal struct {
 	Guard
-	// Verb is RecreateInstances or DeleteInstances.
+	// Verb is RecreateInstances, DeleteInstances or AbandonInstances, or ApplyUpdates for the changes in Members.
 	Verb Verb `json:"verb"`
 	// VMs names them. Without names, VMs are chosen when the step runs, until the group has Size.
 	VMs  []plan.Link `json:"vms,omitempty"`
@@ -74,6 +82,8 @@ type Removal struct {
 	// None goes while Successor, which takes its traffic, has fewer VMs serving.
 	Empties   bool      `json:"empties,omitempty"`
 	Successor plan.Link `json:"successor,omitzero"`
+	// Soaks has the step last a soak beyond the return of its VM, since another is to be taken next.
+	Soaks bool `json:"soaks,omitempty"`
 	// Records brings the ledger up to date once the step is done.
 	Records json.RawMessage `json:"records,omitempty"`
 

@@ -70,6 +70,8 @@ func (s Step) target() plan.Link {
 		return s.Call.Target
 	case s.Await != nil:
 		return s.Await.Group
+	case s.Snapshot != nil:
+		return s.Snapshot.Group
 	case s.Guard() != nil:
 		return s.Guard().Group
 	default:

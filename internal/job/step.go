@@ -18,7 +18,7 @@ const (
 	StepSkipped StepState = "skipped"
 )
 
-// Step is one piece of a job. Exactly one of Call, Await, Rollout, Removal and Child is set.
+// Step is one piece of a job. Exactly one of Call, Await, Rollout, Removal, Snapshot and Child is set.
 type Step struct {
 	// Number counts from 1.
 	Number int    `json:"number"`
@@ -30,6 +30,8 @@ type Step struct {
 	Loses []string `json:"loses,omitempty"`
 	// Keeps names what the job leaves behind, for its outcome.
 	Keeps []string `json:"keeps,omitempty"`
+	// Leaves lists the disks and addresses that may be without a VM once the step has begun.
+	Leaves []Kept `json:"leaves,omitempty"`
 	// Optional marks tidying up, whose failure does not fail the job.
 	Optional bool `json:"optional,omitempty"`
 	// Stops marks a step that takes a running VM down, which the user must allow.
@@ -42,10 +44,11 @@ type Step struct {
 	// TakesBack is the step whose Undo this one is.
 	TakesBack int `json:"takesBack,omitempty"`
 
-	Call    *Call    `json:"call,omitempty"`
-	Await   *Await   `json:"await,omitempty"`
-	Rollout *Rollout `json:"rollout,omitempty"`
-	Removal *Removal `json:"removal,omitempty"`
+	Call     *Call     `json:"call,omitempty"`
+	Await    *Await    `json:"await,omitempty"`
+	Rollout  *Rollout  `json:"rollout,omitempty"`
+	Removal  *Removal  `json:"removal,omitempty"`
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
 	// Child is the id of a job that the step starts, if that is still waiting, and that must succeed.
 	Child string `json:"child,omitempty"`
 
@@ -98,6 +101,8 @@ type Await struct {
 	CheckHook string `json:"checkHook,omitempty"`
 	// Joined names the balancers that the group has just joined, each of which must find its VMs healthy.
 	Joined []string `json:"joined,omitempty"`
+	// Excused names the VMs that were down already, and that the wait is not for.
+	Excused []string `json:"excused,omitempty"`
 	// Trial is set if the wait is for the VMs to pass a health check that may not repair them yet.
 	Trial *Trial `json:"trial,omitempty"`
 	// SilentAt is when a new check was last found not to have started. The deadline counts from then.

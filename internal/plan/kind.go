@@ -73,6 +73,7 @@ func (k Kind) Noun() string { return k.Info().Collection.Noun() }
 var nouns = map[Collection]string{
 	Groups: "group", Templates: "template", Instances: "VM", NodePools: "node pool", Clusters: "cluster",
 	Autoscalers: "autoscaler", HealthChecks: "health check", BackendServices: "backend service",
+	Snapshots: "snapshot", Addresses: "address",
 	InstanceGroups: "instance group", Disks: "disk", ResourcePolicies: "policy", ServiceAccounts: "service account",
 }
 

@@ -37,22 +37,23 @@ type Plan struct {
 	// Replaces names the plan that this one takes over from, as LOCATION/NAME.
 	Replaces string
 
-	Instance         *computepb.InstanceProperties
-	TemplateScope    TemplateScope
-	Group            *computepb.InstanceGroupManager
-	Autoscaling      *computepb.AutoscalingPolicy
-	HealthCheck      *computepb.HealthCheck
-	Backends         []Backend
-	VM               *computepb.Instance
-	InstanceGroup    *computepb.InstanceGroup
-	IAM              map[string][]string
-	Cluster          string
-	NodePool         *containerpb.NodePool
-	Disks            []*computepb.Disk
-	ResourcePolicies []*computepb.ResourcePolicy
-	ServiceAccount   *ServiceAccount
-	Rollout          Rollout
-	Ignore           []string
+	Instance           *computepb.InstanceProperties
+	TemplateScope      TemplateScope
+	Group              *computepb.InstanceGroupManager
+	Autoscaling        *computepb.AutoscalingPolicy
+	HealthCheck        *computepb.HealthCheck
+	Backends           []Backend
+	PerInstanceConfigs []*computepb.PerInstanceConfig
+	VM                 *computepb.Instance
+	InstanceGroup      *computepb.InstanceGroup
+	IAM                map[string][]string
+	Cluster            string
+	NodePool           *containerpb.NodePool
+	Disks              []*computepb.Disk
+	ResourcePolicies   []*computepb.ResourcePolicy
+	ServiceAccount     *ServiceAccount
+	Rollout            Rollout
+	Ignore             []string
 	// FromEnv names the variable that each secret value came from, by its field as a diff names it.
 	FromEnv map[string]string
 
@@ -62,10 +63,10 @@ type Plan struct {
 	frozen *value
 }
 
-// Stateful reports whether the plan's group keeps disks or addresses when it recreates a VM.
+// Stateful reports whether the plan's group keeps names, disks or addresses when it recreates a VM.
 func (p *Plan) Stateful() bool {
 	kept := p.Group.GetStatefulPolicy().GetPreservedState()
-	return len(kept.GetDisks())+len(kept.GetInternalIPs())+len(kept.GetExternalIPs()) > 0
+	return len(p.PerInstanceConfigs)+len(kept.GetDisks())+len(kept.GetInternalIPs())+len(kept.GetExternalIPs()) > 0
 }
 
 // Spot reports whether Google may take the plan's VMs back at any time.
@@ -154,6 +155,9 @@ type Rollout struct {
 	DrainHook string
 	CheckHook string
 	Metrics   []MetricGate
+	// Snapshot takes one of each stateful disk just before its VM is taken. KeepSnapshots is how many are kept of each.
+	Snapshot      *bool
+	KeepSnapshots *int
 }
 
 // RolloutMode says whether a rollout moves VMs.

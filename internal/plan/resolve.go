@@ -23,6 +23,7 @@ func Resolve(stated *Plan, facts *Facts) (*Plan, []Derivation) {
 	case KindGroup:
 		r.deriveGroup()
 		r.expandGroup()
+		r.resolveMembers()
 		r.deriveRollout()
 	case KindVM:
 		r.deriveInstanceGroup()

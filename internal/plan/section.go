@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -30,6 +31,7 @@ func (p *Plan) sections() []binding {
 		bindMessage("instance", &p.Instance),
 		bindText("templateScope", &p.TemplateScope, scopeShape),
 		bindMessage("group", &p.Group),
+		bindMessages("perInstanceConfigs", &p.PerInstanceConfigs),
 		bindMessage("autoscaling", &p.Autoscaling),
 		bindMessage("healthCheck", &p.HealthCheck),
 		bindBackends(&p.Backends),
@@ -216,6 +218,8 @@ func bindRollout(at *Rollout) binding {
 		bindText("onFailure", &at.OnFailure, failureShape),
 		bindText("drainHook", &at.DrainHook, textShape),
 		bindText("checkHook", &at.CheckHook, textShape),
+		bindOptional("snapshot", &at.Snapshot, boolShape, strconv.ParseBool),
+		bindOptional("keepSnapshots", &at.KeepSnapshots, int32Shape, strconv.Atoi),
 		bindMetrics(&at.Metrics))
 }
 
@@ -230,6 +234,22 @@ func bindDuration(name string, at **time.Duration) binding {
 		*at = nil
 		if d, err := time.ParseDuration(v.String()); err == nil {
 			*at = &d
+		}
+	}}
+}
+
+// bindOptional binds a number or a boolean whose zero differs from its absence.
+func bindOptional[T bool | int](name string, at **T, s *shape, parse func(string) (T, error)) binding {
+	get := func() *value {
+		if *at == nil {
+			return nil
+		}
+		return &value{shape: s, text: fmt.Sprint(**at)}
+	}
+	return binding{name, s, get, func(v *value) {
+		*at = nil
+		if parsed, err := parse(v.String()); err == nil {
+			*at = &parsed
 		}
 	}}
 }

@@ -101,12 +101,19 @@ type Action struct {
 	Verb job.ActionVerb
 	// Size is for resizing a group of fixed size, and Min and Max for an autoscaled one.
 	Size, Min, Max *int
-	// VMs names those to recreate or delete.
+	// VMs names those that the action is for.
 	VMs []string
 	// Count and RunFor are for a resize request, and Request names one to cancel.
 	Count   int           `json:",omitempty"`
 	RunFor  time.Duration `json:",omitempty"`
 	Request string        `json:",omitempty"`
+	// Snapshot names the one to restore, and Job the rollout to revert.
+	Snapshot string `json:",omitempty"`
+	Job      string `json:",omitempty"`
+	// Kept lists the disks and addresses to give.
+	Kept []plan.Link `json:",omitempty"`
+	// Stop stops the VMs that are abandoned.
+	Stop bool `json:",omitempty"`
 }
 
 // AdoptOptions describe the plan that is to adopt a resource.

@@ -143,3 +143,21 @@ func (r *Reader) NoteDrift(ctx context.Context, k Kind, b *steps.Builder) {
 		b.Warn("apply.drift-not-checked", "", "Not checked: whether the %s has drifted. %v", link.Collection.Noun(), err)
 	}
 }
+
+// ReadKept reads afresh what some notes are of, and leaves out what no longer exists.
+func (r *Reader) ReadKept(ctx context.Context, notes []job.Kept) (all []fleet.Kept, err error) {
+	var links []plan.Link
+	for _, note := range notes {
+		links = append(links, note.Link)
+	}
+	found, err := ReadAll(ctx, links, func(ctx context.Context, link plan.Link) (proto.Message, error) {
+		resource, _, err := r.Cloud.Read(ctx, link)
+		return resource, err
+	})
+	for _, note := range notes {
+		if kept, same := r.Fleet.KeptOf(note, found[note.Link]); same {
+			all = append(all, kept)
+		}
+	}
+	return all, err
+}

@@ -40,7 +40,8 @@ type Order struct {
 // Stored lists the requests that can start a job, and so may have to wait, under their names in the database.
 var Stored = map[string]Request{
 	"apply": Apply{}, "sequence": Sequence{}, "destroy": Destroy{}, "act": Act{}, "adopt": Adopt{}, "settle": Settle{}, "retry": Retry{},
-	"remedy": Remedy{},
+	"remedy":  Remedy{},
+	"discard": Discard{},
 }
 
 type storedOrder struct {

@@ -29,6 +29,8 @@ type Request struct {
 	// Options have every default filled in. Stated is the update policy as far as the plan states one.
 	Options plan.Rollout
 	Stated  *computepb.InstanceGroupManagerUpdatePolicy
+	// Named is set if the plan names members, which Google does not count as state.
+	Named bool
 }
 
 type designer struct {
@@ -48,6 +50,7 @@ func Design(request Request) (*job.Rollout, *job.Impact, plan.Findings) {
 		Spot:   scheduling.GetProvisioningModel() == "SPOT" || scheduling.GetPreemptible(),
 	}}
 	r := d.r
+	r.Stateful = r.Stateful || d.Named
 	r.Expected = []string{signatureOf(d.manager)}
 	r.Holding = d.Hold != nil
 	if r.Holding {
@@ -77,6 +80,7 @@ func (h groupVMs) guard(link plan.Link, options plan.Rollout) job.Guard {
 	return job.Guard{
 		Group: link, GroupID: h.manager.GetId(), Stateful: keepsState(h.manager) || ownConfigs, Serving: min(h.size, h.serving()),
 		Soak: *options.Soak, Deadline: *options.Deadline, CheckHook: options.CheckHook, DrainHook: options.DrainHook,
+		SnapshotFirst: options.Snapshots(),
 	}
 }
 

@@ -109,6 +109,7 @@ func (d *designer) notes() (notes []string) {
 	}
 	note(r.From == r.To && !r.Back, "The templates that these VMs run no longer exist, so there is nothing to roll back to.")
 	note(len(d.strays()) > 0 && r.From != r.To, "A rollback would also move %s on other versions to %s.", vms(len(d.strays())), r.From.Template.Name)
+	note(r.SnapshotFirst && r.Stateful && !r.Back, "Each member's stateful disks get a snapshot just before it is taken.")
 	note(r.Spot, "A preemption starts the soak again, and does not fail it.")
 	return notes
 }

@@ -25,6 +25,7 @@ func removerOf(r *job.Removal, now time.Time) *remover {
 func Remove(r *job.Removal, view Observation) Decision {
 	m := removerOf(r, view.Now)
 	m.see(view, nil, false)
+	m.snapshots = r.SnapshotFirst
 	if m.Began.Sub(m.SeenAt) > blindGap { // time in which Drover did not look does not count against the deadline
 		m.Since = m.Now
 	}
@@ -60,6 +61,10 @@ func (m *remover) abandon(result job.State, reason string) {
 }
 
 func (m *remover) advance() {
+	if m.r.Verb == job.ApplyUpdates && m.memberObstacle() != "" {
+		m.abandon(job.Failed, m.memberObstacle())
+		return
+	}
 	left, toGo := m.left()
 	m.Status = fmt.Sprintf("%s to go", vms(toGo))
 	if m.HeldBack != "" {
@@ -76,7 +81,9 @@ func (m *remover) advance() {
 	_, toGo = m.left()
 	switch {
 	case acted:
-	case toGo == 0 && len(m.Taken) == 0 && (!m.r.Empties || m.leaving == 0):
+	case m.soaking() && (toGo > 0 || m.r.Soaks):
+		m.Since, m.Status = m.Now, "Soaking for "+span(m.Soak)
+	case toGo == 0 && len(m.Taken) == 0 && (!m.r.Empties && m.r.Verb != job.AbandonInstances || m.leaving == 0):
 		m.End, m.Outcome, m.Records = job.Succeeded, "Done.", m.r.Records
 	case m.overdue():
 		m.abandon(job.Failed, fmt.Sprintf("It has not moved for %s, with %s untouched. %s", span(m.Deadline), vms(len(left)), cmp.Or(m.HeldBack, m.obstacle())))
@@ -90,27 +97,34 @@ func (m *remover) left() (left []fleet.VM, toGo int) {
 		return m.untaken(m.leastMissed(m.members, toGo, m.shrinkRank)), toGo
 	}
 	for _, link := range m.r.VMs {
-		if vm, found := m.find(link); found && !slices.Contains(m.r.Started, link) {
+		through := slices.Contains(m.r.Started, link) || m.r.Verb == job.ApplyUpdates && m.progressOf(link.Name) >= applying
+		if vm, found := m.find(link); found && !through {
 			left = append(left, vm)
 		}
+	}
+	if m.Stateful { // in the order that the preview gave
+		return m.untaken(append(where(left, down), where(left, notDown)...)), len(left)
 	}
 	return m.untaken(m.leastMissed(left, len(left), m.shrinkRank)), len(left)
 }
 
 // next returns what to take now: a batch once the last is through, and VMs that are down whenever that is safe.
 func (m *remover) next(left []fleet.VM) []fleet.VM {
-	if ailing := where(left, down); m.r.Verb == job.RecreateInstances && len(ailing) > 0 {
+	if ailing := where(left, down); returns(m.r.Verb) && len(ailing) > 0 {
 		return ailing
 	}
-	if len(m.Taken) > 0 {
+	if len(m.Taken) > 0 || m.soaking() {
 		return nil
 	}
 	return left[:min(len(left), m.Batch)]
 }
 
+// returns reports whether a VM that a removal takes comes back.
+func returns(verb job.Verb) bool { return verb == job.RecreateInstances || verb == job.ApplyUpdates }
+
 // floor counts a VM of unknown health unless it must stand in for one that is recreated.
 func (m *remover) floor() floor {
-	if m.r.Verb == job.RecreateInstances {
+	if returns(m.r.Verb) {
 		return floor{m.r.Floor, proven}
 	}
 	return floor{m.r.Floor, notDown}
@@ -133,12 +147,15 @@ func (h groupVMs) shrinkRank(vm fleet.VM) int {
 // RemovalRequest is all that a removal is designed from.
 type RemovalRequest struct {
 	Group *fleet.Group
-	// Verb is RecreateInstances or DeleteInstances. VMs names them, or else Size is what a deletion leaves.
+	// Verb is one of a job.Removal's. VMs names them, or else Size is what a deletion leaves.
 	Verb job.Verb
 	VMs  []fleet.VM
 	Size int
 	// Options have every default filled in.
 	Options plan.Rollout
+	// Members has the changes that ApplyUpdates makes. Named is set if the plan names members.
+	Members map[string]job.MemberChange
+	Named   bool
 }
 
 // DesignRemoval draws up a removal, and returns the VMs that it would take as things stand. The findings say why it
@@ -146,6 +163,7 @@ type RemovalRequest struct {
 func DesignRemoval(request RemovalRequest) (*job.Removal, []fleet.VM, *job.Impact, plan.Findings) {
 	h := vmsOf(request.Group, nil)
 	r := &job.Removal{Guard: h.guard(request.Group.Link, request.Options), Verb: request.Verb, Size: request.Size}
+	r.Members, r.Stateful = request.Members, r.Stateful || request.Named || request.Members != nil
 	chosen := request.VMs
 	if chosen == nil {
 		chosen = h.leastMissed(h.members, h.size-request.Size, h.shrinkRank)
@@ -165,7 +183,16 @@ func DesignRemoval(request RemovalRequest) (*job.Removal, []fleet.VM, *job.Impac
 	}
 	impact := &job.Impact{Disruption: job.Deleted, Size: h.size, Serving: r.Serving, Moves: len(chosen), Gates: gatesOf(request.Group)}
 	if r.Verb == job.RecreateInstances {
-		impact.Disruption, cost = job.Replace, min(cost, r.Batch)
+		impact.Disruption = job.Replace
+	}
+	if r.Verb == job.ApplyUpdates || r.Verb == job.AbandonInstances {
+		impact.Disruption = job.Untouched
+	}
+	for _, change := range r.Members {
+		impact.Disruption = worse(impact.Disruption, change.Disruption)
+	}
+	if returns(r.Verb) {
+		cost = min(cost, r.Batch)
 	}
 	r.Floor = max(0, r.Serving-cost)
 	impact.FewestIfWell, impact.Summary = r.Floor, removalSummary(r, len(chosen), len(where(chosen, fleet.VM.Serving)))
@@ -173,10 +200,19 @@ func DesignRemoval(request RemovalRequest) (*job.Removal, []fleet.VM, *job.Impac
 }
 
 func removalSummary(r *job.Removal, chosen, serving int) string {
-	summary := fmt.Sprintf("%s deleted, of which %d serve now", vms(chosen), serving)
-	if r.Verb == job.RecreateInstances {
+	done := "deleted"
+	if r.Verb == job.AbandonInstances {
+		done = "taken out of the group"
+	}
+	summary := fmt.Sprintf("%s %s, of which %d serve now", vms(chosen), done, serving)
+	switch {
+	case r.Verb == job.RecreateInstances:
 		summary = fmt.Sprintf("%s recreated, %s, each once the last serves again", vms(chosen), pace(r.Batch))
-	} else if r.Batch == 1 && chosen > 1 {
+	case r.Verb == job.ApplyUpdates && chosen == 1:
+		summary = "1 member changed, and no other touched"
+	case r.Verb == job.ApplyUpdates:
+		summary = fmt.Sprintf("%d members changed, each once the last has served for %s", chosen, span(r.Soak))
+	case r.Batch == 1 && chosen > 1:
 		summary += "; " + pace(1)
 	}
 	if r.DrainHook != "" {
@@ -201,7 +237,7 @@ func (h groupVMs) removalRefusals(r *job.Removal, chosen []fleet.VM, impact *job
 			ailing[0].Link.Name, ailing[0].Report.Why)
 	}
 	moves := h.byZone(staying).movesToEven() - h.byZone(h.members).movesToEven()
-	if r.Verb != job.DeleteInstances || !h.redistributes() || moves <= 0 {
+	if returns(r.Verb) || !h.redistributes() || moves <= 0 {
 		return findings
 	}
 	if r.DrainHook != "" {

@@ -35,6 +35,8 @@ type Observation struct {
 	HeldBack string
 	// Answers are those of the metric gates that were due at this look.
 	Answers []MetricAnswer
+	// Configs have been read, before Live, if the step changes any.
+	Configs fleet.Configs
 }
 
 // Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.
@@ -43,6 +45,8 @@ type Decision struct {
 	// Deletes is how many VMs the call deletes.
 	Deletes int
 	Hook    *HookCall
+	// Snapshots are those of a taken VM. The runner moves them on, in place.
+	Snapshots []job.Snapshot
 	// Records brings the ledger up to date with the versions that Drover gave the group.
 	Records json.RawMessage
 	Events  []job.Event
@@ -75,6 +79,7 @@ func between(r *job.Rollout, now time.Time) *machine {
 func Advance(r *job.Rollout, view Observation) Decision {
 	m := between(r, view.Now)
 	m.see(view, &r.Own, !r.Back && !r.Stop)
+	m.snapshots = r.SnapshotFirst && !r.Back
 	m.orient()
 	for before := job.Phase(""); m.Phase != before && !m.acts(); {
 		// Restoring takes no commands. It is stored before it is acted on, so that the next turn finds any that came first.
@@ -191,6 +196,7 @@ func (m *machine) pause(format string, args ...any) {
 
 func (m *machine) turnRound(reason string) {
 	m.Back, m.Reason = true, reason
+	m.snapshots = false // they would hold the new version's data, and pass for those from before
 	m.say(job.Warning, "Rolling back to %s.", m.From.Template.Name)
 	m.enter(job.RollingBack)
 }

@@ -31,6 +31,8 @@ type taker struct {
 	groupVMs
 	// unjudged is set if the group has no source of health.
 	unjudged bool
+	// snapshots is set if a VM that is taken now has its disks snapshotted first.
+	snapshots bool
 }
 
 // floor is the fewest VMs that must serve, and which VMs count towards it.
@@ -78,7 +80,9 @@ func (t *taker) markSeen() {
 // warmingUp reports whether a VM began to run less than a soak ago, where nothing says when it begins to serve.
 func (t *taker) warmingUp() bool { return t.unjudged && t.Now.Sub(t.RoseAt) < t.Soak }
 
-func (t *taker) acts() bool { return t.Call != nil || t.Hook != nil || t.End != "" }
+func (t *taker) acts() bool {
+	return t.Call != nil || t.Hook != nil || t.Snapshots != nil || t.End != ""
+}
 
 func (t *taker) overdue() bool { return t.Now.Sub(t.Since) > t.Deadline }
 
@@ -109,7 +113,7 @@ func (t *taker) take(vms []fleet.VM, how job.Taken, f floor) (taken []plan.Link)
 			continue
 		}
 		how.VM, how.ID, how.Down, how.Drained = vm.Link, vm.GetId(), down(vm), t.DrainHook == "" || vm.GetId() == 0
-		t.Taken, t.Since, taken = append(t.Taken, how), t.Now, append(taken, vm.Link)
+		t.Taken, t.Since, taken = append(t.Taken, t.withState(how, vm)), t.Now, append(taken, vm.Link)
 	}
 	return taken
 }
@@ -150,10 +154,10 @@ func (t *taker) tellReleased() bool {
 }
 
 // begun reports whether the group shows that it acts on the call for a VM.
-func begun(taken job.Taken, vm fleet.VM) bool {
+func (t *taker) begun(taken job.Taken, vm fleet.VM) bool {
 	switch taken.Verb {
 	case job.ApplyUpdates:
-		return vm.Intended() == taken.To
+		return (taken.To == job.Version{} || vm.Intended() == taken.To) && t.progressOf(vm.Link.Name) >= applying
 	case job.RecreateInstances:
 		return !taken.SentAt.IsZero() && (vm.GetId() != taken.ID || !vm.Idle() && vm.GetCurrentAction() != "VERIFYING")
 	default:
@@ -165,7 +169,7 @@ func begun(taken job.Taken, vm fleet.VM) bool {
 func (t *taker) callOwed() bool {
 	return slices.ContainsFunc(t.Taken, func(taken job.Taken) bool {
 		vm, found := t.find(taken.VM)
-		return found && !taken.Begun && !begun(taken, vm)
+		return found && !taken.Begun && !t.begun(taken, vm)
 	})
 }
 
@@ -173,14 +177,16 @@ func (t *taker) callOwed() bool {
 func (t *taker) proceed(f floor) bool {
 	var due []job.Taken
 	var ask *HookCall
+	var unready []int
 	room, kept := t.room(f), t.Taken[:0]
 	for _, taken := range t.Taken {
 		vm, found := t.find(taken.VM)
-		taken.Begun = taken.Begun || found && begun(taken, vm)
+		taken.Begun = taken.Begun || found && t.begun(taken, vm)
 		switch {
 		case !found:
 			t.Since = t.Now
 			continue
+		case taken.Begun && t.progressOf(taken.VM.Name) == applying:
 		case taken.Begun && t.DrainHook == "" && (proven(vm) || taken.Down && taken.Verb == job.RecreateInstances):
 			t.Since, t.RoseAt = t.Now, t.Now
 			continue
@@ -192,6 +198,8 @@ func (t *taker) proceed(f floor) bool {
 			continue
 		case !taken.Drained:
 			ask = cmp.Or(ask, &HookCall{Event: Drain, VM: taken.VM})
+		case !t.readied(taken):
+			unready = append(unready, len(kept))
 		case len(due) < maxPerCall && !t.overdue() && (len(due) == 0 || due[0].Verb == taken.Verb && due[0].Disruption == taken.Disruption):
 			taken.SentAt, due = t.Now, append(due, taken)
 		}
@@ -203,6 +211,8 @@ func (t *taker) proceed(f floor) bool {
 		t.send(due)
 	case ask != nil:
 		t.Hook, t.Status = ask, fmt.Sprintf("Waiting for hook %s (%s of %s)", t.DrainHook, ask.Event, ask.VM.Name)
+	default:
+		t.ready(unready)
 	}
 	return t.acts()
 }
@@ -222,7 +232,14 @@ func (t *taker) send(due []job.Taken) {
 	case job.ApplyUpdates:
 		t.Call.Body = plan.Canonical(&computepb.InstanceGroupManagersApplyUpdatesRequest{
 			Instances: paths, MinimalAction: new(string(first.Disruption)), MostDisruptiveAllowedAction: new(string(job.Replace))})
-		t.say(job.Info, "Moving %s to %s.", which, first.To.Template.Name)
+		if first.To == (job.Version{}) {
+			t.say(job.Info, "Applying the settings of %s.", which)
+		} else {
+			t.say(job.Info, "Moving %s to %s.", which, first.To.Template.Name)
+		}
+	case job.AbandonInstances:
+		t.Call.Body = plan.Canonical(&computepb.InstanceGroupManagersAbandonInstancesRequest{Instances: paths})
+		t.say(job.Info, "Taking %s out of the group.", which)
 	case job.RecreateInstances:
 		t.Call.Body = plan.Canonical(&computepb.InstanceGroupManagersRecreateInstancesRequest{Instances: paths})
 		t.say(job.Info, "Recreating %s.", which)

@@ -115,6 +115,13 @@ func (w *work) judge(ctx context.Context, group *fleet.Group) error {
 	}
 	group = group.WithHook(w.AskCheckHook(ctx, w.Await.CheckHook, w.job.ID, group))
 	serving, wanted, ready := group.Readiness(w.Await.AtLeast)
+	excused := 0
+	for _, name := range w.Await.Excused {
+		if vm, found := group.VM(name); found && !vm.Serving() && !vm.Leaving() {
+			excused++
+		}
+	}
+	ready = ready || excused > 0 && serving+excused >= wanted
 	if silent == "" && time.Since(w.StartedAt) < health.Silence {
 		if silent = unheard(group, w.Await.Joined); silent != "" {
 			ready, w.Await.SilentAt = false, time.Now().Truncate(time.Second)

@@ -187,6 +187,7 @@ func (w *work) complete(ctx context.Context, id uint64, status string) {
 		w.recordInsert(ctx, id, time.Now())
 	case job.Delete:
 		w.also(func(tx *db.Tx) error { return tx.Disown(ctx, w.job.PlanID, call.Target) })
+		w.also(func(tx *db.Tx) error { return tx.ForgetKept(ctx, call.Target) })
 	case job.SetProjectRoles:
 		w.recordRoles(ctx, call.Records)
 		w.auditRoles(ctx, status)
@@ -215,7 +216,19 @@ func (w *work) noteDoubt(ctx context.Context, last gcp.Class) {
 	}
 }
 
+// noteLeaves has what the step may leave behind noted before anything is sent, so that no crash can lose track of it.
+func (w *work) noteLeaves(ctx context.Context) {
+	for _, kept := range w.Leaves {
+		kept.JobID, kept.Since = w.job.ID, time.Now()
+		w.also(func(tx *db.Tx) error { return tx.Keep(ctx, kept) })
+	}
+}
+
 func (w *work) recordInsert(ctx context.Context, id uint64, when time.Time) {
+	if w.Call.Unowned {
+		w.noteLeaves(ctx) // again, since a note stands only for what was made before it
+		return
+	}
 	made := job.Byproduct{Link: w.Call.Target, Body: w.Call.Body}
 	if w.Call.Records != nil {
 		made.Body = w.Call.Records

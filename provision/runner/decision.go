@@ -31,6 +31,11 @@ func (w *work) observe(ctx context.Context, autoscaler plan.Link) (view rollout.
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	guard := w.Guard()
+	if len(guard.Members) > 0 { // first, so that no VM is seen as it was before settings that count as applied
+		if view.Configs, err = w.Cloud.PerInstanceConfigs(ctx, guard.Group); err != nil {
+			return view, err
+		}
+	}
 	view.Began = time.Now()
 	if w.Rollout != nil && w.Rollout.Phase == job.Restoring { // it takes no VM, so the look that led to it will do
 		view.Began = view.Began.Add(-restoringReuse)

@@ -77,6 +77,9 @@ func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
 	if s.job.Kind == job.Destroy {
 		outcome = "Destroyed."
 	}
+	if s.job.Steps[0].Snapshot != nil {
+		outcome = "The snapshots are ready."
+	}
 	for _, step := range s.job.Steps {
 		if len(step.Keeps) > 0 {
 			outcome = sentence(outcome) + " Google goes on billing for the disks and addresses that are kept. What is kept: " + strings.Join(step.Keeps, "; ") + "."

@@ -81,6 +81,9 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	if line := ledger.Find(call.Target); err == nil && line != nil && !line.Is(found) {
 		err = &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that this plan owns", line.Link.Label())}
 	}
+	if err == nil && call.TargetID != 0 && call.TargetID != found.ID {
+		err = &gcp.Error{Class: gcp.NotFound, Message: fmt.Sprintf("The %s that exists now is not the one that was previewed", call.Target.Label())}
+	}
 	if err == nil && call.Verb == job.SetIAMPolicy {
 		current, err = w.Cloud.Policy(ctx, call.Target)
 	}

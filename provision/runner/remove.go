@@ -79,6 +79,12 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	case decision.Call != nil:
 		w.begin(*decision.Call)
 		return 0, nil
+	case decision.Snapshots != nil:
+		pause, failure, err := w.advanceSnapshots(ctx, decision.Snapshots)
+		if failure != nil {
+			rollout.Abandon(r, job.Failed, w.snapshotFailure(decision.Snapshots, failure), time.Now())
+		}
+		return pause, err
 	case decision.Hook != nil:
 		return w.askDrainHook(ctx, *decision.Hook, func(answer rollout.Answer) rollout.Decision {
 			return rollout.RemovalAnswered(r, *decision.Hook, answer, time.Now())

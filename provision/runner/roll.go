@@ -92,6 +92,12 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	case decision.Call != nil:
 		w.begin(*decision.Call)
 		return time.Duration(max(0, r.Writes-1)) * 250 * time.Millisecond, nil
+	case decision.Snapshots != nil:
+		pause, failure, err := w.advanceSnapshots(ctx, decision.Snapshots)
+		if failure != nil {
+			w.takeIn(ctx, rollout.SnapshotFailed(r, w.snapshotFailure(decision.Snapshots, failure), time.Now()))
+		}
+		return pause, err
 	case decision.Hook != nil:
 		return w.askDrainHook(ctx, *decision.Hook, func(answer rollout.Answer) rollout.Decision {
 			return rollout.Answered(r, *decision.Hook, answer, time.Now())

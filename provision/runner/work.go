@@ -63,6 +63,7 @@ func (w *work) run(ctx context.Context) error {
 	if w.State == job.StepWaiting {
 		w.State, w.StartedAt = job.StepRunning, time.Now()
 		w.say(job.Info, "%s…", w.Title)
+		w.noteLeaves(ctx)
 	}
 	cancelled, err := w.cancelled(ctx)
 	if w.SignedOut && cancelled && w.Rollout == nil {
@@ -82,6 +83,8 @@ func (w *work) run(ctx context.Context) error {
 		err = w.await(ctx)
 	case w.Child != "":
 		err = w.runChild(ctx)
+	case w.Snapshot != nil:
+		err = w.snapshot(ctx)
 	case w.Removal != nil:
 		err = w.remove(ctx)
 	default:

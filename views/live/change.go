@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -23,6 +24,8 @@ type Change struct {
 	Preview *job.Preview
 	// Refusal says why the last click did nothing.
 	Refusal string
+	// Back leads away, if not to what it changes.
+	Back views.Link
 }
 
 // Action is what the page of an action shows. Its Preview is nil while a field is not a number.
@@ -32,6 +35,10 @@ type Action struct {
 	// Group and Fields are for resizing a group, and for requesting VMs.
 	Group  *fleet.Group
 	Fields []views.Field
+	// VMs, Items and Stop are what was asked for.
+	VMs   []string
+	Items []plan.Link
+	Stop  bool
 }
 
 // SizeFields returns the inputs that resize a group, holding its present values.
@@ -64,6 +71,13 @@ var actionWords = map[job.ActionVerb]struct{ title, lede string }{
 	job.RequestVMs:     {"Request VMs", "The request waits in Google's queue, and the group's page follows it."},
 	job.CancelRequest:  {"Cancel a resize request", "Nothing changes until you confirm."},
 
+	job.SnapshotMembers: {"Take snapshots", "Each stateful disk gets one. No member is interrupted."},
+	job.RestoreMembers:  {"Restore", "The member gets a new disk made from a snapshot, and keeps its name and address. Its old disk is kept."},
+	job.RevertRollout:   {"Back to the old template and data", "Each member that was moved gets its old template, and its disks as they were just before."},
+	job.RecreateEmpty:   {"Recreate with empty disks", "The member is made again under its name, with new disks. Its old ones are kept."},
+	job.AbandonVMs:      {"Take out of the group", "The VM stays as it is, to be examined, and the group no longer repairs or updates it."},
+	job.GiveKept:        {"Give to a member", "A member takes over disks and addresses that were kept."},
+
 	job.StartSingle:         {"Start", "Nothing changes until you confirm."},
 	job.StopSingle:          {"Stop", "It stays stopped until somebody, or its schedule, starts it."},
 	job.CancelNodeUpgrade:   {"Cancel the upgrade", "The nodes stay as they are, some upgraded and some not."},
@@ -79,6 +93,9 @@ func (a Action) destroys() bool {
 func (a Action) effect() string {
 	if len(a.Preview.Steps) == 0 {
 		return ""
+	}
+	if i := slices.IndexFunc(a.Preview.Steps, func(step job.Step) bool { return step.Guard() != nil }); i >= 0 {
+		return a.Preview.Steps[i].Reason
 	}
 	return a.Preview.Steps[0].Reason
 }
@@ -157,4 +174,8 @@ func settleEffect(kept, restored int) string {
 		sentences = append(sentences, "The cloud gets the plan's value of "+plan.Count(restored, "field")+". Whatever made the change may make it again.")
 	}
 	return strings.Join(sentences, " ")
+}
+
+func (c Change) back() views.Link {
+	return cmp.Or(c.Back, views.Link{Text: "Back to " + c.Link.Name, URL: views.LiveURL(c.Link)})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -34,6 +33,9 @@ type Group struct {
 	// Silence is the one in force, or nil.
 	Silence *db.Silence
 	Now     time.Time
+	// Members is read only for a stateful group. Its Value may be nil.
+	Members fleet.Status[*fleet.Members]
+	Kept    []fleet.Kept
 }
 
 // VMFilter picks rows out of the table of VMs. It lives in the page's address.
@@ -90,6 +92,9 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 }
 
 func (v *Group) vmColumns() []string {
+	if v.Stateful() {
+		return []string{"Name", "State", "Zone", "Addresses", "Stateful disks", "Template", "Machine"}
+	}
 	columns := []string{"Name", "State", "For", "Health", "Zone", "Addresses", "Template", "Machine"}
 	if v.HealthCheckLink().IsZero() {
 		columns = slices.Delete(columns, 3, 4)
@@ -142,42 +147,6 @@ var healthWords = map[string]string{"TIMEOUT": "No answer", "UNHEALTHY": "Wrong 
 
 func healthWord(vm fleet.VM) string {
 	return cmp.Or(healthWords[vm.Health()], views.Word(vm.Health()), "–")
-}
-
-// kept is a disk or address that a VM keeps when it is recreated.
-type kept struct{ vm, what, name, fate string }
-
-func keptBy(vm fleet.VM) []kept {
-	byWhat := map[string]kept{}
-	note := func(what, name, rule string) {
-		fate := "Kept"
-		if rule == "ON_PERMANENT_INSTANCE_DELETION" {
-			fate = "Deleted with it"
-		}
-		byWhat[what] = kept{vm.Link.Name, what, name, fate}
-	}
-	address := func(ip *computepb.PreservedStatePreservedNetworkIp) string {
-		return cmp.Or(ip.GetIpAddress().GetLiteral(), plan.ShortName(ip.GetIpAddress().GetAddress()))
-	}
-	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
-		for device, disk := range state.GetDisks() {
-			note("Disk "+device, plan.ShortName(disk.GetSource()), disk.GetAutoDelete())
-		}
-		for nic, ip := range state.GetInternalIPs() {
-			note("Internal address of "+nic, address(ip), ip.GetAutoDelete())
-		}
-		for nic, ip := range state.GetExternalIPs() {
-			note("External address of "+nic, address(ip), ip.GetAutoDelete())
-		}
-	}
-	return slices.SortedFunc(maps.Values(byWhat), func(a, b kept) int { return strings.Compare(a.what, b.what) })
-}
-
-func keptByAll(rows []vmRow) (all []kept) {
-	for _, row := range rows {
-		all = append(all, keptBy(row.VM)...)
-	}
-	return all
 }
 
 func autoscalerState(a *computepb.Autoscaler) (views.Tone, string) {

@@ -75,6 +75,7 @@ func Subjects() []Subject {
 		{"Subnets and addresses", addressRules(), hasInstance},
 		{"Labels, metadata and identity", identityRules(), nil},
 		{"Groups and rollouts", groupRules(), isGroup},
+		{"Named members and snapshots", memberRules(), isGroup},
 		{"Health checks", healthRules(), isGroup},
 		{"Backends and replacement", backendRules(), isGroup},
 		{"Metric gates", metricRules(), func(c *checker) bool { return len(c.Rollout.Metrics) > 0 }},

@@ -85,6 +85,7 @@ func (c *checker) sections() {
 		{"autoscaling", p.Autoscaling != nil, []plan.Kind{group}},
 		{"healthCheck", p.HealthCheck != nil, []plan.Kind{group}},
 		{"backends", p.Backends != nil, []plan.Kind{group}},
+		{"perInstanceConfigs", p.PerInstanceConfigs != nil, []plan.Kind{group}},
 		{"replaces", p.Replaces != "", []plan.Kind{group}},
 		{"rollout", isGroup(c) || p.Has("rollout"), []plan.Kind{group}},
 		{"vm", p.VM != nil, []plan.Kind{vm}},

@@ -19,6 +19,8 @@ const (
 	technology = "instance.confidentialInstanceConfig.confidentialInstanceType"
 	update     = "group.updatePolicy"
 	kept       = "group.statefulPolicy.preservedState"
+	member     = "perInstanceConfigs=[{name: cp-1}]"
+	ownState   = "perInstanceConfigs[0].preservedState"
 	snapshots  = "resourcePolicies[0].snapshotSchedulePolicy"
 	hours      = "resourcePolicies[1].instanceSchedulePolicy"
 	node       = "nodePool.config"
@@ -61,6 +63,16 @@ var faults = []fault{
 	on(web, "warning metric-canary", "rollout.metrics=[{name: up, min: 1}]", `rollout.metrics[0].query=loadbalancing_googleapis_com:https_request_count{backend_name="{{group}}"}`),
 	on(web, "warning metric-soak", "rollout.metrics=[{name: up, query: up, min: 1}]", "rollout.soak=4m"),
 	on(web, "warning metric-soak", "rollout.metrics=[{name: up, query: up, min: 1}]", "rollout.mode=stage"),
+	on(stateful, "member-name perInstanceConfigs[1].name", "perInstanceConfigs=[{name: cp-1}, {name: cp-1}]"),
+	on(stateful, "member-name perInstanceConfigs[0].name", "perInstanceConfigs=[{name: CP_1}]"),
+	on(stateful, "member-name", "perInstanceConfigs=[{name: cp-1}, {name: cp-2}]", "group.targetSize=1"),
+	on(stateful, "member-metadata", member, ownState+`.metadata["a.b"]=c`),
+	on(stateful, "member-disk", member, ownState+".disks.state.source=zones/us-east1-b/disks/old"),
+	on(stateful, "member-disk "+ownState+".disks.b.source", member, "location=europe-west4-a", ownState+".disks={a: {source: old}, b: {source: old}}"),
+	on(stateful, "member-address", member, ownState+".internalIPs.nic0.ipAddress.literal=192.168.0.1"),
+	on(stateful, "member-address", member, ownState+".internalIPs.nic4={ipAddress: {address: fixed}}"),
+	on(stateful, "snapshots", "rollout.keepSnapshots=0"),
+	on(web, "warning snapshots", "rollout.snapshot=true"),
 	on(web, "required", "name="),
 	on(web, "required", machine+"="),
 	on(web, "required group.targetSize", "autoscaling="),

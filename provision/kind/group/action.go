@@ -33,6 +33,18 @@ func (b *builder) act(action kind.Action) {
 		b.requestVMs(action)
 	case action.Verb == job.CancelRequest:
 		b.cancelRequest(action.Request)
+	case action.Verb == job.SnapshotMembers:
+		b.snapshotMembers(action)
+	case action.Verb == job.RestoreMembers:
+		b.restoreMembers(action)
+	case action.Verb == job.RevertRollout:
+		b.revertRollout(action)
+	case action.Verb == job.RecreateEmpty:
+		b.recreateEmpty(action)
+	case action.Verb == job.AbandonVMs:
+		b.abandon(action)
+	case action.Verb == job.GiveKept:
+		b.giveKept(action)
 	case action.Verb.Rolls():
 		b.rollAgain(action.Verb)
 	default:
@@ -53,6 +65,10 @@ func (b *builder) setSize(action kind.Action) {
 		b.noteDrift(link)
 		if *size < now {
 			b.watch(0, b.Add(b.shrinking(b.Group.Manager, *size)))
+			return
+		}
+		if b.stateful() {
+			b.watch(0, b.admit(admission{from: now, unnamed: *size - now}, 0))
 			return
 		}
 		b.watch(0, b.Add(job.Step{Title: b.Title, Reason: fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM")),
@@ -159,7 +175,7 @@ func (b *builder) actOnVMs(action kind.Action) {
 		step, _ = b.removal(rollout.RemovalRequest{Verb: job.DeleteInstances, VMs: vms})
 		b.Title, step.Loses = "Delete "+what, b.lostWith(vms)
 		b.Keeps = b.leftBy(vms)
-		b.Impact.Lost, step.Keeps = b.localDisks(vms), b.Keeps
+		b.Impact.Lost, step.Keeps, step.Leaves = b.localDisks(vms), b.Keeps, b.leftBehind(vms)
 		step.Reason = fmt.Sprintf("Google deletes %s, and lowers the target size from %d to %d.", listed(names), target, max(0, target-len(vms)))
 		if scaled(b.Autoscaler.GetAutoscalingPolicy()) {
 			step.Reason += " The autoscaler may raise it again."
@@ -170,6 +186,7 @@ func (b *builder) actOnVMs(action kind.Action) {
 		step, _ = b.removal(rollout.RemovalRequest{Verb: job.RecreateInstances, VMs: vms})
 		b.Title, step.Loses = "Recreate "+what, b.describe(vms, func(held holding) bool { return held.perishes && !held.stateful })
 		b.Keeps = b.describe(vms, func(held holding) bool { return held.stateful })
+		b.bringPending(&step, vms)
 		step.Reason = fmt.Sprintf("Google makes %s again, each under its name with a new boot disk. At least %d of %s keep serving meanwhile.",
 			listed(names), step.Removal.Floor, plan.Count(target, "VM"))
 		if slices.ContainsFunc(vms, func(vm fleet.VM) bool { return !slices.Contains(b.Group.Versions(), vm.Intended()) }) {
@@ -196,7 +213,10 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 		b.Refuse("action.two-versions", "", "The group is told to run two versions. Finish or roll back that rollout first.")
 		return
 	case verb == job.UpdateVMs && b.Hold != nil: // the group has settings to get back
-	case len(group.VMs) == 0, verb == job.UpdateVMs && rollout.AllOn(group, to):
+	case len(group.VMs) == 0:
+		return
+	case verb == job.UpdateVMs && rollout.AllOn(group, to):
+		b.applyPending()
 		return
 	}
 	options := b.Plan.Rollout
@@ -210,13 +230,13 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 	}
 	r, impact, findings := rollout.Design(rollout.Request{
 		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold,
-		To: to, Templates: b.Templates, Options: options, Stated: stated,
+		To: to, Templates: b.Templates, Options: options, Stated: stated, Named: b.named(),
 	})
 	if verb != job.UpdateVMs && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return !vm.Leaving() && vm.Intended().Template != to.Template }) {
 		b.Warn("action.new-template", "", "Some VMs run an older template, and this moves them to %s.", to.Template.Name)
 	}
 	b.Impact, b.Findings = impact, append(b.Findings, findings...)
-	b.Add(job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r})
+	b.pruneAfterRollout(r, b.Add(b.rollingStep(b.Title, impact, r)))
 }
 
 // outline returns the resolved plan that actions on a group go by: its own rollout and update policy if it has a plan,
@@ -228,6 +248,7 @@ func outline(group *fleet.Group, applied *plan.Plan) *plan.Plan {
 	}}
 	if applied != nil {
 		p.Rollout, p.Group.UpdatePolicy = applied.Rollout, applied.Group.GetUpdatePolicy()
+		p.PerInstanceConfigs = applied.PerInstanceConfigs
 	}
 	resolved, _ := plan.Resolve(p, nil)
 	return resolved

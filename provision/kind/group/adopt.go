@@ -20,6 +20,7 @@ type liveGroup struct {
 	Template    *computepb.InstanceTemplate
 	Autoscaler  *computepb.Autoscaler
 	HealthCheck *computepb.HealthCheck
+	Configs     fleet.Configs
 	// Unownable says, of a template or health check, why a plan may name it but not own it.
 	Unownable map[plan.Link]string
 }
@@ -64,6 +65,7 @@ func (live liveGroup) plan() (*plan.Plan, plan.Findings) {
 	} else {
 		p.Group.TargetSize = new(live.Group.Manager.GetTargetSize())
 	}
+	p.PerInstanceConfigs = adoptedMembers(live.Configs)
 	notes := live.takeTemplate(p)
 	if p.Instance != nil && live.Template.GetDescription() != "" {
 		// The plan's description becomes the next template's, and the group's too unless it has its own.

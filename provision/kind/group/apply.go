@@ -2,7 +2,6 @@ package group
 
 import (
 	"cmp"
-	"fmt"
 
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -32,9 +31,12 @@ func (b *builder) createGroup(link plan.Link, template, check int) {
 	b.Title = "Create " + link.Label()
 	body := b.groupBody()
 	body.TargetSize = cmp.Or(body.TargetSize, new(b.Plan.Autoscaling.GetMinNumReplicas()))
-	last := b.Create(link, body, fmt.Sprintf("It makes %s from the template.", plan.Count(int(body.GetTargetSize()), "VM")), template, check)
+	last := b.insertGroup(link, body, template, check)
 	if link != b.Plan.Key().Group() {
 		b.Steps[last-1].Call.Role = job.Current
+	}
+	if b.Plan.Stateful() {
+		last = b.found(link, body, last)
 	}
 	if b.Plan.Autoscaling != nil {
 		last = cmp.Or(b.Ensure(b.autoscaler(), b.autoscalerBody(b.autoscaler()), autoscalerReason, last), last)

@@ -20,15 +20,17 @@ import (
 type memberships map[string]json.RawMessage
 
 type groupNotes struct {
-	Backends memberships `json:"backends,omitempty"`
+	Backends memberships  `json:"backends,omitempty"`
+	Members  namedMembers `json:"perInstanceConfigs,omitempty"`
 }
 
-func membershipsOf(line *job.Resource) memberships {
-	var notes groupNotes
+func membershipsOf(line *job.Resource) memberships { return notesOf(line).Backends }
+
+func notesOf(line *job.Resource) (notes groupNotes) {
 	if line != nil {
 		_ = json.Unmarshal(line.Applied, &notes) // Drover wrote it
 	}
-	return notes.Backends
+	return notes
 }
 
 // settings returns what was stated for a service, or nil if the plan has not joined it.
@@ -45,7 +47,7 @@ func (m memberships) recordsFor(service plan.Link, settings *computepb.Backend) 
 	if settings != nil {
 		patch = steps.Records(cmp.Or(m.settings(service), &computepb.Backend{}), settings)
 	}
-	return steps.Marshal(groupNotes{memberships{service.String(): patch}})
+	return steps.Marshal(groupNotes{Backends: memberships{service.String(): patch}})
 }
 
 // entryFor returns a backend as a service has it for a group. Google wants the instance group's full address.
@@ -116,7 +118,7 @@ func (b *builder) states(service plan.Link) bool {
 
 // statedNotes returns the ledger's notes for a group that has joined all that the plan states.
 func (b *builder) statedNotes() json.RawMessage {
-	notes := groupNotes{memberships{}}
+	notes := groupNotes{Backends: memberships{}, Members: statedMembers(b.Plan.PerInstanceConfigs)}
 	for _, one := range b.statedBackends() {
 		notes.Backends[one.link.String()] = plan.Canonical(one.settings)
 	}

@@ -23,6 +23,9 @@ type change struct {
 	scaler *computepb.Autoscaler
 	// made lists the health checks that the steps so far create.
 	made []plan.Link
+	// gone names the members that they delete. tracksSize is set if the ledger follows the size as members come and go.
+	gone       []string
+	tracksSize bool
 }
 
 func (b *builder) newChange() *change {
@@ -73,18 +76,13 @@ func (c *change) changeGroup(template int) {
 // commit makes the steps so far final once the last is done.
 func (c *change) commit() { c.Steps[c.Last-1].Commits = true }
 
-// changeTheRest shrinks the group before its stateful policy changes, so that the VMs go under the one that was previewed.
 func (c *change) changeTheRest(size *int32) {
 	c.dropAutoscaler()
 	c.changeAutoscaler()
-	if size != nil && *size < c.live.GetTargetSize() {
-		c.resize(*size)
-		size = nil
-	}
-	c.patch(c.inPlace())
-	c.setNamedPorts(c.Want.NamedPorts)
-	if size != nil {
-		c.resize(*size)
+	if c.stateful() {
+		c.changeWithMembers(size)
+	} else {
+		c.changeWithSize(size)
 	}
 	if scaler := c.autoscaler(); c.Plan.Autoscaling != nil && c.Missing(scaler) {
 		if most := int(c.Plan.Autoscaling.GetMaxNumReplicas()); most < int(c.live.GetTargetSize()) && cmp.Or(c.Plan.Autoscaling.GetMode(), "ON") == "ON" {
@@ -92,6 +90,23 @@ func (c *change) changeTheRest(size *int32) {
 		}
 		c.Last = c.Create(scaler, c.autoscalerBody(scaler), autoscalerReason, c.Last)
 	}
+}
+
+// changeWithSize shrinks the group before its settings change, so that the VMs go under those that were previewed.
+func (c *change) changeWithSize(size *int32) {
+	if size != nil && *size < c.live.GetTargetSize() {
+		c.resize(*size)
+		size = nil
+	}
+	c.changeSettings()
+	if size != nil {
+		c.resize(*size)
+	}
+}
+
+func (c *change) changeSettings() {
+	c.patch(c.inPlace())
+	c.setNamedPorts(c.Want.NamedPorts)
 }
 
 // newSize returns the size to give the group, or nil if the plan did not change it or leaves it to an autoscaler.

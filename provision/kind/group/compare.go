@@ -86,6 +86,7 @@ func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, i
 	reads.Go(func() (err error) { b.Kept, err = readKeptDisks(readCtx, r, b.Group, in.Plan); return err })
 	reads.Go(func() (err error) { b.Hold, err = holdOn(readCtx, r, b.Group); return err })
 	reads.Go(func() error { return r.Observe(readCtx, b.Builder) })
+	reads.Go(func() error { return b.readConfigs(readCtx, r) })
 	if err := reads.Wait(); err != nil {
 		return found, err
 	}
@@ -95,7 +96,7 @@ func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, i
 	} else {
 		found.Drift = append(found.Drift, b.keptDiskDrift(cmp.Or(in.Plan.Instance, live.Template.GetProperties()))...)
 	}
-	found.Drift = slices.Concat(found.Drift, b.backendDrift(), b.SupportDrift())
+	found.Drift = slices.Concat(found.Drift, b.memberDrift(), b.backendDrift(), b.SupportDrift())
 	return found, nil
 }
 
@@ -130,6 +131,8 @@ func (live liveGroup) behind(template plan.Link) string {
 		return "Some VMs are not on the plan's template."
 	case status.GetAllInstancesConfig() != nil && !status.GetAllInstancesConfig().GetEffective():
 		return "Some VMs lack the group's labels and metadata for all instances."
+	case status.GetStateful().GetPerInstanceConfigs() != nil && !status.GetStateful().GetPerInstanceConfigs().GetAllEffective():
+		return "Some members have settings of their own that have yet to take effect."
 	default:
 		return ""
 	}
@@ -149,7 +152,7 @@ func (b *builder) compareWithLedger() {
 	if b.Plan.Autoscaling != nil && b.Creates(b.autoscaler()) {
 		drift = steps.Minus(drift, drift.In([]string{autoscalerField}))
 	}
-	b.Drift = slices.Concat(drift, b.keptDiskDrift(b.properties()[b.Template()]), b.backendDrift(), b.SupportDrift())
+	b.Drift = slices.Concat(drift, b.keptDiskDrift(b.properties()[b.Template()]), b.memberDrift(), b.backendDrift(), b.SupportDrift())
 }
 
 func (b *builder) comparison() comparison {

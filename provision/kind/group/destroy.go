@@ -42,7 +42,9 @@ func (b *builder) removeGroup(line job.Resource, last int) int {
 		b.Impact = &job.Impact{Disruption: job.Deleted, Size: counts.Target, Serving: counts.Serving, Moves: len(b.Group.VMs), Lost: b.localDisks(b.Group.VMs),
 			Summary: fmt.Sprintf("%s deleted, of which %d serve now.", plan.Count(len(b.Group.VMs), "VM"), counts.Serving)}
 	}
+	first := len(b.Steps)
 	last = b.retire(b.Group, plan.Link{}, last)
+	b.Steps[first].Leaves = b.leftBehind(b.Group.VMs)
 	b.Steps[last-1].Loses = b.lostWith(b.Group.VMs)
 	return last
 }

@@ -119,6 +119,9 @@ func policyNames(disk *computepb.Disk) (names []string) {
 
 // differs reports whether a disk that exists lacks the value that a template gives the setting.
 func (s diskSetting) differs(want, live *computepb.Disk) bool {
+	if strings.HasPrefix(s.name, "source") && !memberSince(live).IsZero() { // a restore gave it its data
+		return false
+	}
 	return s.of(want) != s.of(live) && (s.of(want) != "" || s.name == "labels" || s.name == "resourcePolicies")
 }
 
@@ -170,6 +173,7 @@ func (d device) differing(s diskSetting) []*computepb.Disk {
 // keptDiskDrift compares the stateful disks with the template that describes them.
 func (b *builder) keptDiskDrift(properties *computepb.InstanceProperties) (drift steps.Drift) {
 	for _, d := range b.devicesOf(properties) {
+		d.live = slices.DeleteFunc(slices.Clone(d.live), b.statesDisk) // the template did not make those
 		for _, s := range diskSettings {
 			differing := d.differing(s)
 			if len(differing) == 0 {

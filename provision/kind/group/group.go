@@ -41,6 +41,7 @@ type builder struct {
 	Leftovers map[plan.Link]*fleet.Group
 	// Kept are the stateful disks of the group's VMs.
 	Kept keptDisks
+	memberFacts
 }
 
 func newBuilder(in steps.Input) *builder {
@@ -61,6 +62,9 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	}
 	if err == nil {
 		err = b.readSuccessorsName(ctx, r)
+	}
+	if err == nil {
+		err = b.readForApply(ctx, r)
 	}
 	if err != nil {
 		return nil, err
@@ -85,6 +89,9 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 	if err == nil && b.Owns(b.Subject) && len(in.Ledger.In(plan.ResourcePolicies)) > 0 {
 		b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
 	}
+	if err == nil && b.Owns(b.Subject) {
+		err = b.readAddresses(ctx, r)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +107,8 @@ func (Kind) Read(ctx context.Context, r *kind.Reader, link plan.Link) (fleet.Res
 
 // Actions implements kind.Kind.
 func (Kind) Actions() []job.ActionVerb {
-	return []job.ActionVerb{job.ResizeGroup, job.RecreateVMs, job.DeleteVMs, job.RollingRestart, job.RollingReplace, job.UpdateVMs, job.RequestVMs, job.CancelRequest}
+	return []job.ActionVerb{job.ResizeGroup, job.RecreateVMs, job.DeleteVMs, job.RollingRestart, job.RollingReplace, job.UpdateVMs, job.RequestVMs, job.CancelRequest,
+		job.SnapshotMembers, job.RestoreMembers, job.RevertRollout, job.RecreateEmpty, job.AbandonVMs, job.GiveKept}
 }
 
 // Act implements kind.Kind.
@@ -115,6 +123,9 @@ func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in
 		return nil, &gcp.Error{Class: gcp.NotFound, Message: "The group " + in.Plan.Name + " has just been deleted."}
 	}
 	if err := b.Group.ResizeRequestsErr; err != nil && (action.Verb == job.RequestVMs || action.Verb == job.CancelRequest) {
+		return nil, err
+	}
+	if err := b.readForAction(ctx, r, action); err != nil {
 		return nil, err
 	}
 	b.act(action)
@@ -152,6 +163,9 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 	if err == nil {
 		err = live.noteSharedCheck(ctx, r)
 	}
+	if err == nil {
+		live.Configs, err = r.Cloud.PerInstanceConfigs(ctx, group.Link)
+	}
 	b := newBuilder(steps.Input{Plan: steps.PlanFor(options.Key)})
 	if err == nil {
 		err = b.readServices(ctx, r)
@@ -174,6 +188,7 @@ func (Kind) Simplify(p *plan.Plan) {
 		}
 		p.Group = plainGroup(p.Group, p.ZoneCount())
 	}
+	p.PerInstanceConfigs = plainMembers(p.PerInstanceConfigs)
 	p.Autoscaling, p.HealthCheck = steps.PlainForm(p.Autoscaling), steps.PlainForm(p.HealthCheck)
 }
 

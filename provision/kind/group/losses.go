@@ -11,9 +11,6 @@ import (
 	"drover/internal/plan"
 )
 
-// deletedWithVM is the rule of a stateful disk or address that does not outlive its VM. The default, NEVER, does.
-const deletedWithVM = "ON_PERMANENT_INSTANCE_DELETION"
-
 // holding is a data disk or a stateful address of one VM.
 type holding struct {
 	// device is the same for all VMs, such as "Disk state". name is the disk's or the address's own, where known.
@@ -22,6 +19,8 @@ type holding struct {
 	perishes bool
 	// stateful is set if it survives when the VM is recreated.
 	stateful bool
+	// owned is set for one of the plan's own disks, whose fate the plan decides.
+	owned bool
 }
 
 func (b *builder) holdings(vm fleet.VM) []holding {
@@ -31,20 +30,10 @@ func (b *builder) holdings(vm fleet.VM) []holding {
 			byDevice[device] = holding{device: device, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
 		}
 	}
-	keep := func(device, name, rule string) {
-		byDevice[device] = holding{device: device, name: cmp.Or(name, "that of "+vm.Link.Name), perishes: rule == deletedWithVM, stateful: true}
-	}
-	for _, state := range []*computepb.PreservedState{vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig()} {
-		for name, disk := range state.GetDisks() {
-			keep("Disk "+name, plan.ShortName(disk.GetSource()), disk.GetAutoDelete())
-		}
-		for kind, addresses := range map[string]map[string]*computepb.PreservedStatePreservedNetworkIp{
-			"Internal address ": state.GetInternalIPs(), "External address ": state.GetExternalIPs(),
-		} {
-			for name, ip := range addresses {
-				keep(kind+name, cmp.Or(ip.GetIpAddress().GetLiteral(), plan.ShortName(ip.GetIpAddress().GetAddress())), ip.GetAutoDelete())
-			}
-		}
+	for _, held := range vm.Holdings() {
+		device := plan.Capitalize(held.String())
+		byDevice[device] = holding{device: device, name: cmp.Or(held.Literal, held.Link.Name, "that of "+vm.Link.Name),
+			perishes: held.Perishes, stateful: true, owned: b.Ledger.Find(held.Link) != nil}
 	}
 	return slices.Collect(maps.Values(byDevice))
 }
@@ -72,7 +61,7 @@ func (b *builder) lostWith(vms []fleet.VM) []string {
 
 // leftBy names the disks and stateful addresses that outlive the VMs given.
 func (b *builder) leftBy(vms []fleet.VM) []string {
-	lines := b.describe(vms, func(held holding) bool { return !held.perishes })
+	lines := b.describe(vms, func(held holding) bool { return !held.perishes && !held.owned })
 	var names []string
 	for _, vm := range vms {
 		if slices.ContainsFunc(b.statelessDisks(vm), func(disk *computepb.AttachedDisk) bool { return disk.GetBoot() && !disk.GetAutoDelete() }) {
@@ -117,7 +106,7 @@ func (b *builder) unprotected(older, newer *computepb.StatefulPolicyPreservedSta
 	return b.describe(b.Group.VMs, func(held holding) bool {
 		before, protected := was[held.device]
 		after, still := is[held.device]
-		return protected && (!still || after == deletedWithVM && before != deletedWithVM)
+		return protected && (!still || after == plan.DeletedWithVM && before != plan.DeletedWithVM)
 	})
 }
 
@@ -157,7 +146,7 @@ func stricter[Rule interface{ GetAutoDelete() string }](older, newer map[string]
 	both := map[string]Rule{}
 	maps.Copy(both, older)
 	for name, rule := range newer {
-		if _, had := older[name]; !had || rule.GetAutoDelete() != deletedWithVM {
+		if _, had := older[name]; !had || rule.GetAutoDelete() != plan.DeletedWithVM {
 			both[name] = rule
 		}
 	}

@@ -17,6 +17,7 @@ import (
 // way for a preview to take a group's VMs outside a rollout, and it lowers the preview's floor.
 func (b *builder) removal(request rollout.RemovalRequest) (job.Step, []fleet.VM) {
 	request.Group, request.Options = cmp.Or(request.Group, b.Group), b.Plan.Rollout
+	request.Named = b.named()
 	r, chosen, impact, findings := rollout.DesignRemoval(request)
 	b.Findings = append(b.Findings, findings...)
 	if b.Impact == nil || b.Impact.Disruption == job.Untouched {
@@ -33,6 +34,11 @@ func (b *builder) removal(request rollout.RemovalRequest) (job.Step, []fleet.VM)
 
 // shrinking returns the step that deletes VMs by name until a group has a size: those that are down first.
 func (b *builder) shrinking(manager *computepb.InstanceGroupManager, size int) job.Step {
+	if b.stateful() {
+		if leavers := b.leastNeeded(b.running(), int(manager.GetTargetSize())-size); leavers != nil {
+			return b.dismissal(b.Group, manager, leavers)
+		}
+	}
 	group := *b.Group
 	group.Manager = manager
 	step, chosen := b.removal(rollout.RemovalRequest{Group: &group, Verb: job.DeleteInstances, Size: size})
@@ -41,6 +47,9 @@ func (b *builder) shrinking(manager *computepb.InstanceGroupManager, size int) j
 	step.Loses = b.lostWith(chosen)
 	if step.Removal.VMs == nil && size > 0 {
 		step.Loses = b.lostWithAny(len(chosen))
+	}
+	if b.stateful() {
+		step.Leaves = b.leftBehind(b.Group.VMs)
 	}
 	return step
 }

@@ -23,7 +23,7 @@ const drainMargin = time.Minute
 // connections of a VM that is deleted, but not those of a group that is detached.
 func (b *builder) emptying(group *fleet.Group, services []*computepb.BackendService) *job.Removal {
 	r, _, _, _ := rollout.DesignRemoval(rollout.RemovalRequest{Group: group, Verb: job.DeleteInstances, Options: b.Plan.Rollout})
-	r.VMs, r.Stateful, r.Empties = nil, false, true // nothing is to stay, so there is no quorum to keep
+	r.VMs, r.Stateful, r.SnapshotFirst, r.Empties = nil, false, false, true // nothing is to stay, so there is no quorum to keep
 	for _, service := range services {
 		drain := time.Duration(service.GetConnectionDraining().GetDrainingTimeoutSec()) * time.Second
 		r.Deadline = max(r.Deadline, *b.Plan.Rollout.Deadline+drain+min(drain, drainMargin))

@@ -69,6 +69,7 @@ func (c *change) roll(template int) {
 	r, impact, findings := rollout.Design(rollout.Request{
 		Group: &group, Autoscaler: c.scaler, Hold: c.Hold,
 		To: to, Config: config, Templates: c.properties(), Options: c.Plan.Rollout, Stated: c.Want.GetUpdatePolicy(),
+		Named: c.named(),
 	})
 	if !r.Staged { // the later steps find the group at its own size, with its autoscaler as it was
 		c.live = sized(c.live, impact.Size)
@@ -82,7 +83,8 @@ func (c *change) roll(template int) {
 	if r.Staged {
 		c.Title, title = "Set the template of "+c.Link.Label(), "Set "+to.Template.Label()
 	}
-	c.Then(job.Step{Title: title, Reason: impact.Summary, Rollout: r}, template)
+	c.Then(c.rollingStep(title, impact, r), template)
+	c.pruneAfterRollout(r, c.Last)
 }
 
 // freshVersion returns a name that no VM's version has, which is how Google is told to roll on the same template. It is

@@ -1,0 +1,76 @@
+package live
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/go-chi/chi/v5"
+
+	"drover/handlers"
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/kind"
+	"drover/provision/request"
+	"drover/views"
+	view "drover/views/live"
+)
+
+func (p *Pages) keptRoutes(r chi.Router) {
+	discard := handlers.Handle(handlers.Rereading(p.discard))
+	r.Get(views.KeptURL, handlers.Handle(handlers.Rereading(p.listKept)))
+	r.Get(handlers.Patterns[plan.Groups]+"/discard", discard)
+	r.Post(handlers.Patterns[plan.Groups]+"/discard", discard)
+}
+
+func (p *Pages) listKept(w http.ResponseWriter, r *http.Request) error {
+	all, err := p.service.Kept(r.Context(), handlers.Actor(r), plan.Link{})
+	if err != nil {
+		return err
+	}
+	var groups []view.KeptOfGroup
+	for _, kept := range all {
+		if len(groups) == 0 || groups[len(groups)-1].Group != kept.Group {
+			groups = append(groups, view.KeptOfGroup{Group: kept.Group, Exists: p.fleet.GroupStatus(r.Context(), kept.Group).Group != nil})
+		}
+		last := &groups[len(groups)-1]
+		last.Kept = append(last.Kept, kept)
+	}
+	return handlers.Render(w, r, http.StatusOK, view.KeptPage(groups))
+}
+
+func (p *Pages) discard(w http.ResponseWriter, r *http.Request) error {
+	items, err := handlers.ParseLinks(r.URL.Query()["item"])
+	if err != nil {
+		return err
+	}
+	asked := request.Discard{Group: handlers.LinkOf(r), Items: items}
+	refusal, done, err := p.attempt(w, r, asked)
+	if done {
+		return err
+	}
+	change := view.Change{Link: asked.Group, URL: r.URL.RequestURI(), Refusal: refusal}
+	if change.Preview, err = p.service.Preview(r.Context(), handlers.Actor(r), asked); err != nil {
+		return err
+	}
+	if p.fleet.GroupStatus(r.Context(), asked.Group).Group == nil {
+		change.Back = views.Link{Text: "Back to what is kept", URL: views.KeptURL}
+	}
+	return handlers.Render(w, r, statusOf(refusal), view.DiscardPage(change))
+}
+
+// readAction reads all of an action but its sizes from the address. What is kept goes to the member that left it, unless
+// another is named.
+func (p *Pages) readAction(r *http.Request, verb job.ActionVerb) (action kind.Action, err error) {
+	query := r.URL.Query()
+	action = kind.Action{Verb: verb, VMs: query["vm"], Snapshot: query.Get("snapshot"), Job: query.Get("job"),
+		Request: query.Get("request"), Stop: query.Get("stop") == "true"}
+	if action.Kept, err = handlers.ParseLinks(query["item"]); err != nil || verb != job.GiveKept || len(action.VMs) > 0 {
+		return action, err
+	}
+	all, err := p.service.Kept(r.Context(), handlers.Actor(r), handlers.LinkOf(r))
+	if i := slices.IndexFunc(all, func(kept fleet.Kept) bool { return slices.Contains(action.Kept, kept.Link) }); i >= 0 {
+		action.VMs = []string{all[i].Member}
+	}
+	return action, err
+}

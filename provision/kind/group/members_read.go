@@ -1,0 +1,205 @@
+package group
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/kind"
+)
+
+// memberFacts is what is read only of a stateful group, and only as far as a decision needs it.
+type memberFacts struct {
+	Configs fleet.Configs
+	// Addresses are the static ones of the group's region.
+	Addresses []*computepb.Address
+	// Instances holds the members that have no disk or address to tell their age, and any VM with the name of a joining one.
+	Instances map[plan.Link]*computepb.Instance
+	// Sources holds the disks that members are to be given.
+	Sources   map[plan.Link]*computepb.Disk
+	Snapshots fleet.Snapshots
+	// Notes are of all that the group's jobs have left behind, and Left is what exists of it.
+	Notes []job.Kept
+	Left  []fleet.Kept
+	// Reverted is the rollout that an action is to take back.
+	Reverted *job.Rollout
+}
+
+// named reports whether the plan names members, or did.
+func (b *builder) named() bool { return len(b.Plan.PerInstanceConfigs)+len(b.heldMembers()) > 0 }
+
+// stateful reports whether the group that exists has members that may hold a quorum.
+func (b *builder) stateful() bool {
+	return b.Group != nil && (b.Group.Stateful() || b.Plan.Stateful() || b.named())
+}
+
+func (b *builder) readConfigs(ctx context.Context, r *kind.Reader) (err error) {
+	if b.stateful() {
+		b.Configs, err = r.Cloud.PerInstanceConfigs(ctx, b.Group.Link)
+	}
+	return err
+}
+
+func (b *builder) readAddresses(ctx context.Context, r *kind.Reader) (err error) {
+	var states []*computepb.PreservedState
+	for _, config := range b.Plan.PerInstanceConfigs {
+		states = append(states, config.GetPreservedState())
+	}
+	for _, vm := range b.running() {
+		states = append(states, vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig())
+	}
+	if slices.ContainsFunc(states, func(state *computepb.PreservedState) bool { return len(plan.PreservedIPs(state)) > 0 }) {
+		b.Addresses, err = r.Cloud.Addresses(ctx, b.Plan.Project, b.Plan.Region())
+	}
+	return err
+}
+
+// readMembers reads what any change to the members rests on. joining names those that may be about to join.
+func (b *builder) readMembers(ctx context.Context, r *kind.Reader, joining []string) (err error) {
+	var vms, disks []plan.Link
+	for _, vm := range b.running() {
+		if len(vm.Holdings()) == 0 && vm.Link.Location != "" {
+			vms = append(vms, vm.Link)
+		}
+	}
+	zones := b.Plan.Zones()
+	if b.Group != nil {
+		zones = b.Group.Zones()
+	}
+	for _, name := range joining {
+		for _, zone := range zones {
+			vms = append(vms, plan.Link{Project: b.Plan.Project, Location: zone, Collection: plan.Instances, Name: name})
+		}
+	}
+	for _, config := range b.Plan.PerInstanceConfigs {
+		for _, disk := range config.GetPreservedState().GetDisks() {
+			disks = append(disks, plan.LinkOf(disk.GetSource()))
+		}
+	}
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.Go(func() error { return b.readConfigs(ctx, r) })
+	reads.Go(func() error { return b.readAddresses(ctx, r) })
+	reads.Go(func() (err error) { b.Instances, err = kind.ReadAll(ctx, vms, r.Cloud.Instance); return err })
+	reads.Go(func() (err error) { b.Sources, err = kind.ReadAll(ctx, disks, r.Cloud.Disk); return err })
+	reads.Go(func() (err error) { b.Notes, err = r.Store.Kept(ctx, b.Subject); return err })
+	return reads.Wait()
+}
+
+func (b *builder) readForApply(ctx context.Context, r *kind.Reader) (err error) {
+	if !b.stateful() && !b.Plan.Stateful() {
+		return nil
+	}
+	var joining []string
+	for _, config := range b.absentMembers() {
+		joining = append(joining, config.GetName())
+	}
+	if err := b.readMembers(ctx, r, joining); err != nil {
+		return err
+	}
+	if b.Group == nil || len(joining) > 0 {
+		b.Left, err = r.ReadKept(ctx, b.Notes)
+	}
+	if err == nil && b.rolls() && b.Plan.Rollout.Snapshots() {
+		b.Snapshots, err = r.Fleet.ReadSnapshots(ctx, b.Group)
+	}
+	return err
+}
+
+func (b *builder) readForAction(ctx context.Context, r *kind.Reader, action kind.Action) (err error) {
+	if !b.stateful() && action.Verb != job.GiveKept {
+		return nil
+	}
+	var joining []string
+	if action.Verb == job.GiveKept && len(action.VMs) == 1 && vmName.MatchString(action.VMs[0]) {
+		joining = action.VMs
+	}
+	if err := b.readMembers(ctx, r, joining); err != nil {
+		return err
+	}
+	if b.Kept, err = readKeptDisks(ctx, r, b.Group, b.Plan); err != nil {
+		return err
+	}
+	switch action.Verb {
+	case job.GiveKept:
+		b.Left, err = r.ReadKept(ctx, b.Notes)
+	case job.SnapshotMembers, job.RestoreMembers, job.RevertRollout:
+		err = b.readSnapshots(ctx, r, action)
+	default:
+		if action.Verb.Rolls() && b.Plan.Rollout.Snapshots() {
+			b.Snapshots, err = r.Fleet.ReadSnapshots(ctx, b.Group)
+		}
+	}
+	return err
+}
+
+var vmName = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// readSnapshots reads the group's, with the one or the rollout that an action names.
+func (b *builder) readSnapshots(ctx context.Context, r *kind.Reader, action kind.Action) (err error) {
+	if b.Snapshots, err = r.Fleet.ReadSnapshots(ctx, b.Group); err != nil {
+		return err
+	}
+	if _, listed := b.snapshotNamed(action.Snapshot); !listed && vmName.MatchString(action.Snapshot) {
+		found, err := r.Cloud.Snapshot(ctx, plan.Link{Project: b.Plan.Project, Collection: plan.Snapshots, Name: action.Snapshot})
+		if err == nil {
+			b.Snapshots = append(b.Snapshots, b.Group.SnapshotOf(found))
+		}
+		return kind.UnlessGone(err)
+	}
+	if action.Job == "" {
+		return nil
+	}
+	j, err := r.Store.Job(ctx, action.Job)
+	if errors.Is(err, db.ErrNotFound) {
+		return nil
+	}
+	if err == nil && j.Rollout() != nil && j.Rollout().Group == b.Group.Link {
+		b.Reverted = j.Rollout()
+	}
+	return err
+}
+
+// running lists the VMs that count towards the group's target size.
+func (b *builder) running() []fleet.VM {
+	if b.Group == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(b.Group.VMs), func(vm fleet.VM) bool { return vm.Leaving() || vm.Standby() })
+}
+
+// member finds a VM that is in the group and not on its way out.
+func (b *builder) member(name string) (fleet.VM, bool) {
+	if b.Group == nil {
+		return fleet.VM{}, false
+	}
+	vm, found := b.Group.VM(name)
+	return vm, found && !vm.Leaving()
+}
+
+// diskAt returns a member's stateful disk, or nil if it does not exist.
+func (b *builder) diskAt(held fleet.Holding) *computepb.Disk {
+	for _, disk := range b.Kept[held.Key] {
+		if plan.LinkOf(disk.GetSelfLink()) == held.Link {
+			return disk
+		}
+	}
+	return nil
+}
+
+// addressAt returns the static address that a member holds, or nil.
+func (b *builder) addressAt(held fleet.Holding) *computepb.Address {
+	for _, address := range b.Addresses {
+		if held.Same(fleet.Holding{Link: plan.LinkOf(address.GetSelfLink()), Literal: address.GetAddress()}) {
+			return address
+		}
+	}
+	return nil
+}

@@ -1,0 +1,263 @@
+package group
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/job"
+	"drover/internal/plan"
+	"drover/provision/kind"
+	"drover/provision/rollout"
+	"drover/provision/steps"
+)
+
+// A restore never writes to a disk. It makes a new one, and has the member take that under the same device name.
+
+// swap is a new disk for a member, in the place of one that it holds. Without a snapshot it is as a new member's.
+type swap struct {
+	held fleet.Holding
+	from fleet.Snapshot
+}
+
+func (b *builder) restoreMembers(action kind.Action) {
+	vms := b.chosen(action.VMs)
+	b.Title = "Restore " + listed(namesOf(vms))
+	if action.Snapshot != "" {
+		b.Title += " from " + action.Snapshot
+	}
+	swaps := map[string][]swap{}
+	for _, vm := range vms {
+		if action.Snapshot != "" {
+			swaps[vm.Link.Name] = b.swapFor(vm, action.Snapshot)
+			continue
+		}
+		swaps[vm.Link.Name] = newestOf(vm, b.Snapshots)
+		if len(swaps[vm.Link.Name]) < max(1, len(vm.DataDisks())) {
+			b.Refuse("action.no-snapshot", "snapshot", "%s has no stateful disk, or one with no snapshot that is ready. Name the snapshot to restore.", vm.Link.Name)
+		}
+	}
+	b.swapDisks(vms, swaps, job.Restart)
+}
+
+// newestOf gives each disk of a member the newest of some snapshots, where it has one.
+func newestOf(vm fleet.VM, snapshots fleet.Snapshots) (swaps []swap) {
+	for _, held := range vm.DataDisks() {
+		if newest, found := snapshots.Of(vm.Link.Name, held.Key).Newest(); found {
+			swaps = append(swaps, swap{held, newest})
+		}
+	}
+	return swaps
+}
+
+// swapFor finds the disk of a member that a snapshot is to replace.
+func (b *builder) swapFor(vm fleet.VM, name string) []swap {
+	snapshot, found := b.snapshotNamed(name)
+	disks := slices.DeleteFunc(vm.DataDisks(), func(held fleet.Holding) bool {
+		return snapshot.Device != "" && snapshot.Device != fleet.NamePart(held.Key)
+	})
+	switch {
+	case !found:
+		b.Refuse("action.no-snapshot", "snapshot", "%s has no snapshot named %s.", b.Plan.Project, plan.Quote(name))
+	case !snapshot.Ready():
+		b.Refuse("action.no-snapshot", "snapshot", "Snapshot %s is %s, and only one that is READY can be restored.", name, snapshot.GetStatus())
+	case len(disks) != 1:
+		b.Refuse("action.no-snapshot", "snapshot", "Snapshot %s is of %s, and that does not tell which stateful disk of %s it is for.", name, plan.ShortName(snapshot.GetSourceDisk()), vm.Link.Name)
+	default:
+		if snapshot.Member != vm.Link.Name {
+			b.Warn("action.other-member", "snapshot", "Snapshot %s is of %s, not of %s. The member gets that data, and any identity in it.",
+				name, cmp.Or(snapshot.Member, "disk "+plan.ShortName(snapshot.GetSourceDisk())), vm.Link.Name)
+		}
+		return []swap{{disks[0], snapshot}}
+	}
+	return nil
+}
+
+func (b *builder) recreateEmpty(action kind.Action) {
+	vms := b.chosen(action.VMs)
+	b.Title = "Recreate " + listed(namesOf(vms)) + " with empty disks"
+	swaps := map[string][]swap{}
+	for _, vm := range vms {
+		for _, held := range vm.DataDisks() {
+			swaps[vm.Link.Name] = append(swaps[vm.Link.Name], swap{held: held})
+		}
+		if len(swaps[vm.Link.Name]) == 0 {
+			b.Refuse("action.no-stateful-disk", "vms", "%s has no stateful disk. Recreate it as it is.", vm.Link.Name)
+		}
+	}
+	b.swapDisks(vms, swaps, job.Replace)
+}
+
+// swapDisks adds the steps that make the new disks, and the one that takes the members through the floor to have them.
+func (b *builder) swapDisks(vms []fleet.VM, swaps map[string][]swap, least job.Disruption) {
+	for _, vm := range vms {
+		b.refuseIfBehind(vm, rollout.PendingUpdate(b.Group.Manager, vm))
+	}
+	if b.Findings.HasErrors() {
+		return
+	}
+	step := b.reconfiguring(b.Group, b.makeDisks(vms, swaps, least))
+	// The old disk is kept whole, and a snapshot of it would be the next restore's default.
+	step.Title, step.Removal.SnapshotFirst = b.Title, false
+	b.addSwap(step)
+}
+
+func (b *builder) addSwap(step job.Step) {
+	for _, kept := range step.Leaves {
+		step.Keeps = append(step.Keeps, fmt.Sprintf("%s, the old %s of %s", plan.Capitalize(kept.Link.Label()), kept.Entry, kept.Member))
+	}
+	b.Keeps = step.Keeps
+	b.Add(step, b.Ends()...)
+}
+
+// makeDisks adds the steps that make the disks, and returns the changes that give them to their members.
+func (b *builder) makeDisks(vms []fleet.VM, swaps map[string][]swap, least job.Disruption) (changes []reconfiguration) {
+	for _, vm := range vms {
+		state := &computepb.PreservedState{Disks: map[string]*computepb.PreservedStatePreservedDisk{}}
+		for _, s := range swaps[vm.Link.Name] {
+			state.Disks[s.held.Key] = &computepb.PreservedStatePreservedDisk{Source: new(b.makeDisk(vm, s).String()), AutoDelete: ruleOf(s.held.Perishes)}
+		}
+		r := b.reconfigure(vm, nil, state)
+		if least.WorseThan(r.Disruption) {
+			r.Disruption = least
+		}
+		changes = append(changes, r)
+		b.noteStatedEntries(vm.Link.Name, state)
+	}
+	return changes
+}
+
+func ruleOf(perishes bool) *string {
+	if perishes {
+		return new(plan.DeletedWithVM)
+	}
+	return new(plan.NeverDeleted)
+}
+
+// noteStatedEntries warns if an action gives a member another disk or address than the plan names.
+func (b *builder) noteStatedEntries(name string, given *computepb.PreservedState) {
+	for _, held := range fleet.HoldingsIn(given) {
+		if _, stated := holdingAt(fleet.HoldingsIn(b.statedState(name)), held.StateEntry); stated && !b.Warned("action.plan-unchanged") {
+			b.noteDrift(b.Group.Link)
+		}
+	}
+}
+
+func (b *builder) makeDisk(vm fleet.VM, s swap) plan.Link {
+	link, body := b.newDiskLink(vm, s), b.diskLike(vm, s)
+	reason := "It is as a new member's."
+	if s.from.Snapshot != nil {
+		reason = fmt.Sprintf("It holds snapshot %s, taken at %s UTC.", s.from.GetName(), s.from.Created.UTC().Format("2006-01-02 15:04"))
+	}
+	body.Name, body.Description = &link.Name, new("Made by Drover for "+vm.Link.Name+". "+reason+sinceMark+b.joinedAt(vm).UTC().Format(time.RFC3339Nano))
+	b.Add(job.Step{Title: "Create " + link.Label(), Reason: reason,
+		Call:   &job.Call{Verb: job.Insert, Target: link, Body: plan.Canonical(body), Unowned: true},
+		Leaves: []job.Kept{{Link: link, Group: b.Group.Link, Member: vm.Link.Name, Entry: s.held.StateEntry}}})
+	return link
+}
+
+// newDiskLink is the same for as long as a preview holds. Every disk that is made gets a note, and so changes the next name.
+func (b *builder) newDiskLink(vm fleet.VM, s swap) plan.Link {
+	seed := fmt.Sprint(vm.Link, s.held.Link, s.from.Link)
+	for _, note := range b.Notes {
+		seed += note.Link.Name
+	}
+	const room = 63 - len("-abcdef")
+	link, name, sum := s.held.Link, vm.Link.Name+"-"+fleet.NamePart(s.held.Key), sha256.Sum256([]byte(seed))
+	link.Name = fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), room)], "-"), sum[:3])
+	return link
+}
+
+// diskLike describes a disk with the settings and the key of the one that it replaces, or else of the template's.
+func (b *builder) diskLike(vm fleet.VM, s swap) *computepb.Disk {
+	described, template := &computepb.Disk{}, b.Templates[vm.Intended().Template]
+	if i := slices.Index(deviceNames(template), s.held.Key); i >= 0 && template.Disks[i].InitializeParams != nil {
+		described = b.DiskOf(template.Disks[i])
+		described.ResourcePolicies = b.policyLinks(policyNames(described))
+	}
+	like := cmp.Or(b.diskAt(s.held), described)
+	disk := steps.Only(like, "sizeGb", "provisionedIops", "provisionedThroughput", "replicaZones", "resourcePolicies", "storagePool",
+		"enableConfidentialCompute", "accessMode")
+	if kind := plan.ShortName(like.GetType()); kind != "" {
+		disk.Type = new(plan.Link{Project: s.held.Link.Project, Location: s.held.Link.Location, Collection: plan.DiskTypes, Name: kind}.String())
+	}
+	disk.Labels = steps.WithoutGoogles(like.GetLabels(), nil)
+	disk.DiskEncryptionKey = cmp.Or(gcp.KeyForCopy(like.GetDiskEncryptionKey()), gcp.KeyForCopy(s.from.GetSnapshotEncryptionKey()))
+	if s.from.Snapshot == nil {
+		steps.CopyFields(disk, described, "sourceImage", "sourceImageEncryptionKey", "sourceSnapshot", "sourceSnapshotEncryptionKey")
+		return disk
+	}
+	disk.SourceSnapshot, disk.SizeGb = new(s.from.Link.String()), new(max(like.GetSizeGb(), s.from.GetDiskSizeGb()))
+	return disk
+}
+
+// revertRollout gives the members that a rollout has moved their old template and their old data in one update, so that
+// neither version ever runs on the other's data.
+func (b *builder) revertRollout(action kind.Action) {
+	b.Title = "Take " + b.Group.Link.Label() + " back to the old template and data"
+	if b.Reverted == nil {
+		b.Refuse("action.no-rollout", "job", "There is no rollout of this group with the job id %s.", plan.Quote(action.Job))
+		return
+	}
+	old := b.Reverted.From
+	unfinished, rolledBack := b.Hold != nil && b.Hold.Proven == old && !rollout.AllOn(b.Group, old), b.Reverted.Back && rollout.AllOn(b.Group, old)
+	if !unfinished && !rolledBack {
+		b.Refuse("action.no-rollout", "job", "That rollout has moved no member that is still to be taken back. Roll the plan back and restore members instead.")
+		return
+	}
+	before, swaps := b.Snapshots.Where(func(s fleet.Snapshot) bool { return s.JobID == action.Job }), map[string][]swap{}
+	var vms []fleet.VM
+	for _, vm := range b.running() {
+		moved, found := vm.Intended() != old, newestOf(vm, before)
+		_, movedBack := b.Reverted.Moved[vm.Link.Name]
+		switch {
+		case !moved && !(b.Reverted.Back && movedBack):
+		case len(found) < len(vm.DataDisks()):
+			b.Refuse("action.no-snapshot", "job", "That rollout has left no snapshot of %s, so only the template can go back.", vm.Link.Name)
+		case len(found) > 0:
+			vms, swaps[vm.Link.Name] = append(vms, vm), found
+		}
+	}
+	switch {
+	case b.Findings.HasErrors():
+	case len(vms) == 0:
+		b.Refuse("action.no-snapshot", "job", "That rollout has left no snapshot of a member that it moved.")
+	case rolledBack:
+		b.swapDisks(vms, swaps, job.Restart)
+	default:
+		b.rollBackWith(old, b.makeDisks(vms, swaps, job.Restart))
+	}
+}
+
+// rollBackWith rolls back, and then restores any member that is on the old template again already.
+func (b *builder) rollBackWith(old job.Version, changes []reconfiguration) {
+	options := b.Plan.Rollout
+	options.Mode, options.Snapshot = plan.ModeGated, nil
+	r, impact, findings := rollout.Design(rollout.Request{Group: b.Group, Autoscaler: b.Autoscaler, Hold: b.Hold, To: old,
+		Templates: b.Templates, Options: options, Stated: b.Plan.Group.GetUpdatePolicy(), Named: true})
+	b.Impact, b.Findings = impact, append(b.Findings, findings...)
+	step := job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r}
+	r.Members = map[string]job.MemberChange{}
+	var back []reconfiguration
+	for _, change := range changes {
+		if change.vm.Intended() == old {
+			back = append(back, change)
+			continue
+		}
+		r.Members[change.vm.Link.Name] = change.MemberChange
+		b.weighChange(&step, change, b.Group.Manager)
+	}
+	b.addSwap(step)
+	if len(back) > 0 {
+		rest := b.reconfiguring(b.Group, back)
+		rest.Title, rest.Removal.SnapshotFirst = "Restore the members that are on the old template already", false
+		b.addSwap(rest)
+	}
+}
