@@ -101,6 +101,8 @@ func (s *shown) join(r *resource) {
 		host = joinGrant(r)
 	case r.kind == zonalScheduling || r.kind == regionalScheduling:
 		host = s.joinSchedule(r)
+	case r.kind == zonalConfig || r.kind == regionalConfig:
+		host = joinMember(r)
 	}
 	if host != nil {
 		host.parts = append(host.parts, r)

@@ -83,9 +83,17 @@ func (e *exporter) group() {
 			}
 		}
 	}
+	named := len(e.PerInstanceConfigs)
+	if named > 0 {
+		group["targetSize"] = max(int(e.Group.GetTargetSize())-named, 0)
+	}
 	w := e.resource(link, e.Name, e.fields)
 	w.ignore("Drover's rollouts change the version, and for a time the two policies. Remove them here once Terraform alone runs the group.",
 		"version", "update_policy", "instance_lifecycle_policy")
+	if named > 0 {
+		w.ignore("Each named member adds one to the size that the group starts with.", "target_size")
+		e.members(link)
+	}
 	if e.Autoscaling == nil {
 		return
 	}

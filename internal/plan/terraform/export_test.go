@@ -46,7 +46,7 @@ func evaluated(t rapid.TB, file terraform.File) string {
 		if byType[kind] == nil {
 			byType[kind] = map[string]cty.Value{}
 		}
-		byType[kind][label] = cty.ObjectVal(map[string]cty.Value{"name": name, "self_link": name,
+		byType[kind][label] = cty.ObjectVal(map[string]cty.Value{"name": name, "self_link": name, "id": name,
 			"email": cty.StringVal(fmt.Sprintf("%s@%s.iam.gserviceaccount.com", values["account_id"], values["project"]))})
 		scope.Variables[kind] = cty.ObjectVal(byType[kind])
 		text, _ := json.Marshal(values)
@@ -156,4 +156,23 @@ func TestWhatTheProviderCannotExpressIsListed(t *testing.T) {
 	wantNotes(t, file.Notes, "instance.description: Terraform stores this text in Unicode's composed form",
 		"rollout: Gated rollouts are Drover's own", "instance.scheduling.skipGuestOsShutdown: The provider has no argument")
 	wantText(t, file, "# Not carried over:", "# - instance.scheduling.skipGuestOsShutdown")
+}
+
+func TestMembersAreImportedWithWhatTheyHold(t *testing.T) {
+	stated := parse(t, read(t, "../../../examples/members.yaml"), "rollout", "", "group.targetSize", "4",
+		"perInstanceConfigs[0].preservedState.internalIPs.nic0.ipAddress.address", "first",
+		"perInstanceConfigs[0].preservedState.disks.data.source", "zones/us-central1-a/disks/old",
+		"perInstanceConfigs[1].preservedState.internalIPs.nic0.ipAddress.literal", "10.128.0.9")
+	applied, _ := plan.Resolve(stated, nil)
+	applied.PerInstanceConfigs = applied.PerInstanceConfigs[:2]
+	file := export(stated, terraform.Standing{Applied: applied, Exists: []plan.Link{stated.Key().Group()}})
+	wantNotes(t, file.Notes, "perInstanceConfigs[1].preservedState.internalIPs.nic0: The provider takes only a reserved address")
+	wantText(t, file, "target_size = 1", "instance_group_manager = google_compute_instance_group_manager.etcd.name",
+		"ignore_changes = [preserved_state[0].disk]", "preserved_state[0].internal_ip", `instanceGroupManagers/etcd/etcd-1"`)
+	if file.Imports != 3 {
+		t.Errorf("%d imports, not the group and the two members that exist", file.Imports)
+	}
+	wantFields(t, named(t, imported(t, evaluated(t, file)), "etcd").Plan, "group.targetSize", "4", "perInstanceConfigs[2].name", "etcd-2",
+		"perInstanceConfigs[0].preservedState.disks.data.source", "projects/demo-project/zones/us-central1-a/disks/old",
+		"perInstanceConfigs[0].preservedState.internalIPs.nic0.ipAddress.address", "projects/demo-project/regions/us-central1/addresses/first")
 }

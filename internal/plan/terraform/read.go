@@ -122,7 +122,8 @@ var outputs = strings.Fields(`id self_link self_link_unique creation_timestamp s
 	effective_labels terraform_labels effective_taints numeric_id instance_id disk_id health_check_id unique_id etag email member
 	instance_group instance_group_manager_id instance_group_urls managed_instance_group_urls ipv6_access_type parent_nic_name
 	last_attach_timestamp last_detach_timestamp users source_disk_id source_image_id source_snapshot_id source_instant_snapshot_id
-	name_prefix timeouts wait_for_instances wait_for_instances_status allow_stopping_for_update create_ignore_already_exists`)
+	name_prefix timeouts wait_for_instances wait_for_instances_status allow_stopping_for_update create_ignore_already_exists
+	minimal_action most_disruptive_allowed_action remove_instance_on_destroy remove_instance_state_on_destroy`)
 
 func readOnly(name string) bool {
 	return slices.Contains(outputs, name) || strings.HasSuffix(name, "fingerprint") || strings.HasSuffix(name, "sha256")

@@ -108,7 +108,7 @@ var resourceTypes = []*resourceType{
 	{"google_compute_resource_policy", plan.ResourcePolicies, region, policyRows},
 	{"google_service_account", plan.ServiceAccounts, "", accountRows},
 	{"google_container_node_pool", plan.NodePools, location, poolRows},
-	zonalScheduling, regionalScheduling, iamMember, iamBinding,
+	zonalScheduling, regionalScheduling, iamMember, iamBinding, zonalConfig, regionalConfig,
 
 	{"google_compute_network", plan.Networks, "", nil},
 	{"google_compute_subnetwork", plan.Subnetworks, region, nil},
