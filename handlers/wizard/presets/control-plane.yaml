@@ -43,3 +43,5 @@ healthCheck:
   type: TCP
   tcpHealthCheck:
     port: 6443
+rollout:
+  snapshot: true

@@ -139,7 +139,8 @@ func deviceName(index int, disk string) *form.Field {
 		if name != "" && from != to && slices.ContainsFunc(p.Instance.GetDisks(), taken) {
 			return fmt.Errorf("another disk has the device name %s", name)
 		}
-		return errors.Join(p.Set(path, name), move(p, from, to))
+		members := moveMemberDisks(p, plan.DeviceName(p.Get(path), index), plan.DeviceName(name, index))
+		return errors.Join(members, p.Set(path, name), move(p, from, to))
 	}
 	return field
 }

@@ -149,6 +149,7 @@ func makeWithVM(p *plan.Plan, index int, disk string) (err error) {
 
 // RenameOwn renames the disks and resource policies that a plan makes, and every mention of them.
 func RenameOwn(p *plan.Plan, rename func(string) string) (err error) {
+	renameMembers(p, rename)
 	for i, attached := range p.Instance.GetDisks() {
 		if own := p.OwnDisk(attached.GetSource()); own >= 0 {
 			err = errors.Join(err, p.Set(plan.Item(disksPath, i)+".source", rename(p.Disks[own].GetName())))

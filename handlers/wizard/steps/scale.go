@@ -17,7 +17,7 @@ const (
 )
 
 func (e *Env) scale() []form.Item {
-	return form.Of(e.size(), e.queueing(), e.spread(), e.spotAdvice(), e.health(), e.rollout(), e.metricGates(), updatePolicy())
+	return form.Of(e.size(), e.queueing(), e.members(), e.spread(), e.spotAdvice(), e.health(), e.rollout(), e.metricGates(), updatePolicy())
 }
 
 const autoscaled = "autoscaled"
@@ -119,6 +119,7 @@ func (e *Env) rollout() form.Item {
 			option(string(plan.ModeStage), "Stage: set the template and touch no VM"))),
 		words("rollout.steps", "Steps", "1, 25%, 100%", "How many VMs have the change after each step."),
 		oneOf("rollout.onFailure", "If a step fails", "", option(string(plan.FailureRollback), "Roll back"), option(string(plan.FailurePause), "Pause and ask")),
+		e.memberSnapshots(),
 		fold("rollout", "Timing and hooks",
 			code("rollout.soak", "Soak", "How long a step's VMs must stay healthy, such as 60s."),
 			code("rollout.deadline", "Deadline", "How long a step's VMs may take to become healthy, such as 15m."),
