@@ -30,9 +30,14 @@ group:
         state: {autoDelete: NEVER}
       internalIPs:
         nic0: {autoDelete: ON_PERMANENT_INSTANCE_DELETION}
+perInstanceConfigs:
+  - {name: control-plane-0, preservedState: {metadata: {node-id: "0"}}}
+  - {name: control-plane-1, preservedState: {metadata: {node-id: "1"}}}
+  - {name: control-plane-2, preservedState: {metadata: {node-id: "2"}}}
 healthCheck:
   type: TCP
   tcpHealthCheck: {port: 6443}
 rollout:
   soak: 5s
   deadline: 30s
+  snapshot: true

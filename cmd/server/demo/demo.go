@@ -22,6 +22,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision"
+	"drover/provision/kind"
 	"drover/provision/request"
 	"drover/web"
 )
@@ -162,7 +163,8 @@ func (w *World) populate(ctx context.Context) (err error) {
 	return w.addOurs(ctx, server.Service)
 }
 
-// addOurs makes Drover's own plans, and leaves a good image and a broken edit waiting for the storefront.
+// addOurs makes Drover's own plans, snapshots the control plane, and leaves a good image and a broken edit waiting for
+// the storefront.
 func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	if err := errors.Join(
 		w.sandbox.Do(http.MethodPost, "global/healthChecks", `{"name": "storefront-front", "type": "HTTP", "httpHealthCheck": {"port": 8080}}`),
@@ -182,12 +184,16 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 		}
 		jobs = append(jobs, started.Job())
 	}
-	for _, started := range jobs {
-		if ended, err := service.Await(ctx, access.Owner, started.ID); err != nil {
-			return err
-		} else if ended.State != job.Succeeded {
-			return fmt.Errorf("%s: %s", ended.Title, ended.Outcome)
-		}
+	if err := succeed(ctx, service, jobs...); err != nil {
+		return err
+	}
+	snapshot := request.Act{Target: jobs[0].Key.Group(), Action: kind.Action{Verb: job.SnapshotMembers}}
+	started, err := service.Submit(ctx, access.Owner, snapshot, request.Consent{})
+	if err != nil {
+		return err
+	}
+	if err := succeed(ctx, service, started.Job()); err != nil {
+		return err
 	}
 	if err := shop.Set("instance.disks[0].initializeParams.sourceImage", "projects/demo-project/global/images/storefront-nightly-broken"); err != nil {
 		return err
@@ -196,4 +202,17 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 		return err
 	}
 	return w.sandbox.AddImage("storefront-v2", "storefront", sandbox.Sound)
+}
+
+func succeed(ctx context.Context, service *provision.Service, jobs ...*job.Job) error {
+	for _, started := range jobs {
+		ended, err := service.Await(ctx, access.Owner, started.ID)
+		if err != nil {
+			return err
+		}
+		if ended.State != job.Succeeded {
+			return fmt.Errorf("%s: %s", ended.Title, ended.Outcome)
+		}
+	}
+	return nil
 }
