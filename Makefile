@@ -35,14 +35,14 @@ lint: ## Check the generated code, then vet and lint
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 
-soak: build ## Run 200 jobs at once through failing calls and killed servers, on SQLite and on PostgreSQL
+soak: build ## Run 200 jobs at once and two campaigns through failing calls and killed servers, on SQLite and on a PostgreSQL that crashes
 	go run ./e2e/soak
 	.ci/with-postgres go run ./e2e/soak -postgres
 
 peers: build ## Have OpenTofu and gcloud work on the sandbox beside Drover; installs both into .tools
 	e2e/peers/run check
 
-bench: build ## Print Drover's times and memory beside theirs
+bench: build ## Print Drover's times and memory beside theirs, and time a campaign
 	e2e/peers/run bench
 
 generate: ## Turn .templ files into Go

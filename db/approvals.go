@@ -60,6 +60,8 @@ type ApprovalItem struct {
 	Images  []string `json:"images,omitempty"`
 	Size    int      `json:"size,omitempty"`
 	Serving int      `json:"serving,omitempty"`
+	// Projects are those of a campaign's groups.
+	Projects []string `json:"projects,omitempty"`
 }
 
 // Asker returns the person who answers for the request.
@@ -86,12 +88,14 @@ func (a *Approval) Title() string {
 
 // Need returns an *access.Denied unless the actor has at least a role in every project that the request touches.
 func (a *Approval) Need(actor access.Actor, role access.Role) error {
+	return actor.NeedEach(role, a.projects())
+}
+
+func (a *Approval) projects() (projects []string) {
 	for _, item := range a.Items {
-		if err := actor.Need(role, item.Key.Project); err != nil {
-			return err
-		}
+		projects = append(append(projects, item.Key.Project), item.Projects...)
 	}
-	return nil
+	return projects
 }
 
 // PendingApprovals lists the requests that wait and lie wholly in a scope, newest first.
@@ -132,8 +136,8 @@ func (tx *Tx) AddApproval(ctx context.Context, a *Approval, request []byte) erro
 	if err == nil {
 		err = tx.exec(ctx, `insert into approvals (id, state, body, request) values ($1, $2, $3, $4)`, a.ID, a.State, string(body), string(request))
 	}
-	for i := 0; i < len(a.Items) && err == nil; i++ {
-		err = tx.exec(ctx, `insert into approval_projects (approval_id, project) values ($1, $2) on conflict do nothing`, a.ID, a.Items[i].Key.Project)
+	for i, projects := 0, a.projects(); i < len(projects) && err == nil; i++ {
+		err = tx.exec(ctx, `insert into approval_projects (approval_id, project) values ($1, $2) on conflict do nothing`, a.ID, projects[i])
 	}
 	return err
 }

@@ -130,7 +130,7 @@ func (r reads) GroupDeeds(ctx context.Context, of Groups, p Period, limit int) (
 func (r reads) GroupJobs(ctx context.Context, of Groups, p Period) ([]job.Job, error) {
 	args := p.arguments()
 	where := []string{"(ended_at = 0 or ended_at >= $1)", "created_at <= $2", "request = ''", of.byKey(&args)}
-	where = append(where, "kind <> "+argument(&args, job.Sequence))
+	where = append(where, "kind <> "+argument(&args, job.Sequence), "kind <> "+argument(&args, job.Campaign))
 	return all(ctx, r, scanJob, selectJobs+"where "+strings.Join(where, " and ")+" order by created_at, id", args...)
 }
 

@@ -15,12 +15,12 @@ import (
 )
 
 const selectJobs = `select id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor, parent_id, request <> '',
-	state, outcome, command, last_event, created_at, ended_at from jobs `
+	state, outcome, command, last_event, created_at, ended_at, timing, waits_until from jobs `
 
 func scanJob(rows *sql.Rows) (j job.Job, err error) {
 	err = rows.Scan(&j.ID, &j.Kind, &j.Title, &j.Key.Project, &j.Key.Location, &j.Key.Kind, &j.Key.Cluster, &j.Key.Name,
 		&j.PlanID, &j.Revision, &j.Actor, &j.ParentID, &j.Waiting, &j.State, &j.Outcome, &j.Command, &j.LastEvent,
-		instant{&j.CreatedAt}, instant{&j.EndedAt})
+		instant{&j.CreatedAt}, instant{&j.EndedAt}, jsonText[job.Timing]{&j.Timing}, instant{&j.WaitsUntil})
 	return j, err
 }
 
@@ -130,6 +130,11 @@ func (tx *Tx) SetParent(ctx context.Context, id, parentID string) error {
 	return tx.change(ctx, `update jobs set parent_id = $2 where id = $1`, id, parentID)
 }
 
+// SetRevision says which revision a job that has waited for its turn has come to apply.
+func (tx *Tx) SetRevision(ctx context.Context, id string, revision int) error {
+	return tx.change(ctx, `update jobs set revision = $2 where id = $1`, id, revision)
+}
+
 // PendingCommand returns the command that a job has been given and has not acted on.
 func (r reads) PendingCommand(ctx context.Context, id string) (job.Command, error) {
 	command, err := one(ctx, r, scanText, `select command from jobs where id = $1`, id)
@@ -153,6 +158,9 @@ func (tx *Tx) AddJob(ctx context.Context, j *job.Job) error {
 		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '', '', 0, '', 0, $13, 0)`,
 		j.ID, j.Kind, j.Title, j.Key.Project, j.Key.Location, j.Key.Kind, j.Key.Cluster, j.Key.Name, j.PlanID, j.Revision,
 		j.Actor, j.State, j.CreatedAt.UnixMilli())
+	if err == nil {
+		err = tx.SetTiming(ctx, j)
+	}
 	if err != nil {
 		return err
 	}
@@ -184,7 +192,7 @@ func (tx *Tx) SetState(ctx context.Context, id string, state job.State, outcome 
 	if state.Ended() {
 		ended = now()
 	}
-	err := tx.change(ctx, `update jobs set state = $2, outcome = $3, ended_at = $4 where id = $1`, id, state, outcome, ended)
+	err := tx.change(ctx, `update jobs set state = $2, outcome = $3, ended_at = $4, waits_until = 0 where id = $1`, id, state, outcome, ended)
 	if err != nil || state.Active() {
 		return err
 	}

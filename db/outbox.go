@@ -107,6 +107,21 @@ func (tx *Tx) Announce(ctx context.Context, topic Topic, project, message, path 
 	return err
 }
 
+// AnnounceAcross is Announce for news of several projects, which each webhook gets once. One that does not take the news
+// of them all gets the brief message, which must name nothing that is in any.
+func (tx *Tx) AnnounceAcross(ctx context.Context, topic Topic, projects []string, message, brief, path string) error {
+	hooks, err := tx.Webhooks(ctx)
+	for _, hook := range hooks {
+		switch missed := slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return hook.Takes(topic, project) }); {
+		case len(missed) == 0:
+			err = errors.Join(err, tx.AnnounceTo(ctx, hook.ID, path, message))
+		case len(missed) < len(projects):
+			err = errors.Join(err, tx.AnnounceTo(ctx, hook.ID, path, brief))
+		}
+	}
+	return err
+}
+
 // AnnounceTo puts a message of one or more lines in the outbox of one webhook.
 func (tx *Tx) AnnounceTo(ctx context.Context, webhookID, path string, lines ...string) error {
 	clean := make([]string, len(lines))

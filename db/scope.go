@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"drover/internal/access"
+	"drover/internal/job"
 )
 
 // inScope returns the condition that a row's project lies in a scope, and appends its arguments.
@@ -22,7 +23,14 @@ func inScope(scope access.Scope, args *[]any) string {
 	return condition
 }
 
-// JobProject returns the project that a job works in.
-func (r reads) JobProject(ctx context.Context, id string) (string, error) {
-	return one(ctx, r, scanText, `select project from jobs where id = $1`, id)
+// JobProjects returns the projects that a job works in. Only a campaign has several.
+func (r reads) JobProjects(ctx context.Context, id string) ([]string, error) {
+	j, err := first(ctx, r, scanJob, selectJobs+`where id = $1`, id)
+	if err == nil && j.Kind == job.Campaign {
+		j, err = r.Job(ctx, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.Projects(), nil
 }

@@ -115,7 +115,9 @@ func (p *Pages) refresh(r *http.Request, view *views.JobView, after int) ([]job.
 	}
 	moved := view.Job == nil || view.State != j.State
 	view.Job, view.Groups, view.Now = j, p.groupsOf(r, j), time.Now()
-	if moved || len(view.Children) > 0 {
+	if j.Kind == job.Campaign {
+		view.UnderWay, err = p.service.ChildrenUnderWay(r.Context(), Actor(r), j)
+	} else if moved || len(view.Children) > 0 {
 		err = cmp.Or(p.addFamily(r, view), p.addPlan(r, view))
 	}
 	return events, err
@@ -142,7 +144,7 @@ func (p *Pages) addFamily(r *http.Request, view *views.JobView) (err error) {
 	view.Parent, err = p.service.Job(ctx, actor, view.ParentID)
 	if _, denied := errors.AsType[*access.Denied](err); denied {
 		return nil
-	} else if err != nil {
+	} else if err != nil || view.Parent.Kind == job.Campaign { // whose groups do not follow one another
 		return err
 	}
 	siblings, err := p.service.Children(ctx, actor, view.Parent)
@@ -226,7 +228,7 @@ func (p *Pages) retryJob(w http.ResponseWriter, r *http.Request) error {
 	if err := Actor(r).Need(access.Operator, old.Key.Project); err != nil {
 		return err
 	}
-	if old.Kind != job.Apply {
+	if old.Kind != job.Apply || old.Revision == 0 {
 		return BadRequest("Only a job that applies a plan can be retried from here.")
 	}
 	preview := views.RolloutURL(views.Pick{PlanID: old.PlanID, Revision: old.Revision})

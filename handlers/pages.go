@@ -55,6 +55,9 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/jobs/{id}", Handle(p.showJob))
 	r.Get("/jobs/{id}/stream", Handle(p.streamJob))
 	r.Post("/jobs/{id}/retry", Handle(p.retryJob))
+	r.Get("/jobs/{id}/take-back", Handle(p.askToTakeBack))
+	r.Get("/jobs/{id}/go-ahead", Handle(p.askToGoAhead))
+	r.Post("/jobs/{id}/go-ahead", Handle(p.goAhead))
 	r.Post("/jobs/{id}/{command}", Handle(p.commandJob))
 
 	r.Get("/approvals", Handle(p.listApprovals))

@@ -13,6 +13,7 @@ import (
 	"drover/provision"
 	"drover/provision/request"
 	"drover/views"
+	"drover/views/campaigns"
 )
 
 // exportPlan takes the parameters of a rollout's preview, so that it exports just what that shows.
@@ -62,6 +63,9 @@ func (p *Pages) importDocument(w http.ResponseWriter, r *http.Request) error {
 	editor, document, err := p.readEditor(r)
 	if err != nil {
 		return err
+	}
+	if plan.IsCampaign(document) {
+		return openCampaign(w, r, editor, document)
 	}
 	result, err := terraform.Import(document)
 	if errors.Is(err, terraform.ErrForeign) {
@@ -149,4 +153,17 @@ func (p *Pages) keepOne(r *http.Request, imported terraform.Imported, choice vie
 	default:
 		return "", BadRequest("Choose what to do with it.")
 	}
+}
+
+// openCampaign leads to the preview of a campaign's file.
+func openCampaign(w http.ResponseWriter, r *http.Request, editor views.Editor, document []byte) error {
+	if err := Actor(r).NeedAnywhere(access.Operator); err != nil {
+		return err
+	}
+	campaign, findings := plan.ParseCampaign(document)
+	if findings.HasErrors() {
+		editor.Findings = findings
+		return Render(w, r, http.StatusUnprocessableEntity, views.EditorPage(editor))
+	}
+	return Redirect(w, r, campaigns.FormOf(campaign).PreviewURL())
 }

@@ -95,7 +95,7 @@ func (s *Service) startChild(ctx context.Context, child *job.Job) (obstacle stri
 			if err := p.Check(ctx, tx); err != nil {
 				return err
 			}
-			refusal = cmp.Or(checkConsent(p, order.Consent), checkBounds(p.Preview, child))
+			refusal = cmp.Or(checkConsent(p, order.Consent), checkBounds(p.Preview, child, order.Request))
 		}
 		return tx.takeTurn(ctx, child, p, order.Consent, refusal)
 	})
@@ -120,8 +120,16 @@ func inTheWayOf(ctx context.Context, from jobLister, child *job.Job) (string, er
 	return "", err
 }
 
-func checkBounds(preview *job.Preview, child *job.Job) *request.Refusal {
-	if step := job.FirstBeyond(preview.Steps, child.Steps); step != nil {
+// checkBounds refuses steps beyond those that the child holds. One that holds none is a campaign's way back.
+func checkBounds(preview *job.Preview, child *job.Job, asked request.Request) *request.Refusal {
+	bounds := child.Steps
+	if len(bounds) == 0 {
+		return nil
+	}
+	if apply, ok := asked.(request.Apply); ok && !apply.OverImage.IsZero() {
+		bounds = job.OnTemplateOf(preview.Steps, bounds)
+	}
+	if step := job.FirstBeyond(preview.Steps, bounds); step != nil {
 		return request.Refuse(request.Conflict, "It would now do more than its preview showed: %s. %s", step.Title, step.Reason)
 	}
 	return nil
@@ -145,8 +153,11 @@ func (tx *jobTx) takeTurn(ctx context.Context, child *job.Job, p *request.Propos
 	if p.Joined != nil {
 		return tx.end(ctx, child, job.Failed, "Not started, because a paused job has the same aim: "+p.Joined.ID+".")
 	}
-	child.Steps = stepsOf(p.Preview, consent)
-	err = errors.Join(store(ctx, tx.Tx, child.Actor, p), tx.SetOrder(ctx, child.ID, nil), tx.ReplaceSteps(ctx, child))
+	own := timingOf(p)
+	child.Timing = job.Timing{Windows: slices.Concat(now.Timing.Windows, own.Windows), Exempt: now.Timing.Exempt || own.Exempt}
+	child.Steps, child.Revision = stepsOf(p.Preview, consent), p.Preview.Revision
+	err = errors.Join(store(ctx, tx.Tx, child.Actor, p), tx.SetOrder(ctx, child.ID, nil), tx.ReplaceSteps(ctx, child),
+		tx.SetRevision(ctx, child.ID, child.Revision), tx.SetTiming(ctx, child))
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,17 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/approval"
 	"drover/provision/request"
@@ -37,12 +40,27 @@ func itemsOf(p *request.Proposal, consent request.Consent) (items []db.ApprovalI
 				item.Images = append(item.Images, image.Name)
 			}
 		}
+		if preview.Campaign != nil {
+			item.Projects, item.Images, item.Steps = preview.Projects(), []string{preview.Campaign.Image.Name}, stagesInWords(preview)
+		}
 		if preview.Impact != nil {
 			item.Size, item.Serving = preview.Impact.Size, preview.Impact.Serving
 		}
 		items = append(items, item)
 	}
 	return items
+}
+
+// stagesInWords names the groups that each stage of a campaign would change.
+func stagesInWords(preview *job.Preview) (lines []string) {
+	for _, step := range preview.Steps {
+		var names []string
+		for _, group := range step.Stage.In(job.GroupWaiting) {
+			names = append(names, group.Key.Name)
+		}
+		lines = append(lines, step.Title+": "+cmp.Or(plan.Each(names), "no group"))
+	}
+	return lines
 }
 
 func sameItems(a, b []db.ApprovalItem) bool {
@@ -68,8 +86,10 @@ func needsApproval(ctx context.Context, from policies, p *request.Proposal) (boo
 		if len(part.Preview.Steps) == 0 || part.Joined != nil || part.NeedsNoApproval {
 			continue
 		}
-		if policy, err := from.Policy(ctx, part.Preview.Key.Project); err != nil || policy.Approval {
-			return policy.Approval, err
+		for _, project := range changedProjects(part.Preview) {
+			if policy, err := from.Policy(ctx, project); err != nil || policy.Approval {
+				return policy.Approval, err
+			}
 		}
 	}
 	return false, nil
@@ -101,9 +121,10 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 	}
 	for _, item := range a.Items {
 		k := item.Key
+		message := fmt.Sprintf("%s (%s), asked for by %s: awaits approval.", item.Title, strings.TrimSuffix(k.Project+", "+k.Location, ", "), a.Actor)
 		err = errors.Join(
 			tx.Audit(ctx, access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
-			tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s (%s, %s), asked for by %s: awaits approval.", item.Title, k.Project, k.Location, a.Actor), "/approvals/"+a.ID))
+			tx.AnnounceAcross(ctx, db.TopicApproval, append([]string{k.Project}, item.Projects...), message, message, "/approvals/"+a.ID))
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"drover/db"
 	"drover/internal/access"
@@ -18,6 +17,7 @@ import (
 func (s *Service) Jobs(ctx context.Context, actor access.Actor, filter db.JobFilter) ([]job.Job, error) {
 	filter.Scope = new(actor.Roles.Scope(access.Viewer))
 	jobs, err := s.store.Jobs(ctx, filter)
+	jobs = slices.DeleteFunc(jobs, func(j job.Job) bool { return actor.NeedEach(access.Viewer, j.Projects()) != nil })
 	for i := range jobs {
 		redactJob(actor, &jobs[i])
 	}
@@ -42,7 +42,7 @@ func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.
 	if err != nil {
 		return nil, request.Found(err, "job")
 	}
-	if err := actor.Need(access.Viewer, j.Key.Project); err != nil {
+	if err := actor.NeedEach(access.Viewer, j.Projects()); err != nil {
 		return nil, err
 	}
 	redactJob(actor, j)
@@ -51,11 +51,11 @@ func (s *Service) Job(ctx context.Context, actor access.Actor, id string) (*job.
 
 // Events lists a job's events after the one numbered after.
 func (s *Service) Events(ctx context.Context, actor access.Actor, id string, after int) ([]job.Event, error) {
-	project, err := s.store.JobProject(ctx, id)
+	projects, err := s.store.JobProjects(ctx, id)
 	if err != nil {
 		return nil, request.Found(err, "job")
 	}
-	if err := actor.Need(access.Viewer, project); err != nil {
+	if err := actor.NeedEach(access.Viewer, projects); err != nil {
 		return nil, err
 	}
 	return s.store.Events(ctx, id, after)
@@ -84,6 +84,10 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 			return nil
 		case !slices.Contains(j.Commands(), command):
 			return cannotTake(j, command)
+		case command == job.GoAhead:
+			return request.Refuse(request.Invalid, "Going ahead takes an admin, and a reason.")
+		case command == job.Approve && actor.IsToken():
+			return access.Deny("Only a person can approve a stage, not a token.")
 		}
 		tx.touched = append(tx.touched, j)
 		err = tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done, Key: j.Key, Revision: j.Revision, JobID: id,
@@ -91,10 +95,10 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 		if err != nil {
 			return err
 		}
-		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+strings.Replace(string(command), "-", " the ", 1)+"."); err != nil {
+		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+inWords(j, command)+"."); err != nil {
 			return err
 		}
-		if j.State == job.Queued {
+		if j.State == job.Queued || j.Deferred() && !j.Begun() {
 			return tx.end(ctx, j, job.Cancelled, "Cancelled before it started.")
 		}
 		if j.State == job.Paused {
@@ -106,11 +110,29 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 	})
 }
 
+// inWords completes "asked to".
+func inWords(j *job.Job, command job.Command) string {
+	switch stage := j.Stage(); {
+	case command == job.SkipSoak:
+		return "skip the soak"
+	case command == job.Approve:
+		return "approve stage " + stage.Name
+	case command == job.LeaveOut:
+		return "leave out what has failed"
+	case command == job.Resume && stage != nil && len(stage.Failures()) > 0:
+		return "retry what has failed"
+	case command == job.Abort && j.Kind == job.Campaign:
+		return "take every group back"
+	default:
+		return string(command)
+	}
+}
+
 // needOperator fails unless the actor is an operator in the projects of a job and of all its children.
 func needOperator(ctx context.Context, tx *db.Tx, actor access.Actor, j *job.Job) error {
 	for _, id := range append(j.Children(), j.ID) {
-		project, err := tx.JobProject(ctx, id)
-		if err = cmp.Or(err, actor.Need(access.Operator, project)); err != nil {
+		projects, err := tx.JobProjects(ctx, id)
+		if err = cmp.Or(err, actor.NeedEach(access.Operator, projects)); err != nil {
 			return err
 		}
 	}
@@ -131,12 +153,12 @@ func cannotTake(j *job.Job, command job.Command) error {
 	return request.Refuse(request.Conflict, "The job cannot %s now. It can %s.", command, plan.Either(words))
 }
 
-// Await returns a job once it has ended or paused.
+// Await returns a job once it has ended, or paused until a person acts.
 func (s *Service) Await(ctx context.Context, actor access.Actor, id string) (*job.Job, error) {
 	changed, stop := s.WatchJob(id)
 	defer stop()
 	for {
-		if j, err := s.Job(ctx, actor, id); err != nil || !j.State.Active() {
+		if j, err := s.Job(ctx, actor, id); err != nil || j.AtRest() {
 			return j, err
 		}
 		select {

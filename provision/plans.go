@@ -96,6 +96,9 @@ func (s *Service) Offers(ctx context.Context, actor access.Actor, planID string)
 	}
 	offers := Offers{Edited: stored.Revision != stored.Applied}
 	for family, pinned := range plan.Pins(applied.Stated, applied.Resolved) {
+		if family.Family() == "" {
+			continue
+		}
 		if image, err := s.env.Lookup.Image(ctx, family); err == nil && image.GetName() != pinned.Name {
 			offers.NewerImage = append(offers.NewerImage, plan.Change{Field: family.Name, Old: pinned.String(), New: plan.LinkOf(image.GetSelfLink()).String()})
 		}

@@ -69,6 +69,7 @@ func New(config Config) (s *Service, err error) {
 	s = &Service{store: config.Store, readOnly: config.ReadOnly}
 	metrics := promql.New(config.Cloud, config.MetricsSources)
 	s.runner, err = runner.New(runner.Config{Store: config.Store, Cloud: config.Cloud, Fleet: config.Fleet, Kinds: Kinds, StartChild: s.startChild,
+		AddChild: s.addChild, Follow: s.followFamilies,
 		Hooks: config.Hooks, HookTransport: config.HookTransport, Metrics: metrics, Log: cmp.Or(config.Log, slog.Default())})
 	if err != nil {
 		return nil, err

@@ -56,11 +56,22 @@ func (tx *jobTx) start(ctx context.Context, j *job.Job) error {
 	if err != nil {
 		return err
 	}
-	return tx.resume(ctx, j)
+	if j.Kind == job.Campaign { // each of its groups waits by itself
+		return errors.Join(runner.AnnounceStart(ctx, tx.Tx, j), tx.resume(ctx, j))
+	}
+	wait, err := tx.Wait(ctx, j)
+	if err != nil {
+		return err
+	}
+	if wait.IsZero() {
+		return tx.resume(ctx, j)
+	}
+	tx.touched = append(tx.touched, j)
+	return tx.Defer(ctx, j, wait)
 }
 
 // makeWay has a job take the place of those under a key that are paused or only wait for VMs. An action that leaves a
-// group's versions alone takes the place of none.
+// group's versions alone takes only the place of another that is deferred, which could otherwise undo it later.
 func (tx *jobTx) makeWay(ctx context.Context, j *job.Job, key plan.Key) error {
 	others, err := tx.Jobs(ctx, db.JobFilter{Key: key, NotEnded: true, NotWaiting: true})
 	for i := 0; i < len(others) && err == nil; i++ {
@@ -73,7 +84,7 @@ func (tx *jobTx) makeWay(ctx context.Context, j *job.Job, key plan.Key) error {
 		case rivals:
 			tx.touched = append(tx.touched, other)
 			err = errors.Join(tx.AddEvent(ctx, other.ID, job.Info, why), tx.SetCommand(ctx, other.ID, job.Cancel))
-		case other.State == job.Paused && (j.Kind != job.Action || j.Rollout() != nil):
+		case other.State == job.Paused && (j.Kind != job.Action || j.Rollout() != nil || other.Kind == job.Action && other.Deferred() && !other.Begun()):
 			err = tx.end(ctx, other, job.Stopped, why)
 		}
 	}

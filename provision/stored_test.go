@@ -23,6 +23,8 @@ func TestStoredDocumentsKeepTheirFields(t *testing.T) {
 		fieldsOf("steps", reflect.TypeFor[job.Step]()),
 		fieldsOf("holds", reflect.TypeFor[job.Hold]()),
 		fieldsOf("policies", reflect.TypeFor[access.Policy]()),
+		fieldsOf("jobs.timing", reflect.TypeFor[job.Timing]()),
+		fieldsOf("campaigns", reflect.TypeFor[db.Campaign]()),
 		fieldsOf("approvals", reflect.TypeFor[db.Approval]()),
 		fieldsOf("orders.consent", reflect.TypeFor[request.Consent]()))
 	for name, blank := range request.Stored {
@@ -46,7 +48,7 @@ func fieldsOf(path string, t reflect.Type) (fields []string) {
 	switch pointer := reflect.PointerTo(t); {
 	case pointer.Implements(reflect.TypeFor[json.Marshaler]()), pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]()):
 		return []string{path + " " + t.Name()}
-	case strings.HasSuffix(path, ".Children"): // which are of the same type
+	case strings.HasSuffix(path, ".Children"), strings.HasSuffix(path, ".bounds"): // which are of a type further up
 		return []string{path + " " + t.Elem().Name()}
 	case t.Kind() == reflect.Pointer:
 		return fieldsOf(path, t.Elem())

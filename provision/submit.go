@@ -26,7 +26,7 @@ func (s *Service) Preview(ctx context.Context, actor access.Actor, r request.Req
 		return nil, err
 	}
 	p.Preview.NeedsApproval, err = needsApproval(ctx, s.store, p)
-	return p.Preview, err
+	return p.Preview, cmp.Or(err, s.warnOfWaits(ctx, p))
 }
 
 // prepare gives each preview its token. One with errors has no steps.
@@ -192,6 +192,7 @@ func (tx *jobTx) carryOutPart(ctx context.Context, actor access.Actor, consent r
 	if waits {
 		return j, tx.addWaiting(ctx, j, request.Order{Request: p.Later(), Consent: consent})
 	}
+	j.Timing = timingOf(p)
 	if err := tx.add(ctx, j); err != nil {
 		return nil, err
 	}
@@ -200,6 +201,9 @@ func (tx *jobTx) carryOutPart(ctx context.Context, actor access.Actor, consent r
 
 // unproven reports whether a consent lets a rollout that has no gates go past its first VM.
 func unproven(preview *job.Preview, consent request.Consent) bool {
+	if preview.Campaign != nil {
+		return consent.Unproven && preview.Campaign.Ungated()
+	}
 	return consent.Unproven && preview.Impact != nil && len(preview.Impact.Gates) == 0
 }
 
@@ -208,6 +212,9 @@ func stepsOf(preview *job.Preview, consent request.Consent) []job.Step {
 	for _, step := range preview.Steps {
 		if step.Rollout != nil {
 			step.Rollout.Unproven = step.Rollout.Unproven || consent.Unproven
+		}
+		if step.Stage != nil {
+			step.Stage.Unproven = consent.Unproven
 		}
 	}
 	return preview.Steps

@@ -143,7 +143,7 @@ func Page(head Head) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<span><strong>This is the demo.</strong> Google Cloud is simulated, so nothing here is real or billed. <a href=\"/plans\">Try a rollout</a>, or start Drover with <code>--project</code> to use your own.</span></p>")
+			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 10, "<span><strong>This is the demo.</strong> Google Cloud is simulated, so nothing here is real or billed. <a href=\"/plans\">Try a rollout</a> or <a href=\"/campaigns\">a campaign</a>, or start Drover with <code>--project</code> to use your own.</span></p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

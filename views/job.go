@@ -25,6 +25,8 @@ type JobView struct {
 	History *History
 	// Children are those of the job's own that the reader may see.
 	Children []job.Job
+	// UnderWay holds, by id, the jobs of a campaign's groups that are moving or have failed.
+	UnderWay map[string]*job.Job
 	// Parent is the job that this one is a part of, and Next the part that follows. Either may be nil.
 	Parent, Next *job.Job
 	Now          time.Time
@@ -32,6 +34,12 @@ type JobView struct {
 
 // JobState returns the tone and the word for where a job stands.
 func JobState(j *job.Job) (Tone, string) {
+	if stage := j.Stage(); stage != nil {
+		return campaignState(j, stage)
+	}
+	if j.Deferred() {
+		return Idle, "Waiting"
+	}
 	switch j.State {
 	case job.Queued:
 		return Idle, "Queued"
@@ -126,7 +134,7 @@ func jobSentence(j *job.Job) string {
 	running := slices.IndexFunc(j.Steps, func(s job.Step) bool { return s.State == job.StepRunning })
 	switch {
 	case j.Command != "" && !j.State.Ended():
-		return commandLooks[j.Command].pending
+		return lookOf(j, j.Command).pending
 	case !j.State.Active():
 		return j.Outcome
 	case running >= 0:
@@ -135,7 +143,7 @@ func jobSentence(j *job.Job) string {
 			return strings.TrimSpace(step.Title + ". " + step.Status)
 		}
 		return cmp.Or(step.Status, step.Title+".")
-	case j.Waiting:
+	case j.Waiting && j.Revision > 0:
 		return "Waiting for the job before it to succeed."
 	default:
 		return "Starting."
@@ -151,17 +159,17 @@ var commandLooks = map[job.Command]commandLook{
 	job.Stop:     {"Stop as it is", "square", "End the rollout, and leave each VM on the version that it has", "Stopping."},
 	job.Abort:    {"Roll back", "rotate-ccw", "Move the VMs back to the version before", "Turning round."},
 	job.Cancel:   {"Cancel", "x", "Start no more steps", "Cancelling."},
+	job.GoAhead:  {"Go ahead", "skip-forward", "Wait no longer for the window or the freeze", "Going ahead."},
+	job.Approve:  {"Approve the stage", "check", "Let its first group start", "The stage has been approved."},
+	job.LeaveOut: {"Leave out and go on", "skip-forward", "Go on without the groups that failed, which stay as they are", "Going on without them."},
 }
 
 // commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the
 // page's edge, so that no button moves under the pointer.
 func commandsFor(ctx context.Context, j *job.Job) []job.Command {
-	if !Operates(ctx, j.Key.Project) {
-		return nil
-	}
 	offered := j.Commands()
-	return slices.DeleteFunc([]job.Command{job.SkipSoak, job.Pause, job.Resume, job.Stop, job.Abort, job.Cancel},
-		func(c job.Command) bool { return !slices.Contains(offered, c) })
+	return slices.DeleteFunc([]job.Command{job.SkipSoak, job.GoAhead, job.Approve, job.Pause, job.Resume, job.LeaveOut, job.Stop, job.Abort, job.Cancel},
+		func(c job.Command) bool { return !slices.Contains(offered, c) || !mayGive(ctx, j, c) })
 }
 
 func (v JobView) stepTone(s job.Step) (Tone, string) {
@@ -265,7 +273,7 @@ type Pager struct{ Previous, Next string }
 // leadsOn reports whether what the job works on has a page. A template is found only through its plan.
 func (v JobView) leadsOn() bool {
 	destroyed := v.Kind == job.Destroy && v.State == job.Succeeded
-	return v.Key.Kind != "" && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
+	return v.Key.Kind != "" && v.Kind != job.Campaign && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
 }
 
 // leftDrift reports whether all that a job of the revision in place has left undone is drift, as after a failed restore.

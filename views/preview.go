@@ -13,10 +13,18 @@ import (
 	"drover/internal/plan/cost"
 )
 
-const unprovenHint = "Nothing reports this group's health. Unless you tick this, the rollout pauses after the first VM for you to look."
+func unprovenHint(p *job.Preview) string {
+	if p.Campaign != nil {
+		return "Nothing reports the health of some groups. Unless you tick this, each pauses after its first VM, which halts the campaign for you to look."
+	}
+	return "Nothing reports this group's health. Unless you tick this, the rollout pauses after the first VM for you to look."
+}
 
 // unproven reports whether the job would pause after its first VM for want of a health signal.
 func unproven(p *job.Preview) bool {
+	if p.Campaign != nil {
+		return p.Campaign.Ungated()
+	}
 	return p.Impact != nil && len(p.Impact.Stages) > 0 && len(p.Impact.Gates) == 0 &&
 		slices.ContainsFunc(p.Steps, func(step job.Step) bool { return step.Rollout != nil && !step.Rollout.Unproven })
 }

@@ -11,6 +11,7 @@ import (
 	"drover/handlers"
 	"drover/handlers/admin"
 	"drover/handlers/api"
+	"drover/handlers/campaigns"
 	"drover/handlers/live"
 	"drover/handlers/wizard"
 	"drover/provision/lookup"
@@ -46,6 +47,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		live.New(s.Fleet, s.Service, s.Team).Routes(r)
 		wizard.New(s.Service, lookups).Routes(r)
+		campaigns.New(s.Service).Routes(r)
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
 			r = r.With(inSight) // only now are this router's path values known

@@ -46,13 +46,14 @@ var (
 )
 
 const (
-	described  = `{"name": "described", "selfLink": "projects/{project}/global/instanceTemplates/described", "properties": {"machineType": "e2-small"}}`
-	resource   = "resource=projects/{project}/zones/{location}/instanceGroupManagers/another"
-	resize     = `{"action": "resize", "size": 3}`
-	rollouts   = `[{"planId": "{plan}"}]`
-	settlement = `{"restore": ["{drift}"]}`
-	grant      = `{"subject": "new@example.com", "project": "{project}", "role": "viewer"}`
-	grantForm  = "subject=new@example.com&project={project}&role=viewer"
+	described    = `{"name": "described", "selfLink": "projects/{project}/global/instanceTemplates/described", "properties": {"machineType": "e2-small"}}`
+	resource     = "resource=projects/{project}/zones/{location}/instanceGroupManagers/another"
+	resize       = `{"action": "resize", "size": 3}`
+	rollouts     = `[{"planId": "{plan}"}]`
+	settlement   = `{"restore": ["{drift}"]}`
+	grant        = `{"subject": "new@example.com", "project": "{project}", "role": "viewer"}`
+	campaignForm = "name=another&image=projects/debian-cloud/global/images/family/debian-12&stages[0].name=all&stages[0].select.names=*"
+	grantForm    = "subject=new@example.com&project={project}&role=viewer"
 )
 
 // rules has a line for every route. TestEveryRouteKeepsItsRule fails for a route that has none.
@@ -164,6 +165,30 @@ var rules = map[string]ruled{
 	"GET /jobs/{id}/stream":     {rule: viewer},
 	"POST /jobs/{id}/retry":     {rule: operator},
 	"POST /jobs/{id}/{command}": {rule: operator},
+
+	"GET /jobs/{id}/take-back":        {rule: operator},
+	"GET /jobs/{id}/go-ahead":         {rule: admin},
+	"POST /jobs/{id}/go-ahead":        {rule: admin, body: "reason=urgent"},
+	"POST /api/v1/jobs/{id}/go-ahead": {rule: admin, body: `{"reason": "urgent"}`},
+
+	"GET /campaigns":                         {rule: signedIn},
+	"GET /campaigns/new":                     {rule: anyOperator, query: "image=projects/{project}/global/images/family/walk"},
+	"GET /campaigns/preview":                 {rule: anyOperator, query: campaignForm},
+	"POST /campaigns/preview":                {rule: anyOperator, query: campaignForm},
+	"POST /campaigns/{name}/unfollow":        {rule: operator},
+	"GET /campaigns/{name}/delete":           {rule: operator},
+	"POST /campaigns/{name}/delete":          {rule: operator},
+	"GET /api/v1/campaigns":                  {rule: signedIn},
+	"POST /api/v1/campaigns/{name}/unfollow": {rule: operator},
+	"POST /api/v1/campaigns/{name}/delete":   {rule: operator},
+
+	"GET /admin/freezes":             {rule: anyAdmin},
+	"POST /admin/freezes":            {rule: admin, body: "project={project}&from=2999-01-01&until=2999-01-02&reason=sale"},
+	"GET /admin/freezes/{id}/lift":   {rule: anyAdmin},
+	"POST /admin/freezes/{id}/lift":  {rule: admin},
+	"GET /api/v1/freezes":            {rule: signedIn},
+	"POST /api/v1/freezes":           {rule: admin, body: `{"project": "{project}", "from": "2999-01-01", "until": "2999-01-02", "reason": "sale"}`},
+	"POST /api/v1/freezes/{id}/lift": {rule: admin},
 
 	"GET /approvals":               {rule: signedIn},
 	"GET /approvals/{id}":          {rule: viewer},

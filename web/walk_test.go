@@ -22,6 +22,7 @@ import (
 	"drover/internal/sandbox"
 	"drover/provision"
 	"drover/provision/request"
+	"drover/provision/team"
 	"drover/views"
 	"drover/web"
 	"drover/web/webtest"
@@ -119,6 +120,12 @@ func newSite(t *testing.T) site {
 	if !ok {
 		t.Fatalf("no request was filed: %v", err)
 	}
+	campaign, _ := plan.ParseCampaign([]byte(`{name: ` + walked + `, image: debian-12, stages: [{name: all, select: {names: ["*"]}}]}`))
+	check(t, s.Store.Write(ctx, func(tx *db.Tx) error {
+		return tx.SaveCampaign(ctx, &db.Campaign{Document: campaign, Projects: []string{sandbox.Project}})
+	}))
+	freeze, err := s.Team.Freeze(ctx, access.Owner, team.FreezeRequest{Project: sandbox.Project, From: "2999-01-01", Until: "2999-01-02", Reason: walked})
+	check(t, err)
 	s.NewToken(walked, sandbox.Project, access.Viewer)
 	tokens, err := s.Team.Tokens(ctx, access.Owner)
 	check(t, err)
@@ -126,7 +133,8 @@ func newSite(t *testing.T) site {
 	t.Cleanup(webhook.Close)
 
 	return site{Server: s,
-		ids: map[string]string{"plans": first.PlanID, "jobs": failed.ID, "drafts": draft.ID, "approvals": awaiting.Approval.ID, "tokens": tokens[0].ID},
+		ids: map[string]string{"plans": first.PlanID, "jobs": failed.ID, "drafts": draft.ID, "approvals": awaiting.Approval.ID, "tokens": tokens[0].ID,
+			"freezes": freeze.ID},
 		words: strings.NewReplacer(template, views.LiveURL(shape.Current), "{cluster}", "demo",
 			"{project}", sandbox.Project, "{location}", first.Key.Location, "{name}", walked, "{plan}", first.PlanID,
 			"{vm}", s.Fleet.GroupStatus(ctx, first.Key.Group()).Group.VMs[0].Link.Name, "{revision}", "2", "{step}", steps.First, "{command}", "pause",

@@ -77,6 +77,10 @@ func (c *checker) check(ctx context.Context, t *terminal, document *source.Docum
 }
 
 func checkOffline(document []byte) []api.Finding {
+	if plan.IsCampaign(document) {
+		_, findings := plan.ParseCampaign(document)
+		return api.FindingsOf(findings)
+	}
 	p, findings := plan.Parse(document)
 	if !findings.HasErrors() {
 		findings = append(findings, check.Check(p, nil)...)

@@ -11,10 +11,10 @@ import (
 )
 
 var jobCommands = []command{
-	jobCommand(job.Pause, job.Paused, "Hold a rollout where it is"),
-	jobCommand(job.Resume, job.Succeeded, "Go on with a paused rollout"),
+	jobCommand(job.Pause, job.Paused, "Hold a rollout or a campaign where it is"),
+	jobCommand(job.Resume, job.Succeeded, "Go on with a paused rollout, or retry what has halted a campaign"),
 	jobCommand(job.SkipSoak, "", "Pass the rollout's current step without waiting out its soak"),
-	jobCommand(job.Abort, job.RolledBack, "Turn a rollout round, and move its VMs back"),
+	jobCommand(job.Abort, job.RolledBack, "Turn a rollout round and move its VMs back, or take back all of a campaign"),
 	jobCommand(job.Stop, job.Stopped, "End a rollout with the VMs as they are"),
 	jobCommand(job.Cancel, job.Cancelled, "End a job that is not moving VMs"),
 }
@@ -39,12 +39,20 @@ func jobCommand(word job.Command, want job.State, summary string) command {
 			if noWait {
 				return nil
 			}
-			if word == job.Resume && target.Rollout != nil && target.Rollout.Back {
+			if want == job.Succeeded && goesBack(target) {
 				return c.follow(ctx, t, target.ID, target.LastEvent, job.RolledBack)
 			}
 			return c.follow(ctx, t, target.ID, target.LastEvent, want)
 		}
 	}}
+}
+
+// goesBack reports whether a job has turned round.
+func goesBack(j api.Job) bool {
+	if j.Campaign != nil {
+		return slices.ContainsFunc(j.Campaign.Stages, func(stage api.CampaignStage) bool { return stage.Back })
+	}
+	return j.Rollout != nil && j.Rollout.Back
 }
 
 func (c *client) liveJobs(ctx context.Context) ([]api.Job, error) {

@@ -45,8 +45,8 @@ func init() { commands = allCommands() }
 func allCommands() []command {
 	return slices.Concat([]command{
 		{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
-		{"check", "FILE...", "Find what is wrong with plans, changing nothing", checkCommand},
-		{"apply", "FILE...", "Create or change what plans describe, one after another", applyCommand},
+		{"check", "FILE...", "Find what is wrong with plans and campaigns, changing nothing", checkCommand},
+		{"apply", "FILE...", "Create or change what plans describe, or run campaigns, one after another", applyCommand},
 		{"render", "FILE...", "Print plans with their bases, files and settings resolved", renderCommand},
 		{"schema", "", "Print the JSON Schema of a plan's file, for editors", schemaCommand},
 		{"plans", "", "List the saved plans", plansCommand},
@@ -59,7 +59,7 @@ func allCommands() []command {
 		{"destroy", "FILE|NAME", "Delete what a plan made", destroyCommand},
 		{"export", "FILE|NAME", "Print a plan as Terraform or YAML", exportCommand},
 		{"import", "FILE", "Write plans from a Terraform state or plan, or from what gcloud prints for a template", importCommand},
-	}, onCallCommands, liveCommands, memberCommands, jobCommands, []command{
+	}, onCallCommands, liveCommands, memberCommands, jobCommands, campaignCommands, []command{
 		{"backup", "COPY", "Copy a SQLite database, even while its server runs", backupCommand},
 		{"selftest", "", "Try Drover's assumptions about Google on one small group, which costs money", selftestCommand},
 		{"sandbox", "", "Run a simulated Google Cloud", sandboxCommand},

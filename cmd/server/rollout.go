@@ -14,7 +14,11 @@ func rolloutCommand(f *flags) action {
 	c := newRoller(f)
 	updateImage := f.Bool("update-image", false, "Move to the newest image of the plan's image family")
 	template := f.String("template", "", "Move to this existing instance template, given by its `link`")
+	image := f.String("image", "", "Move to this one boot image, given by its name or `link`, which the plan then keeps")
 	return func(ctx context.Context, t *terminal, names []string) error {
+		if *image != "" && (*updateImage || *template != "") {
+			return usageError("--image names the image itself, so give it without --update-image and --template")
+		}
 		if *updateImage && *template != "" {
 			return usageError("a template has its own image, so give --template or --update-image, not both")
 		}
@@ -24,7 +28,7 @@ func rolloutCommand(f *flags) action {
 			if err != nil {
 				return err
 			}
-			requests = append(requests, api.RolloutRequest{PlanID: target.ID, UpdateImage: *updateImage, Template: *template, Consent: c.consent})
+			requests = append(requests, api.RolloutRequest{PlanID: target.ID, UpdateImage: *updateImage, Template: *template, Image: *image, Consent: c.consent})
 		}
 		return c.rollOut(ctx, t, requests...)
 	}
@@ -85,7 +89,7 @@ func (c *client) latestApplies(ctx context.Context, planID string) (applies []ap
 	for offset := 0; ; offset += limit {
 		page, err := get[[]api.Job](ctx, c, fmt.Sprintf("/jobs?planId=%s&limit=%d&offset=%d", planID, limit, offset))
 		last := len(page) < limit
-		applies = append(applies, slices.DeleteFunc(page, func(j api.Job) bool { return j.Action != string(job.Apply) || waits(j) })...)
+		applies = append(applies, slices.DeleteFunc(page, func(j api.Job) bool { return j.Action != string(job.Apply) || waits(j) || j.Revision == 0 })...)
 		if last || slices.ContainsFunc(applies, func(j api.Job) bool { return j.State == string(job.Succeeded) && j.Revision != applies[0].Revision }) {
 			return applies, err
 		}

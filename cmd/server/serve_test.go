@@ -70,6 +70,7 @@ func TestDemoOpensWithTwoChangesWaitingAndKeepsItsState(t *testing.T) {
 	visitor.run(t, "status render", exitOK, "instanceTemplates/render-")
 	visitor.run(t, "rollout storefront --dry-run", exitOK, "storefront-nightly-broken")
 	visitor.run(t, "rollout storefront --update-image --dry-run", exitOK, "storefront-v2")
+	visitor.run(t, "images", exitOK, "base-v1", "base-v2")
 	before := visitor.run(t, "status storefront", exitOK, "6 of 6 VMs serving").stdout.String()
 	shell{}.run(t, "--listen 127.0.0.1:0", exitFailed, "another Drover server")
 	server.stop()

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"runtime"
 	"slices"
@@ -76,12 +75,13 @@ func bench(ctx context.Context) error {
 		*runs, runtime.NumCPU(), strings.Fields(string(load))[0])
 	fmt.Printf("One sandbox with no network latency, %s operations and a %[1]s boot; groups of %d VMs.\n\n", cloudDelay, vmsPerGroup)
 	fmt.Println("| Work | Drover | Peer | Result | Target | Met |\n|---|---|---|---|---|---|\n" + strings.Join(b.rows, "\n"))
-	return nil
+	return benchCampaign(ctx)
 }
 
+func yesOrNo(met bool) string { return map[bool]string{true: "yes", false: "no"}[met] }
+
 func (b *benchmark) row(work, drover, peer, result, target string, met bool) {
-	verdict := map[bool]string{true: "yes", false: "no"}[met]
-	b.rows = append(b.rows, "| "+strings.Join([]string{work, drover, peer, result, target, verdict}, " | ")+" |")
+	b.rows = append(b.rows, "| "+strings.Join([]string{work, drover, peer, result, target, yesOrNo(met)}, " | ")+" |")
 	if b.err == nil {
 		fmt.Fprintln(os.Stderr, "measured:", work)
 	}
@@ -178,27 +178,8 @@ func (b *benchmark) creation() {
 
 // createBare takes the cloud's own time: two calls, each waited for with no pause, and the boot.
 func (b *benchmark) createBare(name string) {
-	post := func(at, body string) (operation string) {
-		res, err := http.Post(b.origin+"/compute/v1/projects/demo-project/"+at, "application/json", strings.NewReader(body))
-		if b.note(err); err != nil {
-			return ""
-		}
-		defer res.Body.Close()
-		var reply struct {
-			Name  string
-			Error json.RawMessage
-		}
-		b.note(json.NewDecoder(res.Body).Decode(&reply))
-		if reply.Error != nil {
-			b.note(fmt.Errorf("POST %s: %s", at, reply.Error))
-		}
-		return reply.Name
-	}
-	insert := func(scope, collection, body string) {
-		post(scope+"/operations/"+post(scope+"/"+collection, body)+"/wait", "")
-	}
-	insert("global", "instanceTemplates", fmt.Sprintf(`{"name": %q, "properties": %s}`, name, instanceJSON))
-	insert("zones/us-central1-a", "instanceGroupManagers",
+	b.change("global", "instanceTemplates", fmt.Sprintf(`{"name": %q, "properties": %s}`, name, instanceJSON))
+	b.change("zones/us-central1-a", "instanceGroupManagers",
 		fmt.Sprintf(`{"name": %q, "instanceTemplate": "global/instanceTemplates/%[1]s", %s}`, name, groupFields))
 	b.await("the VMs to serve", func() bool {
 		group, err := b.cloud.Snapshot(name)

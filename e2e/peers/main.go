@@ -1,7 +1,8 @@
 // Command peers sets OpenTofu and gcloud beside Drover, on one sandbox.
 //
 //	e2e/peers/run [-only REGEXP] check    the three agree about what is in the cloud
-//	e2e/peers/run [-runs N] bench         a table of their times and memory
+//	e2e/peers/run [-runs N] bench         a table of their times and memory, and then the campaign
+//	e2e/peers/run campaign                the time of a campaign over many groups, beside the least that it could take
 //
 // Both tools call Google whatever their settings say, so the program refuses to
 // start where there is any network but loopback. The script provides such a place.
@@ -25,9 +26,9 @@ var (
 
 func main() {
 	flag.Parse()
-	command := map[string]func(context.Context) error{"check": check, "bench": bench}[flag.Arg(0)]
+	command := map[string]func(context.Context) error{"check": check, "bench": bench, "campaign": benchCampaign}[flag.Arg(0)]
 	if command == nil || flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: e2e/peers/run [flags] check|bench")
+		fmt.Fprintln(os.Stderr, "usage: e2e/peers/run [flags] check|bench|campaign")
 		flag.PrintDefaults()
 		os.Exit(2)
 	}

@@ -1,5 +1,5 @@
-// Command soak creates, rolls and destroys many groups at once, while a tenth of Google's calls fail and the servers are
-// killed every few seconds. It uses loopback only, and exits 1 unless every job ended as it should and nothing was made
+// Command soak creates, rolls and destroys many groups at once, and runs campaigns over them, while a tenth of Google's
+// calls fail, the servers are killed every few seconds and PostgreSQL crashes. It uses loopback only, and exits 1 unless every job ended as it should and nothing was made
 // twice or left behind. docs/reliability.md has its figures.
 package main
 
@@ -22,11 +22,12 @@ import (
 )
 
 var (
-	binary    = flag.String("drover", "bin/drover", "the `binary` to test")
-	groups    = flag.Int("groups", 200, "how many groups to work on at once")
-	postgres  = flag.Bool("postgres", false, "run three servers on the database that DROVER_TEST_POSTGRES names, instead of one on SQLite")
-	killEvery = flag.Duration("kill-every", 4*time.Second, "how often a server is killed")
-	limit     = flag.Duration("limit", 20*time.Minute, "when to give up")
+	binary     = flag.String("drover", "bin/drover", "the `binary` to test")
+	groups     = flag.Int("groups", 200, "how many groups to work on at once")
+	postgres   = flag.Bool("postgres", false, "run three servers on the database that DROVER_TEST_POSTGRES names, instead of one on SQLite")
+	killEvery  = flag.Duration("kill-every", 4*time.Second, "how often a server is killed")
+	crashEvery = flag.Duration("crash-every", 45*time.Second, "how often PostgreSQL is crashed, by the program that DROVER_TEST_POSTGRES_CRASH names")
+	limit      = flag.Duration("limit", 40*time.Minute, "when to give up")
 )
 
 func main() {
@@ -51,6 +52,9 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	if err := errors.Join(cloud.AddImage("soak-1", "soak", sandbox.Sound), cloud.AddImage("soak-2", "soak", sandbox.Sound)); err != nil {
+		return err
+	}
 	google := &spoiler{cloud: cloud, inserts: map[string]map[string]bool{}}
 	endpoint := httptest.NewServer(google)
 	defer endpoint.Close()
@@ -71,11 +75,14 @@ func run() error {
 		return err
 	}
 	fmt.Printf("Created and rolled %d groups in %s.\n", *groups, time.Since(began).Round(time.Second))
+	if err := s.campaigns(ctx, cloud); err != nil {
+		return err
+	}
 	if err := errors.Join(s.each(ctx, s.destroy), google.holds(0)); err != nil {
 		return err
 	}
-	fmt.Printf("%d jobs on %d servers ended as they should, in %s, through %d kills and %d of %d calls spoilt. Nothing was made twice or left behind.\n",
-		s.jobs.Load(), count, time.Since(began).Round(time.Second), servers.kills.Load(), google.spoilt.Load(), google.calls.Load())
+	fmt.Printf("%d jobs on %d servers ended as they should, in %s, through %d kills, %d crashes of the database and %d of %d calls spoilt. Nothing was made twice or left behind.\n",
+		s.jobs.Load(), count, time.Since(began).Round(time.Second), servers.kills.Load(), servers.crashes.Load(), google.spoilt.Load(), google.calls.Load())
 	return nil
 }
 
@@ -114,7 +121,11 @@ rollout: {soak: 1s, deadline: %s}
 
 // createAndRoll gives every tenth group a broken image.
 func (s *soak) createAndRoll(ctx context.Context, i int) error {
-	created, err := s.complete(ctx, i, "/apply", document(i, "app-v1", "15m"), "succeeded")
+	deadline := "15m"
+	if i == 0 { // which meets a campaign's broken image
+		deadline = "2m"
+	}
+	created, err := s.complete(ctx, i, "/apply", document(i, "soak-1", deadline), "succeeded")
 	if err != nil {
 		return err
 	}
@@ -122,7 +133,7 @@ func (s *soak) createAndRoll(ctx context.Context, i int) error {
 	if i%10 == 0 {
 		_, err = s.complete(ctx, i, "/apply", document(i, "app-broken", "30s"), "rolled-back")
 	} else {
-		_, err = s.complete(ctx, i, "/apply", document(i, "app-v2", "15m"), "succeeded")
+		_, err = s.complete(ctx, i, "/apply", document(i, "soak-2", "15m"), "succeeded")
 	}
 	return err
 }
@@ -143,16 +154,24 @@ func (s *soak) complete(ctx context.Context, i int, path, body, want string) (j 
 			return j, err
 		}
 	}
-	for j = started.Jobs[0]; j.State == "queued" || j.State == "running"; {
-		time.Sleep(5 * time.Second)
-		if err := s.ask(ctx, "GET", "/jobs/"+j.ID, "", &j); err != nil {
-			return j, fmt.Errorf("%s: %w", j.Title, err)
-		}
+	if j, err = s.await(ctx, started.Jobs[0]); err != nil {
+		return j, err
 	}
 	if j.State != want {
 		return j, fmt.Errorf("%s is %s, not %s: %s", j.Title, j.State, want, j.Outcome)
 	}
 	s.jobs.Add(1)
+	return j, nil
+}
+
+// await returns a job once it has ended or paused.
+func (s *soak) await(ctx context.Context, j api.Job) (api.Job, error) {
+	for j.State == "queued" || j.State == "running" {
+		time.Sleep(5 * time.Second)
+		if err := s.ask(ctx, "GET", "/jobs/"+j.ID, "", &j); err != nil {
+			return j, fmt.Errorf("%s: %w", j.Title, err)
+		}
+	}
 	return j, nil
 }
 

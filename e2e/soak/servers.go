@@ -23,10 +23,12 @@ import (
 
 // servers are Drover's processes, each started again as soon as it has been killed.
 type servers struct {
-	addresses []string
-	token     string
-	kills     atomic.Int64
-	stop      func()
+	addresses      []string
+	token          string
+	kills, crashes atomic.Int64
+	// spared puts the kills off while it is set.
+	spared atomic.Bool
+	stop   func()
 }
 
 func startServers(ctx context.Context, count int, source, endpoint string) (*servers, error) {
@@ -50,20 +52,52 @@ func startServers(ctx context.Context, count int, source, endpoint string) (*ser
 			for ctx.Err() == nil {
 				// Between them, the servers die once in killEvery.
 				span := *killEvery * time.Duration(count)
-				life, kill := context.WithTimeout(ctx, span/2+mathrand.N(span))
+				life, kill := context.WithCancel(ctx)
+				running.Go(func() {
+					defer kill()
+					for pause := span/2 + mathrand.N(span); sleep(life, pause) && s.spared.Load(); {
+						pause = mathrand.N(span)
+					}
+				})
 				server := exec.CommandContext(life, *binary, "serve", "--listen", address, "--project", sandbox.Project, "--google-endpoint", endpoint)
 				server.Env = []string{"DROVER_DB=" + source, "DROVER_TOKEN=" + s.token, "DROVER_LOG_LEVEL=error", "GCE_METADATA_HOST=" + address}
 				server.Stderr = os.Stderr
 				if err := server.Run(); life.Err() == nil {
-					fmt.Fprintln(os.Stderr, "a server ended by itself:", err)
-					<-life.Done()
+					fmt.Fprintln(os.Stderr, "a server ended by itself, as one does that starts while the database is down:", err)
+					sleep(life, time.Second)
+				} else {
+					s.kills.Add(1)
 				}
 				kill()
-				s.kills.Add(1)
 			}
 		})
 	}
+	if crash := os.Getenv("DROVER_TEST_POSTGRES_CRASH"); *postgres && crash != "" {
+		running.Go(func() { s.crashDatabase(ctx, crash) })
+	}
 	return s, nil
+}
+
+// crashDatabase runs, every so often, a program that kills the database and starts it again.
+func (s *servers) crashDatabase(ctx context.Context, program string) {
+	for sleep(ctx, *crashEvery/2+mathrand.N(*crashEvery)) {
+		// It is never cut short, which would leave the database down.
+		if out, err := exec.CommandContext(context.WithoutCancel(ctx), program).CombinedOutput(); err != nil {
+			fmt.Fprintf(os.Stderr, "crashing the database: %v\n%s", err, out)
+			continue
+		}
+		s.crashes.Add(1)
+	}
+}
+
+// sleep reports whether the whole pause passed before ctx ended.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
 }
 
 var errTryAgain = errors.New("no server has answered")

@@ -1,4 +1,4 @@
-// Package admin answers for the pages on which admins grant roles, make tokens, set policies and webhooks, and read the
+// Package admin answers for the pages on which admins grant roles, make tokens, set policies, freezes and webhooks, and read the
 // audit log.
 package admin
 
@@ -45,6 +45,11 @@ func (p *Pages) Routes(r chi.Router) {
 
 	r.Get(view.Policies.URL, show(p.policies))
 	r.Post(view.Policies.URL+"/{project}", change(view.Policies.URL+"?saved", p.policies, p.setPolicy))
+
+	r.Get(view.Freezes.URL, show(p.freezes))
+	r.Post(view.Freezes.URL, change(view.Freezes.URL, p.freezes, p.freeze))
+	r.Get(view.Freezes.URL+"/{id}/lift", handlers.Handle(p.askToLiftFreeze))
+	r.Post(view.Freezes.URL+"/{id}/lift", change(view.Freezes.URL, p.freezes, p.liftFreeze))
 
 	r.Get(view.Webhooks.URL, show(p.webhooks))
 	r.Post(view.Webhooks.URL, change(view.Webhooks.URL, p.webhooks, p.setWebhook))

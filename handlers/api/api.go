@@ -63,10 +63,15 @@ func (a *API) Routes(r chi.Router) {
 	r.Post("/rollouts/preview", previewAs(a, readRollouts, childPreviewsOf))
 	r.Post("/rollouts", a.submitting(readRollouts))
 
+	r.Get("/campaigns", answer(a.listCampaigns))
+	r.Post("/campaigns/{name}/unfollow", answer(a.unfollowCampaign))
+	r.Post("/campaigns/{name}/delete", answer(a.deleteCampaign))
+
 	r.Get("/jobs", answer(a.listJobs))
 	r.Get("/jobs/{id}", answer(a.getJob))
 	r.Get("/jobs/{id}/events", a.events)
 	r.Post("/jobs/{id}/retry", a.submitting(readRetry))
+	r.Post("/jobs/{id}/go-ahead", answer(a.goAhead))
 	r.Post("/jobs/{id}/{command}", answer(a.command))
 
 	r.Get("/approvals", answer(a.listApprovals))

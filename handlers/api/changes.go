@@ -13,22 +13,17 @@ import (
 	"drover/views"
 )
 
-// readPlan reads a body that is a plan's file.
-func readPlan(r *http.Request) (*plan.Plan, plan.Findings, error) {
-	document, err := readBody(r)
-	if err != nil {
-		return nil, nil, err
-	}
-	stated, findings := plan.Parse(document)
-	return stated, findings, nil
-}
-
 // readChange reads a plan's file and the revision that it was edited from, and refuses a plan that cannot be read.
 func readChange(r *http.Request) (request.Change, error) {
-	stated, findings, err := readPlan(r)
+	document, err := readBody(r)
 	if err != nil {
 		return request.Change{}, err
 	}
+	return changeIn(r, document)
+}
+
+func changeIn(r *http.Request, document []byte) (request.Change, error) {
+	stated, findings := plan.Parse(document)
 	if findings.HasErrors() {
 		return request.Change{}, &request.Refusal{Kind: request.Invalid, Message: "The plan cannot be read.", Findings: findings}
 	}
@@ -83,9 +78,16 @@ func (a *API) submitting(read reader) http.HandlerFunc {
 }
 
 func (a *API) check(r *http.Request) (Checked, error) {
-	stated, findings, err := readPlan(r)
-	if err != nil || findings.HasErrors() {
-		return Checked{Findings: FindingsOf(findings), Derived: []Derivation{}}, err
+	document, err := readBody(r)
+	if err != nil {
+		return Checked{}, err
+	}
+	if plan.IsCampaign(document) {
+		return a.checkCampaign(r, document)
+	}
+	stated, findings := plan.Parse(document)
+	if findings.HasErrors() {
+		return Checked{Findings: FindingsOf(findings), Derived: []Derivation{}}, nil
 	}
 	checked, err := a.service.Check(r.Context(), handlers.Actor(r), stated)
 	if err != nil {
@@ -94,11 +96,20 @@ func (a *API) check(r *http.Request) (Checked, error) {
 	return Checked{Findings: FindingsOf(append(findings, checked.Findings...)), Derived: each(checked.Derived, derivationOf)}, nil
 }
 
+// readApply reads the file of a plan or of a campaign.
 func readApply(r *http.Request) (request.Request, request.Consent, error) {
-	change, changeErr := readChange(r)
+	document, bodyErr := readBody(r)
 	consent, err := readConsent(r)
+	if err := cmp.Or(bodyErr, err); err != nil {
+		return nil, consent, err
+	}
+	if plan.IsCampaign(document) {
+		campaign, err := readCampaign(document, consent)
+		return campaign, consent, err
+	}
+	change, err := changeIn(r, document)
 	change.MayReplace = consent.Replace
-	return request.Apply{Change: change}, consent, cmp.Or(changeErr, err)
+	return request.Apply{Change: change}, consent, err
 }
 
 func readDestroy(r *http.Request) (request.Request, request.Consent, error) {
@@ -125,8 +136,11 @@ func readRollouts(r *http.Request) (_ request.Request, consent request.Consent, 
 		if err != nil {
 			return nil, consent, err
 		}
+		if one.Image != "" && (one.UpdateImage || one.Template != "" || one.Revision != 0) {
+			return nil, consent, handlers.BadRequest(`"image" moves the revision in place, so it cannot come with "revision", "updateImage" or "template".`)
+		}
 		sequence.Changes = append(sequence.Changes, request.Change{PlanID: one.PlanID, Revision: one.Revision, UpdateImage: one.UpdateImage,
-			Template: template, MayReplace: one.AllowReplace})
+			Template: template, Image: one.Image, MayReplace: one.AllowReplace})
 		consent.Children = append(consent.Children, one.given())
 	}
 	return sequence, consent, nil

@@ -58,6 +58,7 @@ func previewOf(p *job.Preview) Preview {
 		Drift: each(secrets.HideChanges(p.Drift), changeOf), Behind: p.Behind, Cost: costChangeOf(p),
 		Steps: each(p.Steps, plannedStepOf), Loses: texts(p.Loses()), Keeps: texts(p.Keeps), Stops: p.Stops(), Template: p.Template.String(),
 	}
+	preview.Campaign = campaignPreviewOf(p.Campaign)
 	if e := p.Effect; e != nil {
 		preview.Effect = &Effect{Disruption: string(e.Disruption), Summary: e.Summary}
 	}
@@ -100,7 +101,7 @@ func jobOf(j job.Job) Job {
 		ID: j.ID, Action: string(j.Kind), Title: j.Title, Key: KeyOf(j.Key), PlanID: j.PlanID, Revision: j.Revision,
 		Actor: j.Actor, ParentID: j.ParentID, Children: texts(j.Children()), State: string(j.State), Outcome: j.Outcome, Commands: texts(j.Commands()),
 		Steps: each(j.Steps, stepOf), Rollout: rolloutOf(j.Rollout()), LastEvent: j.LastEvent,
-		CreatedAt: j.CreatedAt.UTC(), EndedAt: j.EndedAt.UTC(),
+		CreatedAt: j.CreatedAt.UTC(), EndedAt: j.EndedAt.UTC(), WaitsUntil: j.WaitsUntil.UTC(), Campaign: campaignOf(j),
 	}
 }
 

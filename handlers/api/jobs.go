@@ -85,6 +85,6 @@ func (a *API) streamEvents(w http.ResponseWriter, r *http.Request) error {
 			}
 			last = event.Number
 		}
-		return !found.State.Active(), nil
+		return found.AtRest(), nil
 	}})
 }

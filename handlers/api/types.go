@@ -147,6 +147,7 @@ type Preview struct {
 	Effect      *Effect      `json:"effect,omitempty"`
 	Replacement *Replacement `json:"replacement,omitempty"`
 	Cost        *CostChange  `json:"cost,omitempty"`
+	Campaign    *Campaign    `json:"campaign,omitempty"`
 	// Stops is set if the job would stop a running VM.
 	Stops bool `json:"stops"`
 	// Template is the link that a plan of kind template has once it is applied.
@@ -211,6 +212,7 @@ type RolloutRequest struct {
 	Revision    int    `json:"revision,omitempty"`
 	UpdateImage bool   `json:"updateImage,omitempty"`
 	Template    string `json:"template,omitempty"`
+	Image       string `json:"image,omitempty"`
 	Consent
 }
 
@@ -233,10 +235,13 @@ type Job struct {
 	Children []string `json:"children"`
 	State    string   `json:"state"`
 	Outcome  string   `json:"outcome,omitempty"`
+	// WaitsUntil is set while a paused job only waits for a window or the end of a freeze, and then goes on by itself.
+	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
 	// Commands are those that the job takes now.
 	Commands  []string  `json:"commands"`
 	Steps     []Step    `json:"steps"`
 	Rollout   *Rollout  `json:"rollout,omitempty"`
+	Campaign  *Campaign `json:"campaign,omitempty"`
 	LastEvent int       `json:"lastEvent"`
 	CreatedAt time.Time `json:"createdAt"`
 	EndedAt   time.Time `json:"endedAt,omitzero"`

@@ -64,6 +64,16 @@ func (a Actor) Need(role Role, project string) error {
 	}
 }
 
+// NeedEach returns a *Denied unless the actor has at least a role in each of the projects.
+func (a Actor) NeedEach(role Role, projects []string) error {
+	for _, project := range projects {
+		if err := a.Need(role, project); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // NeedAnywhere returns a *Denied unless the actor has at least a role in some project.
 func (a Actor) NeedAnywhere(role Role) error {
 	if a.IsAnywhere(role) {

@@ -9,36 +9,39 @@ import (
 // Deed is the kind of thing that a line of the audit log is about. The words are part of the export.
 type Deed string
 
-// The deeds. The first four are the kinds of job.
+// The deeds. The first five are the kinds of job.
 const (
-	Applying   Deed = "apply"
-	Destroying Deed = "destroy"
-	Acting     Deed = "action"
-	Sequencing Deed = "sequence"
-	Commanding Deed = "command"
-	Saving     Deed = "save"
-	Adopting   Deed = "adopt"
-	Releasing  Deed = "forget"
-	Approving  Deed = "approval"
-	SigningIn  Deed = "sign-in"
-	SigningOut Deed = "sign-out"
-	Granting   Deed = "grant"
-	Entitling  Deed = "account-roles"
-	Minting    Deed = "token"
-	Governing  Deed = "policy"
-	Hooking    Deed = "webhook"
-	Silencing  Deed = "silence"
-	Requesting Deed = "request"
+	Applying    Deed = "apply"
+	Destroying  Deed = "destroy"
+	Acting      Deed = "action"
+	Sequencing  Deed = "sequence"
+	Campaigning Deed = "campaign"
+	Commanding  Deed = "command"
+	Saving      Deed = "save"
+	Adopting    Deed = "adopt"
+	Releasing   Deed = "forget"
+	Approving   Deed = "approval"
+	SigningIn   Deed = "sign-in"
+	SigningOut  Deed = "sign-out"
+	Granting    Deed = "grant"
+	Entitling   Deed = "account-roles"
+	Minting     Deed = "token"
+	Governing   Deed = "policy"
+	Freezing    Deed = "freeze"
+	Hooking     Deed = "webhook"
+	Silencing   Deed = "silence"
+	Requesting  Deed = "request"
 )
 
 // Deeds lists the deeds.
-var Deeds = []Deed{Applying, Destroying, Acting, Sequencing, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
-	Granting, Entitling, Minting, Governing, Hooking, Silencing, Requesting}
+var Deeds = []Deed{Applying, Destroying, Acting, Sequencing, Campaigning, Commanding, Saving, Adopting, Releasing, Approving, SigningIn, SigningOut,
+	Granting, Entitling, Minting, Governing, Freezing, Hooking, Silencing, Requesting}
 
 // The outcomes of deeds, beside the states of a job and of an approval.
 const (
 	Done    = "done"
 	Started = "started"
+	Saved   = "saved"
 	Removed = "removed"
 	Refused = "refused"
 )

@@ -15,12 +15,13 @@ import (
 type Kind string
 
 // The kinds of job. An action is a one-off change, such as a resize or a stop, that leaves the plan as it is. A
-// sequence only sees its children through, one after another.
+// sequence only sees its children through, one after another, and a campaign does so in stages.
 const (
 	Apply    Kind = "apply"
 	Destroy  Kind = "destroy"
 	Action   Kind = "action"
 	Sequence Kind = "sequence"
+	Campaign Kind = "campaign"
 )
 
 // State is where a job stands.
@@ -56,10 +57,16 @@ const (
 	SkipSoak Command = "skip-soak"
 	Abort    Command = "abort" // roll back
 	Stop     Command = "stop"  // end with the VMs as they are
+	// GoAhead is an admin's word to a job that waits for a window or the end of a freeze. It comes with a reason.
+	GoAhead Command = "go-ahead"
+	// Approve lets a campaign's stage begin. LeaveOut has a halted campaign go on without the groups that failed, where
+	// Resume tries them again. Abort takes all of its groups back.
+	Approve  Command = "approve"
+	LeaveOut Command = "leave-out"
 )
 
 // weights says which command may take the place of another that has not been acted on: only a weightier one.
-var weights = map[Command]int{SkipSoak: 1, Resume: 1, Pause: 2, Abort: 3, Stop: 3, Cancel: 3}
+var weights = map[Command]int{SkipSoak: 1, Resume: 1, GoAhead: 1, Approve: 1, LeaveOut: 1, Pause: 2, Abort: 3, Stop: 3, Cancel: 3}
 
 // Job is one run of a list of steps.
 type Job struct {
@@ -74,6 +81,9 @@ type Job struct {
 	// ParentID is the job that this one is a child of. Waiting is set until its turn comes, when its steps are decided anew.
 	ParentID string
 	Waiting  bool
+	Timing   Timing
+	// WaitsUntil is set while the job is Deferred.
+	WaitsUntil time.Time
 
 	State State
 	// Outcome says in a sentence how the job ended or why it is paused.
@@ -103,6 +113,14 @@ func (j *Job) Children() (ids []string) {
 	for _, step := range j.Steps {
 		if step.Child != "" {
 			ids = append(ids, step.Child)
+		}
+		if step.Stage == nil {
+			continue
+		}
+		for _, group := range step.Stage.Groups {
+			if group.Child != "" {
+				ids = append(ids, group.Child)
+			}
 		}
 	}
 	return ids
@@ -149,8 +167,15 @@ func (j *Job) Commands() []Command {
 		return nil
 	}
 	commands := []Command{Cancel}
-	if i := slices.IndexFunc(j.Steps, func(s Step) bool { return s.Rollout != nil && s.State == StepRunning }); i >= 0 {
+	if j.Kind == Campaign {
+		commands = j.campaignCommands()
+	} else if j.Deferred() && !j.Begun() {
+		commands = []Command{GoAhead, Cancel}
+	} else if i := slices.IndexFunc(j.Steps, func(s Step) bool { return s.Rollout != nil && s.State == StepRunning }); i >= 0 {
 		commands = j.Steps[i].Rollout.commands(j.State == Paused)
+		if j.Deferred() {
+			commands[0] = GoAhead // in the place of Resume
+		}
 	} else if j.State != Paused && j.takingBack() {
 		return nil
 	} else if promotion := j.Promotion(); promotion != nil && j.State != Queued && !j.SignedOut() && len(j.Changes()) > 0 {

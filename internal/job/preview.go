@@ -52,6 +52,10 @@ type Preview struct {
 	Running int
 	// Adoption is set when something live can become a plan.
 	Adoption *Adoption
+	// Campaign is set when the steps are the stages of one.
+	Campaign *CampaignPreview
+	// Timing says when the job may start.
+	Timing Timing
 	// Children are the previews of a request that is made of others. It then has no steps and no token of its own.
 	Children []*Preview
 

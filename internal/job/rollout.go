@@ -130,6 +130,8 @@ type RolloutProgress struct {
 	// Reason says why the rollout paused or turned round.
 	Reason  string   `json:"reason,omitempty"`
 	Failure *Failure `json:"failure,omitempty"`
+	// Deferred is set if it pauses only because its next step may not begin yet.
+	Deferred bool `json:"deferred,omitempty"`
 	// Stop is set once a person has asked to end with the VMs as they are, and Aborted once one has asked to roll back.
 	Stop    bool `json:"stop,omitempty"`
 	Aborted bool `json:"aborted,omitempty"`

@@ -18,7 +18,7 @@ const (
 	StepSkipped StepState = "skipped"
 )
 
-// Step is one piece of a job. Exactly one of Call, Await, Rollout, Removal, Snapshot and Child is set.
+// Step is one piece of a job. Exactly one of Call, Await, Rollout, Removal, Snapshot, Child and Stage is set.
 type Step struct {
 	// Number counts from 1.
 	Number int    `json:"number"`
@@ -51,6 +51,8 @@ type Step struct {
 	Snapshot *Snapshot `json:"snapshot,omitempty"`
 	// Child is the id of a job that the step starts, if that is still waiting, and that must succeed.
 	Child string `json:"child,omitempty"`
+	// Stage is a stage of a campaign.
+	Stage *CampaignStage `json:"stage,omitempty"`
 
 	State StepState `json:"state"`
 	// Status says what the step is doing or waiting for, or why it failed.

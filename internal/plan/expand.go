@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -180,14 +181,18 @@ func (r *resolver) pin(path string, image *string) {
 		return
 	}
 	link := r.ImageLink(*image)
-	if family := link.Family(); family != "" && r.facts != nil {
-		if pinned, ok := r.facts.Pins[link]; ok {
-			link = pinned
-			r.note(path, link.String(), "The plan keeps this image of the family "+family+" until an update is accepted.")
-		} else if newest := r.facts.Images[link]; newest.Found {
-			link.Name = newest.Value.GetName()
-			r.note(path, link.String(), "This is the newest image of the family "+family+".")
-		}
+	facts, family := cmp.Or(r.facts, &Facts{}), link.Family()
+	pinned, isPinned := facts.Pins[link]
+	switch newest := facts.Images[link]; {
+	case isPinned && family != "":
+		link = pinned
+		r.note(path, link.String(), "The plan keeps this image of the family "+family+" until an update is accepted.")
+	case isPinned && pinned != link:
+		r.note(path, pinned.String(), "A campaign or a rollout has put this image in the place of "+link.Name+". It stays until the plan names another.")
+		link = pinned
+	case family != "" && newest.Found:
+		link.Name = newest.Value.GetName()
+		r.note(path, link.String(), "This is the newest image of the family "+family+".")
 	}
 	*image = link.String()
 }
@@ -245,12 +250,23 @@ func (p *Plan) Images() []Link {
 	return links
 }
 
-// Pins returns the image that each family in a stated plan was resolved to.
+// BootImage returns the image or family that the plan's VMs start from, or the zero link.
+func (p *Plan) BootImage() Link {
+	disks := p.Instance.GetDisks()
+	if len(disks) == 0 {
+		return Link{}
+	}
+	boot := max(0, slices.IndexFunc(disks, (*computepb.AttachedDisk).GetBoot))
+	return p.ImageLink(disks[boot].GetInitializeParams().GetSourceImage())
+}
+
+// Pins returns the image that each family in a stated plan was resolved to, and any that has been put in the place of an
+// image that it names.
 func Pins(stated, resolved *Plan) map[Link]Link {
 	pins, images := map[Link]Link{}, resolved.Images()
-	for i, family := range stated.Images() {
-		if family.Family() != "" && i < len(images) && images[i].Family() == "" && !images[i].IsZero() {
-			pins[family] = images[i]
+	for i, named := range stated.Images() {
+		if !named.IsZero() && i < len(images) && images[i] != named && images[i].Family() == "" && !images[i].IsZero() {
+			pins[named] = images[i]
 		}
 	}
 	return pins

@@ -53,7 +53,7 @@ type Facts struct {
 	// Cluster is a node pool's.
 	Cluster Answer[*containerpb.Cluster]
 
-	// Pins map image families to the images that Resolve takes in place of the newest.
+	// Pins map the families and images that a plan names to the images that Resolve takes in their place.
 	Pins map[Link]Link
 	// Running is how many of the plan's VMs exist, and so already count against quota.
 	Running int

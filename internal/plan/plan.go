@@ -151,6 +151,7 @@ type Rollout struct {
 	Soak      *time.Duration
 	Deadline  *time.Duration
 	OnFailure OnFailure
+	Window    Window
 	// DrainHook and CheckHook are names that the server's owner has defined, never addresses.
 	DrainHook string
 	CheckHook string

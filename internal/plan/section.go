@@ -216,6 +216,7 @@ func bindRollout(at *Rollout) binding {
 		bindDuration("soak", &at.Soak),
 		bindDuration("deadline", &at.Deadline),
 		bindText("onFailure", &at.OnFailure, failureShape),
+		bindWindow(&at.Window),
 		bindText("drainHook", &at.DrainHook, textShape),
 		bindText("checkHook", &at.CheckHook, textShape),
 		bindOptional("snapshot", &at.Snapshot, boolShape, strconv.ParseBool),

@@ -72,7 +72,7 @@ func (v *value) yaml() *yaml.Node {
 	default:
 	}
 	keys := v.keys()
-	if v.shape.form == object && v.shape.member("project") == nil {
+	if v.shape.form == object && v.shape.member("project") == nil && v.shape.member("stages") == nil {
 		rank := func(key string) uint { return uint(slices.Index(leadingKeys, key)) } // absent ranks last
 		slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) })
 	}

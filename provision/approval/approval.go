@@ -119,3 +119,9 @@ func LapseOrphans(ctx context.Context, tx *db.Tx) error {
 	}
 	return nil
 }
+
+// Follower is Author for whoever had a campaign follow its family.
+func Follower(ctx context.Context, from people, c *db.Campaign) (author access.Actor, gone string, err error) {
+	return Author(ctx, from, &db.Approval{Actor: c.Actor, Person: c.Person, NoDomain: c.NoDomain, CreatedAt: c.AppliedAt,
+		Items: []db.ApprovalItem{{Key: c.Key(), Projects: c.Projects}}})
+}

@@ -49,7 +49,7 @@ func Repeated(ctx context.Context) context.Context { return context.WithValue(ct
 // Fresh returns a context whose look-ups of what a project holds, images among them, go to Google whatever is cached.
 // What zones sell still comes from the cache.
 func Fresh(ctx context.Context) context.Context {
-	if ctx.Value(repeatKey{}) != nil {
+	if ctx.Value(repeatKey{}) != nil || ctx.Value(freshKey{}) != nil {
 		return ctx
 	}
 	return context.WithValue(ctx, freshKey{}, new(inflight.Cache[struct{}]))

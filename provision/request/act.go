@@ -71,7 +71,7 @@ func (a Act) preview(ctx context.Context, env *Env, actor access.Actor) (*job.Pr
 		return nil, err
 	}
 	if owner != nil {
-		preview.PlanID = owner.ID
+		preview.PlanID, preview.Timing = owner.ID, timingOf(in.Plan, preview.Steps)
 	}
 	env.addPrices(ctx, preview)
 	return preview, nil
@@ -80,7 +80,7 @@ func (a Act) preview(ctx context.Context, env *Env, actor access.Actor) (*job.Pr
 // sameAction finds the job that a first click started.
 func sameAction(open []job.Job, preview *job.Preview) *job.Job {
 	for i, j := range open {
-		if j.Kind != job.Action || !j.State.Active() || j.Title != preview.Title {
+		if j.Kind != job.Action || j.AtRest() || j.Title != preview.Title {
 			continue
 		}
 		if len(preview.Steps) == 0 || slices.Equal(namedVMs(j.Steps), namedVMs(preview.Steps)) {

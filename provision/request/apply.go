@@ -12,12 +12,17 @@ import (
 	"drover/provision/steps"
 )
 
+const ruleRolledBack = "apply.rolled-back"
+
 // Apply stores a change and puts it in place. It takes the place of a job of another revision that is paused, or only waits for VMs.
 type Apply struct {
 	Change
 	// Over, if set, is the revision that was in place when this was asked for. It keeps a request that has had to wait
 	// from reverting what has been applied since.
 	Over *int `json:",omitempty"`
+	// OverImage, if set, is the image that a group had when a campaign came to it. The request then only changes that one
+	// for Image, whatever else has been applied since.
+	OverImage plan.Link `json:",omitzero"`
 }
 
 // Prepare implements Request.
@@ -32,7 +37,15 @@ func (a Apply) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 	if applied := c.basis.applied; a.Over != nil && applied != *a.Over && applied != c.revision.Number {
 		c.conflict = Refuse(Conflict, "Another job has changed %s since this was asked for, and applying revision %d could undo that.", c.plan.Key.Name, c.number())
 	}
-	return env.proposeApply(ctx, actor, c)
+	if a.OverImage.IsZero() {
+		return env.proposeApply(ctx, actor, c)
+	}
+	c.conflict = cmp.Or(c.conflict, c.checkOverImage(a.OverImage))
+	p, err := env.proposeApply(ctx, actor, c)
+	if err == nil && makesAnew(p.Preview) {
+		p.refuse(Refuse(Conflict, "The group %s no longer exists, and a campaign does not make it again.", c.plan.Key.Name))
+	}
+	return p, err
 }
 
 func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate) (*Proposal, error) {
@@ -50,6 +63,7 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	}
 	preview.Title = cmp.Or(preview.Title, "Apply "+c.revision.Stated.Name)
 	preview.Plan, preview.Facts, preview.Derived = c.revision.Resolved, c.facts, c.derived
+	preview.Timing = timingOf(preview.Plan, preview.Steps)
 	e.describeChange(ctx, actor, c, preview)
 	p := c.proposal(preview)
 	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
@@ -125,7 +139,7 @@ func (e *Env) warnIfRolledBack(ctx context.Context, revision *db.Revision) (plan
 	if last < 0 || jobs[last].State != job.RolledBack {
 		return nil, err
 	}
-	return plan.Findings{steps.Warning("apply.rolled-back", "", "This revision has been tried before. %s", jobs[last].Outcome)}, nil
+	return plan.Findings{steps.Warning(ruleRolledBack, "", "This revision has been tried before. %s", jobs[last].Outcome)}, nil
 }
 
 // goesBack reports whether applying the candidate is a rollback that loses no data and grants no role: to the revision

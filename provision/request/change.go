@@ -32,6 +32,8 @@ type Change struct {
 	// UpdateImage moves the revision in place to its image families' newest images. Template moves it to an existing template.
 	UpdateImage bool
 	Template    plan.Link
+	// Image moves the revision in place to one boot image, or to a family's newest.
+	Image string `json:",omitempty"`
 
 	// MayReplace has a second group make a change that the old VMs might not survive.
 	MayReplace bool `json:",omitempty"`
@@ -52,7 +54,10 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	case stated != nil:
 		c.revision = c.matching(stated, nil)
 	case change.UpdateImage:
-		stated, pins = c.current().Stated, nil
+		stated, pins = c.current().Stated, withoutFamilies(pins)
+	case change.Image != "":
+		stated = c.current().Stated
+		pins, err = e.pinsWith(ctx, actor, c.history, change.Image)
 	case !change.Template.IsZero():
 		var ledger job.Ledger
 		if ledger, err = e.Store.Ledger(ctx, c.plan.ID); err == nil {
@@ -72,7 +77,7 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	if err != nil {
 		return nil, err
 	}
-	if replaced != nil && c.revision == nil && !change.UpdateImage { // a move is no reason for another image
+	if replaced != nil && c.revision == nil && !change.UpdateImage && change.Image == "" { // a move is no reason for another image
 		pins = plan.Pins(replaced.revision.Stated, replaced.revision.Resolved)
 	}
 	fresh := e.candidateOf(ctx, actor, c.history, stated, pins)
@@ -188,7 +193,7 @@ func onTemplate(stated *plan.Plan, ledger job.Ledger, template plan.Link) (*plan
 // Resolve returns the resolved plan that a change names. A stored one needs no word from Google, and is returned even if
 // a rule has come to refuse it. Any other comes with its findings.
 func (e *Env) Resolve(ctx context.Context, actor access.Actor, change Change) (*plan.Plan, plan.Findings, error) {
-	if change.Plan != nil || change.UpdateImage || !change.Template.IsZero() {
+	if change.Plan != nil || change.UpdateImage || change.Image != "" || !change.Template.IsZero() {
 		c, err := e.candidateFor(ctx, actor, change)
 		if err != nil {
 			return nil, nil, err

@@ -40,8 +40,9 @@ type Order struct {
 // Stored lists the requests that can start a job, and so may have to wait, under their names in the database.
 var Stored = map[string]Request{
 	"apply": Apply{}, "sequence": Sequence{}, "destroy": Destroy{}, "act": Act{}, "adopt": Adopt{}, "settle": Settle{}, "retry": Retry{},
-	"remedy":  Remedy{},
-	"discard": Discard{},
+	"remedy":   Remedy{},
+	"discard":  Discard{},
+	"campaign": Campaign{},
 }
 
 type storedOrder struct {

@@ -23,7 +23,7 @@ func (r Retry) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Prop
 		return nil, Refuse(Conflict, "The job has not ended.")
 	case j.State == job.Succeeded:
 		return nil, Refuse(Conflict, "The job succeeded, so there is nothing to retry.")
-	case j.Kind != job.Apply && j.Kind != job.Destroy:
+	case j.Kind != job.Apply && j.Kind != job.Destroy, j.Kind == job.Apply && j.Revision == 0:
 		return nil, Refuse(Conflict, "This job cannot be run again. Ask for the same from the plan's or the group's page.")
 	}
 	if err := env.refuseIfOutdated(ctx, j); err != nil {

@@ -15,6 +15,7 @@ const (
 // Obey acts on a person's command. One that has been overtaken by events does nothing.
 func Obey(r *job.Rollout, command job.Command, now time.Time) Decision {
 	m := between(r, now)
+	m.Deferred = m.Deferred && command == job.SkipSoak
 	switch {
 	case m.Phase == job.Stopping, m.Phase == job.Over:
 	case command == job.Stop, command == job.Cancel:
@@ -83,6 +84,7 @@ func (m *machine) giveUp(cause string) {
 	case m.Stop:
 		m.end(job.Stopped, "Stopped, but the group may still have the rollout's settings: "+cause)
 	case m.Phase == job.Pausing:
+		m.Deferred = false
 		m.Reason += " No VM moves, but the group may still have the rollout's settings: " + cause
 		m.paused()
 	default:

@@ -27,6 +27,11 @@ func (m *machine) move() {
 		m.setTemplate()
 		return
 	}
+	if m.Closed && m.stage().StartedAt.IsZero() {
+		m.Deferred, m.Reason = true, fmt.Sprintf("Step %d may not begin yet.", m.Stage+1)
+		m.enter(job.Pausing)
+		return
+	}
 	if stage := m.stage(); stage.StartedAt.IsZero() {
 		stage.StartedAt, m.Since = m.Now, m.Now
 		m.say(job.Info, "Step %d of %d: %d of %s on %s.", m.Stage+1, len(m.Stages), m.target(), vms(m.size), m.To.Template.Name)

@@ -37,6 +37,8 @@ type Observation struct {
 	Answers []MetricAnswer
 	// Configs have been read, before Live, if the step changes any.
 	Configs fleet.Configs
+	// Closed is set while a window or a freeze keeps a rollout from beginning its next step.
+	Closed bool
 }
 
 // Decision is what the runner is to do. It stores the rollout, and only then makes Call or Hook.

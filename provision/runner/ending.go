@@ -17,6 +17,9 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 	if err != nil {
 		return err
 	}
+	if j.Kind == job.Campaign {
+		return s.concludeCampaign(ctx, tx, command)
+	}
 	running := slices.DeleteFunc(slices.Clone(j.Steps), func(step job.Step) bool { return step.State != job.StepRunning })
 	stop := halted(j)
 	switch {
@@ -24,6 +27,9 @@ func (s *slice) conclude(ctx context.Context, tx *db.Tx) error {
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, sentence(running[0].Status)+" The job goes on by itself once Drover's credentials work.")
 	case len(running) == 1 && running[0].Rollout != nil && running[0].Rollout.Phase == job.PhasePaused && command == "":
+		if running[0].Rollout.Deferred {
+			return s.deferRollout(ctx, tx)
+		}
 		j.State = job.Paused
 		return announce(ctx, tx, j.ID, job.Paused, running[0].Rollout.Reason)
 	case command == job.Pause && stop == nil && len(j.Changes()) > 0 && !slices.ContainsFunc(running, atWork):

@@ -30,9 +30,9 @@ func (h *hub) Watch(id string) (changed <-chan struct{}, stop func()) {
 	}
 }
 
-// Notify tells the watchers of a job and of its children. It never blocks and carries no data: watchers read on from
+// Notify tells the watchers of a job, of its children and of its parent. It never blocks and carries no data: watchers read on from
 // their last event, so two notices that merge into one lose nothing.
-func (h *hub) Notify(j *job.Job) { h.notify(append(j.Children(), j.ID)...) }
+func (h *hub) Notify(j *job.Job) { h.notify(append(j.Children(), j.ID, j.ParentID)...) }
 
 func (h *hub) notify(ids ...string) {
 	h.mu.Lock()

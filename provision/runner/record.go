@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"drover/db"
@@ -16,12 +17,30 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 	if err != nil {
 		return err
 	}
+	news, detail := strings.ReplaceAll(string(state), "-", " "), j.Title+": "+outcome
+	if len(j.Projects()) > 1 { // the outcome may name a group that this project's admins know nothing of
+		detail = j.Title
+	}
 	err = tx.Audit(ctx, access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: string(state), Key: j.Key, Revision: j.Revision,
-		JobID: id, Detail: j.Title + ": " + outcome})
+		JobID: id, Detail: detail})
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%s (%s), asked for by %s: %s. %s",
-		j.Title, strings.TrimSuffix(j.Key.Project+", "+j.Key.Location, ", "), j.Actor, strings.ReplaceAll(string(state), "-", " "), outcome)
+	if j.Kind == job.Campaign {
+		return announceCampaign(ctx, tx, j, db.TopicOf(state), news, outcome)
+	}
+	if spoken, err := campaignSpeaksFor(ctx, tx, j); spoken || err != nil {
+		return err
+	}
+	message := fmt.Sprintf("%s (%s), asked for by %s: %s. %s", j.Title, strings.TrimSuffix(j.Key.Project+", "+j.Key.Location, ", "), j.Actor, news, outcome)
 	return tx.Announce(ctx, db.TopicOf(state), j.Key.Project, message, "/jobs/"+id)
+}
+
+// campaignSpeaksFor reports whether a job is part of a campaign that is running, and so will tell how it went.
+func campaignSpeaksFor(ctx context.Context, tx *db.Tx, j *job.Job) (bool, error) {
+	if j.ParentID == "" || slices.ContainsFunc(j.Steps, func(step job.Step) bool { return step.SignedOut }) {
+		return false, nil
+	}
+	parent, err := tx.Job(ctx, j.ParentID)
+	return err == nil && parent.Kind == job.Campaign && (parent.State.Active() || j.Waiting), err
 }

@@ -79,6 +79,9 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.measure(ctx, &view); err != nil {
 		return 0, err
 	}
+	if view.Closed, err = w.closed(ctx); err != nil {
+		return 0, err
+	}
 	earlier, phase := r.Failure, r.Phase
 	decision := rollout.Advance(r, view)
 	if r.Failure != earlier && r.Failure != nil && !r.Failure.VM.IsZero() {

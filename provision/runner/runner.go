@@ -41,7 +41,11 @@ type Config struct {
 	Kinds kind.Registry
 	// StartChild starts or ends a job whose turn has come, or says what is in its way.
 	StartChild func(context.Context, *job.Job) (obstacle string, err error)
-	Hooks      []Hook
+	// AddChild stores the waiting job of a group whose turn in a campaign has come, and notes it with the group.
+	AddChild func(ctx context.Context, tx *db.Tx, parent *job.Job, stage *job.CampaignStage, group *job.CampaignGroup) error
+	// Follow runs the campaigns whose families have a newer image.
+	Follow func(context.Context) error
+	Hooks  []Hook
 	// HookTransport replaces the network for hooks.
 	HookTransport http.RoundTripper
 	Metrics       *promql.Client
@@ -120,6 +124,8 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 	var chores sync.WaitGroup
 	chores.Go(func() { r.repeat(ctx, sweepEvery, "looking for unfinished jobs", r.sweep) })
 	chores.Go(func() { r.repeat(ctx, credentialsEvery, "resuming jobs", r.resumeSignedIn) })
+	chores.Go(func() { r.repeat(ctx, deferredEvery, "resuming jobs whose wait is over", r.ResumeDeferred) })
+	chores.Go(func() { r.repeat(ctx, followEvery, "following image families", r.Follow) })
 	chores.Go(func() { r.repeat(ctx, pruneEvery, "pruning old jobs and drafts", r.prune) })
 	if r.Store.Shared() {
 		chores.Go(func() { r.repeat(ctx, relayEvery, "waking watchers", r.notifyAll) })

@@ -94,7 +94,10 @@ func (s *slice) claim(ctx context.Context, tx *db.Tx, id string) (err error) {
 	if s.job, err = tx.Job(ctx, id); err != nil {
 		return err
 	}
-	if s.job.Command == job.Resume && !slices.ContainsFunc(s.job.Steps, func(step job.Step) bool { return step.Rollout != nil && step.State == job.StepRunning }) {
+	takesResume := func(step job.Step) bool {
+		return (step.Rollout != nil || step.Stage != nil) && step.State == job.StepRunning
+	}
+	if s.job.Command == job.Resume && !slices.ContainsFunc(s.job.Steps, takesResume) {
 		return tx.TakeCommand(ctx, id, job.Resume)
 	}
 	if s.job.State != job.Queued {

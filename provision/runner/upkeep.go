@@ -14,6 +14,7 @@ const (
 	// relayEvery is how late a watcher may hear of a change that another server made.
 	relayEvery       = 500 * time.Millisecond
 	credentialsEvery = 15 * time.Second
+	followEvery      = 15 * time.Second
 	pruneEvery       = time.Hour
 )
 

@@ -38,6 +38,8 @@ type work struct {
 	told map[string]bool
 	// woken, if set, cuts a rest short.
 	woken <-chan struct{}
+	// bakedAt is when a bake last looked at its groups.
+	bakedAt time.Time
 }
 
 // runGuarded turns a panic into the step's failure, so that it ends this job and not the server. The step goes back to
@@ -85,6 +87,8 @@ func (w *work) run(ctx context.Context) error {
 		err = w.runChild(ctx)
 	case w.Snapshot != nil:
 		err = w.snapshot(ctx)
+	case w.Stage != nil:
+		err = w.runStage(ctx)
 	case w.Removal != nil:
 		err = w.remove(ctx)
 	default:

@@ -23,6 +23,7 @@ var (
 	People   = views.Link{Text: "People", URL: "/admin/people"}
 	Tokens   = views.Link{Text: "API tokens", URL: "/admin/tokens"}
 	Policies = views.Link{Text: "Policies", URL: "/admin/policies"}
+	Freezes  = views.Link{Text: "Freezes", URL: "/admin/freezes"}
 	Webhooks = views.Link{Text: "Webhooks", URL: "/admin/webhooks"}
 	Audit    = views.Link{Text: "Audit log", URL: "/admin/audit"}
 )
@@ -33,9 +34,9 @@ func administers(ctx context.Context, project string) bool {
 
 func tabs(ctx context.Context) []views.Link {
 	if administers(ctx, access.Everywhere) {
-		return []views.Link{People, Tokens, Policies, Webhooks, Audit}
+		return []views.Link{People, Tokens, Policies, Freezes, Webhooks, Audit}
 	}
-	return []views.Link{People, Tokens, Policies, Audit}
+	return []views.Link{People, Tokens, Policies, Freezes, Audit}
 }
 
 // Form is a form that was refused, or the zero Form.
@@ -190,7 +191,7 @@ func deedOptions() []views.Option {
 
 func outcomeTone(outcome string) views.Tone {
 	switch outcome {
-	case access.Done, string(job.Succeeded), string(db.Approved):
+	case access.Done, access.Saved, string(job.Succeeded), string(db.Approved):
 		return views.OK
 	case access.Refused, string(job.Failed), string(job.RolledBack):
 		return views.Bad

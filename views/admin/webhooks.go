@@ -14,7 +14,7 @@ var topicOptions = []views.Option{
 	{Value: string(db.TopicTrouble), Label: "trouble", Hint: "A group falls into trouble"},
 	{Value: string(db.TopicRecovery), Label: "recoveries", Hint: "A group recovers"},
 	{Value: string(db.TopicJobFailed), Label: "failed jobs", Hint: "A job fails, pauses or is stopped"},
-	{Value: string(db.TopicJobDone), Label: "finished jobs", Hint: "A job succeeds"},
+	{Value: string(db.TopicJobDone), Label: "finished jobs", Hint: "A job succeeds, or a campaign starts"},
 	{Value: string(db.TopicApproval), Label: "approvals", Hint: "Approval is asked for or bypassed"},
 }
 

@@ -184,7 +184,7 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 		}
 		jobs = append(jobs, started.Job())
 	}
-	if err := succeed(ctx, service, jobs...); err != nil {
+	if err := errors.Join(w.addCampaign(ctx, service), succeed(ctx, service, jobs...)); err != nil {
 		return err
 	}
 	snapshot := request.Act{Target: jobs[0].Key.Group(), Action: kind.Action{Verb: job.SnapshotMembers}}

@@ -126,6 +126,12 @@ func (e *Env) rollout() form.Item {
 			hook("rollout.drainHook", "Drain hook", "Called before a VM is taken down."),
 			hook("rollout.checkHook", "Check hook", "Called to judge each step."),
 		),
+		fold("window", "Only within a window",
+			code("rollout.window.from", "Window opens", "A time of day, such as 22:00. Outside the window no step begins."),
+			code("rollout.window.to", "Window closes", "An earlier time is on the next day."),
+			code("rollout.window.timeZone", "Window's time zone", "Such as Europe/Berlin or UTC."),
+			words("rollout.window.days", "Window's days", "Mon, Tue", "The days on which it opens. Without any, daily."),
+		),
 	)
 }
 

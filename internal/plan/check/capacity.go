@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -95,25 +94,10 @@ func (c *checker) quota() {
 	if vm == nil || vms <= c.facts.Running {
 		return
 	}
-	each, regional := c.demand(vm), c.facts.Region.Value.GetQuotas()
-	// Spot VMs count against a quota of their own once a project has been granted one.
-	for _, quota := range regional {
-		ordinary, preemptible := strings.CutPrefix(quota.GetMetric(), "PREEMPTIBLE_")
-		if ordinary == "CPUS" {
-			ordinary = c.machine.Quota
-		}
-		if preemptible && c.Spot() && quota.GetLimit() > 0 && ordinary != "" {
-			each[quota.GetMetric()], each[ordinary] = each[ordinary], 0
-		}
-	}
-	for i, quota := range slices.Concat(regional, c.facts.Project.Value.GetQuotas()) {
-		where, metric := c.Region(), quota.GetMetric()
-		if i >= len(regional) {
-			where = "the project"
-		}
-		need, left := each[metric]*float64(vms), quota.GetLimit()-quota.GetUsage()+each[metric]*float64(c.facts.Running)
-		if need > 0 && quota.GetLimit() >= 0 && need > left {
-			c.at(field, "%s %.0f of the quota %s, and %s has %.0f left for them.", words, need, metric, where, max(left, 0))
+	for _, quota := range c.needs(vm) {
+		need, left := quota.Each*float64(vms), quota.Left+quota.Each*float64(c.facts.Running)
+		if need > left {
+			c.at(field, "%s %.0f of the quota %s, and %s has %.0f left for them.", words, need, quota.Metric, cmp.Or(quota.Region, "the project"), max(left, 0))
 		}
 	}
 }

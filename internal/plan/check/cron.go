@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // the container image has no zone files
 
 	"drover/internal/plan"
 )

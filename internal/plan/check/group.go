@@ -36,6 +36,7 @@ func groupRules() []Rule {
 		refuse("repair-zone", (*checker).repairZone, docOtherZone, "A group that repairs VMs in another zone is regional, BALANCED or ANY, stateless, and updates on repair."),
 		refuse("standby", (*checker).standby, refGroups, "The sizes and the delay of the standby pool are in range."),
 		refuse("rollout", (*checker).rollout, "", "A rollout's steps grow, and its times are positive.").firm(),
+		refuse(plan.RuleWindow, (*checker).window, "", "A rollout's window has two different times of day, and a known time zone.").firm(),
 	}
 }
 
@@ -221,6 +222,12 @@ func (c *checker) standby() {
 	bound(c, "group.standbyPolicy.initialDelaySec", nonZero(c.Group.GetStandbyPolicy().GetInitialDelaySec()), 0, 3600, "The delay, in seconds,")
 	if vm := c.Properties(c.facts); c.Group.GetTargetSuspendedSize() > 0 && (plan.Confidential(vm) != "" || len(vm.GetGuestAccelerators()) > 0 || c.machine.GPUs > 0) {
 		c.at("group.targetSuspendedSize", "A VM with a GPU or confidential computing cannot be suspended.").remove()
+	}
+}
+
+func (c *checker) window() {
+	for _, fault := range c.Rollout.Window.Check("rollout.window") {
+		c.at(fault.Field, "%s", fault.Message)
 	}
 }
 

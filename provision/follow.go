@@ -1,0 +1,91 @@
+package provision
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"drover/db"
+	"drover/internal/gcp"
+	"drover/internal/plan"
+	"drover/provision/approval"
+	"drover/provision/request"
+)
+
+// followFamilies runs each campaign that follows a family which has a newer image. Several servers may do so at once:
+// the second finds the first one's job or request.
+func (s *Service) followFamilies(ctx context.Context) error {
+	campaigns, err := s.store.Campaigns(ctx)
+	for _, c := range campaigns {
+		if c.Document.Follow {
+			err = errors.Join(err, s.follow(gcp.InBackground(ctx), &c))
+		}
+	}
+	return err
+}
+
+// follow keeps whatever stands in the way with the campaign, for its page, and tells the webhooks once.
+func (s *Service) follow(ctx context.Context, c *db.Campaign) error {
+	image, made, err := s.newerImage(ctx, c)
+	if err == nil && !image.IsZero() {
+		err = s.runFor(ctx, c, image, made)
+	}
+	obstacle := ""
+	if ctx.Err() != nil || gcp.ClassOf(err).Passing() {
+		return nil // the next look tries again
+	} else if err != nil {
+		obstacle = err.Error()
+	}
+	if obstacle == c.Obstacle {
+		return nil
+	}
+	err = s.store.Write(ctx, func(tx *db.Tx) error {
+		now, err := tx.Campaign(ctx, c.Document.Name)
+		if err != nil {
+			return err
+		}
+		if now.Obstacle == "" && obstacle != "" {
+			brief := "Campaign " + c.Document.Name + " cannot follow its family for now."
+			err = tx.AnnounceAcross(ctx, db.TopicJobFailed, c.Projects, brief+" "+obstacle, brief, "/campaigns")
+		}
+		now.Obstacle = obstacle
+		return errors.Join(err, tx.SaveCampaign(ctx, now))
+	})
+	if errors.Is(err, db.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// newerImage returns the newest image of a campaign's family and when it was made, unless that is no news to the campaign.
+func (s *Service) newerImage(ctx context.Context, c *db.Campaign) (plan.Link, time.Time, error) {
+	link := c.Document.ImageLink()
+	if link.Family() == "" {
+		return plan.Link{}, time.Time{}, nil
+	}
+	image, err := s.env.Lookup.Image(ctx, link)
+	link.Name = image.GetName()
+	made := gcp.Time(image.GetCreationTimestamp())
+	if err != nil || !c.IsNews(link, made) {
+		return plan.Link{}, time.Time{}, err
+	}
+	return link, made, nil
+}
+
+// runFor submits a campaign as whoever applied it. Asking for approval counts as its one try at the image.
+func (s *Service) runFor(ctx context.Context, c *db.Campaign, image plan.Link, made time.Time) error {
+	author, gone, err := approval.Follower(ctx, s.store, c)
+	if err != nil {
+		return err
+	}
+	if gone != "" {
+		return request.Refuse(request.Conflict, "%s Apply the campaign again to have it follow in your name.", gone)
+	}
+	_, err = s.Submit(ctx, author, request.Campaign{Document: c.Document, Follows: image}, request.Consent{Unproven: c.Unproven})
+	if _, filed := errors.AsType[*Awaiting](err); !filed {
+		return err
+	}
+	return s.store.Write(ctx, func(tx *db.Tx) error {
+		return tx.EditCampaign(ctx, c.Document.Name, func(now *db.Campaign) { now.Try(image, made) })
+	})
+}

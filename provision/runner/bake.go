@@ -1,0 +1,184 @@
+package runner
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"drover/db"
+	"drover/internal/fleet"
+	"drover/internal/gcp"
+	"drover/internal/health"
+	"drover/internal/job"
+	"drover/internal/plan"
+)
+
+const (
+	// A bake looks at each group bakeLooks times, but at least once in widestBakeGap. It starts again if one has gone
+	// unseen for blindBake.
+	bakeLooks     = 20
+	widestBakeGap = 15 * time.Second
+	blindBake     = 2 * time.Minute
+	looksAtOnce   = 16
+)
+
+// bake ends the stage once all its groups have been seen well from the start of the bake to its end.
+func (w *work) bake(ctx context.Context) (time.Duration, error) {
+	stage, now := w.Stage, time.Now()
+	groups := stage.In(job.GroupDone, job.GroupCurrent)
+	if stage.BakeFrom.IsZero() && stage.Bake > 0 && len(groups) > 0 {
+		stage.BakeFrom = now
+		for _, group := range groups {
+			group.SeenAt, group.Serving = time.Time{}, 0
+		}
+		w.say(job.Info, "Stage %s bakes for %s.", stage.Name, plan.FormatDuration(stage.Bake))
+	}
+	end, gap := stage.BakeFrom.Add(stage.Bake), min(max(stage.Bake/bakeLooks, time.Second), widestBakeGap)
+	unproven := slices.DeleteFunc(groups, func(group *job.CampaignGroup) bool { return !group.SeenAt.Before(end) })
+	if stage.Bake == 0 || len(unproven) == 0 {
+		w.end(job.StepDone, plan.Capitalize(stage.Progress())+".")
+		w.say(job.Info, "%s is through: %s.", w.Title, stage.Progress())
+		return 0, nil
+	}
+	if next := w.bakedAt.Add(gap); now.Before(next) && (now.Before(end) || !w.bakedAt.Before(end)) {
+		return min(next.Sub(now), end.Sub(now).Abs()+time.Millisecond), nil
+	}
+	w.bakedAt = now
+	return 0, w.lookAtAll(ctx, unproven)
+}
+
+// lookAtAll notes which groups are well and which in trouble. One that cannot be read for long counts as in trouble.
+func (w *work) lookAtAll(ctx context.Context, groups []*job.CampaignGroup) error {
+	stage, began := w.Stage, time.Now()
+	troubles, failures := make([]string, len(groups)), make([]error, len(groups))
+	var all errgroup.Group
+	all.SetLimit(looksAtOnce)
+	for i, group := range groups {
+		all.Go(func() error {
+			troubles[i], failures[i] = w.troubleOf(ctx, group, began)
+			return ctx.Err()
+		})
+	}
+	if err := all.Wait(); err != nil {
+		return err
+	}
+	var unread error
+	for i, group := range groups {
+		switch {
+		case failures[i] != nil && !w.troubledFor(patience):
+			unread = fmt.Errorf("reading %s for the bake: %w", group.Key.Name, failures[i])
+		case failures[i] != nil:
+			w.troubled(group, "Its health could not be read: "+sentence(failures[i].Error()))
+		case troubles[i] != "":
+			w.troubled(group, troubles[i])
+		case !stage.BakeFrom.IsZero() && began.Sub(later(group.SeenAt, stage.BakeFrom)) > blindBake:
+			w.say(job.Warning, "%s went unwatched, so the bake starts again.", group.Key.Name)
+			stage.BakeFrom, w.bakedAt = time.Time{}, time.Time{}
+		default:
+			group.SeenAt = began
+		}
+	}
+	if unread != nil {
+		w.trouble(unread)
+		return nil
+	}
+	w.Status, w.TroubleSince = fmt.Sprintf("Stage %s bakes for %s.", stage.Name, plan.FormatDuration(stage.Bake)), time.Time{}
+	return nil
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func (w *work) troubled(group *job.CampaignGroup, why string) {
+	group.State, group.Status = job.GroupTroubled, why
+	w.say(job.Error, "%s fell into trouble during the bake. %s", group.Key.Name, why)
+}
+
+// troubleOf says what is wrong with a group that bakes, or returns "".
+func (w *work) troubleOf(ctx context.Context, group *job.CampaignGroup, notBefore time.Time) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	stored, err := w.Store.Plan(ctx, group.PlanID)
+	if errors.Is(err, db.ErrNotFound) || err == nil && stored.Applied == 0 {
+		return "Its plan is no longer in place.", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	revision, err := w.Store.Revision(ctx, stored.ID, stored.Applied)
+	if err != nil {
+		return "", err
+	}
+	if image := revision.Resolved.BootImage(); image != w.Stage.Image {
+		return "Another job has put it on " + image.Name + ".", nil
+	}
+	live, err := w.Fleet.Read(ctx, stored.Link, notBefore)
+	if gcp.ClassOf(err) == gcp.NotFound {
+		return "The group no longer exists.", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	others, err := w.Store.Jobs(ctx, db.JobFilter{Key: group.Key, NotWaiting: true, Limit: 1})
+	if err != nil {
+		return "", err
+	}
+	live = live.WithHook(w.AskCheckHook(ctx, revision.Resolved.Rollout.CheckHook, w.job.ID, live))
+	disturbed := len(others) > 0 && (others[0].State.Active() || others[0].EndedAt.After(later(group.SeenAt, w.Stage.BakeFrom)))
+	return judgeBake(group, live, revision.Resolved.Spot() || disturbed)
+}
+
+// judgeBake finds trouble in a reading. A VM that an autoscaler has added and that is not up yet is none, and nor is
+// one that is recreated for a reason which is no fault: a preemption, or somebody's job.
+func judgeBake(group *job.CampaignGroup, live *fleet.Group, mayRecreate bool) (string, error) {
+	for _, problem := range live.Trouble {
+		if problem.Kind != fleet.Preempted && problem.Kind != fleet.Autoscaling {
+			return problem.Cause, nil
+		}
+	}
+	counts := live.Counts()
+	if group.SeenAt.IsZero() {
+		group.Serving = counts.Serving + counts.Failing
+	}
+	for _, vm := range live.VMs {
+		if vm.GetCurrentAction() == "RECREATING" && !mayRecreate {
+			return "Google had to repair " + vm.Link.Name + ".", nil
+		}
+		if vm.Report.State == health.Unhealthy && counts.Serving < min(group.Serving, counts.Target) {
+			return fmt.Sprintf("%s is unhealthy: %s.", vm.Link.Name, vm.Report.Why), nil
+		}
+	}
+	names, ids := checksums(live.VMs)
+	repaired := !group.SeenAt.IsZero() && names == group.Names && ids != group.IDs
+	if repaired && !mayRecreate {
+		return "Google had to repair one of its VMs.", nil
+	}
+	group.Names, group.IDs = names, ids
+	for _, source := range live.Sources() {
+		if source.Err != nil {
+			return "", source.Err
+		}
+	}
+	return "", nil
+}
+
+// checksums sum up the names and the ids of the VMs that exist.
+func checksums(vms []fleet.VM) (names, ids uint32) {
+	for _, vm := range vms {
+		if vm.GetId() != 0 {
+			names = crc32.Update(names, crc32.IEEETable, []byte(vm.Link.Name))
+			ids = crc32.Update(ids, crc32.IEEETable, binary.BigEndian.AppendUint64(nil, vm.GetId()))
+		}
+	}
+	return names, ids
+}
