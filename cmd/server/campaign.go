@@ -54,7 +54,6 @@ func unfollowCommand(f *flags) action {
 // printCampaign says what a campaign would do to each group.
 func printCampaign(w io.Writer, p api.Preview) {
 	c := p.Campaign
-	fmt.Fprintln(w, p.Title)
 	for i, stage := range c.Stages {
 		fmt.Fprintf(w, "  %d. Stage %s. %s\n", i+1, stage.Name, stage.Summary)
 		for _, group := range stage.Groups {

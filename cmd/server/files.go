@@ -65,6 +65,9 @@ func (t *terminal) loadPlan(file string, settings []source.Setting) (*source.Doc
 		printFindings(t.err, "", faults)
 		return nil, fileError{file, errors.New("the plan cannot be read")}
 	}
+	if documents[0].Key().Kind == plan.CampaignKind {
+		return nil, fmt.Errorf("%s is a campaign, and this takes a plan", file)
+	}
 	return documents[0], nil
 }
 

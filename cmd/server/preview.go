@@ -31,7 +31,7 @@ func printPreview(w io.Writer, p api.Preview, dryRun bool) {
 	fmt.Fprintln(w, headline(p))
 	printChanges(w, p.Changes, dryRun)
 	printConsequences(w, p)
-	if dryRun {
+	if dryRun && p.Campaign == nil {
 		printSteps(w, p)
 	}
 	printRemainingDrift(w, p, dryRun)
@@ -39,6 +39,8 @@ func printPreview(w io.Writer, p api.Preview, dryRun bool) {
 
 func headline(p api.Preview) string {
 	switch {
+	case p.Campaign != nil:
+		return p.Title
 	case len(p.Steps) > 0:
 		return fmt.Sprintf("%s (%s, %s)", p.Title, p.Project, p.Location)
 	case len(p.Drift) > 0 || p.Behind != "":
@@ -51,6 +53,9 @@ func headline(p api.Preview) string {
 }
 
 func printConsequences(w io.Writer, p api.Preview) {
+	if p.Campaign != nil {
+		printCampaign(w, p)
+	}
 	if len(p.Steps) == 0 {
 		return
 	}

@@ -81,6 +81,7 @@ func campaignPreviewOf(c *job.CampaignPreview) *Campaign {
 		for i, preview := range previewed.Previews {
 			if preview != nil {
 				stage.Groups[i].Preview = new(previewOf(preview))
+				stage.Groups[i].Preview.Steps = each(preview.Steps, stepOf) // without their requests, which hold the whole template
 			}
 		}
 		return stage

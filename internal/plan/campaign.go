@@ -83,6 +83,10 @@ func IsCampaign(data []byte) bool {
 		return false
 	}
 	root, _ := compose(data)
+	return isCampaign(root)
+}
+
+func isCampaign(root *yaml.Node) bool {
 	if root == nil || root.Kind != yaml.MappingNode {
 		return false
 	}
@@ -146,7 +150,6 @@ func (c *Campaign) Locate(findings Findings) Findings {
 
 var (
 	campaignKindShape = choiceOf(CampaignKind)
-	labelsShape       = dictOf(textShape)
 	campaignShape     = sync.OnceValue(func() *shape { return new(Campaign).bind().shape })
 )
 
@@ -169,7 +172,7 @@ func (s *CampaignStage) bind() binding {
 	return bindObject("",
 		bindText("name", &s.Name, textShape),
 		bindObject("select",
-			bindLabels(&s.Select.Labels),
+			bindTextMap("labels", &s.Select.Labels),
 			bindTexts("projects", &s.Select.Projects),
 			bindTexts("locations", &s.Select.Locations),
 			bindTexts("names", &s.Select.Names)),
@@ -200,22 +203,6 @@ func bindCount(name string, at **int) binding {
 		*at = nil
 		if !v.empty() {
 			*at = new(int(v.int()))
-		}
-	}}
-}
-
-func bindLabels(at *map[string]string) binding {
-	get := func() *value {
-		v := &value{shape: labelsShape}
-		for key, text := range *at {
-			v.put(key, &value{shape: textShape, text: text})
-		}
-		return v
-	}
-	return binding{"labels", labelsShape, get, func(v *value) {
-		*at = map[string]string{}
-		for _, key := range v.keys() {
-			(*at)[key] = v.member(key).String()
 		}
 	}}
 }

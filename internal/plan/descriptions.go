@@ -40,4 +40,14 @@ var ownDescriptions = map[string]string{
 	"rollout.onFailure": "What a failed gate leads to.",
 	"rollout.drainHook": "The name of one of the server's hooks, which is called before a VM is taken.",
 	"rollout.checkHook": "The name of one of the server's hooks, which says whether a VM serves.",
+	"rollout.window":    "The hours in which a step may begin: from and to, such as 22:00, a timeZone, and optionally days.",
+
+	"image":           "A campaign's image, or the family whose newest image it takes.",
+	"follow":          "Whether the campaign runs by itself for each newer image of its family.",
+	"stages":          "A campaign's stages, in order.",
+	"stages.select":   "The stage's groups, by their plans' labels and by patterns for projects, locations and names.",
+	"stages.parallel": "How many groups move at once after the first, which goes alone.",
+	"stages.bake":     "How long all the stage's groups must stay healthy before the next stage, such as 1h.",
+	"stages.approval": "Whether the stage waits for a person's approval.",
+	"stages.window":   "The hours in which the stage's groups may move: from and to, such as 22:00, a timeZone, and optionally days.",
 }

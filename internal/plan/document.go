@@ -26,7 +26,11 @@ type Document struct {
 func ReadDocument(root *yaml.Node, fromEnv map[*yaml.Node]string) (*Document, Findings) {
 	r := newReader()
 	r.fromEnv = fromEnv
-	tree, findings := r.root(root, planShape())
+	s := planShape()
+	if isCampaign(root) {
+		s = campaignShape()
+	}
+	tree, findings := r.root(root, s)
 	if tree == nil {
 		return nil, append(findings, r.findings...)
 	}

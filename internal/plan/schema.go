@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -23,9 +24,22 @@ var googleDescriptions []byte
 func Schema() *jsonschema.Schema {
 	w := schemaWriter{definitions: map[string]*jsonschema.Schema{}}
 	_ = json.Unmarshal(googleDescriptions, &w.google) // a test holds the file to its format
-	root := w.file(planShape(), "")
+	root := w.file(fileShape(), "")
 	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Drover plan", w.definitions
 	return root
+}
+
+// fileShape has the keys of a plan and of a campaign.
+func fileShape() *shape {
+	fields := slices.Clone(planShape().fields())
+	for _, f := range campaignShape().fields() {
+		if f.name == "kind" {
+			fields[slices.IndexFunc(fields, func(own field) bool { return own.name == f.name })].shape = choiceOf(slices.Concat(kindShape.choices, f.shape.choices)...)
+		} else if planShape().member(f.name) == nil {
+			fields = append(fields, f)
+		}
+	}
+	return objectOf(fields...)
 }
 
 type schemaWriter struct {

@@ -19,13 +19,8 @@ const usualBoot = 2 * time.Minute
 func (d *campaignDraft) addQuotas() {
 	var peaks []job.QuotaPeak
 	for _, stage := range d.preview.Campaign.Stages {
-		for quota, takes := range surgesOf(stage.Previews) {
-			slices.Sort(takes)
-			for _, take := range takes[max(0, len(takes)-stage.Parallel):] {
-				quota.Peak += take
-			}
-			peaks = append(peaks, quota)
-		}
+		first := min(1, len(stage.Previews))
+		peaks = slices.Concat(peaks, peaksOf(stage.Previews[:first], 1), peaksOf(stage.Previews[first:], stage.Parallel))
 	}
 	byQuota := func(a, b job.QuotaPeak) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location), cmp.Compare(a.Metric, b.Metric))
@@ -39,6 +34,18 @@ func (d *campaignDraft) addQuotas() {
 				quota.Peak, quota.Metric, cmp.Or(quota.Location, quota.Project), quota.Left))
 		}
 	}
+}
+
+// peaksOf returns the most of each quota that some groups take if so many of them move at once.
+func peaksOf(previews []*job.Preview, atOnce int) (peaks []job.QuotaPeak) {
+	for quota, takes := range surgesOf(previews) {
+		slices.Sort(takes)
+		for _, take := range takes[max(0, len(takes)-atOnce):] {
+			quota.Peak += take
+		}
+		peaks = append(peaks, quota)
+	}
+	return peaks
 }
 
 // surgesOf returns, for each quota, what the added VMs of each group take of it.

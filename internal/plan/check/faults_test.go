@@ -213,7 +213,7 @@ var faults = []fault{
 	on(web, "standby", "group.standbyPolicy.initialDelaySec=3601"),
 	on(web, "rollout", "rollout.steps[1]=101%"),
 	on(web, "rollout", "rollout.deadline=0s"),
-	on(web, "window", "rollout.window.timeZone=Europe/Bern", "rollout.window.from=09:00", "rollout.window.to=16:00"),
+	on(web, "window", "rollout.window.from=09:00", "rollout.window.to=16:00", "rollout.window.timeZone=Europe/Bern"),
 	on(web, "autohealing", "healthCheck=", "group.autoHealingPolicies[0].healthCheck=absent"),
 	on(web, "warning autohealing-delay", "group.autoHealingPolicies[0].initialDelaySec=10"),
 	on(web, "health-protocol", "healthCheck.httpHealthCheck.requestPath=healthz"),
