@@ -12,12 +12,15 @@ import (
 	"drover/provision/request"
 )
 
+// refusedFor is how long a campaign whose preview had an error is left alone, since a preview reads all of its groups.
+const refusedFor = time.Minute
+
 // followFamilies runs each campaign that follows a family which has a newer image. Several servers may do so at once:
 // the second finds the first one's job or request.
 func (s *Service) followFamilies(ctx context.Context) error {
 	campaigns, err := s.store.Campaigns(ctx)
 	for _, c := range campaigns {
-		if c.Document.Follow {
+		if c.Document.Follow && time.Since(s.refusedAt[c.Document.Name]) > refusedFor {
 			err = errors.Join(err, s.follow(gcp.InBackground(ctx), &c))
 		}
 	}
@@ -30,10 +33,14 @@ func (s *Service) follow(ctx context.Context, c *db.Campaign) error {
 	if err == nil && !image.IsZero() {
 		err = s.runFor(ctx, c, image, made)
 	}
-	obstacle := ""
 	if ctx.Err() != nil || gcp.ClassOf(err).Passing() {
-		return nil // the next look tries again
-	} else if err != nil {
+		return nil //nolint:nilerr // the next look tries again
+	}
+	if request.Refused(err, request.Invalid) {
+		s.refusedAt[c.Document.Name] = time.Now()
+	}
+	obstacle := ""
+	if err != nil {
 		obstacle = err.Error()
 	}
 	if obstacle == c.Obstacle {

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"drover/db"
 	"drover/internal/access"
@@ -62,11 +63,13 @@ type Service struct {
 	store    *db.Store
 	runner   *runner.Runner
 	readOnly bool
+	// refusedAt has when each campaign was last refused in following its family. Only followFamilies uses it.
+	refusedAt map[string]time.Time
 }
 
 // New makes a service. Its jobs run while Run does.
 func New(config Config) (s *Service, err error) {
-	s = &Service{store: config.Store, readOnly: config.ReadOnly}
+	s = &Service{store: config.Store, readOnly: config.ReadOnly, refusedAt: map[string]time.Time{}}
 	metrics := promql.New(config.Cloud, config.MetricsSources)
 	s.runner, err = runner.New(runner.Config{Store: config.Store, Cloud: config.Cloud, Fleet: config.Fleet, Kinds: Kinds, StartChild: s.startChild,
 		AddChild: s.addChild, Follow: s.followFamilies,

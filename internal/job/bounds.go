@@ -30,6 +30,9 @@ func BoundsOf(steps []Step) (bounds []Step) {
 		if r := step.Rollout; r != nil {
 			bound.Rollout = &Rollout{RolloutSpec: RolloutSpec{Guard: Guard{Group: r.Group}, To: r.To, Disruption: r.Disruption, Staged: r.Staged}}
 		}
+		if step.Snapshot != nil {
+			bound.Snapshot = &Snapshot{Group: step.Snapshot.Group}
+		}
 		if r := step.Removal; r != nil {
 			bound.Removal = &Removal{Guard: Guard{Group: r.Group, Serving: r.Serving}, Verb: r.Verb, Floor: r.Floor}
 			if r.Empties { // all of its VMs go, however many there are by then

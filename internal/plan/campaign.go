@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -77,7 +78,7 @@ func matchesAny(globs []string, text string) bool {
 // ImageLink returns the campaign's image or family. It has no project unless the text names one.
 func (c *Campaign) ImageLink() Link { return new(Plan).ImageLink(c.Image) }
 
-// IsCampaign reports whether a file says that it is a campaign.
+// IsCampaign reports whether a file says that it is a campaign, or has stages and names no kind of plan.
 func IsCampaign(data []byte) bool {
 	if len(data) > MaxSize {
 		return false
@@ -91,7 +92,9 @@ func isCampaign(root *yaml.Node) bool {
 		return false
 	}
 	r := newReader()
-	return r.read(root, objectOf(field{name: "kind", shape: campaignKindShape})).member("kind").String() == CampaignKind
+	tree := r.read(root, objectOf(field{name: "kind", shape: textShape}, field{name: "stages", shape: listOf(objectOf())}))
+	kind := strings.ToLower(strings.TrimSpace(tree.member("kind").String()))
+	return kind == CampaignKind || tree.member("stages") != nil && Kind(kind).Info().Kind == ""
 }
 
 // ParseCampaign reads a campaign from YAML or JSON, and checks it as far as that needs no server. One that comes with

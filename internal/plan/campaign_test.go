@@ -35,6 +35,7 @@ func TestCampaignFaultsAreNamedAtTheirField(t *testing.T) {
 	t.Parallel()
 	const sound = "kind: campaign\nname: a\nimage: debian-12\nstages:\n  - name: s\n    select: {names: [web]}\n"
 	for _, c := range []struct{ old, new, field, words string }{
+		{"kind: campaign", "kind: campain", "kind", "Did you mean campaign"},
 		{"name: a", "name: Patch Day", "name", "lower-case"},
 		{"debian-12", "family/base", "image", "by its link"},
 		{"debian-12", "projects/p/global/images/base-1\nfollow: true", "follow", "Only a family"},
@@ -49,8 +50,9 @@ func TestCampaignFaultsAreNamedAtTheirField(t *testing.T) {
 		{"name: s", "name: s\n    window: {days: [Mo], from: 09:00, to: 16:00, timeZone: UTC}", "stages[0].window.days[0]", "day of the week"},
 		{"stages:\n", "stages:\n  - {name: s, select: {names: [db]}}\n", "stages[1].name", "too"},
 	} {
-		_, findings := plan.ParseCampaign([]byte(strings.Replace(sound, c.old, c.new, 1)))
-		if len(findings) != 1 || findings[0].Field != c.field || !strings.Contains(findings[0].Message, c.words) || findings[0].Line == 0 {
+		file := []byte(strings.Replace(sound, c.old, c.new, 1))
+		_, findings := plan.ParseCampaign(file)
+		if !plan.IsCampaign(file) || len(findings) != 1 || findings[0].Field != c.field || !strings.Contains(findings[0].Message, c.words) || findings[0].Line == 0 {
 			t.Errorf("%q gives %+v, want %q at %s", c.new, findings, c.words, c.field)
 		}
 	}

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// A bake looks at each group bakeLooks times, but at least once in widestBakeGap. It starts again if one has gone
-	// unseen for blindBake.
+	// A bake looks at its groups bakeLooks times, but at least once in widestBakeGap. It starts again if one has gone
+	// unseen for blindBake. Each group adds gapPerGroup to both, so that a large stage leaves the rate quotas to others.
+	gapPerGroup   = 200 * time.Millisecond
 	bakeLooks     = 20
 	widestBakeGap = 15 * time.Second
 	blindBake     = 2 * time.Minute
@@ -39,7 +40,7 @@ func (w *work) bake(ctx context.Context) (time.Duration, error) {
 		}
 		w.say(job.Info, "Stage %s bakes for %s.", stage.Name, plan.FormatDuration(stage.Bake))
 	}
-	end, gap := stage.BakeFrom.Add(stage.Bake), min(max(stage.Bake/bakeLooks, time.Second), widestBakeGap)
+	end, gap := stage.BakeFrom.Add(stage.Bake), min(max(stage.Bake/bakeLooks, time.Second), widestBakeGap)+w.crowdGap()
 	unproven := slices.DeleteFunc(groups, func(group *job.CampaignGroup) bool { return !group.SeenAt.Before(end) })
 	if stage.Bake == 0 || len(unproven) == 0 {
 		w.end(job.StepDone, plan.Capitalize(stage.Progress())+".")
@@ -52,6 +53,8 @@ func (w *work) bake(ctx context.Context) (time.Duration, error) {
 	w.bakedAt = now
 	return 0, w.lookAtAll(ctx, unproven)
 }
+
+func (w *work) crowdGap() time.Duration { return time.Duration(len(w.Stage.Groups)) * gapPerGroup }
 
 // lookAtAll notes which groups are well and which in trouble. One that cannot be read for long counts as in trouble.
 func (w *work) lookAtAll(ctx context.Context, groups []*job.CampaignGroup) error {
@@ -77,7 +80,7 @@ func (w *work) lookAtAll(ctx context.Context, groups []*job.CampaignGroup) error
 			w.troubled(group, "Its health could not be read: "+sentence(failures[i].Error()))
 		case troubles[i] != "":
 			w.troubled(group, troubles[i])
-		case !stage.BakeFrom.IsZero() && began.Sub(later(group.SeenAt, stage.BakeFrom)) > blindBake:
+		case !stage.BakeFrom.IsZero() && began.Sub(later(group.SeenAt, stage.BakeFrom)) > blindBake+w.crowdGap():
 			w.say(job.Warning, "%s went unwatched, so the bake starts again.", group.Key.Name)
 			stage.BakeFrom, w.bakedAt = time.Time{}, time.Time{}
 		default:
