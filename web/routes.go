@@ -50,10 +50,10 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		campaigns.New(s.Service).Routes(r)
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
-			r = r.With(inSight) // only now are this router's path values known
-			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(r)
-			api.NewTeam(s.Team).Routes(r)
-			api.NewOnCall(s.Team, s.Fleet).Routes(r)
+			routes := api.NewRouter(r.With(inSight), config.Version) // only now are this router's path values known
+			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(routes)
+			api.NewTeam(s.Team).Routes(routes)
+			api.NewOnCall(s.Team, s.Fleet).Routes(routes)
 		})
 		// These come last, so that the routers mounted above inherit them.
 		r.NotFound(func(w http.ResponseWriter, r *http.Request) {

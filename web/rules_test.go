@@ -214,6 +214,7 @@ var rules = map[string]ruled{
 	"GET /admin/audit":               {rule: anyAdmin},
 
 	"GET /api/v1/server":                          {rule: signedIn},
+	"GET /api/v1/openapi.json":                    {rule: signedIn},
 	"GET /api/v1/me":                              {rule: signedIn},
 	"POST /api/v1/check":                          {rule: viewer, body: document},
 	"POST /api/v1/preview":                        {rule: operator, body: document},

@@ -1,4 +1,4 @@
-// Package api is the JSON API, over the same use cases as the pages. docs/api.md is its manual.
+// Package api is the JSON API, over the same use cases as the pages. It describes itself in OpenAPI, and docs/api.md has the rest.
 //
 // It answers with structs of its own, so that nothing inside Drover can change what scripts rely on.
 package api
@@ -10,9 +10,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"strconv"
-
-	"github.com/go-chi/chi/v5"
 
 	"drover/handlers"
 	"drover/internal/fleet"
@@ -36,77 +35,82 @@ func New(service *provision.Service, fleet *fleet.Fleet, version string, demo bo
 	return &API{service: service, fleet: fleet, version: version, demo: demo}
 }
 
-// Routes adds the API to a router that is mounted at Prefix.
-func (a *API) Routes(r chi.Router) {
-	r.Get("/server", answer(a.describe))
+// Routes adds the API to a router.
+func (a *API) Routes(r *Router) {
+	r.Get("/server", answer(a.describe), "Describe the server")
 
-	r.Post("/check", answer(a.check))
-	r.Post("/preview", a.previewing(readApply))
-	r.Post("/apply", a.submitting(readApply))
+	r.Post("/check", answer(a.check), "Check a plan. A faulty one is still a success, with findings", takesPlanOrCampaign)
+	r.Post("/preview", a.previewing(readApply), "Show what applying a plan would do", takesPlanOrCampaign, takesBase, takesLeaveToReplace)
+	r.Post("/apply", a.submitting(readApply), "Apply a plan, or attach to the job that is applying it", takesPlanOrCampaign, takesBase, takesConsent)
 
-	r.Get("/plans", answer(a.listPlans))
-	r.Post("/plans", answer(a.savePlan))
-	r.Get("/plans/{id}", answer(a.getPlan))
-	r.Get("/plans/{id}/drift", answer(a.getPlanDrift))
-	r.Get("/plans/{id}/revisions", answer(a.listRevisions))
-	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision))
-	r.Get("/plans/{id}/destroy", a.previewing(readDestroy))
-	r.Post("/plans/{id}/destroy", a.submitting(readDestroy))
+	r.Get("/plans", answer(a.listPlans), "List the saved plans")
+	r.Post("/plans", answer(a.savePlan), "Save a plan as its newest revision, changing nothing in the cloud", takesPlan, takesBase)
+	r.Get("/plans/{id}", answer(a.getPlan), "Get a plan, with its state and what it owns")
+	r.Get("/plans/{id}/drift", answer(a.getPlanDrift), "Compare the cloud with a plan")
+	r.Get("/plans/{id}/revisions", answer(a.listRevisions), "List a plan's revisions, newest first", takesWindow)
+	r.Get("/plans/{id}/revisions/{revision}", answer(a.getRevision), "Get a revision, as stated and as resolved")
+	r.Get("/plans/{id}/destroy", a.previewing(readDestroy), "Show what destroying a plan would do")
+	r.Post("/plans/{id}/destroy", a.submitting(readDestroy), "Delete what a plan owns", takesConsent)
 
-	r.Get("/plans/{id}/terraform", answer(a.exportPlan))
-	r.Post("/export", answer(a.exportDocument))
-	r.Post("/import", answer(a.importDocument))
-	r.Post("/import/compare", answer(a.compareImported))
-	r.Post("/import/adopt", answer(a.adoptImported))
-	r.Post("/plans/{id}/release", answer(a.release))
+	r.Get("/plans/{id}/terraform", answer(a.exportPlan), "Export a saved plan as Terraform", query("revision", "integer", "The default is the newest."))
+	r.Post("/export", answer(a.exportDocument), "Export a plan's file as Terraform", takesPlan)
+	r.Post("/import", answer(a.importDocument), "Make plans of another tool's file, storing nothing",
+		takesFile("A Terraform state, the output of terraform show -json, or what gcloud prints for a template."))
+	r.Post("/import/compare", answer(a.compareImported), "Compare an imported plan with what runs", takesPlan, takesResource)
+	r.Post("/import/adopt", answer(a.adoptImported), "Adopt what an imported plan describes, as it runs", takesPlan, takesResource,
+		query("amend", "boolean", "Save what the plan says differently as a second revision."))
+	r.Post("/plans/{id}/release", answer(a.release), "Delete a plan, and leave what it owns in the cloud")
 
-	r.Post("/rollouts/preview", previewAs(a, readRollouts, childPreviewsOf))
-	r.Post("/rollouts", a.submitting(readRollouts))
+	r.Post("/rollouts/preview", previewAs(a, readRollouts, childPreviewsOf), "Show what applying saved plans would do", takes[[]RolloutRequest])
+	r.Post("/rollouts", a.submitting(readRollouts), "Apply up to 50 saved plans in order. If any is refused, none starts", takes[[]RolloutRequest])
 
-	r.Get("/campaigns", answer(a.listCampaigns))
-	r.Post("/campaigns/{name}/unfollow", answer(a.unfollowCampaign))
-	r.Post("/campaigns/{name}/delete", answer(a.deleteCampaign))
+	r.Get("/campaigns", answer(a.listCampaigns), "List the stored campaigns")
+	r.Post("/campaigns/{name}/unfollow", answer(a.unfollowCampaign), "Stop a campaign from running by itself")
+	r.Post("/campaigns/{name}/delete", answer(a.deleteCampaign), "Delete a campaign whose runs have ended. No group changes")
 
-	r.Get("/jobs", answer(a.listJobs))
-	r.Get("/jobs/{id}", answer(a.getJob))
-	r.Get("/jobs/{id}/events", a.events)
-	r.Post("/jobs/{id}/retry", a.submitting(readRetry))
-	r.Post("/jobs/{id}/go-ahead", answer(a.goAhead))
-	r.Post("/jobs/{id}/{command}", answer(a.command))
+	r.Get("/jobs", answer(a.listJobs), "List jobs, newest first", takesWindow,
+		query("planId", "string", "Keep this plan's jobs."), query("live", "boolean", "Keep the jobs that have not ended."))
+	r.Get("/jobs/{id}", answer(a.getJob), "Get a job")
+	r.Get("/jobs/{id}/events", a.events(), "Get a job's log, or follow it as server-sent events",
+		query("after", "integer", "Begin after the event of this number."))
+	r.Post("/jobs/{id}/retry", a.submitting(readRetry), "Start a new job with the aim of one that did not succeed", takesConsent)
+	r.Post("/jobs/{id}/go-ahead", answer(a.goAhead), "As an admin, have a job wait no longer for a window or a freeze", takes[Verdict])
+	r.Post("/jobs/{id}/{command}", answer(a.command), "Give a job one of the commands that it lists, such as pause or abort")
 
-	r.Get("/approvals", answer(a.listApprovals))
-	r.Get("/approvals/{id}", answer(a.getApproval))
-	r.Get("/approvals/{id}/preview", answer(a.reviewApproval))
-	r.Post("/approvals/{id}/approve", answer(a.approve))
-	r.Post("/approvals/{id}/bypass", answer(a.bypass))
-	r.Post("/approvals/{id}/reject", answer(a.reject))
+	r.Get("/approvals", answer(a.listApprovals), "List the pending requests for approval, then the last 50 others")
+	r.Get("/approvals/{id}", answer(a.getApproval), "Get a request for approval")
+	r.Get("/approvals/{id}/preview", answer(a.reviewApproval), "Draw a pending request's previews anew")
+	r.Post("/approvals/{id}/approve", answer(a.approve), "Approve a request. A named token cannot")
+	r.Post("/approvals/{id}/bypass", answer(a.bypass), "As an admin, go ahead without a second person", takes[Verdict])
+	r.Post("/approvals/{id}/reject", answer(a.reject), "Reject a request", takes[Verdict])
 
-	r.Get("/groups", answer(a.listGroups))
-	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup))
+	r.Get("/groups", answer(a.listGroups), "List every managed group, whoever made it, trouble first")
+	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup), "Get a group, with its VMs")
 	a.memberRoutes(r)
-	r.Get("/costs", answer(a.getCosts))
-	r.Get("/costs.csv", a.getCostsCSV)
-	r.Get("/vms", answer(a.listSingles))
-	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.SingleStatus, a.singleOf))
-	r.Get(handlers.Patterns[plan.Instances]+"/serial", answer(a.getConsole))
-	r.Get("/search", answer(a.search))
-	r.Get("/pools", answer(a.listPools))
-	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.PoolStatus, a.poolDetailOf))
-	r.Get("/images", answer(a.listImages))
-	r.Get("/templates", answer(a.listTemplates))
-	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf))
-	r.Post(handlers.Patterns[plan.Groups]+"/remedy/preview", a.previewing(readRemedy))
-	r.Post(handlers.Patterns[plan.Groups]+"/remedy", a.submitting(readRemedy))
+	r.Get("/costs", answer(a.getCosts), "Add up what the groups cost, by project and by a label", query("label", "string", "The key of that label."))
+	r.Get("/costs.csv", plain(a.getCostsCSV, "text/csv"), "Get a row for each group, with its cost and labels")
+	r.Get("/vms", answer(a.listSingles), "List the VMs that are in no managed group")
+	r.Get(handlers.Patterns[plan.Instances], one(a.fleet.SingleStatus, a.singleOf), "Get a VM")
+	r.Get(handlers.Patterns[plan.Instances]+"/serial", answer(a.getConsole), "Get the serial console of any VM")
+	r.Get("/search", answer(a.search), "Find VMs and groups", needs("q", "A VM's name or address, a label as key=value, or an image."))
+	r.Get("/pools", answer(a.listPools), "List the GKE node pools")
+	r.Get(handlers.Patterns[plan.NodePools], one(a.fleet.PoolStatus, a.poolDetailOf), "Get a node pool, with its nodes")
+	r.Get("/images", answer(a.listImages), "List the boot images that the fleet runs, most urgent first")
+	r.Get("/templates", answer(a.listTemplates), "List the instance templates")
+	r.Get(handlers.Patterns[plan.Templates], one(a.fleet.TemplateStatus, a.templateOf), "Get a template. A global one's location is global")
+	r.Post(handlers.Patterns[plan.Groups]+"/remedy/preview", a.previewing(readRemedy), "Show what a way out of a stock-out would do", takes[RemedyRequest])
+	r.Post(handlers.Patterns[plan.Groups]+"/remedy", a.submitting(readRemedy), "Get a group out of a stock-out", takes[RemedyRequest])
 	for collection, pattern := range handlers.Patterns {
+		noun := collection.Noun()
 		if len(provision.Kinds.Of(collection).Actions()) > 0 {
-			r.Post(pattern+"/actions/preview", a.previewing(readAction))
-			r.Post(pattern+"/actions", a.submitting(readAction))
+			r.Post(pattern+"/actions/preview", a.previewing(readAction), "Show what an action on a "+noun+" would do", takes[ActionRequest])
+			r.Post(pattern+"/actions", a.submitting(readAction), "Act on a "+noun, takes[ActionRequest])
 		}
-		r.Post(pattern+"/adopt/preview", previewAs(a, readAdoption, adoptPreviewOf))
-		r.Post(pattern+"/adopt", answer(a.adopt))
-		r.Get(pattern+"/drift", answer(a.getDrift))
-		r.Post(pattern+"/drift/preview", a.previewing(readSettlement))
-		r.Post(pattern+"/drift", a.submitting(readSettlement))
+		r.Post(pattern+"/adopt/preview", previewAs(a, readAdoption, adoptPreviewOf), "Show the plan that a "+noun+" would become", takes[AdoptRequest])
+		r.Post(pattern+"/adopt", answer(a.adopt), "Make a "+noun+" a plan", takes[AdoptRequest])
+		r.Get(pattern+"/drift", answer(a.getDrift), "Compare a "+noun+" with its plan")
+		r.Post(pattern+"/drift/preview", a.previewing(readSettlement), "Show what settling a "+noun+"'s drift would do", takes[SettleRequest])
+		r.Post(pattern+"/drift", a.submitting(readSettlement), "Keep or restore a "+noun+"'s drifted fields", takes[SettleRequest])
 	}
 }
 
@@ -117,8 +121,8 @@ func (a *API) describe(r *http.Request) (Server, error) {
 }
 
 // answer adapts a function that returns the body of its answer.
-func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+func answer[T any](handle func(*http.Request) (T, error)) endpoint {
+	respond := func(w http.ResponseWriter, r *http.Request) {
 		body, err := handle(r)
 		if err == nil {
 			err = write(w, http.StatusOK, body)
@@ -127,6 +131,7 @@ func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
 			Fail(w, r, err)
 		}
 	}
+	return endpoint{respond, []content{{jsonType, reflect.TypeFor[T]()}}}
 }
 
 func write(w http.ResponseWriter, status int, body any) error {

@@ -4,12 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-chi/chi/v5"
 
 	"drover/handlers/api"
 	"drover/internal/job"
@@ -175,24 +172,5 @@ func TestNamesOnTheWire(t *testing.T) {
 		if missing := slices.DeleteFunc(strings.Fields(names), func(name string) bool { return fields[name] != nil }); len(missing) > 0 {
 			t.Errorf("%s lacks %v", path, missing)
 		}
-	}
-}
-
-func TestManualCoversEveryRoute(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/api.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	router := chi.NewRouter()
-	new(api.API).Routes(router)
-	new(api.Team).Routes(router)
-	err = chi.Walk(router, func(method, route string, _ http.Handler, _ ...func(http.Handler) http.Handler) error {
-		if !strings.Contains(string(manual), "`"+method+" "+route+"`") {
-			t.Errorf("docs/api.md lacks `%s %s`", method, route)
-		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -49,7 +49,8 @@ type CampaignGroup struct {
 	Key
 	PlanID string `json:"planId"`
 	// From is the image that it had at the preview.
-	From   string `json:"from,omitempty"`
+	From string `json:"from,omitempty"`
+	// State is waiting, moving, done, current, failed, troubled or left-out.
 	State  string `json:"state"`
 	Status string `json:"status,omitempty"`
 	JobID  string `json:"jobId,omitempty"`

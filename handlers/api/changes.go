@@ -47,11 +47,11 @@ func startedOf(result provision.Result) Started {
 type reader func(*http.Request) (request.Request, request.Consent, error)
 
 // previewing answers with the preview of what a route's body asks for.
-func (a *API) previewing(read reader) http.HandlerFunc {
+func (a *API) previewing(read reader) endpoint {
 	return previewAs(a, read, previewOf)
 }
 
-func previewAs[T any](a *API, read reader, convert func(*job.Preview) T) http.HandlerFunc {
+func previewAs[T any](a *API, read reader, convert func(*job.Preview) T) endpoint {
 	return answer(func(r *http.Request) (none T, err error) {
 		asked, _, err := read(r)
 		if err != nil {
@@ -66,7 +66,7 @@ func previewAs[T any](a *API, read reader, convert func(*job.Preview) T) http.Ha
 }
 
 // submitting carries out what a route's body asks for.
-func (a *API) submitting(read reader) http.HandlerFunc {
+func (a *API) submitting(read reader) endpoint {
 	return answer(func(r *http.Request) (Started, error) {
 		asked, consent, err := read(r)
 		if err != nil {

@@ -20,12 +20,14 @@ type Group struct {
 	Project  string `json:"project"`
 	Location string `json:"location"`
 	Name     string `json:"name"`
-	State    string `json:"state"`
+	// State is trouble, changing, outdated or stable.
+	State string `json:"state"`
 	// PlanID is empty for a group that Drover does not manage.
-	PlanID     string `json:"planId,omitempty"`
-	TargetSize int    `json:"targetSize"`
-	Running    int    `json:"running"`
-	Serving    int    `json:"serving"`
+	PlanID string `json:"planId,omitempty"`
+	// TargetSize counts a rollout's extra VMs too.
+	TargetSize int `json:"targetSize"`
+	Running    int `json:"running"`
+	Serving    int `json:"serving"`
 	// Health is "reported" if a source of health stands behind Serving, "none" if the group has no source, and else "unknown".
 	Health string `json:"health"`
 	// Doubts names the sources of health that say nothing, or cannot be read.
@@ -97,10 +99,11 @@ type Remedy struct {
 
 // VM is a member of a group. Status, action and health are in Google's words.
 type VM struct {
-	Name    string `json:"name"`
-	Zone    string `json:"zone"`
-	Status  string `json:"status,omitempty"`
-	Action  string `json:"action"`
+	Name   string `json:"name"`
+	Zone   string `json:"zone"`
+	Status string `json:"status,omitempty"`
+	Action string `json:"action"`
+	// Health is the word of the autohealing check alone, while Serving goes by every source.
 	Health  string `json:"health,omitempty"`
 	Serving bool   `json:"serving"`
 	// Why says which source of health has failed the VM or has not judged it, or what else keeps it from serving.

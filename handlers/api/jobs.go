@@ -52,12 +52,16 @@ func (a *API) command(r *http.Request) (Job, error) {
 }
 
 // events answers with a job's log so far, or follows it for a client that accepts a stream.
-func (a *API) events(w http.ResponseWriter, r *http.Request) {
-	if !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
-		answer(a.listEvents)(w, r)
-	} else if err := a.streamEvents(w, r); err != nil {
-		Fail(w, r, err)
+func (a *API) events() endpoint {
+	list := answer(a.listEvents)
+	either := func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
+			list.handle(w, r)
+		} else if err := a.streamEvents(w, r); err != nil {
+			Fail(w, r, err)
+		}
 	}
+	return endpoint{either, append(list.answers, content{mediaType: "text/event-stream"})}
 }
 
 func (a *API) listEvents(r *http.Request) ([]Event, error) {

@@ -130,7 +130,7 @@ func listed[T, J any](a *API, r *http.Request, read func(context.Context, string
 }
 
 // one answers with what the address names.
-func one[T, J any](read func(context.Context, plan.Link) fleet.Status[T], convert func(*http.Request, T, error) (J, error)) http.HandlerFunc {
+func one[T, J any](read func(context.Context, plan.Link) fleet.Status[T], convert func(*http.Request, T, error) (J, error)) endpoint {
 	return answer(func(r *http.Request) (none J, err error) {
 		link := handlers.LinkOf(r)
 		status := read(r.Context(), link)

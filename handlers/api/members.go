@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-chi/chi/v5"
-
 	"drover/handlers"
 	"drover/internal/access"
 	"drover/internal/fleet"
@@ -76,12 +74,12 @@ type DiscardRequest struct {
 	Consent
 }
 
-func (a *API) memberRoutes(r chi.Router) {
+func (a *API) memberRoutes(r *Router) {
 	group := handlers.Patterns[plan.Groups]
-	r.Get("/kept", answer(a.listKept))
-	r.Get(group+"/members", answer(a.getMembers))
-	r.Post(group+"/discard/preview", a.previewing(readDiscard))
-	r.Post(group+"/discard", a.submitting(readDiscard))
+	r.Get("/kept", answer(a.listKept), "List the disks and addresses that jobs have left behind")
+	r.Get(group+"/members", answer(a.getMembers), "Get a stateful group's members and snapshots")
+	r.Post(group+"/discard/preview", a.previewing(readDiscard), "Show what discarding kept things or snapshots would do", takes[DiscardRequest])
+	r.Post(group+"/discard", a.submitting(readDiscard), "Delete kept things, or snapshots that Drover took", takes[DiscardRequest])
 }
 
 func readDiscard(r *http.Request) (request.Request, request.Consent, error) {

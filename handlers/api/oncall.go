@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-chi/chi/v5"
-
 	"drover/db"
 	"drover/handlers"
 	"drover/internal/fleet"
@@ -59,13 +57,14 @@ type History struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 	// Entries are newest first. More is set if the limit left older ones out.
-	Entries     []HistoryEntry `json:"entries"`
-	More        bool           `json:"more"`
-	Sizes       []HistorySize  `json:"sizes"`
-	Jobs        []HistoryJob   `json:"jobs"`
-	Alerts      int            `json:"alerts"`
-	Repairs     int            `json:"repairs"`
-	Preemptions int            `json:"preemptions"`
+	Entries []HistoryEntry `json:"entries"`
+	More    bool           `json:"more"`
+	// Sizes has at most 600 entries: in a longer period, the worst stands for its neighbours.
+	Sizes       []HistorySize `json:"sizes"`
+	Jobs        []HistoryJob  `json:"jobs"`
+	Alerts      int           `json:"alerts"`
+	Repairs     int           `json:"repairs"`
+	Preemptions int           `json:"preemptions"`
 }
 
 // HistoryEntry is one thing that happened to a group.
@@ -75,8 +74,9 @@ type HistoryEntry struct {
 	Kind    string `json:"kind"`
 	Level   string `json:"level"`
 	Message string `json:"message"`
-	Actor   string `json:"actor,omitempty"`
-	JobID   string `json:"jobId,omitempty"`
+	// Actor is set where it is known who did it, and JobID if the entry is about a job or was seen during one.
+	Actor string `json:"actor,omitempty"`
+	JobID string `json:"jobId,omitempty"`
 }
 
 // HistorySize is a stretch of time with the same counts. Unknown is the part of the target that may or may not have served.
@@ -110,15 +110,16 @@ func NewOnCall(people *team.Team, fleet *fleet.Fleet) *OnCall {
 	return &OnCall{team: people, fleet: fleet}
 }
 
-// Routes adds the routes to a router that is mounted at Prefix.
-func (o *OnCall) Routes(r chi.Router) {
+// Routes adds the routes to a router.
+func (o *OnCall) Routes(r *Router) {
 	group := handlers.Patterns[plan.Groups]
-	r.Get("/alerts", answer(o.listAlerts))
-	r.Get("/silences", answer(o.listSilences))
-	r.Post(group+"/silence", answer(o.silence))
-	r.Post(group+"/unsilence", answer(o.unsilence))
-	r.Get("/history", answer(o.history))
-	r.Get(group+"/history", answer(o.history))
+	r.Get("/alerts", answer(o.listAlerts), "List the open alerts and the last week's, newest first")
+	r.Get("/silences", answer(o.listSilences), "List the silences in force")
+	r.Post(group+"/silence", answer(o.silence), "Keep a group's alerts from the webhooks for a time", takes[SilenceRequest])
+	r.Post(group+"/unsilence", answer(o.unsilence), "End a group's silence")
+	r.Get("/history", answer(o.history), "Say what happened to the fleet", takesPeriod,
+		query("project", "string", "Keep this project's groups."), query("name", "string", "Keep the groups of this name."))
+	r.Get(group+"/history", answer(o.history), "Say what happened to a group", takesPeriod)
 }
 
 func nameOf(group plan.Link) GroupName {

@@ -3,9 +3,8 @@ package api
 import (
 	"encoding/json"
 	"net/http"
+	"reflect"
 	"time"
-
-	"github.com/go-chi/chi/v5"
 
 	"drover/db"
 	"drover/handlers"
@@ -81,24 +80,26 @@ type Team struct{ team *team.Team }
 // NewTeam returns that part of the API.
 func NewTeam(people *team.Team) *Team { return &Team{team: people} }
 
-// Routes adds the routes to a router that is mounted at Prefix.
-func (t *Team) Routes(r chi.Router) {
-	r.Get("/me", answer(me))
-	r.Get("/grants", answer(t.listGrants))
-	r.Post("/grants", answer(t.grant))
-	r.Post("/grants/remove", answer(t.removeGrant))
-	r.Get("/tokens", answer(t.listTokens))
-	r.Post("/tokens", answer(t.newToken))
-	r.Post("/tokens/{id}/revoke", answer(t.revokeToken))
-	r.Get("/policies/{project}", answer(t.getPolicy))
-	r.Post("/policies/{project}", answer(t.setPolicy))
-	r.Get("/freezes", answer(t.listFreezes))
-	r.Post("/freezes", answer(t.freeze))
-	r.Post("/freezes/{id}/lift", answer(t.liftFreeze))
-	r.Get("/webhooks", answer(t.listWebhooks))
-	r.Post("/webhooks", answer(t.setWebhook))
-	r.Post("/webhooks/remove", answer(t.removeWebhook))
-	r.Get("/audit", t.exportAudit)
+// Routes adds the routes to a router.
+func (t *Team) Routes(r *Router) {
+	r.Get("/me", answer(me), "Get the caller's name and roles")
+	r.Get("/grants", answer(t.listGrants), "List who has which role")
+	r.Post("/grants", answer(t.grant), "Give a role, in the place of the subject's other in that project", takes[Grant])
+	r.Post("/grants/remove", answer(t.removeGrant), "Take a subject's role in a project away", takes[Grant])
+	r.Get("/tokens", answer(t.listTokens), "List the named tokens")
+	r.Post("/tokens", answer(t.newToken), "Make a named token", takes[TokenRequest])
+	r.Post("/tokens/{id}/revoke", answer(t.revokeToken), "Revoke a named token")
+	r.Get("/policies/{project}", answer(t.getPolicy), "Get a project's policy")
+	r.Post("/policies/{project}", answer(t.setPolicy), "Replace a project's whole policy", takes[Policy])
+	r.Get("/freezes", answer(t.listFreezes), "List the freezes that have not ended")
+	r.Post("/freezes", answer(t.freeze), "Freeze changes in a project, or in all", takes[FreezeRequest])
+	r.Post("/freezes/{id}/lift", answer(t.liftFreeze), "Lift a freeze")
+	r.Get("/webhooks", answer(t.listWebhooks), "List the webhooks")
+	r.Post("/webhooks", answer(t.setWebhook), "Add a webhook, or change the one with an id, and send it a test message", takes[WebhookRequest])
+	r.Post("/webhooks/remove", answer(t.removeWebhook), "Remove a webhook by its id, or by its project and url. A project alone removes all of its own", takes[WebhookRequest])
+	r.Get("/audit", endpoint{t.exportAudit, []content{{"application/jsonl", reflect.TypeFor[AuditEntry]()}}}, "Export the audit log as lines of JSON, newest first",
+		query("actor", "string", ""), query("action", "string", ""), query("project", "string", ""), query("name", "string", ""),
+		query("since", "string", "A day in UTC, or a time."), query("until", "string", "A day in UTC, which is included, or a time."))
 }
 
 func me(r *http.Request) (Me, error) {

@@ -38,7 +38,8 @@ func (e *Error) Error() string { return e.Message }
 
 // Finding is something wrong or doubtful at one field of a plan.
 type Finding struct {
-	Rule     string `json:"rule"`
+	Rule string `json:"rule"`
+	// Severity is error or warning.
 	Severity string `json:"severity"`
 	Field    string `json:"field"`
 	// File is set by the command line, which puts a plan together from several.
@@ -140,8 +141,9 @@ type Preview struct {
 	Derived  []Derivation `json:"derived"`
 	Changes  []Change     `json:"changes"`
 	// Drift lists the fields that differ in the cloud and that the job leaves so. Behind says which VMs stay on another version.
-	Drift       []Change     `json:"drift"`
-	Behind      string       `json:"behind,omitempty"`
+	Drift  []Change `json:"drift"`
+	Behind string   `json:"behind,omitempty"`
+	// Steps is empty if there is an error among the findings, or nothing to do.
 	Steps       []Step       `json:"steps"`
 	Impact      *Impact      `json:"impact,omitempty"`
 	Effect      *Effect      `json:"effect,omitempty"`
@@ -151,10 +153,12 @@ type Preview struct {
 	// Stops is set if the job would stop a running VM.
 	Stops bool `json:"stops"`
 	// Template is the link that a plan of kind template has once it is applied.
-	Template string   `json:"template,omitempty"`
-	Loses    []string `json:"loses"`
-	Keeps    []string `json:"keeps"`
-	Token    string   `json:"token"`
+	Template string `json:"template,omitempty"`
+	// Loses names the data that the job deletes or stops protecting, and Keeps what a destruction leaves behind.
+	Loses []string `json:"loses"`
+	Keeps []string `json:"keeps"`
+	// Token binds a request to this very preview.
+	Token string `json:"token"`
 }
 
 // Replacement is a change that is made by a second group or pool. Old and New are links.
@@ -179,31 +183,38 @@ type Effect struct {
 
 // Impact is what a rollout means for a group's VMs.
 type Impact struct {
-	Summary    string `json:"summary"`
+	Summary string `json:"summary"`
+	// Disruption is REFRESH, RESTART or REPLACE, DELETE for VMs that nothing replaces, or NONE for a staged template.
 	Disruption string `json:"disruption"`
 	Size       int    `json:"size"`
 	Serving    int    `json:"serving"`
 	Moves      int    `json:"moves"`
 	// FewestServing holds even if a step's new VMs fail.
-	FewestServing       int      `json:"fewestServing"`
-	FewestServingIfWell int      `json:"fewestServingIfWell"`
-	Stages              []int    `json:"stages"`
-	Gates               []string `json:"gates"`
-	OnFailure           string   `json:"onFailure"`
-	Survives            []string `json:"survives"`
-	Lost                []string `json:"lost"`
-	Overrides           []string `json:"overrides"`
-	Notes               []string `json:"notes"`
+	FewestServing int `json:"fewestServing"`
+	// FewestServingIfWell is the job's floor.
+	FewestServingIfWell int `json:"fewestServingIfWell"`
+	// Stages has the number of new VMs after each step of a gated rollout.
+	Stages    []int    `json:"stages"`
+	Gates     []string `json:"gates"`
+	OnFailure string   `json:"onFailure"`
+	Survives  []string `json:"survives"`
+	Lost      []string `json:"lost"`
+	Overrides []string `json:"overrides"`
+	Notes     []string `json:"notes"`
 }
 
 // Consent is what the caller accepts of a job.
 type Consent struct {
 	// Token, if given, is a preview's: the job is refused unless it is still exactly that.
-	Token         string `json:"token,omitempty"`
-	AllowDataLoss bool   `json:"allowDataLoss,omitempty"`
-	AllowStop     bool   `json:"allowStop,omitempty"`
-	AllowReplace  bool   `json:"allowReplace,omitempty"`
-	AllowUnproven bool   `json:"allowUnproven,omitempty"`
+	Token string `json:"token,omitempty"`
+	// AllowDataLoss accepts what the preview says that it loses.
+	AllowDataLoss bool `json:"allowDataLoss,omitempty"`
+	// AllowStop accepts that a single VM is stopped.
+	AllowStop bool `json:"allowStop,omitempty"`
+	// AllowReplace accepts the preview's replacement. Give it to the preview too, since it can decide between two ways.
+	AllowReplace bool `json:"allowReplace,omitempty"`
+	// AllowUnproven goes past the first VM although nothing reports health.
+	AllowUnproven bool `json:"allowUnproven,omitempty"`
 }
 
 // RolloutRequest applies a saved plan: its newest revision, unless a field says otherwise.
@@ -233,8 +244,9 @@ type Job struct {
 	// ParentID is the job that this one is a child of. Children are this one's, in order.
 	ParentID string   `json:"parentId,omitempty"`
 	Children []string `json:"children"`
-	State    string   `json:"state"`
-	Outcome  string   `json:"outcome,omitempty"`
+	// State is queued, running or paused, and at the end succeeded, failed, cancelled, rolled-back or stopped.
+	State   string `json:"state"`
+	Outcome string `json:"outcome,omitempty"`
 	// WaitsUntil is set while a paused job only waits for a window or the end of a freeze, and then goes on by itself.
 	WaitsUntil time.Time `json:"waitsUntil,omitzero"`
 	// Commands are those that the job takes now.

@@ -41,7 +41,8 @@ func validator(t *testing.T) func(text string) error {
 
 func TestTheSchemaTakesWhatIsRead(t *testing.T) {
 	validate := validator(t)
-	texts := []string{clean, "{extends: _base.yaml, group: null, instance: {labels: {a: null}}}",
+	texts := []string{clean, "{kind: campaign, image: family/base, stages: [{name: a, select: {labels: {env: a}}, bake: 1h, window: {days: [Mon]}}]}",
+		"{extends: _base.yaml, group: null, instance: {labels: {a: null}}}",
 		"{kind: Group, instance: {tags: [a], metadata: {a: 1}, scheduling: {provisioningModel: spot}}, disks: [{sizeGb: 20GB}]}"}
 	for _, pattern := range []string{"testdata/scenarios/*.yaml", "../../examples/*.yaml", "../../examples/*/*.yaml"} {
 		files, err := filepath.Glob(pattern)

@@ -98,7 +98,7 @@ func TestAVariableIsSentAndNotShown(t *testing.T) {
 
 func TestFaultsNameTheirCauseAndPlace(t *testing.T) {
 	f := files{"_loop.yaml": "extends: ./a.yaml", "_two.yaml": "name: a\n---\nname: b", "_broken.yaml": "name: a\n\tkind: b", "_slip.yaml": "\nknd: group",
-		"_empty.yaml": "# nothing", "binary": "\x00\x01", "large": strings.Repeat("x", plan.MaxSize/2+1)}
+		"_empty.yaml": "# nothing", "empty": "", "binary": "\x00\x01", "large": strings.Repeat("x", plan.MaxSize/2+1)}
 	for text, want := range map[string]string{
 		"":                                   "a.yaml:0: The file is empty",
 		"- a":                                "a.yaml:1: A plan is a mapping",
@@ -112,6 +112,7 @@ func TestFaultsNameTheirCauseAndPlace(t *testing.T) {
 		"extends: _slip.yaml":                `_slip.yaml:2: There is no key "knd"`,
 		"\nname: a\nname: b":                 `a.yaml:3: "name" is already set on line 2`,
 		"name: !file none":                   "a.yaml:1: The file cannot be read: open none",
+		"name: !file empty":                  "a.yaml:1: The file empty is empty",
 		"name: !file binary":                 "a.yaml:1: The file binary is not UTF-8",
 		"name: !file":                        "a.yaml:1: !file must be followed by one name",
 		"name: !env NONE":                    "a.yaml:1: The variable NONE is not set",

@@ -64,7 +64,10 @@ func (b *builder) fileText(node *yaml.Node) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("the file %s is not UTF-8 text. Save it as UTF-8", path)
 	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+	if len(text) == 0 { // as a step that failed to write it leaves it
+		return "", fmt.Errorf(`the file %s is empty. If that is meant, write ""`, path)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
 }
 
 // variableText takes an empty variable for a missing one, since that is what a pipeline makes of a secret that it lacks.
