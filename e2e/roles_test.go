@@ -18,7 +18,7 @@ func TestWizardGrantsOnlyTheRolesThatAreAllowed(t *testing.T) {
 		f.next(step)
 	}
 	f.set("account", "created", "serviceAccount.roles", "roles/logging.logWriter roles/storage.admin")
-	f.press("Continue")
+	f.press("Review")
 	f.See("may grant only roles/logging.logWriter")
 	f.InspectVariant("wizard-roles")
 	f.set("serviceAccount.roles", "roles/logging.logWriter")

@@ -78,7 +78,7 @@ func dollars(usd *float64) string {
 
 // monthly writes a group's cost in a sentence.
 func monthly(c api.GroupCost) string {
-	if c.USDPerMonth == nil || len(c.Unpriced) == 0 {
+	if c.USDPerMonth == nil || len(c.Unknown) == 0 {
 		return "Cost a month: " + dollars(c.USDPerMonth) + "."
 	}
 	return "Cost a month: " + dollars(c.USDPerMonth) + ", plus items of unknown price."

@@ -20,9 +20,9 @@ import (
 
 // GroupCost is what a group costs at its present size, at list prices.
 type GroupCost struct {
-	// USDPerMonth is null if the machine's price is unknown. It leaves out the items that Unpriced names.
+	// USDPerMonth is null if the machine's price is unknown. It leaves out the items that Unknown names.
 	USDPerMonth *float64 `json:"usdPerMonth"`
-	Unpriced    []string `json:"unpriced"`
+	Unknown     []string `json:"unknown"`
 	// PricesOf is the date of the oldest price that was used, and Note says in words where the prices come from.
 	PricesOf string `json:"pricesOf,omitempty"`
 	Note     string `json:"note"`
@@ -64,7 +64,7 @@ func dollarsOf(price cost.Price) *float64 {
 }
 
 func groupCostOf(g *fleet.Group) GroupCost {
-	return GroupCost{USDPerMonth: dollarsOf(g.Monthly()), Unpriced: texts(g.Bill.Unknown()), PricesOf: g.Bill.Date(), Note: g.Bill.Note()}
+	return GroupCost{USDPerMonth: dollarsOf(g.Monthly()), Unknown: texts(g.Bill.Unknown()), PricesOf: g.Bill.Date(), Note: g.Bill.Note()}
 }
 
 func costTotalOf(t fleet.Total) CostTotal {
@@ -116,7 +116,7 @@ func WriteCostsCSV(w io.Writer, groups []Group) error {
 		maps.Copy(used, g.Labels)
 	}
 	keys := slices.Sorted(maps.Keys(used))
-	rows := [][]string{{"project", "location", "group", "machine_type", "vms", "usd_per_month", "unpriced", "prices_of", "stale"}}
+	rows := [][]string{{"project", "location", "group", "machine_type", "vms", "usd_per_month", "unknown", "prices_of", "stale"}}
 	for _, key := range keys {
 		rows[0] = append(rows[0], "label:"+key)
 	}
@@ -126,7 +126,7 @@ func WriteCostsCSV(w io.Writer, groups []Group) error {
 			usd = strconv.FormatFloat(*g.Cost.USDPerMonth, 'f', 2, 64)
 		}
 		row := []string{asText(g.Project), asText(g.Location), asText(g.Name), asText(g.MachineType), strconv.Itoa(g.TargetSize), usd,
-			asText(strings.Join(g.Cost.Unpriced, " / ")), g.Cost.PricesOf, strconv.FormatBool(g.Stale != "")}
+			asText(strings.Join(g.Cost.Unknown, " / ")), g.Cost.PricesOf, strconv.FormatBool(g.Stale != "")}
 		for _, key := range keys {
 			row = append(row, asText(g.Labels[key]))
 		}

@@ -88,6 +88,21 @@ func TestGroupsGoByTheCatalogueAndOutlastItsFaults(t *testing.T) {
 	})
 }
 
+func TestARemedyGoesByTheCatalogue(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.must(w.cloud.SetPrice("us-central1", "E2 Instance Core", 1))
+		w.add(sandbox.GroupSpec{Size: 1, MachineType: "e2-standard-2", Spot: true})
+		w.must(w.cloud.Inject(sandbox.StockOut("us-central1-a", "e2")))
+		w.resize("2")
+		w.start()
+		w.watchPrices()
+		pass(time.Minute)
+		if got := fmt.Sprintf("%#v", w.look(web).Trouble[0].Remedies); !strings.Contains(got, "A month of one VM: $1,477.07, against") {
+			w.Errorf("the remedies are %s", got)
+		}
+	})
+}
+
 func TestNobodyWaitsForTheCatalogue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, sandbox.Options{}, nil)
