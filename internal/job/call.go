@@ -55,7 +55,8 @@ const (
 	CancelOperation Verb = "cancel"
 	RollBackUpgrade Verb = "rollback"
 
-	// SetProjectRoles is the setIamPolicy of a project, for the part of it that is about the target, a service account.
+	// SetProjectRoles is the setIamPolicy of the project of its target, a service account. Its Body names the roles to grant
+	// and revoke. What is sent is the policy of the moment, changed in those alone.
 	SetProjectRoles Verb = "setProjectRoles"
 
 	// Record is Drover's own. It sends nothing, and writes the ledger for a resource that is as the plan says already.

@@ -70,35 +70,30 @@ func heldIn(policy json.RawMessage, account plan.Link, roles []string) []string 
 	return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return !live.grants(role, account) })
 }
 
-// bindingsOf returns a request that has only an account's part of the policy, and rolesIn reads one.
-func bindingsOf(account plan.Link, roles []string) json.RawMessage {
-	policy := projectPolicy{Bindings: []binding{}}
-	for _, role := range roles {
-		policy.grant(role, account)
-	}
-	return Marshal(policyRequest{policy})
+// rolesEdit is a call's body until it is sent. Previews show it, so it is not in the form of a policy: sent as one, it
+// would take every other member's roles away.
+type rolesEdit struct {
+	Member string   `json:"member"`
+	Grant  []string `json:"grant,omitempty"`
+	Revoke []string `json:"revoke,omitempty"`
 }
 
-func rolesIn(body json.RawMessage) (roles []string) {
-	var request policyRequest
-	_ = json.Unmarshal(body, &request) // bindingsOf wrote it
-	for _, b := range request.Policy.Bindings {
-		roles = append(roles, b.Role)
-	}
-	return roles
+func editOf(call *job.Call) (edit rolesEdit) {
+	_ = json.Unmarshal(call.Body, &edit) // rolesCall wrote it
+	return edit
 }
 
 // FitRoles turns a call about an account's roles into the whole policy that Google wants, under the etag and version that
 // were read. It reports whether that differs from the project's.
 func FitRoles(call *job.Call, policy json.RawMessage) (needed bool) {
-	live := policyIn(policy)
-	for _, role := range rolesIn(call.Was) {
+	live, edit := policyIn(policy), editOf(call)
+	for _, role := range edit.Revoke {
 		if live.grants(role, call.Target) {
 			live.revoke(role, call.Target)
 			needed = true
 		}
 	}
-	for _, role := range rolesIn(call.Body) {
+	for _, role := range edit.Grant {
 		if !live.grants(role, call.Target) {
 			live.grant(role, call.Target)
 			needed = true

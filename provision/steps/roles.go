@@ -59,7 +59,7 @@ func (b *Builder) heldRoles(account plan.Link) (notes roleNotes) {
 func rolesCall(account plan.Link, held roleNotes, grant, revoke []string) *job.Call {
 	changed := sortedSet(grant, revoke)
 	kept := Minus(held.Granted, changed)
-	return &job.Call{Verb: job.SetProjectRoles, Target: account, Was: bindingsOf(account, revoke), Body: bindingsOf(account, grant),
+	return &job.Call{Verb: job.SetProjectRoles, Target: account, Body: Marshal(rolesEdit{memberOf(account), grant, revoke}),
 		RecordsFirst: Marshal(roleNotes{kept, sortedSet(held.Unsure, changed)}),
 		Records:      Marshal(roleNotes{sortedSet(kept, grant), Minus(held.Unsure, changed)}),
 	}
@@ -120,7 +120,7 @@ func (b *Builder) DropRoles(keepFormer bool) {
 // GrantsRoles reports whether one of some steps gives an account a role.
 func GrantsRoles(steps []job.Step) bool {
 	return slices.ContainsFunc(steps, func(step job.Step) bool {
-		return step.Call != nil && step.Call.Verb == job.SetProjectRoles && len(rolesIn(step.Call.Body)) > 0
+		return step.Call != nil && step.Call.Verb == job.SetProjectRoles && len(editOf(step.Call).Grant) > 0
 	})
 }
 

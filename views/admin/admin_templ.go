@@ -1234,7 +1234,7 @@ func policyForm(p Policy) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		templ_7745c5c3_Err = views.Checkbox(p.field("approval", views.Field{Label: "Require a second person for changes", Value: strconv.FormatBool(p.Approval),
-			Hint: "Another operator approves the exact revision and preview. Pausing and rolling back never wait, and an admin can go ahead with an audited reason."})).Render(ctx, templ_7745c5c3_Buffer)
+			Hint: "Another operator approves the exact revision and preview. Pausing and a plain rollback do not wait, and an admin can go ahead with an audited reason."})).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
