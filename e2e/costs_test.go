@@ -9,8 +9,11 @@ import (
 func TestCostsAddUpByProjectAndLabel(t *testing.T) {
 	t.Parallel()
 	server, p := withGroups(t, sandbox.Options{})
+	p.Visit("/costs")
+	p.See("No groups yet")
+	p.InspectVariant("costs-empty")
 	for _, spec := range []sandbox.GroupSpec{
-		{Name: "storefront", Size: 6, MachineType: "n2-standard-4", Labels: map[string]string{"env": "prod", "team": "shop"}},
+		{Name: "storefront-europe-checkout", Size: 6, MachineType: "n2-standard-4", Labels: map[string]string{"env": "prod", "team": "shop"}},
 		{Name: "ledger", Size: 3, MachineType: "e2-standard-2", Stateful: true, Location: "europe-west4", Labels: map[string]string{"env": "prod"}},
 		{Name: "runners", Size: 4, MachineType: "e2-standard-2", Spot: true, Labels: map[string]string{"env": "ci", "team": "tools"}},
 		{Name: "solver", MachineType: "h4d-standard-192"},

@@ -89,6 +89,9 @@ func requestText(call *job.Call) string {
 	if call.Was != nil {
 		text += "\n\nSent with the fingerprint of the moment, and with whatever others have added."
 	}
+	if call.Verb == job.SetProjectRoles {
+		text += "\n\nSent as the project's whole policy of the moment, under its etag, with only this changed."
+	}
 	return text
 }
 
