@@ -92,7 +92,7 @@ func (e *exporter) group() {
 		"version", "update_policy", "instance_lifecycle_policy")
 	if named > 0 {
 		w.ignore("Each named member adds one to the size that the group starts with.", "target_size")
-		e.members(link)
+		e.members(w, link)
 	}
 	if e.Autoscaling == nil {
 		return

@@ -52,16 +52,20 @@ func joinMember(r *resource) *resource {
 }
 
 // members writes the named members of a group that has been written.
-func (e *exporter) members(group plan.Link) {
+func (e *exporter) members(manager *written, group plan.Link) {
 	kind := zonalConfig
 	if group.Regional() {
 		kind = regionalConfig
 	}
-	// The provider reads a member's disk back in the form of an id.
-	for key, to := range e.references {
-		if address, isLink := strings.CutSuffix(string(to), ".self_link"); isLink && key.collection == plan.Disks {
-			e.references[key] = reference(address + ".id")
-		}
+	var disks []any
+	for _, disk := range e.Disks {
+		key := mention{plan.Disks, e.DiskLink(disk).String()}
+		address := strings.TrimSuffix(string(e.references[key]), ".self_link")
+		e.references[key] = reference(address + ".id") // the form in which the provider reads a member's disk back
+		disks = append(disks, reference(address))
+	}
+	if len(disks) > 0 { // a VM keeps its disk until the group is deleted
+		manager.set("depends_on", disks)
 	}
 	for i, config := range objectsOf(e.fields["perInstanceConfigs"]) {
 		name := textOf(config["name"])
