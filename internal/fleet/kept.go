@@ -13,7 +13,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
-	prices "drover/internal/plan/cost"
+	pricing "drover/internal/plan/cost"
 )
 
 // Kept is a disk or an address that a job has left behind, as Google has it now.
@@ -22,7 +22,7 @@ type Kept struct {
 	ID uint64
 	// Detail is a disk's size and type, or an address's number.
 	Detail  string
-	Monthly prices.Price
+	Monthly pricing.Price
 	// User is what has taken it since, such as a VM that was taken out of its group, or the zero link.
 	User plan.Link
 	// Err says why it could not be read. Only the note is known then.
@@ -39,11 +39,11 @@ func (f *Fleet) KeptOf(note job.Kept, resource proto.Message) (Kept, bool) {
 	switch found := resource.(type) {
 	case *computepb.Disk:
 		kept.Detail = fmt.Sprintf("%d GB %s", found.GetSizeGb(), plan.ShortName(found.GetType()))
-		kept.ID, kept.Monthly, kept.User = found.GetId(), prices.Disk(facts, found, region), plan.LinkOf(cmp.Or(found.GetUsers()...))
+		kept.ID, kept.Monthly, kept.User = found.GetId(), pricing.Disk(facts, found, region), plan.LinkOf(cmp.Or(found.GetUsers()...))
 		return kept, note.Is(gcp.IdentityOf(found))
 	case *computepb.Address:
 		kept.Detail = found.GetAddress()
-		kept.ID, kept.Monthly, kept.User = found.GetId(), prices.UnusedAddress(facts, found, region), plan.LinkOf(cmp.Or(found.GetUsers()...))
+		kept.ID, kept.Monthly, kept.User = found.GetId(), pricing.UnusedAddress(facts, found, region), plan.LinkOf(cmp.Or(found.GetUsers()...))
 		return kept, note.Is(gcp.IdentityOf(found))
 	default:
 		return kept, false

@@ -58,7 +58,7 @@ func (b *builder) abandon(action kind.Action) {
 	if !action.Stop {
 		return
 	}
-	b.Title = "Stop " + names + " outside " + b.Group.Link.Label()
+	b.Title = "Take out and stop " + names
 	for _, vm := range slices.DeleteFunc(vms, func(vm fleet.VM) bool { return vm.GetId() == 0 }) {
 		b.Add(job.Step{Title: "Stop " + vm.Link.Label(), Reason: "Outside the group, nothing starts it again.", Call: &job.Call{Verb: job.StopVM, Target: vm.Link}}, last)
 	}
@@ -100,9 +100,13 @@ func (b *builder) giveKept(action kind.Action) {
 	if b.Findings.HasErrors() {
 		return
 	}
+	var labels []string
+	for _, link := range action.Kept {
+		labels = append(labels, link.Label())
+	}
 	b.noteStatedEntries(name, given)
 	if present {
-		b.Title = "Give " + name + " a kept " + plan.NameEntries(plan.StateChanges(nil, given))
+		b.Title = "Give " + plan.Each(labels) + " to " + name
 		b.chosen(action.VMs)
 		b.refuseIfBehind(vm, rollout.PendingUpdate(b.Group.Manager, vm))
 		step := b.reconfiguring(b.Group, []reconfiguration{b.reconfigure(vm, nil, given)})
@@ -113,7 +117,7 @@ func (b *builder) giveKept(action kind.Action) {
 	b.checkJoining([]*computepb.PerInstanceConfig{{Name: &name}}, nil)
 	step := joining(b.Group.Link, []*computepb.PerInstanceConfig{{Name: &name, PreservedState: plan.MergeState(b.statedState(name), nil, given)}})
 	size := int(b.Group.Manager.GetTargetSize()) + 1
-	b.Title, step.Reason = step.Title, fmt.Sprintf("It joins with the kept %s, and the group grows to %d.", plan.NameEntries(plan.StateChanges(nil, given)), size)
+	b.Title, step.Reason = step.Title, fmt.Sprintf("It joins with %s, and the group grows to %d.", plan.Each(labels), size)
 	if b.Plan.MemberIndex(name) < 0 && !b.Warned("action.plan-unchanged") {
 		b.noteDrift(b.Group.Link)
 	}

@@ -242,6 +242,7 @@ func (b *builder) rollBackWith(old job.Version, changes []reconfiguration) {
 	options.Mode, options.Snapshot = plan.ModeGated, nil
 	r, impact, findings := rollout.Design(rollout.Request{Group: b.Group, Autoscaler: b.Autoscaler, Hold: b.Hold, To: old,
 		Templates: b.Templates, Options: options, Stated: b.Plan.Group.GetUpdatePolicy(), Named: true})
+	impact.Survives, impact.Lost = nil, nil // they speak of an update that keeps the data
 	b.Impact, b.Findings = impact, append(b.Findings, findings...)
 	step := job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r}
 	r.Members = map[string]job.MemberChange{}
