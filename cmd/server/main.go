@@ -119,7 +119,7 @@ func commandName(args []string) (name string, rest []string) {
 	}
 	first := args[0]
 	switch {
-	case first == "help" && len(args) > 1:
+	case first == "help" && len(args) > 1 && !strings.HasPrefix(args[1], "-"):
 		return args[1], []string{"--help"}
 	case first == "-h", first == "-help", first == "--help":
 		return "help", nil
