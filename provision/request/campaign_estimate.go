@@ -12,8 +12,12 @@ import (
 	"drover/provision/steps"
 )
 
-// usualBoot is how long a VM is taken to need until it serves, for a group whose jobs have not shown it.
-const usualBoot = 2 * time.Minute
+// usualBoot is how long a VM is taken to need until it serves, for a group whose jobs have not shown it. A job that shows
+// less than shortestBoot began to wait when the VMs were up already.
+const (
+	usualBoot    = 2 * time.Minute
+	shortestBoot = 5 * time.Second
+)
 
 // addQuotas finds the most of each quota that any stage's surges take together, and warns where that is more than is left.
 func (d *campaignDraft) addQuotas() {
@@ -95,7 +99,7 @@ func (d *campaignDraft) addTimes(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			takes := rolloutTime((&job.Job{Steps: preview.Steps}).Rollout(), boot)
+			takes := rolloutTime((&job.Job{Steps: preview.Steps}).Rollout(), max(boot, shortestBoot))
 			if n == 0 {
 				first = takes
 				continue
