@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -94,9 +95,11 @@ func (e *Env) memberRule(entry string) form.Item {
 
 func (e *Env) memberSnapshots() form.Item {
 	const take, keep = "rollout.snapshot", "rollout.keepSnapshots"
+	count := number(keep, "Snapshots to keep", "of each disk", "Drover deletes older ones of its own, and no others.")
+	count.Example = strconv.Itoa(plan.DefaultKeptSnapshots)
 	return form.When(e.Plan.Stateful() || e.states(take) || e.states(keep),
 		checkbox(take, "Snapshot each member first", "Its stateful disks are snapshotted just before a rollout takes it, so that its data can go back too."),
-		number(keep, "Snapshots to keep", "of each disk", "Drover deletes older ones of its own, and no others."))
+		count)
 }
 
 // moveMemberDisks follows a device's new name in every member that has a disk there.

@@ -5,11 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
 
-const kept = "group.statefulPolicy.preservedState"
+const kept, own = "group.statefulPolicy.preservedState", "perInstanceConfigs[0].preservedState"
 
 func TestAnAnswerWritesWhatItMeans(t *testing.T) {
 	t.Parallel()
@@ -20,7 +21,13 @@ func TestAnAnswerWritesWhatItMeans(t *testing.T) {
 	}{
 		{"a renamed disk stays stateful", "group", "disks",
 			texts{"instance.disks[1].deviceName": "journal"},
-			texts{kept + ".disks": `{"journal":{}}`}},
+			texts{kept + ".disks": `{"journal":{}}`, own + ".disks.journal.source": "zones/europe-west4-a/disks/old"}},
+		{"a member's address is a number or a name", "group", "scale",
+			texts{own + ".internalIPs.nic0.ipAddress": "spare", own + ".internalIPs.nic1.ipAddress": "10.0.0.9"},
+			texts{own + ".internalIPs.nic0.ipAddress": `{"address":"spare"}`, own + ".internalIPs.nic1.ipAddress": `{"literal":"10.0.0.9"}`}},
+		{"a member's disk goes with its source", "group", "scale",
+			texts{own + `.disks["log.v1"].source`: "", "do": "add:member"},
+			texts{own + ".disks": "", "perInstanceConfigs[1].name": "queue-1"}},
 		{"a disk renamed and removed at once leaves no policy", "group", "disks",
 			texts{"instance.disks[1].deviceName": "journal", "do": "remove:instance.disks[1]"},
 			texts{kept + ".disks": "", "instance.disks[1].type": "SCRATCH"}},
@@ -126,5 +133,16 @@ func TestWhatCannotBeReadIsHandedBackAndTheRestIsKept(t *testing.T) {
 		if changes := plan.Diff(before, d.plan); len(changes) > 0 {
 			t.Errorf("%s = %q changed %v", c.name, c.typed, changes)
 		}
+	}
+}
+
+func TestACopysMembersShareNothingWithTheOriginals(t *testing.T) {
+	t.Parallel()
+	p := load(t, "testdata/group.yaml")
+	if err := steps.RenameOwn(p, func(name string) string { return name + "-b" }); err != nil {
+		t.Fatal(err)
+	}
+	if got := p.Get("perInstanceConfigs[0]"); got != `{"name":"queue-0-b","preservedState":{"metadata":{"id":"0"}}}` {
+		t.Errorf("the copy's member is %s", got)
 	}
 }

@@ -50,6 +50,12 @@ group:
     preservedState:
       disks: {log.v1: {}}
       internalIPs: {nic1: {autoDelete: NEVER}}
+perInstanceConfigs:
+  - name: queue-0
+    preservedState:
+      metadata: {id: "0"}
+      disks: {log.v1: {source: zones/europe-west4-a/disks/old, autoDelete: NEVER}}
+      internalIPs: {nic1: {ipAddress: {address: fixed}}}
 autoscaling: {maxNumReplicas: 4, scaleInControl: {timeWindowSec: 60}}
 healthCheck: {httpHealthCheck: {port: 8080, requestPath: /up, host: queue}}
 rollout: {steps: [2, 50%], soak: 90s}
