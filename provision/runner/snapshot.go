@@ -162,7 +162,7 @@ func (w *work) glanceAtSnapshot(ctx context.Context, s *job.Snapshot) error {
 	operation, err := w.Cloud.Wait(glance, s.Operation)
 	switch {
 	case err != nil && glance.Err() != nil:
-		return nil //nolint:nilerr // the operation is still running
+		return nil // the operation is still running
 	case gcp.ClassOf(err) == gcp.NotFound, operation.Err != nil:
 		s.Link, s.Operation = plan.Link{}, plan.Link{}
 		return operation.Err

@@ -165,12 +165,12 @@ func (b *builder) makeDisk(vm fleet.VM, s swap) plan.Link {
 
 // newDiskLink is the same for as long as a preview holds. Every disk that is made gets a note, and so changes the next name.
 func (b *builder) newDiskLink(vm fleet.VM, s swap) plan.Link {
-	seed := fmt.Sprint(vm.Link, s.held.Link, s.from.Link)
+	seed := fmt.Append(nil, vm.Link, s.held.Link, s.from.Link)
 	for _, note := range b.Notes {
-		seed += note.Link.Name
+		seed = append(seed, note.Link.Name...)
 	}
 	const room = 63 - len("-abcdef")
-	link, name, sum := s.held.Link, vm.Link.Name+"-"+fleet.NamePart(s.held.Key), sha256.Sum256([]byte(seed))
+	link, name, sum := s.held.Link, vm.Link.Name+"-"+fleet.NamePart(s.held.Key), sha256.Sum256(seed)
 	link.Name = fmt.Sprintf("%s-%x", strings.TrimRight(name[:min(len(name), room)], "-"), sum[:3])
 	return link
 }
@@ -218,7 +218,7 @@ func (b *builder) revertRollout(action kind.Action) {
 		moved, found := vm.Intended() != old, newestOf(vm, before)
 		_, movedBack := b.Reverted.Moved[vm.Link.Name]
 		switch {
-		case !moved && !(b.Reverted.Back && movedBack):
+		case !moved && (!b.Reverted.Back || !movedBack):
 		case len(found) < len(vm.DataDisks()):
 			b.Refuse("action.no-snapshot", "job", "That rollout has left no snapshot of %s, so only the template can go back.", vm.Link.Name)
 		case len(found) > 0:
