@@ -77,6 +77,21 @@ func TestARestoreGivesBackTheDataUnderTheSameNameAddressAndKey(t *testing.T) {
 	})
 }
 
+func TestAnOldDiskIsListedAsSoonAsItIsLeft(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := quorumPlan(1)
+		w.found(p)
+		w.snapshot(p)
+		j := w.actOn(p, restoring("cp-1"))
+		w.until(j, func(j *job.Job) bool {
+			must(w.Kept(w.ctx, owner, webGroup)) // as an open page does
+			return j.State.Ended()
+		})
+		kept := must(w.Kept(w.ctx, owner, webGroup))
+		w.want(len(kept) == 1 && kept[0].Link.Name == "cp-1-1" && kept[0].User.IsZero(), "kept are %v", kept)
+	})
+}
+
 func TestARestoredFounderIsStillAFounder(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := edited(quorumPlan(1), "perInstanceConfigs", "")

@@ -158,6 +158,9 @@ func (w *work) rest(ctx context.Context, pause time.Duration) error {
 
 func (w *work) end(state job.StepState, status string) {
 	w.State, w.Status, w.EndedAt, w.Attempt, w.TroubleSince = state, status, time.Now(), nil, time.Time{}
+	for _, kept := range w.Leaves { // an earlier reading may show it in use
+		w.Fleet.Changed(kept.Link)
+	}
 }
 
 // fail ends the step, unless only credentials are wanting: it then stays as it is, and the job pauses.
