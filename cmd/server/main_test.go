@@ -187,9 +187,10 @@ func TestEveryCommandIsListedOnceAndExplainsItsFlags(t *testing.T) {
 }
 
 func TestTheManualsNameOnlyCommandsAndFlagsThatExist(t *testing.T) {
-	shown, flagged := regexp.MustCompile("(?m)(?:^|`|run: )drover ([a-z][a-z-]*)([^`\n]*)"), regexp.MustCompile(` --([a-z-]+)`)
-	for _, page := range []string{"cli.md", "git.md"} {
-		manual, err := os.ReadFile("../../docs/" + page)
+	shown, flagged := regexp.MustCompile("(?m)(?:^|`|run: )(?:bin/)?drover ([a-z][a-z-]*)([^`\n]*)"), regexp.MustCompile(` --([a-z-]+)`)
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		manual, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -197,7 +198,7 @@ func TestTheManualsNameOnlyCommandsAndFlagsThatExist(t *testing.T) {
 			help := shell{}.run(t, line[1]+" --help", exitOK).printed()
 			for _, option := range flagged.FindAllStringSubmatch(line[2], -1) {
 				if option[1] != "help" && !strings.Contains(help, "--"+option[1]+" ") {
-					t.Errorf("docs/%s gives drover %s the flag --%s", page, line[1], option[1])
+					t.Errorf("%s gives drover %s the flag --%s", page, line[1], option[1])
 				}
 			}
 		}

@@ -6,7 +6,7 @@
 // Nothing runs in the background. Each request or control first replays, in
 // order, every event that fell due since the last one, so the same calls at the
 // same times always give the same answers, also inside a testing/synctest
-// bubble. docs/sandbox.md describes the world and the known gaps.
+// bubble. docs/contributing/sandbox.md describes the world and the known gaps.
 package sandbox
 
 import (

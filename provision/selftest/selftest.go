@@ -1,5 +1,5 @@
 // Package selftest tries Drover's assumptions about Google on one small group, and reports which of them held.
-// docs/rollouts.md lists them.
+// docs/contributing/assumptions.md lists them.
 //
 // Drover's own jobs make the group, roll it out once and destroy it. Everything else is sent and read past the runner,
 // whose retries and repairs would hide what Google did.

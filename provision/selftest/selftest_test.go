@@ -311,10 +311,10 @@ func TestZonesNeedsARealZone(t *testing.T) {
 
 func TestTheManualListsEveryAssumption(t *testing.T) {
 	t.Parallel()
-	manual := strings.ReplaceAll(string(must(os.ReadFile("../../docs/rollouts.md"))), "`", "")
+	manual := strings.ReplaceAll(string(must(os.ReadFile("../../docs/contributing/assumptions.md"))), "`", "")
 	for _, result := range (&Test{Extras: Extras}).results() {
 		if assumption := result.Assumption; !strings.Contains(manual, string(assumption)) {
-			t.Errorf("docs/rollouts.md lacks %q", assumption)
+			t.Errorf("docs/contributing/assumptions.md lacks %q", assumption)
 		}
 	}
 }
