@@ -124,8 +124,9 @@ func TestPagesSayWhatAnEditStandsOn(t *testing.T) {
 	slow(t)
 	t.Parallel()
 	server := webtest.Start(t, webtest.Options{})
-	id := server.Apply(webtest.Plan("api", "app-v1", "location", "us-central1")).PlanID
-	document := webtest.Plan("api", "app-v2", "location", "us-central1")
+	stateful := []string{"location", "us-central1", "group.statefulPolicy.preservedState.internalIPs.nic0.autoDelete", "NEVER"}
+	id := server.Apply(webtest.Plan("api", "app-v1", stateful...)).PlanID
+	document := webtest.Plan("api", "app-v2", stateful...)
 	server.Save(document)
 	f := filler{Page: browser.Open(t, server.URL), t: t}
 	edit := func() {

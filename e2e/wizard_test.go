@@ -91,7 +91,7 @@ func TestWizardCreatesARegionalConfidentialGroup(t *testing.T) {
 	f.Wait(`window.sameDocument && !document.querySelector("main .mark.tone-busy")`)
 	f.InspectVariant("wizard-created")
 	f.Visit("/groups/demo-project/europe-west4/vault")
-	f.Wait(`[...document.querySelectorAll("tbody tr")].filter(row => /vault-/.test(row.innerText) && /\bHealthy\b/.test(row.innerText)).length === 3`)
+	f.Wait(`[...document.querySelectorAll("tbody tr")].filter(row => /vault-/.test(row.innerText) && /\bServing\b/.test(row.innerText)).length === 3`)
 }
 
 func TestWizardLosesNothingThatIsEnteredWhileItSaves(t *testing.T) {

@@ -30,11 +30,12 @@ type recorded struct {
 
 func (g *recorded) RoundTrip(request *http.Request) (*http.Response, error) {
 	reply := httptest.NewRecorder()
-	if request.Method != http.MethodGet && path.Base(request.URL.Path) != "listManagedInstances" {
+	isList := strings.HasPrefix(path.Base(request.URL.Path), "list") || strings.Contains(request.URL.Path, "/aggregated/")
+	if request.Method != http.MethodGet && !isList {
 		g.t.Errorf("Drover sent %s %s", request.Method, request.URL.Path)
 	}
 	body, found := g.answers[strings.TrimPrefix(request.URL.Path, "/compute/v1/")]
-	if !found && strings.Contains(request.URL.Path, "/aggregated/") { // nothing of that kind was recorded
+	if !found && isList && path.Base(request.URL.Path) != "listManagedInstances" { // nothing of that kind was recorded
 		body = []byte("{}")
 	} else if !found {
 		reply.WriteHeader(http.StatusNotFound)
