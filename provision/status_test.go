@@ -233,3 +233,12 @@ func (w *world) wantWarning(preview *job.Preview, rule string) {
 	w.t.Helper()
 	w.want(slices.ContainsFunc(preview.Findings, func(f plan.Finding) bool { return f.Rule == rule }), "the findings are %v, want %s", preview.Findings, rule)
 }
+
+func TestADestroyedGroupHasLeftTheListWhenItsJobEnds(t *testing.T) {
+	inWorld(t, func(w *world) {
+		id := w.apply(webPlan()).PlanID
+		w.want(len(w.config.Fleet.LastOverview().Groups) == 1, "the group is not listed")
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, request.Consent{})), job.Succeeded)
+		w.want(len(w.config.Fleet.LastOverview().Groups) == 0, "the group is still listed")
+	})
+}

@@ -224,6 +224,15 @@ func (f *Fleet) Changed(link plan.Link) {
 	p.wake.send()
 }
 
+// Deleted says that a job has just deleted a resource. A group is read at once, so that no list shows it after the job has ended.
+func (f *Fleet) Deleted(ctx context.Context, link plan.Link) {
+	if link.Collection == plan.Groups {
+		ctx, cancel := context.WithTimeout(ctx, surroundingsTimeout)
+		defer cancel()
+		_, _ = f.Read(ctx, link, time.Now()) // the reading keeps the answer
+	}
+}
+
 // publish makes g the group's reading, or with nil records that the group is gone.
 func (f *Fleet) publish(e *entry, g *Group, at time.Time) {
 	e.knownAt = at

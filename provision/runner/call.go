@@ -186,6 +186,7 @@ func (w *work) complete(ctx context.Context, id uint64, status string) {
 	case job.Insert:
 		w.recordInsert(ctx, id, time.Now())
 	case job.Delete:
+		w.Fleet.Deleted(ctx, call.Target)
 		w.also(func(tx *db.Tx) error { return tx.Disown(ctx, w.job.PlanID, call.Target) })
 		w.also(func(tx *db.Tx) error { return tx.ForgetKept(ctx, call.Target) })
 	case job.SetProjectRoles:
