@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -18,7 +17,7 @@ func spotPool(edits ...string) *plan.Plan {
 }
 
 func (w *world) poolNames() (names []string) {
-	for _, pool := range w.config.Fleet.Pools(w.ctx, front.Project).Value.Items {
+	for _, pool := range must(w.outside.Cluster(w.ctx, poolPlan().Key().Pool().ClusterLink())).GetNodePools() {
 		if strings.HasPrefix(pool.GetName(), "batch") {
 			names = append(names, pool.GetName())
 		}
@@ -39,7 +38,6 @@ func (w *world) runningNodes(link plan.Link) (n int) {
 // wantOnlyPool holds that the plan owns one pool, and that the cluster has no other of its making.
 func (w *world) wantOnlyPool(p *plan.Plan, nodes int) {
 	w.t.Helper()
-	time.Sleep(time.Minute)
 	link := w.subject(p)
 	w.want(slices.Equal(w.poolNames(), []string{link.Name}), "the pools are %v, want only %s", w.poolNames(), link.Name)
 	w.want(len(must(w.store.Ledger(w.ctx, w.planID(p))).In(plan.NodePools)) == 1, "the ledger has %v", w.owned())

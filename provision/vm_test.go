@@ -56,10 +56,11 @@ func (w *world) standalone() (links []string) {
 	}
 	links = append(links, w.listed("regions/us-central1/resourcePolicies")...)
 	account := plan.Link{Project: sandbox.Project, Collection: plan.ServiceAccounts, Name: "app-runner@demo-project.iam.gserviceaccount.com"}
-	for _, link := range []plan.Link{account, poolPlan().Key().Pool()} {
-		if _, err := w.outside.Identify(w.ctx, link); gcp.ClassOf(err) != gcp.NotFound {
-			links = append(links, link.String())
-		}
+	if _, err := w.outside.Identify(w.ctx, account); gcp.ClassOf(err) != gcp.NotFound {
+		links = append(links, account.String())
+	}
+	for _, name := range w.poolNames() {
+		links = append(links, poolPlan("name", name).Key().Pool().String())
 	}
 	return links
 }
