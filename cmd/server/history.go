@@ -70,7 +70,7 @@ func (c *client) history(ctx context.Context, names []string, query url.Values) 
 	} else if pickErr != nil {
 		return api.History{}, pickErr
 	}
-	return get[api.History](ctx, c, subject{plan.KindGroup, place, place}.path()+"/history?"+query.Encode())
+	return get[api.History](ctx, c, groupAt(place).path()+"/history?"+query.Encode())
 }
 
 func printHistory(w io.Writer, report api.History, ofFleet bool) error {

@@ -108,7 +108,7 @@ func remedyCommand(f *flags) action {
 		if request.IsZero() {
 			return usageError("give --zones, --spread, --fallback or --on-demand; drover status NAME prints those that suit")
 		}
-		target, err := c.find(ctx, plan.KindGroup, names[0])
+		target, err := c.findGroupNamed(ctx, names[0])
 		if err != nil {
 			return err
 		}

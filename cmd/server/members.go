@@ -156,7 +156,7 @@ func (c *client) findKept(ctx context.Context, names []string) (group subject, f
 	}
 	link := plan.LinkOf(first.Group)
 	place := fullPlace(link.Project, link.Location, "", link.Name)
-	return subject{plan.KindGroup, place, place}, first, links, nil
+	return groupAt(place), first, links, nil
 }
 
 func giveCommand(f *flags) action {
@@ -189,7 +189,7 @@ func discardCommand(f *flags) action {
 }
 
 func (c *client) findSnapshots(ctx context.Context, groupName string, names []string) (group subject, links []string, err error) {
-	group, err = c.find(ctx, plan.KindGroup, groupName)
+	group, err = c.findGroupNamed(ctx, groupName)
 	project, _, _ := strings.Cut(group.place, "/")
 	for _, name := range names {
 		links = append(links, plan.Link{Project: project, Collection: plan.Snapshots, Name: name}.String())

@@ -30,7 +30,7 @@ func ownerSubject(vm api.Host) subject {
 	if vm.Group.Name == "" {
 		return hostSubject(vm)
 	}
-	return subject{plan.KindGroup, placeOf(vm.Group), placeOf(vm.Group)}
+	return groupAt(placeOf(vm.Group))
 }
 
 // onlyVM returns the one VM that a search has found. Networks that are apart may use one address twice.
@@ -48,9 +48,15 @@ func onlyVM(word string, vms []api.Host) (api.Host, error) {
 	return api.Host{}, fmt.Errorf("%q is ambiguous. Name one of these:\n  %s", word, strings.Join(names, "\n  "))
 }
 
+func groupAt(place string) subject { return subject{plan.KindGroup, place, place} }
+
+func (c *client) findGroupNamed(ctx context.Context, name string) (subject, error) {
+	return c.find(ctx, plan.KindGroup, name)
+}
+
 // findGroup finds a group by its own name, or by the name or address of one of its VMs.
 func (c *client) findGroup(ctx context.Context, name string) (subject, error) {
-	group, err := c.find(ctx, plan.KindGroup, name)
+	group, err := c.findGroupNamed(ctx, name)
 	if _, absent := errors.AsType[notFoundError](err); !absent {
 		return group, err
 	}

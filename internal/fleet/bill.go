@@ -25,7 +25,7 @@ func billedPart(vm *computepb.InstanceProperties) *computepb.InstanceProperties 
 
 // outline returns as much of a plan as it takes to price the group at its present size.
 func (g *Group) outline() *plan.Plan {
-	return &plan.Plan{Kind: plan.KindGroup, Project: g.Link.Project, Location: g.Link.Location, Instance: g.Shape.billed, Group: g.Manager}
+	return &plan.Plan{Kind: plan.KindOf(g.Link.Collection), Project: g.Link.Project, Location: g.Link.Location, Instance: g.Shape.billed, Group: g.Manager}
 }
 
 func (g *Group) estimate() pricing.Bill {
