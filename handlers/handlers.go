@@ -1,7 +1,3 @@
-// Package handlers answers requests for the pages of plans, jobs and rollouts, and holds what all handlers share: the
-// adapter that turns an error into an answer, rendering, and event streams.
-//
-// A handler parses, calls a use case, renders a component, and returns any error.
 package handlers
 
 import (

@@ -46,6 +46,7 @@ func allCommands() []command {
 	return slices.Concat([]command{
 		{"serve", "", "Run the server. Without --project, run the demo", serveCommand},
 		{"check", "FILE...", "Find what is wrong with plans and campaigns, changing nothing", checkCommand},
+		{"rules", "[RULE]", "List the rules that plans are checked against, or explain one", rulesCommand},
 		{"apply", "FILE...", "Create or change what plans describe, or run campaigns, one after another", applyCommand},
 		{"render", "FILE...", "Print plans with their bases, files and settings resolved", renderCommand},
 		{"schema", "", "Print the JSON Schema of a plan's file, for editors", schemaCommand},

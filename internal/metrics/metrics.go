@@ -1,5 +1,5 @@
-// Package metrics counts what a server does, for Prometheus. docs/deployment.md lists the series, whose names and
-// labels are kept in later releases.
+// Package metrics counts what a server does, for Prometheus. The names and labels of the series are kept in later
+// releases, and their help texts are their manual.
 package metrics
 
 import (
@@ -39,7 +39,7 @@ func New(version string) *Metrics {
 	return &Metrics{
 		registry: registry,
 		requests: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "drover_http_requests_total", Help: "Requests answered.",
+			Name: "drover_http_requests_total", Help: "Requests answered. A stream counts when it ends.",
 		}, []string{"route", "method", "code"}),
 		googleCalls: add.NewCounterVec(prometheus.CounterOpts{
 			Name: "drover_google_requests_total", Help: "Calls to Google, by status, or none if there was no answer.",
@@ -86,11 +86,11 @@ func (m *Metrics) Handler(store *db.Store, watched *fleet.Fleet, log *slog.Logge
 
 var (
 	jobs     = prometheus.NewDesc("drover_jobs", "Jobs in the database.", []string{"state"}, nil)
-	groups   = prometheus.NewDesc("drover_groups", "Managed instance groups, as last read.", []string{"project", "state"}, nil)
-	trouble  = prometheus.NewDesc("drover_group_trouble", "1 for each group in trouble, as last read.", []string{"project", "location", "name", "kind"}, nil)
+	groups   = prometheus.NewDesc("drover_groups", "Managed instance groups, as last read: trouble, changing, outdated or stable.", []string{"project", "state"}, nil)
+	trouble  = prometheus.NewDesc("drover_group_trouble", "1 for each group in trouble, with the kind of its first problem.", []string{"project", "location", "name", "kind"}, nil)
 	silenced = prometheus.NewDesc("drover_group_silenced", "1 for each group whose alerts are silenced.", []string{"project", "location", "name"}, nil)
 	fleetUp  = prometheus.NewDesc("drover_fleet_up", "Whether the last list of a project's groups worked.", []string{"project"}, nil)
-	age      = prometheus.NewDesc("drover_fleet_age_seconds", "Age of the last list of a project's groups that worked.", []string{"project"}, nil)
+	age      = prometheus.NewDesc("drover_fleet_age_seconds", "Age of the last list of a project's groups that worked. Lists are rarer while nobody looks.", []string{"project"}, nil)
 )
 
 var jobStates = []job.State{job.Queued, job.Running, job.Paused, job.Succeeded, job.Failed, job.Cancelled, job.RolledBack, job.Stopped}

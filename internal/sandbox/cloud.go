@@ -1,12 +1,3 @@
-// Package sandbox simulates the parts of Compute Engine, GKE, IAM and Cloud Billing that
-// Drover uses, behind Google's own REST paths. It is as awkward as the real
-// service: operations take time and can end with an error, a group's operation
-// ends before its VMs exist, and failures to make VMs show only in the group.
-//
-// Nothing runs in the background. Each request or control first replays, in
-// order, every event that fell due since the last one, so the same calls at the
-// same times always give the same answers, also inside a testing/synctest
-// bubble. docs/contributing/sandbox.md describes the world and the known gaps.
 package sandbox
 
 import (

@@ -2,6 +2,13 @@
 // below this one.
 //
 // A method that takes a Reader reads what it needs, and then decides with pure functions. None changes anything.
+//
+// Drift and a plan's state compare the cloud with Kind.Intended, the ledger as it would be with the last applied
+// revision in place. So a job that ends half way cannot hide a difference.
+//
+// A replacement is ordinary steps, a rollout that only grows the new group, and one call that makes it the ledger's
+// current group. Disks and addresses that a step leaves behind are in no ledger, since they outlive the plan. They are
+// stored with the step.
 package kind
 
 import (

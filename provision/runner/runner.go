@@ -1,9 +1,3 @@
-// Package runner carries jobs out.
-//
-// A job runs in slices. A slice claims the job's lease, runs whatever steps are ready, side by side, for about twenty
-// seconds, and lets go. Everything that it learns goes to the database before it acts on it, in a transaction that also
-// proves the lease, so resuming after a crash is ordinary running. River only says when a slice should run: our own
-// tables hold the truth, and a sweep enqueues any job that has been left lying.
 package runner
 
 import (

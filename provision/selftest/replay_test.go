@@ -168,6 +168,9 @@ func noteFields(facts map[string]bool, at string, value json.RawMessage) {
 	}
 }
 
+// TestReplay sends a recording's calls to the sandbox at their recorded times, on a simulated clock. For each kind of
+// call it lists the statuses, fields and enum values that only Google, or only the sandbox, ever answered with. It does
+// not compare other values or timing, and a state that one side passes through quickly may be listed too.
 func TestReplay(t *testing.T) {
 	dir := os.Getenv("DROVER_TEST_REPLAY")
 	if dir == "" {
