@@ -78,7 +78,11 @@ func (a Adopt) prepare(ctx context.Context, env *Env, actor access.Actor, edit p
 	if err != nil {
 		return nil, err
 	}
-	p.Preview.Findings = append(p.Preview.Findings, notes...)
+	for _, note := range notes { // an edit's preview has the plan's own findings already
+		if !slices.ContainsFunc(p.Preview.Findings, func(f plan.Finding) bool { return f.Field == note.Field && f.Message == note.Message }) {
+			p.Preview.Findings = append(p.Preview.Findings, note)
+		}
+	}
 	p.Preview.Adoption = &job.Adoption{Stated: found.Plan, Takes: takes, Unknown: found.Unknown, Terraform: found.Terraform}
 	return p, nil
 }
