@@ -108,3 +108,24 @@ func TestAMissingGrantIsMendedInTheProjectOfTheResource(t *testing.T) {
 			strings.Contains(trouble[0].Command, "describe demo-staging "), "the diagnosis is %+v", trouble)
 	})
 }
+
+func TestACampaignOverTwoProjectsNeedsARoleInBoth(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.addStaging()
+		w.publish("base-1", sandbox.Sound)
+		staging := onBase("stg-a", "project", sandbox.StagingProject, "instance.networkInterfaces", "[{subnetwork: "+sharedSubnet+"}]")
+		w.apply(staging)
+		w.apply(onBase("prod-a"))
+		w.publish("base-2", sandbox.Sound)
+		campaign := w.until(w.launch(patchDay("", "approval: true")), atStage("prod", asked))
+		w.want(len(w.childrenOf(campaign)) == 1 && w.childrenOf(campaign)[0].Key == staging.Key(), "staging's project did not go first")
+
+		tester := access.Actor{Name: "tester", Person: access.Person{Name: "tester"}, Roles: access.Roles{sandbox.StagingProject: access.Operator}}
+		_, err := w.Job(w.ctx, tester, campaign.ID)
+		w.want(err != nil, "an operator of one project sees the whole campaign")
+		tester.Roles[sandbox.Project] = access.Viewer
+		must(w.Job(w.ctx, tester, campaign.ID))
+		w.want(w.Command(w.ctx, tester, campaign.ID, job.Abort) != nil, "a viewer of one of its projects aborted the campaign")
+		w.wantImage("base-1", "prod-a")
+	})
+}
