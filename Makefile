@@ -4,6 +4,10 @@ export CGO_ENABLED := 0
 # Property tests draw the same cases every time. With 0 they draw new ones.
 export RAPID_SEED ?= 1
 
+# The linter's cache holds absolute paths. One entry from a checkout that was moved or removed stops it from
+# recognising any generated file, so each place that the source is checked out to gets a cache of its own.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
+
 GOLANGCI_LINT ?= golangci-lint
 PREFIX ?= $(HOME)/.local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
