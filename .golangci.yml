@@ -106,12 +106,15 @@ linters:
             - { pkg: drover/web, desc: "web mounts the handlers, not the other way round" }
   exclusions:
     presets: [std-error-handling]
+    paths: [_templ\.go$]
 
 formatters:
   enable: [gofmt, goimports]
   settings:
     goimports:
       local-prefixes: [drover]
+  exclusions:
+    paths: [_templ\.go$]
 
 issues:
   max-issues-per-linter: 0
