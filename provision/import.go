@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"drover/internal/access"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
 	"drover/provision/kind"
@@ -57,28 +56,23 @@ func (s *Service) Assess(ctx context.Context, actor access.Actor, plans []terraf
 		return nil, request.Refuse(request.Invalid, "The file comes to %d plans, and the server takes %d at a time. Convert it with drover import.", len(plans), MaxImported)
 	}
 	assessed := make([]Imported, len(plans))
-	work, ctx := errgroup.WithContext(ctx)
-	work.SetLimit(comparisons)
-	for i, imported := range plans {
-		work.Go(func() error {
-			one := &assessed[i]
-			one.Imported = imported
-			checked, err := s.Check(ctx, actor, imported.Plan)
-			if denied, ok := errors.AsType[*access.Denied](err); ok {
-				one.Findings = plan.Findings{{Rule: "server.role", Severity: plan.Error, Field: "project", Message: denied.Message}}
-				return nil
-			} else if err != nil {
-				return err
-			}
-			one.Findings = checked.Findings
-			for j := range one.Findings {
-				one.Findings[j].Line = 0 // the user has seen no file with these lines
-			}
-			one.Existing, one.Unseen = s.Compare(ctx, actor, imported.Plan, imported.Link)
+	return assessed, parallel.Each(ctx, plans, comparisons, func(ctx context.Context, i int, imported terraform.Imported) error {
+		one := &assessed[i]
+		one.Imported = imported
+		checked, err := s.Check(ctx, actor, imported.Plan)
+		if denied, ok := errors.AsType[*access.Denied](err); ok {
+			one.Findings = plan.Findings{{Rule: "server.role", Severity: plan.Error, Field: "project", Message: denied.Message}}
 			return nil
-		})
-	}
-	return assessed, work.Wait()
+		} else if err != nil {
+			return err
+		}
+		one.Findings = checked.Findings
+		for j := range one.Findings {
+			one.Findings[j].Line = 0 // the user has seen no file with these lines
+		}
+		one.Existing, one.Unseen = s.Compare(ctx, actor, imported.Plan, imported.Link)
+		return nil
+	})
 }
 
 // Compare holds an imported plan up to the resource that its file describes. It returns nil if there is none.

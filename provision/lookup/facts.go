@@ -12,6 +12,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -71,7 +72,7 @@ type gathering struct {
 	*Cache
 	ctx  context.Context
 	plan *plan.Plan
-	all  sync.WaitGroup
+	all  parallel.WaitGroup
 	// writing guards the maps of facts.
 	writing sync.Mutex
 	facts   *plan.Facts
@@ -136,7 +137,7 @@ func (g *gathering) place() {
 }
 
 func (g *gathering) offers(zone string) (offers plan.Offers) {
-	var lists sync.WaitGroup
+	var lists parallel.WaitGroup
 	lists.Go(func() { offers.DiskTypes = keyed(g.diskTypes(g.ctx, g.plan.Project, zone)) })
 	lists.Go(func() { offers.Accelerators = keyed(g.accelerators(g.ctx, g.plan.Project, zone)) })
 	offers.MachineTypes = keyed(g.machineTypes(g.ctx, g.plan.Project, zone))

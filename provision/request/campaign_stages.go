@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -51,18 +51,14 @@ func (d *campaignDraft) draw(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all, each := errgroup.WithContext(ctx)
-	all.SetLimit(previewsAtOnce)
-	for _, group := range groups {
-		all.Go(func() error {
-			err := d.assess(each, group)
-			if gcp.ClassOf(err).Passing() { // among hundreds of reads, one often fails
-				return d.assess(each, group)
-			}
-			return err
-		})
-	}
-	if err := all.Wait(); err != nil {
+	err = parallel.Each(ctx, groups, previewsAtOnce, func(ctx context.Context, _ int, group *selected) error {
+		err := d.assess(ctx, group)
+		if gcp.ClassOf(err).Passing() { // among hundreds of reads, one often fails
+			return d.assess(ctx, group)
+		}
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	// The first group of a stage goes alone, so it should be one whose gates say most.

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"drover/internal/access"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/internal/promql"
 	"drover/provision/lookup"
@@ -73,7 +73,7 @@ func (e *Env) tryMetrics(ctx context.Context, stated *plan.Plan, findings plan.F
 	waiting, cancel := context.WithTimeout(waiting, trialWait)
 	defer cancel()
 	trials := make([]MetricTrial, len(stated.Rollout.Metrics))
-	var queries sync.WaitGroup
+	var queries parallel.WaitGroup
 	for i, gate := range stated.Rollout.Metrics[:min(len(trials), plan.MostMetricGates)] {
 		if slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Error && keepsFromAsking(f.Field, i) }) {
 			continue

@@ -3,13 +3,13 @@ package runner
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 )
 
 // errForgotten says that Google no longer knows an operation, so its target must be inspected.
@@ -93,7 +93,7 @@ func (w *work) follow(ctx context.Context) (operation gcp.Operation, err error) 
 // wait is a long poll that ends with the slice, or when the step gives up.
 func (w *work) wait(ctx context.Context) (gcp.Operation, error) {
 	polling, cancel := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
+	var watcher parallel.WaitGroup
 	watcher.Go(func() {
 		for polling.Err() == nil {
 			select {

@@ -9,13 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/health"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -60,15 +59,11 @@ func (w *work) crowdGap() time.Duration { return time.Duration(len(w.Stage.Group
 func (w *work) lookAtAll(ctx context.Context, groups []*job.CampaignGroup) error {
 	stage, began := w.Stage, time.Now()
 	troubles, failures := make([]string, len(groups)), make([]error, len(groups))
-	var all errgroup.Group
-	all.SetLimit(looksAtOnce)
-	for i, group := range groups {
-		all.Go(func() error {
-			troubles[i], failures[i] = w.troubleOf(ctx, group, began)
-			return ctx.Err()
-		})
-	}
-	if err := all.Wait(); err != nil {
+	err := parallel.Each(ctx, groups, looksAtOnce, func(ctx context.Context, i int, group *job.CampaignGroup) error {
+		troubles[i], failures[i] = w.troubleOf(ctx, group, began)
+		return ctx.Err()
+	})
+	if err != nil {
 		return err
 	}
 	var unread error

@@ -14,11 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"drover/internal/fleet"
 	"drover/internal/health"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/provision/rollout"
 )
@@ -146,33 +145,28 @@ func (r *Runner) askCheckHook(ctx context.Context, name, jobID string, group *fl
 	}
 	addresses := r.Fleet.Addresses(ctx, group)
 	said := make([]health.Report, len(group.VMs))
-	var checks errgroup.Group
-	checks.SetLimit(checksAtOnce)
-	for i, vm := range group.VMs {
+	_ = parallel.Each(ctx, group.VMs, checksAtOnce, func(ctx context.Context, i int, vm fleet.VM) error { // a check has no error but its report
 		if !vm.Idle() || !vm.Running() {
-			continue
+			return nil
 		}
 		address, known := addresses[vm.Link.Name]
 		if !known {
 			said[i] = health.Report{State: health.Unknown, Why: fmt.Sprintf("its address cannot be read, so hook %s was not asked", name)}
-			continue
+			return nil
 		}
 		message := hookRequestOf(jobID, group.Link, rollout.HookCall{Event: rollout.Check, VM: vm.Link})
 		message.checkedVM = &checkedVM{Address: address, Template: vm.Intended().Template.Name, New: rolling != nil && vm.Intended() == rolling.To}
-		checks.Go(func() error {
-			status, answer := r.post(ctx, name, message)
-			switch {
-			case agreed(status):
-				said[i] = health.Report{State: health.Healthy}
-			case status == http.StatusServiceUnavailable:
-				said[i] = health.Report{State: health.Unhealthy, Why: fmt.Sprintf("hook %s finds it unhealthy: %s", name, answer)}
-			default:
-				said[i] = health.Report{State: health.Unknown, Why: fmt.Sprintf("hook %s gave no verdict: %s", name, answer)}
-			}
-			return nil
-		})
-	}
-	_ = checks.Wait() // a check has no error but its report
+		status, answer := r.post(ctx, name, message)
+		switch {
+		case agreed(status):
+			said[i] = health.Report{State: health.Healthy}
+		case status == http.StatusServiceUnavailable:
+			said[i] = health.Report{State: health.Unhealthy, Why: fmt.Sprintf("hook %s finds it unhealthy: %s", name, answer)}
+		default:
+			said[i] = health.Report{State: health.Unknown, Why: fmt.Sprintf("hook %s gave no verdict: %s", name, answer)}
+		}
+		return nil
+	})
 	source := &health.Source{Name: "check hook " + name, Verdicts: map[string]health.Report{}}
 	for i, vm := range group.VMs {
 		source.Verdicts[vm.Link.Name] = cmp.Or(said[i], health.Report{State: health.Unknown})

@@ -3,10 +3,10 @@ package runner
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"drover/internal/fleet"
+	"drover/internal/parallel"
 	"drover/provision/rollout"
 )
 
@@ -27,7 +27,7 @@ func (w *work) measure(ctx context.Context, view *rollout.Observation) error {
 		old, _ = w.Fleet.Read(ctx, r.OldGroup, askedAt.Add(-oldGroupLife)) // without it there are no old VMs to name
 	}
 	view.Answers = make([]rollout.MetricAnswer, len(due))
-	var queries sync.WaitGroup
+	var queries parallel.WaitGroup
 	for i, gate := range due {
 		question, answer := rollout.QuestionOf(r, gate, view.Live, old), &view.Answers[i]
 		ask := func(query string) ([]float64, error) {

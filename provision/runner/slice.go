@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"drover/db"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 )
 
 // errLater ends a step's share of a slice. The next slice takes the step up again.
@@ -56,7 +56,7 @@ func (r *Runner) Slice(ctx context.Context, id string) (more bool, err error) {
 // mistake the slice's own release for a loss.
 func (s *slice) runLeased(ctx context.Context, claimed time.Time) error {
 	ctx, fence := context.WithCancel(ctx)
-	var heart sync.WaitGroup
+	var heart parallel.WaitGroup
 	var lost error
 	heart.Go(func() {
 		defer fence()

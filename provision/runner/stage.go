@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"drover/db"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -252,7 +252,7 @@ func (w *work) obstacleTo(ctx context.Context, group *job.CampaignGroup) (string
 func (w *work) startWaiting(ctx context.Context, underWay children) error {
 	waiting := slices.DeleteFunc(w.Stage.In(job.GroupMoving), func(group *job.CampaignGroup) bool { return !underWay[group].Waiting })
 	failures := make([]error, len(waiting))
-	var all sync.WaitGroup
+	var all parallel.WaitGroup
 	for i, group := range waiting {
 		all.Go(func() { group.Status, failures[i] = w.startOne(ctx, underWay[group]) })
 	}

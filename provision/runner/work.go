@@ -55,7 +55,8 @@ func (w *work) runGuarded(ctx context.Context) (err error) {
 			w.Step = stored
 		}
 		w.events, w.changes, w.Optional = nil, nil, false
-		w.fail(fmt.Errorf("a fault in Drover stopped it, and the server's log has the details: %v", cause))
+		summary, _, _ := strings.Cut(fmt.Sprint(cause), "\n") // a panic from another goroutine comes with its stack
+		w.fail(fmt.Errorf("a fault in Drover stopped it, and the server's log has the details: %s", summary))
 		err = w.save(ctx)
 	}()
 	return w.run(ctx)
