@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,6 +101,13 @@ func (r reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job,
 		jobs[i].Steps, err = all(ctx, r, scanJSON[job.Step], `select body from steps where job_id = $1 order by number`, jobs[i].ID)
 	}
 	return jobs, err
+}
+
+// AbandonedSteps lists the steps of a plan's jobs that stopped waiting for an operation, those of the newest job first.
+func (r reads) AbandonedSteps(ctx context.Context, planID string) ([]job.Step, error) {
+	steps, err := all(ctx, r, scanJSON[job.Step], `select body from steps join jobs on jobs.id = job_id
+		where plan_id = $1 and state <> $2 and body like '%"abandoned":true%' order by job_id desc`, planID, job.Succeeded)
+	return slices.DeleteFunc(steps, func(step job.Step) bool { return !step.Abandoned }), err // the words may stand in a call's body
 }
 
 // JobCounts changes whenever a job on a resource is added, has its turn or ends.

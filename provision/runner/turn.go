@@ -103,12 +103,10 @@ func (w *work) abandonedInsert(ctx context.Context) (operation plan.Link, err er
 	if line := ledger.Find(w.Call.Target); line == nil || line.GoogleID != 0 {
 		return operation, err
 	}
-	jobs, err := w.Store.Jobs(ctx, db.JobFilter{PlanID: w.job.PlanID})
-	for _, earlier := range jobs {
-		for _, step := range earlier.Steps {
-			if step.Abandoned && step.Attempt != nil && step.Call.Verb == job.Insert && step.Call.Target == w.Call.Target {
-				return step.Attempt.Operation, nil
-			}
+	abandoned, err := w.Store.AbandonedSteps(ctx, w.job.PlanID)
+	for _, step := range abandoned {
+		if step.Attempt != nil && step.Call.Verb == job.Insert && step.Call.Target == w.Call.Target {
+			return step.Attempt.Operation, nil
 		}
 	}
 	return operation, err
