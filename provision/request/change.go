@@ -70,8 +70,12 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 		return nil, Found(err, "revision")
 	}
 	// A stored revision is never resolved anew, so neither a newer image nor a newer Drover changes it.
-	if c.revision != nil {
-		stated, pins = cmp.Or(stated, c.revision.Stated), plan.Pins(c.revision.Stated, c.revision.Resolved)
+	stored := c.revision != nil
+	if stored {
+		stated = cmp.Or(stated, c.revision.Stated)
+		if pins, err = e.pinsOfStored(ctx, c); err != nil {
+			return nil, err
+		}
 	}
 	replaced, busy, err := e.predecessorOf(ctx, c.history, stated)
 	if err != nil {
@@ -93,7 +97,7 @@ func (e *Env) candidateFor(ctx context.Context, actor access.Actor, change Chang
 	fresh.revision.Stated = stated // which knows the lines of its file
 	if change.Plan != nil {
 		err = e.checkBase(ctx, fresh, change)
-	} else if c.revision == nil {
+	} else if !stored {
 		fresh.notes = append(fresh.notes, c.waitingEdit(fresh.revision)...)
 	}
 	return fresh, err

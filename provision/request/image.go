@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"drover/db"
 	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -38,6 +39,37 @@ func (e *Env) pinsWith(ctx context.Context, actor access.Actor, h history, text 
 	pins := plan.Pins(stated, h.current().Resolved)
 	pins[named] = image
 	return pins, nil
+}
+
+// pinsOfStored returns the pins of the stored revision that a candidate names. One that was saved while a job moved the plan
+// to other images has the old ones. It gets those in place, as it would have a moment later, and the candidate is left
+// without a revision, so that a new one is made.
+func (e *Env) pinsOfStored(ctx context.Context, c *candidate) (map[plan.Link]plan.Link, error) {
+	edit := c.revision
+	own := plan.Pins(edit.Stated, edit.Resolved)
+	if c.applied == nil || edit.Number <= c.applied.Number {
+		return own, nil
+	}
+	tries, err := e.Store.LastTries(ctx, edit.PlanID, db.SpanTo(c.applied.Number, 1))
+	if len(tries) == 0 || !savedDuring(edit, tries[0]) {
+		return own, err
+	}
+	pins, inPlace := maps.Clone(own), plan.Pins(c.applied.Stated, c.applied.Resolved)
+	for _, named := range edit.Stated.Images() {
+		if image, pinned := inPlace[named]; pinned {
+			pins[named] = image
+		} else if slices.Contains(c.applied.Resolved.Images(), named) {
+			delete(pins, named)
+		}
+	}
+	if !maps.Equal(pins, own) {
+		c.revision = nil
+	}
+	return pins, nil
+}
+
+func savedDuring(revision *db.Revision, j job.Job) bool {
+	return !revision.CreatedAt.Before(j.CreatedAt) && (!j.State.Ended() || revision.CreatedAt.Before(j.EndedAt))
 }
 
 // withoutFamilies returns the pins that stay when a plan moves to its families' newest images.

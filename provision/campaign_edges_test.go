@@ -1,0 +1,28 @@
+package provision
+
+import (
+	"testing"
+
+	"drover/internal/job"
+	"drover/internal/sandbox"
+	"drover/provision/request"
+)
+
+func TestEditSavedWhileAGroupMovesGetsTheImageThatTheGroupEndsOn(t *testing.T) {
+	for image, behaviour := range map[string]sandbox.Behaviour{"base-2": sandbox.Sound, "base-1": sandbox.Broken} {
+		t.Run(image, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.fleetOnBase(behaviour, "stg-a")
+				campaign := w.until(w.launch(patchDay("", "")), atStage("stg", func(s *job.CampaignStage) bool { return s.Groups[0].Changed }))
+				edit := onBase("stg-a", "instance.machineType", "e2-medium")
+				saved := must(w.Submit(w.ctx, owner, request.Save{Change: request.Change{Plan: edit}}, request.Consent{}))
+				w.until(campaign, atRest)
+				for _, change := range []request.Change{{Plan: edit}, {PlanID: saved.PlanID}, {PlanID: saved.PlanID, Revision: saved.Revision}} {
+					preview := must(w.Preview(w.ctx, owner, request.Apply{Change: change}))
+					w.want(preview.Plan.BootImage().Name == image && preview.Plan.Instance.GetMachineType() == "e2-medium" && len(preview.Findings) == 0,
+						"the edit would put %s in place, with %v", preview.Plan.BootImage().Name, preview.Findings)
+				}
+			})
+		})
+	}
+}
