@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"sync/atomic"
 	"testing"
 
 	"drover/internal/job"
@@ -22,6 +23,24 @@ func TestEditSavedWhileAGroupMovesGetsTheImageThatTheGroupEndsOn(t *testing.T) {
 					w.want(preview.Plan.BootImage().Name == image && preview.Plan.Instance.GetMachineType() == "e2-medium" && len(preview.Findings) == 0,
 						"the edit would put %s in place, with %v", preview.Plan.BootImage().Name, preview.Findings)
 				}
+			})
+		})
+	}
+}
+
+func TestMetricGatesJudgeTheBake(t *testing.T) {
+	for value, words := range map[string]string{"0.2": "Metric errors is 0.2", "": "metric errors has no value"} {
+		t.Run(value, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				var turned atomic.Bool
+				w.answerMetrics(func(string) string { return map[bool]string{true: value, false: "0"}[turned.Load()] })
+				w.publish("base-1", sandbox.Sound)
+				w.apply(gated(onBase("stg-a"), ownGate(errorsOfNew)))
+				w.apply(onBase("prod-a"))
+				w.publish("base-2", sandbox.Sound)
+				campaign := w.until(w.launch(patchDay("bake: 5m", "")), atStage("stg", baking))
+				turned.Store(true)
+				w.ends(campaign, job.Paused, "Halted in stage stg by stg-a", words)
 			})
 		})
 	}

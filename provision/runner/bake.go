@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -133,7 +134,33 @@ func (w *work) troubleOf(ctx context.Context, group *job.CampaignGroup, notBefor
 	}
 	live = live.WithHook(w.AskCheckHook(ctx, revision.Resolved.Rollout.CheckHook, w.job.ID, live))
 	disturbed := len(others) > 0 && (others[0].State.Active() || others[0].EndedAt.After(later(group.SeenAt, w.Stage.BakeFrom)))
-	return judgeBake(group, live, revision.Resolved.Spot() || disturbed)
+	trouble, err := judgeBake(group, live, revision.Resolved.Spot() || disturbed)
+	if trouble != "" || err != nil {
+		return trouble, err
+	}
+	return w.metricTrouble(ctx, revision.Resolved.Rollout.Metrics, live)
+}
+
+// metricTrouble asks a plan's metric gates about all the VMs of a group that bakes, and says which is out of bounds. A gate
+// with no value is an error. One that compares with the old VMs is not asked, since there are none.
+func (w *work) metricTrouble(ctx context.Context, gates []plan.MetricGate, live *fleet.Group) (trouble string, unread error) {
+	names := plan.QueryNames{Group: live.Link}
+	for _, vm := range live.VMs {
+		names.NewVMs = append(names.NewVMs, vm.Link.Name)
+	}
+	for _, gate := range gates {
+		if len(names.NewVMs) == 0 || gate.Query.Uses(plan.OldVMs) {
+			continue
+		}
+		values, err := w.Metrics.Query(ctx, gate.Source, live.Link.Project, gate.Query.Fill(names), time.Now().Add(-gate.Lag()))
+		value := gate.Worst(values)
+		if value == nil {
+			unread = fmt.Errorf("metric %s has no value: %w", gate.Name, cmp.Or(err, errors.New(gate.SourceLabel()+" has no data for the query")))
+		} else if !gate.Admits(*value) {
+			return fmt.Sprintf("Metric %s is %s, and must be %s.", gate.Name, plan.FormatMetric(*value), gate.Bounds()), nil
+		}
+	}
+	return "", unread
 }
 
 // judgeBake finds trouble in a reading. A VM that an autoscaler has added and that is not up yet is none, and nor is
