@@ -3,6 +3,7 @@ package provision
 import (
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"drover/internal/job"
 	"drover/internal/sandbox"
@@ -44,4 +45,15 @@ func TestMetricGatesJudgeTheBake(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestCancellingAParentCancelsAChildThatAFreezeKeptFromStarting(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.freeze(time.Hour)
+		children := w.inOrder(named("a"), named("b"))
+		parent := w.until(&job.Job{ID: children[0].ParentID}, (*job.Job).Begun)
+		w.command(parent, job.Cancel)
+		w.ends(parent, job.Cancelled)
+		w.ends(children[0], job.Cancelled, "Not started")
+	})
 }

@@ -63,7 +63,8 @@ func (w *work) startChild(ctx context.Context, child *job.Job) (pause time.Durat
 	return pollAfter(w.StartedAt), nil
 }
 
-// cancelWaitingChildren ends the children of a job that has ended before their turn came.
+// cancelWaitingChildren ends the children of a job that has ended while they still waited: for their turn, for a window or
+// for the end of a freeze.
 func cancelWaitingChildren(ctx context.Context, tx *db.Tx, parent *job.Job) error {
 	outcome := "Not started, because a job before it did not succeed."
 	if parent.State == job.Cancelled {
@@ -71,7 +72,7 @@ func cancelWaitingChildren(ctx context.Context, tx *db.Tx, parent *job.Job) erro
 	}
 	for _, id := range parent.Children() {
 		child, err := tx.Job(ctx, id)
-		if err == nil && child.Waiting && child.ParentID == parent.ID {
+		if err == nil && child.ParentID == parent.ID && (child.Waiting || child.Deferred() && !child.Begun()) {
 			err = End(ctx, tx, child, job.Cancelled, outcome)
 		}
 		if err != nil {
