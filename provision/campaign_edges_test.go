@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"drover/db"
 	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision/request"
 )
@@ -55,5 +57,18 @@ func TestCancellingAParentCancelsAChildThatAFreezeKeptFromStarting(t *testing.T)
 		w.command(parent, job.Cancel)
 		w.ends(parent, job.Cancelled)
 		w.ends(children[0], job.Cancelled, "Not started")
+	})
+}
+
+func TestGroupWhoseJobCannotBeDecidedHaltsACampaign(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fleetOnBase(sandbox.Sound, "stg-a")
+		campaign := w.until(w.launch(patchDay("approval: true", "")), atStage("stg", asked))
+		id := w.planID(named("stg-a"))
+		line := must(w.store.Ledger(w.ctx, id)).In(plan.Groups)[0]
+		line.Applied = []byte(`{"targetSize": "many"}`)
+		w.ok(w.store.Write(w.ctx, func(tx *db.Tx) error { return tx.Record(w.ctx, id, line) }))
+		w.command(campaign, job.Approve)
+		w.ends(campaign, job.Paused, "Halted in stage stg by stg-a", "cannot be read")
 	})
 }

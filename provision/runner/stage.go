@@ -260,18 +260,23 @@ func (w *work) startWaiting(ctx context.Context, underWay children) error {
 	return cmp.Or(ctx.Err(), errors.Join(failures...))
 }
 
-// startOne returns why the child still waits, if it does. What Google refuses for good fails it.
+// startOne returns why the child still waits, if it does. An error that will not pass fails it.
 func (w *work) startOne(ctx context.Context, child *job.Job) (status string, err error) {
 	obstacle, err := w.StartChild(ctx, child)
-	switch class := gcp.ClassOf(err); {
-	case ctx.Err() != nil:
-		return "", ctx.Err()
+	class := gcp.ClassOf(err)
+	_, databaseDown := errors.AsType[*db.UnavailableError](err)
+	switch {
+	case err == nil, ctx.Err() != nil, databaseDown:
+		return obstacle, err
 	case class.Passing(), class == gcp.Credentials:
 		return "Trying again: " + sentence(err.Error()), nil
-	case class != "":
-		outcome := "Not started. " + sentence(plan.Capitalize(err.Error()))
-		return "", w.write(ctx, func(tx *db.Tx) error { return End(ctx, tx, child, job.Failed, outcome) })
-	default:
-		return obstacle, err
 	}
+	outcome := "Not started. " + sentence(plan.Capitalize(err.Error()))
+	return "", w.write(ctx, func(tx *db.Tx) error {
+		now, err := tx.Job(ctx, child.ID)
+		if err != nil || !now.Waiting { // somebody has cancelled it meanwhile
+			return err
+		}
+		return End(ctx, tx, now, job.Failed, outcome)
+	})
 }
