@@ -64,6 +64,11 @@ type ApprovalItem struct {
 	Projects []string `json:"projects,omitempty"`
 }
 
+// Touches lists the projects that the item is about.
+func (i ApprovalItem) Touches() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append([]string{i.Key.Project}, i.Projects...))))
+}
+
 // Asker returns the person who answers for the request.
 func (a *Approval) Asker() access.Person {
 	person := access.Person{Name: a.Person}
@@ -93,7 +98,7 @@ func (a *Approval) Need(actor access.Actor, role access.Role) error {
 
 func (a *Approval) projects() (projects []string) {
 	for _, item := range a.Items {
-		projects = append(append(projects, item.Key.Project), item.Projects...)
+		projects = append(projects, item.Touches()...)
 	}
 	return projects
 }

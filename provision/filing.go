@@ -124,7 +124,7 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 		message := fmt.Sprintf("%s (%s), asked for by %s: awaits approval.", item.Title, strings.TrimSuffix(k.Project+", "+k.Location, ", "), a.Actor)
 		err = errors.Join(
 			tx.Audit(ctx, access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
-			tx.AnnounceAcross(ctx, db.TopicApproval, append([]string{k.Project}, item.Projects...), message, message, "/approvals/"+a.ID))
+			tx.AnnounceAcross(ctx, db.TopicApproval, item.Touches(), message, message, "/approvals/"+a.ID))
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/plan"
 	"drover/provision/request"
 )
 
@@ -33,16 +34,34 @@ func (v Verdict) Record(ctx context.Context, tx *db.Tx) (*db.Approval, error) {
 	}
 	a.State, a.Decider, a.DecidedAt, a.Reason = v.State, v.By, time.Now(), v.Reason
 	for _, item := range a.Items {
-		k, detail := item.Key, strings.TrimSpace(fmt.Sprintf("%s, asked for by %s. %s", item.Title, a.Actor, v.Reason))
-		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.By, access.Drover), Deed: access.Approving, Outcome: string(v.State), Key: k, Revision: item.Revision, Detail: detail})
-		if news := v.news(); err == nil && news != "" {
-			err = tx.Announce(ctx, db.TopicApproval, k.Project, fmt.Sprintf("%s in %s: %s", news, k.Project, detail), "/approvals/"+a.ID)
-		}
-		if err != nil {
+		if err := v.publish(ctx, tx, a, item); err != nil {
 			return nil, err
 		}
 	}
 	return a, tx.SaveApproval(ctx, a)
+}
+
+// publish tells the audit log and the webhooks of every project that an item touches.
+func (v Verdict) publish(ctx context.Context, tx *db.Tx, a *db.Approval, item db.ApprovalItem) error {
+	asked := fmt.Sprintf("%s, asked for by %s.", item.Title, a.Actor)
+	whole := strings.TrimSpace(asked + " " + v.Reason)
+	projects, inEach := item.Touches(), whole
+	if v.State == db.Lapsed && len(projects) > 1 { // the reason may name a group of another project
+		inEach = asked
+	}
+	for _, project := range projects {
+		key := item.Key
+		key.Project = project
+		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.By, access.Drover), Deed: access.Approving, Outcome: string(v.State), Key: key, Revision: item.Revision, Detail: inEach})
+		if err != nil {
+			return err
+		}
+	}
+	news := v.news()
+	if news == "" {
+		return nil
+	}
+	return tx.AnnounceAcross(ctx, db.TopicApproval, projects, fmt.Sprintf("%s in %s: %s", news, plan.Each(projects), whole), news+": "+inEach, "/approvals/"+a.ID)
 }
 
 // news begins the verdict's message. An approval has none, since its job is announced.
