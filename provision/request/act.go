@@ -25,15 +25,7 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	if k := env.Kinds.Of(a.Target.Collection); k == nil || !slices.Contains(k.Actions(), a.Action.Verb) {
 		return nil, Refuse(Invalid, "There is no action %s for a %s.", plan.Quote(string(a.Action.Verb)), a.Target.Collection.Noun())
 	}
-	key := plan.KeyOf(a.Target)
-	claimant, err := env.Claimant(ctx, a.Target)
-	if err != nil {
-		return nil, err
-	}
-	if claimant != nil { // a group that has replaced another has not its plan's name
-		key = claimant.Key
-	}
-	h, err := env.historyOf(ctx, key)
+	h, err := env.historyAt(ctx, a.Target)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +33,7 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	if err != nil {
 		return nil, err
 	}
-	preview.Key = key
+	preview.Key = h.basis.key
 	p := &Proposal{Preview: preview, Job: job.Action, Basis: h.basis, Joined: sameAction(h.open, preview)}
 	for _, other := range h.open {
 		if changing(other) {

@@ -33,7 +33,7 @@ func (d Discard) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 	if len(d.Items) == 0 {
 		return nil, Refuse(Invalid, "Name a disk, an address or a snapshot to delete.")
 	}
-	h, err := env.historyOf(ctx, plan.KeyOf(d.Group))
+	h, err := env.historyAt(ctx, d.Group)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (d Discard) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 		return nil, err
 	}
 	p := &Proposal{Preview: b.Preview(), Job: job.Action, Basis: h.basis}
-	p.Preview.PlanID = h.basis.planID
+	p.Preview.Key, p.Preview.PlanID = h.basis.key, h.basis.planID
 	for _, other := range h.open {
 		if other.Title == b.Title && other.State.Active() {
 			p.Joined = &other

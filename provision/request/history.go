@@ -91,6 +91,19 @@ func (e *Env) historyOf(ctx context.Context, key plan.Key) (h history, err error
 	return h, err
 }
 
+// historyAt is the history under which the jobs on a resource are kept. That is its plan's, if it has one, whose name a
+// group that has replaced another does not share.
+func (e *Env) historyAt(ctx context.Context, link plan.Link) (history, error) {
+	claimant, err := e.Claimant(ctx, link)
+	if err != nil {
+		return history{}, err
+	}
+	if claimant == nil {
+		return e.historyOf(ctx, plan.KeyOf(link))
+	}
+	return e.historyOf(ctx, claimant.Key)
+}
+
 // historyFor is the history of a stored plan, for an operator of its project.
 func (e *Env) historyFor(ctx context.Context, actor access.Actor, planID string) (history, error) {
 	stored, err := e.Plan(ctx, actor, access.Operator, planID)
