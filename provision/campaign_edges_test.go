@@ -72,3 +72,12 @@ func TestGroupWhoseJobCannotBeDecidedHaltsACampaign(t *testing.T) {
 		w.ends(campaign, job.Paused, "Halted in stage stg by stg-a", "cannot be read")
 	})
 }
+
+func TestImagesWithoutAFamilyAreNotOfOneFamily(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.ok(w.cloud.AddImage("loner", "", sandbox.Sound))
+		w.apply(onImage(webPlan("group.targetSize", "0"), "loner"))
+		groups := must(w.GroupsOn(w.ctx, owner, onImage(webPlan(), "missing").BootImage()))
+		w.want(len(groups) == 0, "%d groups are said to be on an image that does not exist", len(groups))
+	})
+}

@@ -117,6 +117,10 @@ func (s *Service) GroupsOn(ctx context.Context, actor access.Actor, image plan.L
 		found, _ := s.env.Lookup.Image(ctx, link) // one that cannot be read is in no family
 		return found.GetFamily()
 	}
+	family := familyOf(image)
+	if family == "" {
+		return nil, nil
+	}
 	plans, err := s.store.Plans(ctx)
 	if err != nil {
 		return nil, err
@@ -129,7 +133,7 @@ func (s *Service) GroupsOn(ctx context.Context, actor access.Actor, image plan.L
 		if err != nil {
 			return nil, err
 		}
-		if named := revision.Stated.BootImage(); named.Project == image.Project && familyOf(named) == familyOf(image) {
+		if named := revision.Stated.BootImage(); named.Project == image.Project && familyOf(named) == family {
 			groups = append(groups, revision.Stated)
 		}
 	}
