@@ -28,6 +28,9 @@ install: build ## Copy the binary to PREFIX/bin
 dist: ## Write an archive for each of PLATFORMS into dist/
 	GOFLAGS=-trimpath scripts/dist '$(VERSION)' $(PLATFORMS)
 
+# Tests make much garbage and keep little, so collecting it less often saves time for little memory.
+test test-all: export GOGC ?= 400
+
 test: ## Run all but the slow tests
 	go test -short -timeout 30m ./...
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -137,10 +138,13 @@ func (w *world) start() {
 	service := w.Service
 	w.slices.Go(func() {
 		var busy sync.Map
+		var workers atomic.Int64
 		for ctx.Err() == nil {
-			for _, id := range runnable(ctx, service.store) {
+			for _, id := range runnable(ctx, service.store, int(workers.Load())) {
 				if _, taken := busy.LoadOrStore(id, true); !taken {
+					workers.Add(1)
 					w.slices.Go(func() {
+						defer workers.Add(-1)
 						defer busy.Delete(id)
 						w.work(ctx, service, id)
 					})
@@ -154,9 +158,10 @@ func (w *world) start() {
 	})
 }
 
-// runnable asks first for the counts, which are cheap: it runs for every simulated second.
-func runnable(ctx context.Context, store *db.Store) (ids []string) {
-	if counts, _ := store.CountJobs(ctx); counts[job.Queued]+counts[job.Running] == 0 {
+// runnable lists the open jobs, unless each has a worker already. It asks first for the counts, which are cheap, since it
+// runs for every simulated second.
+func runnable(ctx context.Context, store *db.Store, workers int) (ids []string) {
+	if counts, _ := store.CountJobs(ctx); counts[job.Queued]+counts[job.Running] <= workers {
 		return nil
 	}
 	open, _ := store.Jobs(ctx, db.JobFilter{NotEnded: true, NotWaiting: true})
