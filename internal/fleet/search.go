@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
@@ -42,19 +41,9 @@ func (f *Fleet) Hosts(ctx context.Context, project string) Status[gcp.Aggregated
 }
 
 func (f *Fleet) listHosts(ctx context.Context, of plan.Link) (gcp.Aggregated[Host], cost, error) {
-	var mu sync.Mutex // a list that is given up on may go on for a while
-	hosts := map[plan.Link]Host{}
-	listed, total, err := f.cloud.InstancesWhere(ctx, of.Project, func(vm *computepb.Instance) bool {
-		host := hostOf(vm)
-		mu.Lock()
-		defer mu.Unlock()
-		hosts[host.Link] = host
-		return false
-	})
-	mu.Lock()
-	defer mu.Unlock()
-	items := slices.SortedFunc(maps.Values(hosts), func(a, b Host) int { return byName(a.Link, b.Link) })
-	return gcp.Aggregated[Host]{Items: items, Unreachable: listed.Unreachable}, cost{pages: pages(total)}, err
+	hosts, err := gcp.InstancesAs(ctx, f.cloud, of.Project, hostOf)
+	slices.SortFunc(hosts.Items, func(a, b Host) int { return byName(a.Link, b.Link) })
+	return hosts, cost{pages: pages(len(hosts.Items))}, err
 }
 
 func hostOf(vm *computepb.Instance) Host {

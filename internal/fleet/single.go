@@ -81,16 +81,19 @@ func (f *Fleet) ReadSingle(ctx context.Context, vm plan.Link) (*Single, error) {
 }
 
 // listSingles has to read the VMs of groups too, since Google cannot filter on metadata.
-func (f *Fleet) listSingles(ctx context.Context, of plan.Link) (list gcp.Aggregated[*Single], spent cost, err error) {
+func (f *Fleet) listSingles(ctx context.Context, of plan.Link) (gcp.Aggregated[*Single], cost, error) {
 	began := time.Now()
-	vms, total, err := f.cloud.InstancesWhere(ctx, of.Project, func(vm *computepb.Instance) bool { return groupOf(vm).IsZero() })
-	for _, vm := range vms.Items {
+	list, err := gcp.InstancesAs(ctx, f.cloud, of.Project, func(vm *computepb.Instance) *Single {
+		if !groupOf(vm).IsZero() {
+			return nil
+		}
 		vm.Metadata = nil // it may hold long scripts
-		list.Items = append(list.Items, &Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink()), ReadAt: began})
-	}
+		return &Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink()), ReadAt: began}
+	})
+	spent := cost{pages: pages(len(list.Items))}
+	list.Items = slices.DeleteFunc(list.Items, func(s *Single) bool { return s == nil })
 	slices.SortFunc(list.Items, func(a, b *Single) int { return byName(a.Link, b.Link) })
-	list.Unreachable = vms.Unreachable
-	return list, cost{pages: pages(total)}, err
+	return list, spent, err
 }
 
 func byName(a, b plan.Link) int {

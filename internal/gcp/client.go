@@ -108,10 +108,10 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		}
 	}
 	network := &http.Client{Transport: transport}
-	d := dialer{}
+	d, endpoint := dialer{}, strings.TrimRight(options.Endpoint, "/")
 	var signer *authorizer
 	if options.Endpoint != "" {
-		d.options = append(d.options, option.WithEndpoint(strings.TrimRight(options.Endpoint, "/")))
+		d.options = append(d.options, option.WithEndpoint(endpoint))
 	} else {
 		signer = newAuthorizer(transport, options.Impersonate)
 		transport = signer
@@ -130,7 +130,7 @@ func New(ctx context.Context, options Options) (*Client, error) {
 		guard:             guard,
 		budget:            paced,
 		signer:            signer,
-		endpoint:          strings.TrimRight(options.Endpoint, "/"),
+		endpoint:          endpoint,
 		accelerators:      dial(ctx, &d, compute.NewAcceleratorTypesRESTClient),
 		accounts:          dial(ctx, &d, iam.NewService),
 		addresses:         dial(ctx, &d, compute.NewAddressesRESTClient),

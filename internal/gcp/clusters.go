@@ -14,17 +14,13 @@ import (
 
 // Clusters lists a project's GKE clusters in every location, each with its node pools.
 func (c *Client) Clusters(ctx context.Context, project string) (Aggregated[*containerpb.Cluster], error) {
-	reply, err := read(ctx, func() (*containerpb.ListClustersResponse, error) {
-		return c.clusters.ListClusters(ctx, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"}, once)
-	})
+	reply, err := get(ctx, c.clusters.ListClusters, &containerpb.ListClustersRequest{Parent: "projects/" + project + "/locations/-"})
 	return Aggregated[*containerpb.Cluster]{Items: reply.GetClusters(), Unreachable: reply.GetMissingZones()}, err
 }
 
 // Cluster reads a GKE cluster with its node pools.
 func (c *Client) Cluster(ctx context.Context, l plan.Link) (*containerpb.Cluster, error) {
-	return read(ctx, func() (*containerpb.Cluster, error) {
-		return c.clusters.GetCluster(ctx, &containerpb.GetClusterRequest{Name: l.String()}, once)
-	})
+	return get(ctx, c.clusters.GetCluster, &containerpb.GetClusterRequest{Name: l.String()})
 }
 
 // NodePool reads a node pool, and the cluster that it is part of.
@@ -43,10 +39,7 @@ func (c *Client) NodePool(ctx context.Context, l plan.Link) (*containerpb.NodePo
 
 // ClusterOperations lists what GKE is doing and has lately done to a cluster and its pools, newest first.
 func (c *Client) ClusterOperations(ctx context.Context, cluster plan.Link) ([]ClusterOperation, error) {
-	reply, err := read(ctx, func() (*containerpb.ListOperationsResponse, error) {
-		parent := "projects/" + cluster.Project + "/locations/" + cluster.Location
-		return c.clusters.ListOperations(ctx, &containerpb.ListOperationsRequest{Parent: parent}, once)
-	})
+	reply, err := get(ctx, c.clusters.ListOperations, &containerpb.ListOperationsRequest{Parent: "projects/" + cluster.Project + "/locations/" + cluster.Location})
 	var operations []ClusterOperation
 	for _, item := range slices.Backward(reply.GetOperations()) {
 		// GKE spells a target's project as a number, and its location under zones or locations.

@@ -30,30 +30,29 @@ func (c *Client) PreemptionsAndRepairsSince(ctx context.Context, project string,
 	return found, err
 }
 
+// GroupOperations lists the operations on a project's groups, as far back as Google keeps them. Each names who asked.
+func (c *Client) GroupOperations(ctx context.Context, project string) (Aggregated[*computepb.Operation], error) {
+	return c.operations(ctx, project, "targetLink eq .*/instanceGroupManagers/.*")
+}
+
 // StoppedInstances lists a project's VMs that do not run.
 func (c *Client) StoppedInstances(ctx context.Context, project string) (Aggregated[*computepb.Instance], error) {
-	return aggregate(ctx, func() scoped[instancePair] {
+	return aggregate(ctx, (*computepb.InstancesScopedList).GetInstances, func() (iter.Seq2[compute.InstancesScopedListPair, error], *any) {
 		it := c.instances.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: project, Filter: new("status != RUNNING")})
-		return scoped[instancePair]{it.All(), &it.Response}
-	}, func(pair instancePair) (string, []*computepb.Instance, string) {
-		return pair.Key, pair.Value.GetInstances(), pair.Value.GetWarning().GetCode()
+		return it.All(), &it.Response
 	})
 }
 
 // PreemptionsAndRepairs lists those two kinds of operation in a zone, as far back as Google keeps them.
 func (c *Client) PreemptionsAndRepairs(ctx context.Context, project, zone string) ([]*computepb.Operation, error) {
-	return list(ctx, func() iter.Seq2[*computepb.Operation, error] {
-		return c.zoneOperations.List(ctx, &computepb.ListZoneOperationsRequest{Project: project, Zone: zone, Filter: new(incidentFilter)}).All()
-	})
+	return list(ctx, c.zoneOperations.List, &computepb.ListZoneOperationsRequest{Project: project, Zone: zone, Filter: new(incidentFilter)})
 }
 
 // MachineTypeByZone lists a predefined machine type once for each zone that offers it.
 func (c *Client) MachineTypeByZone(ctx context.Context, project, name string) (Aggregated[*computepb.MachineType], error) {
 	filter := fmt.Sprintf("name = %q", name)
-	return aggregate(ctx, func() scoped[compute.MachineTypesScopedListPair] {
+	return aggregate(ctx, (*computepb.MachineTypesScopedList).GetMachineTypes, func() (iter.Seq2[compute.MachineTypesScopedListPair, error], *any) {
 		it := c.machineTypes.AggregatedList(ctx, &computepb.AggregatedListMachineTypesRequest{Project: project, Filter: &filter})
-		return scoped[compute.MachineTypesScopedListPair]{it.All(), &it.Response}
-	}, func(pair compute.MachineTypesScopedListPair) (string, []*computepb.MachineType, string) {
-		return pair.Key, pair.Value.GetMachineTypes(), pair.Value.GetWarning().GetCode()
+		return it.All(), &it.Response
 	})
 }

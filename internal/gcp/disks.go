@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"context"
+	"iter"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -20,14 +21,14 @@ type DiskSource struct {
 // DiskSources lists the source of each of a project's disks, in every zone and region. It keeps nothing else of them, so
 // a large project takes little memory.
 func (c *Client) DiskSources(ctx context.Context, project string) (Aggregated[DiskSource], error) {
-	return aggregate(ctx, func() scoped[compute.DisksScopedListPair] {
-		it := c.disks.AggregatedList(ctx, &computepb.AggregatedListDisksRequest{Project: project})
-		return scoped[compute.DisksScopedListPair]{it.All(), &it.Response}
-	}, func(pair compute.DisksScopedListPair) (string, []DiskSource, string) {
-		var sources []DiskSource
-		for _, disk := range pair.Value.GetDisks() {
+	sourcesIn := func(scope *computepb.DisksScopedList) (sources []DiskSource) {
+		for _, disk := range scope.GetDisks() {
 			sources = append(sources, DiskSource{plan.LinkOf(disk.GetSelfLink()), plan.LinkOf(disk.GetSourceImage()), disk.GetSourceImageId()})
 		}
-		return pair.Key, sources, pair.Value.GetWarning().GetCode()
+		return sources
+	}
+	return aggregate(ctx, sourcesIn, func() (iter.Seq2[compute.DisksScopedListPair, error], *any) {
+		it := c.disks.AggregatedList(ctx, &computepb.AggregatedListDisksRequest{Project: project})
+		return it.All(), &it.Response
 	})
 }

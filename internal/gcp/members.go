@@ -3,7 +3,6 @@ package gcp
 import (
 	"context"
 	"errors"
-	"iter"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -13,14 +12,7 @@ import (
 
 // PerInstanceConfigs returns a group's per-instance configurations, by the name of their VM.
 func (c *Client) PerInstanceConfigs(ctx context.Context, l plan.Link) (map[string]*computepb.PerInstanceConfig, error) {
-	configs, err := list(ctx, func() iter.Seq2[*computepb.PerInstanceConfig, error] {
-		if l.Zonal() {
-			return c.groups.ListPerInstanceConfigs(ctx, &computepb.ListPerInstanceConfigsInstanceGroupManagersRequest{
-				Project: l.Project, Zone: l.Location, InstanceGroupManager: l.Name}).All()
-		}
-		return c.regionGroups.ListPerInstanceConfigs(ctx, &computepb.ListPerInstanceConfigsRegionInstanceGroupManagersRequest{
-			Project: l.Project, Region: l.Location, InstanceGroupManager: l.Name}).All()
-	})
+	configs, err := c.listConfigs(ctx, l)
 	byName := map[string]*computepb.PerInstanceConfig{}
 	for _, config := range configs {
 		byName[config.GetName()] = config
@@ -28,25 +20,28 @@ func (c *Client) PerInstanceConfigs(ctx context.Context, l plan.Link) (map[strin
 	return byName, err
 }
 
+func (c *Client) listConfigs(ctx context.Context, l plan.Link) ([]*computepb.PerInstanceConfig, error) {
+	if l.Zonal() {
+		return list(ctx, c.groups.ListPerInstanceConfigs, &computepb.ListPerInstanceConfigsInstanceGroupManagersRequest{
+			Project: l.Project, Zone: l.Location, InstanceGroupManager: l.Name})
+	}
+	return list(ctx, c.regionGroups.ListPerInstanceConfigs, &computepb.ListPerInstanceConfigsRegionInstanceGroupManagersRequest{
+		Project: l.Project, Region: l.Location, InstanceGroupManager: l.Name})
+}
+
 // Snapshot reads a snapshot.
 func (c *Client) Snapshot(ctx context.Context, l plan.Link) (*computepb.Snapshot, error) {
-	return read(ctx, func() (*computepb.Snapshot, error) {
-		return c.snapshots.Get(ctx, &computepb.GetSnapshotRequest{Project: l.Project, Snapshot: l.Name}, once)
-	})
+	return get(ctx, c.snapshots.Get, &computepb.GetSnapshotRequest{Project: l.Project, Snapshot: l.Name})
 }
 
 // Snapshots lists the snapshots of a project that match a filter in Google's syntax.
 func (c *Client) Snapshots(ctx context.Context, project, filter string) ([]*computepb.Snapshot, error) {
-	return list(ctx, func() iter.Seq2[*computepb.Snapshot, error] {
-		return c.snapshots.List(ctx, &computepb.ListSnapshotsRequest{Project: project, Filter: &filter}).All()
-	})
+	return list(ctx, c.snapshots.List, &computepb.ListSnapshotsRequest{Project: project, Filter: &filter})
 }
 
 // Address reads a static address of a region.
 func (c *Client) Address(ctx context.Context, l plan.Link) (*computepb.Address, error) {
-	return read(ctx, func() (*computepb.Address, error) {
-		return c.addresses.Get(ctx, &computepb.GetAddressRequest{Project: l.Project, Region: l.Location, Address: l.Name}, once)
-	})
+	return get(ctx, c.addresses.Get, &computepb.GetAddressRequest{Project: l.Project, Region: l.Location, Address: l.Name})
 }
 
 // TooFrequent reports whether an error is Google's limit on what is done to one resource in an hour, such as the

@@ -55,9 +55,7 @@ func operationAt(place plan.Link, reply *computepb.Operation) Operation {
 // GKE always answers at once. Google forgets finished operations after an hour or more; the error is then NotFound.
 func (c *Client) Wait(ctx context.Context, l plan.Link) (Operation, error) {
 	if l.Collection == plan.ClusterOperations {
-		reply, err := read(ctx, func() (*containerpb.Operation, error) {
-			return c.clusters.GetOperation(ctx, &containerpb.GetOperationRequest{Name: l.String()}, once)
-		})
+		reply, err := get(ctx, c.clusters.GetOperation, &containerpb.GetOperationRequest{Name: l.String()})
 		return clusterOperationAt(l, reply), err
 	}
 	reply, err := read(ctx, func() (*computepb.Operation, error) {

@@ -3,9 +3,10 @@ package gcp
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
-	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
 )
 
@@ -54,11 +55,16 @@ func abandonable[T any](ctx context.Context, call func() (T, error)) (T, error) 
 	}
 }
 
+// get is read for one call of Google's client.
+func get[R, T any](ctx context.Context, call func(context.Context, R, ...gax.CallOption) (T, error), request R) (T, error) {
+	return read(ctx, func() (T, error) { return call(ctx, request, once) })
+}
+
 // list reads every page of a list.
-func list[T any](ctx context.Context, pages func() iter.Seq2[T, error]) ([]T, error) {
+func list[R, T any, I interface{ All() iter.Seq2[T, error] }](ctx context.Context, call func(context.Context, R, ...gax.CallOption) I, request R) ([]T, error) {
 	return read(ctx, func() ([]T, error) {
 		var items []T
-		for item, err := range pages() {
+		for item, err := range call(ctx, request).All() {
 			if err != nil {
 				return nil, err
 			}
@@ -76,38 +82,41 @@ type Aggregated[T any] struct {
 	Unreachable []string
 }
 
-// scoped is the iterator of an aggregated list. Only its raw response holds the page's unreachable scopes.
-type scoped[P any] struct {
-	pairs    iter.Seq2[P, error]
-	response *any
-}
+// scopedList is what an aggregated list has of one scope, and scopedPair is that with the scope's name.
+type (
+	scopedList               interface{ GetWarning() *computepb.Warning }
+	scopedPair[L scopedList] = struct {
+		Key   string
+		Value L
+	}
+)
 
-// aggregate reads every page of an aggregated list. open returns a pair's scope, its items and its warning's code.
-func aggregate[P, T any](ctx context.Context, start func() scoped[P], open func(P) (string, []T, string)) (Aggregated[T], error) {
+// aggregate reads every page of an aggregated list, and keeps what items makes of each scope. start returns the list's
+// iterator and its raw response, which alone holds the page's unreachable scopes.
+func aggregate[L scopedList, P ~scopedPair[L], T any](ctx context.Context, items func(L) []T, start func() (iter.Seq2[P, error], *any)) (Aggregated[T], error) {
 	return read(ctx, func() (Aggregated[T], error) {
 		var all Aggregated[T]
-		missed := map[string]bool{}
 		miss := func(scopes ...string) {
 			for _, scope := range scopes {
-				if !missed[scope] {
-					missed[scope], all.Unreachable = true, append(all.Unreachable, scope)
+				if !slices.Contains(all.Unreachable, scope) {
+					all.Unreachable = append(all.Unreachable, scope)
 				}
 			}
 		}
-		pages := start()
+		pairs, response := start()
 		notePage := func() {
-			if page, ok := (*pages.response).(interface{ GetUnreachables() []string }); ok {
+			if page, ok := (*response).(interface{ GetUnreachables() []string }); ok {
 				miss(page.GetUnreachables()...)
 			}
 		}
-		for pair, err := range pages.pairs {
+		for pair, err := range pairs {
 			if err != nil {
 				return Aggregated[T]{}, err
 			}
-			scope, items, warning := open(pair)
-			all.Items = append(all.Items, items...)
-			if warning == "UNREACHABLE" {
-				miss(scope)
+			scope := scopedPair[L](pair)
+			all.Items = append(all.Items, items(scope.Value)...)
+			if scope.Value.GetWarning().GetCode() == "UNREACHABLE" {
+				miss(scope.Key)
 			}
 			notePage()
 		}
@@ -115,11 +124,3 @@ func aggregate[P, T any](ctx context.Context, start func() scoped[P], open func(
 		return all, nil
 	})
 }
-
-type (
-	groupPair    = compute.InstanceGroupManagersScopedListPair
-	templatePair = compute.InstanceTemplatesScopedListPair
-	scalerPair   = compute.AutoscalersScopedListPair
-	instancePair = compute.InstancesScopedListPair
-	backendPair  = compute.BackendServicesScopedListPair
-)

@@ -2,6 +2,7 @@ package gcp
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -96,10 +97,8 @@ func (a *awaited) list(ctx context.Context, c *Client, project string) (map[stri
 
 // operations lists those of a project's operations, in every place, that match a filter.
 func (c *Client) operations(ctx context.Context, project, filter string) (Aggregated[*computepb.Operation], error) {
-	return aggregate(ctx, func() scoped[compute.OperationsScopedListPair] {
+	return aggregate(ctx, (*computepb.OperationsScopedList).GetOperations, func() (iter.Seq2[compute.OperationsScopedListPair, error], *any) {
 		it := c.globalOperations.AggregatedList(ctx, &computepb.AggregatedListGlobalOperationsRequest{Project: project, Filter: &filter})
-		return scoped[compute.OperationsScopedListPair]{it.All(), &it.Response}
-	}, func(pair compute.OperationsScopedListPair) (string, []*computepb.Operation, string) {
-		return pair.Key, pair.Value.GetOperations(), pair.Value.GetWarning().GetCode()
+		return it.All(), &it.Response
 	})
 }
