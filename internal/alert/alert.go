@@ -45,27 +45,15 @@ type reading struct {
 
 // readings answers for any group, whether the fleet has it or not.
 type readings struct {
-	groups   map[plan.Link]*fleet.Group
-	projects map[string]fleet.ProjectStatus
-}
-
-func readingsOf(overview *fleet.Overview) readings {
-	r := readings{groups: make(map[plan.Link]*fleet.Group, len(overview.Groups)), projects: map[string]fleet.ProjectStatus{}}
-	for _, g := range overview.Groups {
-		r.groups[g.Link] = g
-	}
-	for _, project := range overview.Projects {
-		r.projects[project.Project] = project
-	}
-	return r
+	*fleet.Overview
+	groups map[plan.Link]*fleet.Group
 }
 
 // of says nothing of a group in a project or a place that cannot be read. Nor does it call a group well whose health is
 // not known yet, or most of whose VMs are down: a server that has just started gives those their grace anew.
 func (r readings) of(link plan.Link) reading {
-	project := r.projects[link.Project]
-	leftOut := slices.ContainsFunc(project.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
-	if project.Err != nil || project.ReadAt.IsZero() || leftOut {
+	project := r.Project(link.Project)
+	if project.Err != nil || project.ReadAt.IsZero() || project.LeftOut(link.Location) {
 		return reading{}
 	}
 	g := r.groups[link]

@@ -43,7 +43,7 @@ type decision struct {
 
 // decide follows the readings, and picks the alerts whose trouble or end is to be announced now.
 func decide(s situation) decision {
-	fleetSays := readingsOf(s.overview)
+	fleetSays := readings{s.overview, s.overview.ByLink()}
 	d := decision{alerts: track(s, fleetSays)}
 	silenced, jobs := map[plan.Link]bool{}, map[plan.Link]*job.Job{}
 	for _, silence := range s.silences {
@@ -142,9 +142,5 @@ func countOf(g *fleet.Group) string {
 	if !known {
 		return ""
 	}
-	word := "serving"
-	if g.Evidence() == fleet.NoSource {
-		word = "running"
-	}
-	return fmt.Sprintf("%d of %s %s.", serving, plan.Count(int(g.Manager.GetTargetSize()), "VM"), word)
+	return fmt.Sprintf("%d of %s %s.", serving, plan.Count(int(g.Manager.GetTargetSize()), "VM"), g.ServingWord())
 }

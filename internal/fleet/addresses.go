@@ -42,7 +42,7 @@ func (f *Fleet) Addresses(ctx context.Context, g *Group) map[string]string {
 	}
 	for left := 0; len(unknown) > 0 && len(unknown) != left; { // one read takes only a few VMs that have names of their own
 		left = len(unknown)
-		instances, _ := (&groupRead{fleet: f}).instances(ctx, g, slices.SortedFunc(maps.Keys(unknown), byName))
+		instances, _ := f.instances(ctx, g, slices.SortedFunc(maps.Keys(unknown), byName))
 		for _, instance := range instances {
 			link := plan.LinkOf(instance.GetSelfLink())
 			if key, wanted := unknown[link]; wanted && len(instance.GetNetworkInterfaces()) > 0 {

@@ -45,13 +45,9 @@ func (f *Fleet) signHistory(ctx context.Context) {
 		case <-rounds.C:
 		}
 		f.history.mu.Lock()
-		waiting := f.history.unsigned
-		f.history.unsigned = nil
+		byProject := f.history.unsigned
+		f.history.unsigned = map[string][]unsigned{}
 		f.history.mu.Unlock()
-		byProject := map[string][]unsigned{}
-		for _, event := range waiting {
-			byProject[event.Group.Project] = append(byProject[event.Group.Project], event)
-		}
 		for project, events := range byProject {
 			if err := f.sign(ctx, project, events); err != nil && ctx.Err() == nil {
 				f.log.Warn("cannot tell who changed some groups", "project", project, "error", err)

@@ -61,7 +61,8 @@ func (f *Fleet) listServices(ctx context.Context, p *project) error {
 	known := p.services.list.Items
 	f.mu.Unlock()
 	for _, service := range known { // a region that cannot be read has not lost its services
-		if region := plan.ShortName(service.GetRegion()); len(UnlistedFor(list, region)) > 0 && !slices.ContainsFunc(list.Items, sameService(service)) {
+		same := func(listed *computepb.BackendService) bool { return listed.GetSelfLink() == service.GetSelfLink() }
+		if len(UnlistedFor(list, plan.ShortName(service.GetRegion()))) > 0 && !slices.ContainsFunc(list.Items, same) {
 			list.Items = append(list.Items, service)
 		}
 	}
@@ -86,10 +87,6 @@ func servicesByGroup(all []*computepb.BackendService) map[plan.Link][]plan.Link 
 		slices.SortFunc(services, func(a, b plan.Link) int { return strings.Compare(a.String(), b.String()) })
 	}
 	return byGroup
-}
-
-func sameService(a *computepb.BackendService) func(*computepb.BackendService) bool {
-	return func(b *computepb.BackendService) bool { return a.GetSelfLink() == b.GetSelfLink() }
 }
 
 // UnlistedFor names the scopes that a list left out, of those whose services can use a group in the region.

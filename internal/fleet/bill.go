@@ -120,41 +120,27 @@ func TotalOf(groups []*Group) (total Total) {
 	return total
 }
 
-// totals collects a Total for each name.
-type totals map[string]*Total
-
-func (all totals) add(name string, g *Group) {
-	if all[name] == nil {
-		all[name] = &Total{Name: name}
+// totalsBy adds up the groups that share a name, and lists the dearest first.
+func totalsBy(groups []*Group, nameOf func(*Group) string) []Total {
+	byName := map[string]Total{}
+	for _, g := range groups {
+		name := nameOf(g)
+		total := byName[name]
+		total.Name = name
+		total.add(g)
+		byName[name] = total
 	}
-	all[name].add(g)
-}
-
-func (all totals) dearestFirst() []Total {
-	var sorted []Total
-	for _, total := range all {
-		sorted = append(sorted, *total)
-	}
-	slices.SortFunc(sorted, func(a, b Total) int { return cmp.Or(cmp.Compare(b.USD, a.USD), cmp.Compare(a.Name, b.Name)) })
-	return sorted
+	return slices.SortedFunc(maps.Values(byName), func(a, b Total) int { return cmp.Or(cmp.Compare(b.USD, a.USD), cmp.Compare(a.Name, b.Name)) })
 }
 
 // TotalsByProject lists the dearest project first.
 func TotalsByProject(groups []*Group) []Total {
-	all := totals{}
-	for _, g := range groups {
-		all.add(g.Link.Project, g)
-	}
-	return all.dearestFirst()
+	return totalsBy(groups, func(g *Group) string { return g.Link.Project })
 }
 
 // TotalsByLabel lists the dearest value of a label first. The groups that give it no value have the name "".
 func TotalsByLabel(groups []*Group, key string) []Total {
-	all := totals{}
-	for _, g := range groups {
-		all.add(g.LabelMap()[key], g)
-	}
-	return all.dearestFirst()
+	return totalsBy(groups, func(g *Group) string { return g.LabelMap()[key] })
 }
 
 // LabelKeys lists the keys of the groups' labels, the most used first.

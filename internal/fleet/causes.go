@@ -42,9 +42,11 @@ func (r *groupRead) readCauses(ctx context.Context, g *Group, s symptoms) {
 		})
 	}
 	for _, f := range failures {
-		machine := g.shapeFor(f).MachineType
+		shape := g.shapeFor(f)
+		machine := shape.MachineType
 		if _, known := g.offering[machine]; !known && machine != "" && stockOut(f.code) {
-			likes, vm := g.likeMachines(f), g.templateAt(f.template).GetProperties()
+			vm := g.templateAt(f.template).GetProperties()
+			likes := g.likeMachines(shape, vm)
 			r.part(&g.read.offering, plan.Link{Name: machine}, time.Minute, func() int { return r.readOffering(ctx, g, machine, likes, vm) })
 			break
 		}
@@ -54,7 +56,7 @@ func (r *groupRead) readCauses(ctx context.Context, g *Group, s symptoms) {
 	if unknown := g.unknownMachines(); len(unknown) > 0 && (r.viewed || s.unhealthy || s.unserved) {
 		life := time.Duration(pages(len(g.VMs))) * 3 * time.Second
 		r.part(&g.read.machines, g.Link, life, func() (calls int) {
-			instances, calls = r.instances(ctx, g, unknown)
+			instances, calls = r.fleet.instances(ctx, g, unknown)
 			return calls
 		})
 	}
@@ -74,7 +76,7 @@ func (g *Group) templateAt(link plan.Link) *computepb.InstanceTemplate {
 func (g *Group) shapeFor(f failure) Shape {
 	shape := g.Shape
 	if !f.template.IsZero() && f.template != g.Newest().Template {
-		shape = shapeOf(g.templates[f.template])
+		shape = shapeOf(g.templates[f.template].GetProperties())
 	}
 	if vm, ok := g.VM(f.vm.Name); ok && vm.GetPropertiesFromFlexibilityPolicy().GetMachineType() != "" {
 		shape.MachineType = plan.ShortName(vm.GetPropertiesFromFlexibilityPolicy().GetMachineType())
@@ -160,23 +162,23 @@ func (g *Group) unknownMachines() []plan.Link {
 }
 
 // instances reads VMs' own resources: a few one by one, and more by the name that the group gives them.
-func (r *groupRead) instances(ctx context.Context, g *Group, wanted []plan.Link) (found []*computepb.Instance, calls int) {
+func (f *Fleet) instances(ctx context.Context, g *Group, wanted []plan.Link) (found []*computepb.Instance, calls int) {
 	const few = 3
 	base := g.baseName()
 	if len(wanted) > few {
 		named := func(vm plan.Link) bool { return strings.HasPrefix(vm.Name, base+"-") }
 		for _, zone := range g.Zones() {
 			if slices.ContainsFunc(wanted, func(vm plan.Link) bool { return vm.Location == zone && named(vm) }) {
-				instances, _ := r.fleet.cloud.Instances(ctx, g.Link.Project, zone, "name eq "+base+"-.*")
+				instances, _ := f.cloud.Instances(ctx, g.Link.Project, zone, "name eq "+base+"-.*")
 				calls += pages(len(instances))
 				found = append(found, instances...)
 			}
 		}
 		wanted = slices.DeleteFunc(wanted, named)
 	}
-	for _, link := range wanted[:min(len(wanted), few)] {
+	for _, link := range firstFew(wanted, few) {
 		calls++
-		if instance, err := r.fleet.cloud.Instance(ctx, link); err == nil {
+		if instance, err := f.cloud.Instance(ctx, link); err == nil {
 			found = append(found, instance)
 		}
 	}

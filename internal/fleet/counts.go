@@ -118,3 +118,30 @@ func (g *Group) Doubts() (doubts []string) {
 	}
 	return doubts
 }
+
+// ServingCount returns how many of the group's VMs serve, if the reading can tell.
+func (g *Group) ServingCount() (serving int, known bool) {
+	return g.Counts().Serving, g.Evidence() != Unknown
+}
+
+// ServingWord is what to call the VMs of that count. Without a source of health they are only known to run.
+func (g *Group) ServingWord() string {
+	if g.Evidence() == NoSource {
+		return "running"
+	}
+	return "serving"
+}
+
+// Readiness counts the VMs that serve and those that should, of which there are at least as many as given. A group is
+// ready when the two meet and no VM is on its way out.
+func (g *Group) Readiness(atLeast int) (serving, wanted int, ready bool) {
+	leaving := false
+	for _, vm := range g.VMs {
+		if vm.Serving() {
+			serving++
+		}
+		leaving = leaving || vm.GetCurrentAction() == "DELETING"
+	}
+	wanted = max(atLeast, int(g.Manager.GetTargetSize()))
+	return serving, wanted, serving >= wanted && !leaving
+}

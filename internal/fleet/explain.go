@@ -70,20 +70,14 @@ func (g *Group) explainQuota(message string) Problem {
 	}
 	metric, limit, region := match[1], strings.TrimSuffix(match[2], ".0"), match[3]
 	p.Title = "The " + metric + " quota is used up"
-	p.Cause = fmt.Sprintf("Another VM would pass the project's %s quota, whose limit is %s %s.", metric, limit, cmp.Or(in(region), "in all"))
 	const table = " --flatten quotas --format 'table(quotas.metric,quotas.usage,quotas.limit)'"
-	p.Command = "gcloud compute project-info describe --project " + g.Link.Project + table
+	scope := "project-info describe"
 	if region != "" {
-		p.Command = "gcloud compute regions describe " + region + " --project " + g.Link.Project + table
+		scope = "regions describe " + region
 	}
+	p.Cause = fmt.Sprintf("Another VM would pass the project's %s quota, whose limit is %s in %s.", metric, limit, cmp.Or(region, "all"))
+	p.Command = "gcloud compute " + scope + " --project " + g.Link.Project + table
 	return p
-}
-
-func in(place string) string {
-	if place == "" {
-		return ""
-	}
-	return "in " + place
 }
 
 func explainSubnet(subnet plan.Link) Problem {

@@ -81,8 +81,9 @@ type Resource interface {
 func New(config Config) *Fleet {
 	f := &Fleet{
 		cloud: config.Cloud, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
-		watched: slices.Compact(slices.Sorted(slices.Values(config.Projects))),
-		history: &history{store: config.Store, wake: newSignal()}, projects: map[string]*project{}, viewers: subscribers{},
+		watched:  slices.Compact(slices.Sorted(slices.Values(config.Projects))),
+		history:  &history{store: config.Store, wake: newSignal(), unsigned: map[string][]unsigned{}},
+		projects: map[string]*project{}, viewers: subscribers{},
 		pricing: &plan.Facts{}, listed: newSignal(),
 	}
 	f.singles, f.singleLists = newReadCache(listPace, f.readSingle), newReadCache(2*listPace, f.listSingles)
@@ -122,8 +123,6 @@ type project struct {
 	wake   signal
 	// changes counts the calls of Changed for anything but a group.
 	changes int
-	// pricing is the fleet's.
-	pricing *plan.Facts
 
 	status  ProjectStatus
 	listing bool
@@ -190,7 +189,7 @@ type entry struct {
 func (f *Fleet) project(id string) *project {
 	if f.projects[id] == nil {
 		f.projects[id] = &project{
-			id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id}, pricing: f.pricing,
+			id: id, groups: map[plan.Link]*entry{}, wake: newSignal(), status: ProjectStatus{Project: id},
 			budget: budget{quota: float64(f.cloud.RateQuota()) / time.Minute.Seconds()}, followed: map[plan.Link]look{},
 			zoneIncidents: map[string]*inflight.Latest[[]*computepb.Operation]{}, unlisted: map[string]bool{},
 		}

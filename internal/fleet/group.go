@@ -66,8 +66,7 @@ type Shape struct {
 	billed        *computepb.InstanceProperties
 }
 
-func shapeOf(template *computepb.InstanceTemplate) Shape {
-	properties := template.GetProperties()
+func shapeOf(properties *computepb.InstanceProperties) Shape {
 	scheduling, confidential := properties.GetScheduling(), properties.GetConfidentialInstanceConfig()
 	shape := Shape{
 		MachineType:  plan.ShortName(properties.GetMachineType()),
@@ -187,17 +186,14 @@ type Action struct {
 func (g *Group) Actions() []Action {
 	a := g.Manager.GetCurrentActions()
 	var actions []Action
-	for _, action := range [...]struct {
-		word string
-		vms  int32
-	}{
-		{"creating", a.GetCreating() + a.GetCreatingWithoutRetries()}, {"verifying", a.GetVerifying()},
-		{"recreating", a.GetRecreating()}, {"refreshing", a.GetRefreshing()}, {"restarting", a.GetRestarting()},
-		{"starting", a.GetStarting()}, {"resuming", a.GetResuming()}, {"stopping", a.GetStopping()},
-		{"suspending", a.GetSuspending()}, {"deleting", a.GetDeleting()}, {"abandoning", a.GetAbandoning()},
+	for _, action := range [...]Action{
+		{"creating", int(a.GetCreating() + a.GetCreatingWithoutRetries())}, {"verifying", int(a.GetVerifying())},
+		{"recreating", int(a.GetRecreating())}, {"refreshing", int(a.GetRefreshing())}, {"restarting", int(a.GetRestarting())},
+		{"starting", int(a.GetStarting())}, {"resuming", int(a.GetResuming())}, {"stopping", int(a.GetStopping())},
+		{"suspending", int(a.GetSuspending())}, {"deleting", int(a.GetDeleting())}, {"abandoning", int(a.GetAbandoning())},
 	} {
-		if action.vms > 0 {
-			actions = append(actions, Action{action.word, int(action.vms)})
+		if action.VMs > 0 {
+			actions = append(actions, action)
 		}
 	}
 	return actions

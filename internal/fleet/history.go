@@ -27,11 +27,6 @@ const (
 	historyRetry   = 5 * time.Second
 )
 
-// ServingCount returns how many of the group's VMs serve, if the reading can tell.
-func (g *Group) ServingCount() (serving int, known bool) {
-	return g.Counts().Serving, g.Evidence() != Unknown
-}
-
 // history writes down what changes between readings. It does so behind the watcher, which never waits for the database.
 type history struct {
 	store *db.Store
@@ -39,8 +34,8 @@ type history struct {
 
 	mu      sync.Mutex
 	pending []record
-	// unsigned are the events whose author is yet to be asked for.
-	unsigned []unsigned
+	// unsigned has, by project, the events whose author is yet to be asked for.
+	unsigned map[string][]unsigned
 }
 
 // record stores one sample or event.
@@ -90,7 +85,7 @@ func (h *history) record(e *entry, before *Group, at time.Time) {
 		h.queue(func(ctx context.Context, tx *db.Tx) error { return tx.AddGroupEvent(ctx, event) })
 		if hasAuthor(event, e.latest) && at.Sub(event.Time) < incidentLife { // Google may forget an operation after an hour
 			h.mu.Lock()
-			h.unsigned = append(h.unsigned, unsigned{event, since})
+			h.unsigned[e.link.Project] = append(h.unsigned[e.link.Project], unsigned{event, since})
 			h.mu.Unlock()
 		}
 	}
@@ -167,9 +162,8 @@ func newIncidents(before, g *Group) (events []db.GroupEvent) {
 	}
 	known := make(map[db.GroupEvent]bool, len(before.Incidents))
 	key := func(i Incident) db.GroupEvent {
-		event := i.Event()
-		event.Time = event.Time.UTC()
-		return event
+		i.Time = i.Time.UTC()
+		return i.Event()
 	}
 	for _, incident := range before.Incidents {
 		known[key(incident)] = true
@@ -197,10 +191,7 @@ func describeServing(was *db.Size, g *Group) (job.Level, string) {
 	if was == nil || is.Serving == db.Unknown {
 		return "", ""
 	}
-	word := "serving"
-	if g.Evidence() == NoSource {
-		word = "running"
-	}
+	word := g.ServingWord()
 	switch {
 	case is.Serving < was.Serving && is.Serving < is.Target:
 		return job.Warning, fmt.Sprintf("VMs %s fell from %d to %d, of %d.", word, was.Serving, is.Serving, is.Target)
@@ -257,7 +248,7 @@ func (h *history) flush(ctx context.Context) error {
 	h.pending = nil
 	h.mu.Unlock()
 	for len(records) > 0 {
-		batch := records[:min(len(records), historyBatch)]
+		batch := firstFew(records, historyBatch)
 		err := h.store.Write(ctx, func(tx *db.Tx) error {
 			for _, store := range batch {
 				if err := store(ctx, tx); err != nil {

@@ -67,7 +67,7 @@ func (f *Fleet) applyList(p *project, listed gcp.Aggregated[*computepb.InstanceG
 		switch {
 		case e.latest != nil && len(listed.Unreachable) > 0:
 			// Only asking for the group itself can show that it is gone.
-			e.needsRead = e.needsRead || !slices.ContainsFunc(listed.Unreachable, func(scope string) bool { return plan.ShortName(scope) == link.Location })
+			e.needsRead = e.needsRead || !leftOut(listed.Unreachable, link.Location)
 		case e.latest != nil:
 			e.err = errGone(link)
 			f.publish(e, nil, began)
@@ -102,7 +102,7 @@ func (f *Fleet) applyListed(p *project, e *entry, manager *computepb.InstanceGro
 	if e.latest == nil || !g.Detailed() && len(e.viewers) == 0 && g.Stable() {
 		e.err, e.retry = nil, backoff{}
 	}
-	p.assess(e, g)
+	f.assess(p, e, g)
 	f.publish(e, g, began)
 }
 
@@ -132,7 +132,7 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 		for link := range unknown {
 			calls++
 			if template, err := f.cloud.Template(ctx, link); !gcp.ClassOf(err).Passing() {
-				shapes[link] = shapeOf(template)
+				shapes[link] = shapeOf(template.GetProperties())
 			}
 		}
 	case time.Since(listedAt) >= idlePace:
@@ -147,7 +147,7 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 		}
 		for _, template := range templates.Items {
 			if link := plan.LinkOf(template.GetSelfLink()); unknown[link] {
-				shapes[link] = shapeOf(template)
+				shapes[link] = shapeOf(template.GetProperties())
 			}
 		}
 	}

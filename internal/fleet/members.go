@@ -67,6 +67,16 @@ func (v VM) DataDisks() []Holding {
 	return slices.DeleteFunc(v.Holdings(), func(held Holding) bool { return held.Section != plan.StateDisks || held.ReadOnly || held.Link.IsZero() })
 }
 
+// dataDisks lists those of all the group's VMs.
+func (g *Group) dataDisks() (links []plan.Link) {
+	for _, vm := range g.VMs {
+		for _, held := range vm.DataDisks() {
+			links = append(links, held.Link)
+		}
+	}
+	return links
+}
+
 // Configs are a group's per-instance configurations, by the name of their VM.
 type Configs map[string]*computepb.PerInstanceConfig
 
@@ -128,12 +138,7 @@ func (f *Fleet) readMembers(ctx context.Context, link plan.Link) (*Members, cost
 	if err != nil {
 		return nil, cost{}, err
 	}
-	var links []plan.Link
-	for _, vm := range group.VMs {
-		for _, held := range vm.DataDisks() {
-			links = append(links, held.Link)
-		}
-	}
+	links := group.dataDisks()
 	m, disks := &Members{Disks: map[plan.Link]*computepb.Disk{}}, make([]*computepb.Disk, len(links))
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(readsAtOnce)

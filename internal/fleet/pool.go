@@ -163,12 +163,3 @@ func (f *Fleet) readPool(ctx context.Context, link plan.Link) (p *Pool, spent co
 func (p *Pool) WithListedGroups(groups map[plan.Link]*Group) *Pool {
 	return p.withGroups(func(link plan.Link) GroupStatus { return GroupStatus{Group: groups[link]} })
 }
-
-// ByLink indexes the overview's groups.
-func (o *Overview) ByLink() map[plan.Link]*Group {
-	groups := make(map[plan.Link]*Group, len(o.Groups))
-	for _, g := range o.Groups {
-		groups[g.Link] = g
-	}
-	return groups
-}

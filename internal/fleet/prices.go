@@ -92,7 +92,6 @@ func (f *Fleet) ReadPrices(ctx context.Context) error {
 func (f *Fleet) reprice(facts *plan.Facts) {
 	f.pricing = facts
 	for _, p := range f.projects {
-		p.pricing = facts
 		for _, e := range p.groups {
 			if e.latest == nil {
 				continue

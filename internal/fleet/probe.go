@@ -111,7 +111,7 @@ func (f *Fleet) applyProbe(p *project, e *entry, said []health.Source) {
 	g.sources, g.VMs = sources, slices.Clone(g.VMs)
 	g.judgeVMs()
 	g.trackVMs()
-	p.assess(e, &g)
+	f.assess(p, e, &g)
 	f.revise(e, &g)
 }
 

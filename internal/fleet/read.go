@@ -89,7 +89,7 @@ func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priorit
 	}
 	p.budget.charge(who, coreCalls)
 	r := &groupRead{
-		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest, pricing: p.pricing,
+		fleet: f, who: who, began: time.Now(), changes: e.changes, before: e.latest, pricing: f.pricing,
 		viewed: who == forViewer || len(e.viewers) > 0, renew: e.changesRead != e.changes,
 		suspect: e.suspect(), hooked: e.hooked, readOptions: options,
 	}
@@ -116,11 +116,11 @@ func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *gro
 	}
 	p.budget.charge(r.who, int(r.calls.Load()))
 	p.budget.holdIfRateLimited(err)
-	if g != nil && g.Template == nil {
-		g.Shape = p.shapes[g.Newest().Template]
-	}
 	if g != nil {
-		g.pricing = p.pricing
+		if g.Template == nil {
+			g.Shape = p.shapes[g.Newest().Template]
+		}
+		g.pricing = f.pricing
 		g.Bill = g.estimate()
 	}
 	if r.abandoned || r.began.Before(e.knownAt) || r.changes < e.changesRead {

@@ -47,8 +47,7 @@ func (f *Fleet) listHosts(ctx context.Context, of plan.Link) (gcp.Aggregated[Hos
 }
 
 func hostOf(vm *computepb.Instance) Host {
-	single := Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink())}
-	host := Host{Link: single.Link, Group: single.Group()}
+	host := Host{Link: plan.LinkOf(vm.GetSelfLink()), Group: groupOf(vm)}
 	for _, disk := range vm.GetDisks() {
 		if disk.GetBoot() {
 			host.BootDisk = plan.LinkOf(disk.GetSource())

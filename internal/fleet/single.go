@@ -35,18 +35,16 @@ func (s *Single) Identify() (plan.Link, job.Identity) { return s.Link, gcp.Ident
 func (s *Single) ReadAtOf(plan.Link) time.Time { return s.ReadAt }
 
 // Group returns the managed group that made the VM, or the zero link.
-func (s *Single) Group() plan.Link {
-	group := groupOf(s.Instance)
-	if !group.IsZero() {
-		group.Project = s.Link.Project // Google writes the number there
-	}
-	return group
-}
+func (s *Single) Group() plan.Link { return groupOf(s.Instance) }
 
 func groupOf(vm *computepb.Instance) plan.Link {
 	for _, item := range vm.GetMetadata().GetItems() {
-		if item.GetKey() == "created-by" && plan.LinkOf(item.GetValue()).Collection == plan.Groups {
-			return plan.LinkOf(item.GetValue())
+		if item.GetKey() != "created-by" {
+			continue
+		}
+		if group := plan.LinkOf(item.GetValue()); group.Collection == plan.Groups {
+			group.Project = plan.LinkOf(vm.GetSelfLink()).Project // Google writes the number there
+			return group
 		}
 	}
 	return plan.Link{}
@@ -54,8 +52,7 @@ func groupOf(vm *computepb.Instance) plan.Link {
 
 // Shape returns what kind of machine the VM is.
 func (s *Single) Shape() Shape {
-	return shapeOf(&computepb.InstanceTemplate{Properties: &computepb.InstanceProperties{
-		MachineType: s.MachineType, Scheduling: s.Scheduling, ConfidentialInstanceConfig: s.ConfidentialInstanceConfig}})
+	return shapeOf(&computepb.InstanceProperties{MachineType: s.MachineType, Scheduling: s.Scheduling, ConfidentialInstanceConfig: s.ConfidentialInstanceConfig})
 }
 
 // Machine returns the addresses of the VM's first interface, and when it last started.

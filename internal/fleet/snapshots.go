@@ -115,10 +115,8 @@ const disksPerFilter = 30
 // ReadSnapshots lists those that Drover has taken of a group, and all others of the disks that its members have now.
 func (f *Fleet) ReadSnapshots(ctx context.Context, group *Group) (all Snapshots, err error) {
 	var disks []string
-	for _, vm := range group.VMs {
-		for _, held := range vm.DataDisks() {
-			disks = append(disks, held.Link.Name)
-		}
+	for _, disk := range group.dataDisks() {
+		disks = append(disks, disk.Name)
 	}
 	filters := []string{fmt.Sprintf("labels.%s = %q", groupLabel, group.Link.Name)}
 	for names := range slices.Chunk(disks, disksPerFilter) {

@@ -31,13 +31,3 @@ func (g *Group) stale() bool {
 	_, staleAt := g.Age()
 	return time.Now().After(staleAt)
 }
-
-// Project returns how the last list of a project's groups went.
-func (o *Overview) Project(id string) ProjectStatus {
-	for _, status := range o.Projects {
-		if status.Project == id {
-			return status
-		}
-	}
-	return ProjectStatus{Project: id}
-}

@@ -24,6 +24,25 @@ type Overview struct {
 	Projects []ProjectStatus
 }
 
+// ByLink indexes the overview's groups.
+func (o *Overview) ByLink() map[plan.Link]*Group {
+	groups := make(map[plan.Link]*Group, len(o.Groups))
+	for _, g := range o.Groups {
+		groups[g.Link] = g
+	}
+	return groups
+}
+
+// Project returns how the last list of a project's groups went.
+func (o *Overview) Project(id string) ProjectStatus {
+	for _, status := range o.Projects {
+		if status.Project == id {
+			return status
+		}
+	}
+	return ProjectStatus{Project: id}
+}
+
 // ProjectStatus says how the last list of a project's groups went.
 type ProjectStatus struct {
 	Project string
@@ -35,6 +54,13 @@ type ProjectStatus struct {
 	Err error
 	// Unreachable names the zones and regions that the last list left out. Their groups keep their older readings.
 	Unreachable []string
+}
+
+// LeftOut reports whether the last list left out a zone or a region.
+func (s ProjectStatus) LeftOut(location string) bool { return leftOut(s.Unreachable, location) }
+
+func leftOut(unreachable []string, location string) bool {
+	return slices.ContainsFunc(unreachable, func(scope string) bool { return plan.ShortName(scope) == location })
 }
 
 // Overview returns the reading of the whole fleet. If the watcher has been idling, it waits a moment for a new list.
@@ -55,10 +81,7 @@ func (f *Fleet) Overview(ctx context.Context) *Overview {
 			f.mu.Lock()
 		}
 	}
-	if f.overview == nil {
-		f.overview = f.buildOverview()
-	}
-	return f.overview
+	return f.currentOverview()
 }
 
 // noteViewer records that somebody is viewing the fleet, and returns how long they should wait for lists that are overdue.
@@ -88,10 +111,14 @@ func (f *Fleet) noteViewer() (wait time.Duration) {
 func (f *Fleet) LastOverview() *Overview {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.buildOverview()
+	return f.currentOverview()
 }
 
-func (f *Fleet) buildOverview() *Overview {
+// currentOverview builds the overview anew only after a change.
+func (f *Fleet) currentOverview() *Overview {
+	if f.overview != nil {
+		return f.overview
+	}
 	overview := &Overview{}
 	for _, id := range f.watched {
 		p := f.projects[id]
@@ -106,6 +133,7 @@ func (f *Fleet) buildOverview() *Overview {
 		return cmp.Or(slices.Index(States, a.State)-slices.Index(States, b.State), cmp.Compare(a.Link.Name, b.Link.Name),
 			cmp.Compare(a.Link.Project, b.Link.Project), cmp.Compare(a.Link.Location, b.Link.Location))
 	})
+	f.overview = overview
 	return overview
 }
 
@@ -214,12 +242,8 @@ func errGone(link plan.Link) error {
 
 // Serial returns up to the last limit bytes of a VM's serial console.
 func (f *Fleet) Serial(ctx context.Context, vm plan.Link, limit int64) (string, error) {
-	f.charge(vm.Project, forViewer, 1)
-	return f.cloud.SerialOutput(ctx, vm, limit)
-}
-
-func (f *Fleet) charge(project string, who priority, calls int) {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.project(project).budget.charge(who, calls)
+	f.project(vm.Project).budget.charge(forViewer, 1)
+	f.mu.Unlock()
+	return f.cloud.SerialOutput(ctx, vm, limit)
 }

@@ -107,7 +107,7 @@ func (g *Group) explainStockOut(f failure, s shortage) Problem {
 	p := Problem{Kind: StockOut, Title: "No capacity in " + place,
 		Cause:    fmt.Sprintf("Google has no room for %s VMs in %s just now.", machine, place),
 		Next:     "The group keeps trying. Wait, or use another machine type or zone.",
-		Remedies: slices.Concat(g.moves(others, s), g.spreads(others), g.fallbacks(f, place), g.onDemand(shape))}
+		Remedies: slices.Concat(g.moves(others, s), g.spreads(others), g.fallbacks(shape, g.templateAt(f.template).GetProperties(), place), g.onDemand(shape))}
 	if len(others) > 0 {
 		p.Next = fmt.Sprintf("The group keeps trying. Wait, change the machine type, or try another zone that offers %s: %s.",
 			shape.MachineType, plan.Either(firstFew(others, zonesShown)))
@@ -163,17 +163,16 @@ func (g *Group) spreads(others []string) []Remedy {
 }
 
 // fallbacks offers the two machine types of like size that the sold-out zone has.
-func (g *Group) fallbacks(f failure, place string) []Remedy {
+func (g *Group) fallbacks(shape Shape, vm *computepb.InstanceProperties, place string) []Remedy {
 	var names, priced []string
-	for _, m := range g.likeMachines(f) {
+	for _, m := range g.likeMachines(shape, vm) {
 		if slices.Contains(g.offering[m.Name], place) && len(names) < 2 {
-			names, priced = append(names, m.Name), append(priced, fmt.Sprint(m.Name, " ", g.price(m.Name, g.shapeFor(f).Spot)))
+			names, priced = append(names, m.Name), append(priced, fmt.Sprint(m.Name, " ", g.price(m.Name, shape.Spot)))
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	shape := g.shapeFor(f)
 	detail := fmt.Sprintf("A month of one VM: %s, against %s now.", strings.Join(priced, ", "), g.price(shape.MachineType, shape.Spot))
 	if !g.Link.Regional() {
 		detail += " " + secondGroup
@@ -195,9 +194,8 @@ func (g *Group) price(machineType string, spot bool) pricing.Price {
 }
 
 // likeMachines returns a few machine types, each of another series, that could run the VM which Google failed to make.
-func (g *Group) likeMachines(f failure) (found []catalog.Machine) {
+func (g *Group) likeMachines(shape Shape, vm *computepb.InstanceProperties) (found []catalog.Machine) {
 	const few = 4
-	shape, vm := g.shapeFor(f), g.templateAt(f.template).GetProperties()
 	own := catalog.Lookup(shape.MachineType)
 	if vm == nil || own.VCPUs == 0 || !g.movable() || len(vm.GuestAccelerators) > 0 || vm.GetMinCpuPlatform() != "" {
 		return nil

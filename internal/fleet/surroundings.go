@@ -133,7 +133,7 @@ func (r *groupRead) readSurroundings(ctx context.Context, g *Group) {
 	}
 	r.parts.Wait()
 	if g.Template != nil {
-		g.Shape = shapeOf(g.Template)
+		g.Shape = shapeOf(g.Template.GetProperties())
 	}
 	if inDepth {
 		r.readCauses(ctx, g, s)

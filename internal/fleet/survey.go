@@ -102,7 +102,7 @@ func (f *Fleet) survey(ctx context.Context, p *project, groups, mayHaveHooks []*
 		vms, err := f.cloud.StoppedInstances(ctx, p.id)
 		found.stopped = map[plan.Link]int{}
 		for _, vm := range vms.Items {
-			found.stopped[(&Single{Instance: vm, Link: plan.LinkOf(vm.GetSelfLink())}).Group()]++
+			found.stopped[groupOf(vm)]++
 		}
 		return len(vms.Items), err
 	})
@@ -174,7 +174,7 @@ func (f *Fleet) applySurvey(p *project, found survey) {
 		if newIncident || stopped || unscaled {
 			e.suspectedAt = time.Now()
 		}
-		p.assess(e, &g)
+		f.assess(p, e, &g)
 		f.revise(e, &g)
 	}
 	f.viewers.notify()
@@ -191,12 +191,12 @@ func (e *entry) polled(g *Group) bool {
 }
 
 // assess gives a reading that has not been published its verdict, with what the project's lists say of it.
-func (p *project) assess(e *entry, g *Group) {
+func (f *Fleet) assess(p *project, e *entry, g *Group) {
 	if !g.Detailed() {
 		g.setBalancers(p.probed(g))
 	}
 	unread := p.surveyedAt.IsZero() || !p.services.known || e.suspect() || e.polled(g)
 	g.Unchecked = slices.ContainsFunc(g.sources, unreadable) || unread && !g.Detailed()
-	g.pricing = p.pricing
+	g.pricing = f.pricing
 	g.judge()
 }

@@ -29,7 +29,7 @@ func (t *Template) Identify() (plan.Link, job.Identity) {
 func (t *Template) ReadAtOf(plan.Link) time.Time { return t.ReadAt }
 
 // Shape returns what kind of machine the template makes.
-func (t *Template) Shape() Shape { return shapeOf(t.InstanceTemplate) }
+func (t *Template) Shape() Shape { return shapeOf(t.GetProperties()) }
 
 // CreatedAt returns when the template was made.
 func (t *Template) CreatedAt() time.Time { return gcp.Time(t.GetCreationTimestamp()) }
@@ -52,8 +52,7 @@ func (f *Fleet) TemplateStatus(ctx context.Context, template plan.Link) Status[*
 
 // ReadTemplate reads a template afresh, for a decision.
 func (f *Fleet) ReadTemplate(ctx context.Context, template plan.Link) (*Template, error) {
-	t, spent, err := f.readTemplate(ctx, template)
-	f.charge(template.Project, forJob, spent.calls)
+	t, _, err := f.readTemplate(ctx, template)
 	return t, err
 }
 

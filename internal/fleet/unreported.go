@@ -194,8 +194,7 @@ func (g *Group) unhealthy(blocked map[plan.Link]bool) *Problem {
 		return p
 	}
 	p.Cause = "The VMs run, but " + g.checkName() + " gets no answer from them."
-	p.Next = "Read a VM's serial console to see whether its application listens on that port."
-	p.Next += g.firewallUnknown()
+	p.Next = "Read a VM's serial console to see whether its application listens on that port." + g.firewallUnknown()
 	return p.met()
 }
 
