@@ -108,6 +108,11 @@ func (l Ledger) In(collection plan.Collection) Ledger {
 	return found
 }
 
+// Leftovers returns the other groups or pools that a replacement which did not finish has left beside the plan's own.
+func (l Ledger) Leftovers(subject plan.Link) Ledger {
+	return slices.DeleteFunc(l.In(subject.Collection), func(line Resource) bool { return line.Link == subject })
+}
+
 // WithBodies returns the ledger with the body that another has for each resource that is in both.
 func (l Ledger) WithBodies(from Ledger) Ledger {
 	lines := slices.Clone(l)

@@ -79,6 +79,11 @@ type Comparison struct {
 	Partial bool
 }
 
+// NoteLeftover says that a group or a pool from a replacement exists beside the one that the plan stands for.
+func (c *Comparison) NoteLeftover(link plan.Link) {
+	c.Behind, c.Unfinished = "A replacement did not finish, so "+link.Label()+" exists beside this one.", true
+}
+
 // Sender is what the runner asks just before it sends a call.
 type Sender interface {
 	// Fit adapts a call to its target as that has just been read, and reports whether the call is still needed. This is

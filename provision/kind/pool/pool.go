@@ -131,6 +131,9 @@ func (Kind) Compare(_ context.Context, _ *kind.Reader, resource fleet.Resource, 
 	if unfinished(pool.Upgrade()) {
 		comparison.Behind = "GKE has not finished its last upgrade of the nodes, so some of them may lack the pool's settings."
 	}
+	if left := in.Ledger.Leftovers(pool.Link); len(left) > 0 {
+		comparison.NoteLeftover(left[0].Link)
+	}
 	return comparison, nil
 }
 

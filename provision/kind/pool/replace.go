@@ -134,10 +134,8 @@ func (b *builder) removePool(line job.Resource, after int) int {
 // removeLeftovers deletes the pools that a replacement which did not finish has left in the ledger.
 func (b *builder) removeLeftovers() {
 	last := len(b.Steps)
-	for _, line := range b.Ledger.In(plan.NodePools) {
-		if line.Link != b.Subject {
-			b.Warn("apply.leftover", "", "A replacement that did not finish has left %s. This deletes it.", line.Link.Label())
-			last = b.removePool(line, last)
-		}
+	for _, line := range b.Ledger.Leftovers(b.Subject) {
+		b.Warn("apply.leftover", "", "A replacement that did not finish has left %s. This deletes it.", line.Link.Label())
+		last = b.removePool(line, last)
 	}
 }
