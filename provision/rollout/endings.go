@@ -142,10 +142,20 @@ func (m *machine) setTemplate() {
 	}
 }
 
+// holdStill reports whether the group has its resting settings. A VM may have moved since the gate last looked.
+func (m *machine) holdStill() bool {
+	m.Status = "Holding the group still"
+	if !m.Back {
+		for _, vm := range m.on(m.To) {
+			m.remember(vm)
+		}
+	}
+	return m.settle(m.resting())
+}
+
 // comeToRest pauses the rollout with every VM where it is. One that was being stopped ends instead.
 func (m *machine) comeToRest() {
-	m.Status = "Holding the group still"
-	if !m.settle(m.resting()) {
+	if !m.holdStill() {
 		return
 	}
 	m.Own.AtRest = true
@@ -165,8 +175,7 @@ func (m *machine) paused() {
 
 // stop ends the rollout. Every VM that serves stays, and an added one that does not is deleted.
 func (m *machine) stop() {
-	m.Status = "Holding the group still"
-	if !m.settle(m.resting()) {
+	if !m.holdStill() {
 		return
 	}
 	if !m.Foreign && m.complete() {

@@ -83,11 +83,17 @@ func (m *remover) advance() {
 	case acted:
 	case m.soaking() && (toGo > 0 || m.r.Soaks):
 		m.Since, m.Status = m.Now, "Soaking for "+span(m.Soak)
-	case toGo == 0 && len(m.Taken) == 0 && (!m.r.Empties && m.r.Verb != job.AbandonInstances || m.leaving == 0):
+	case toGo == 0 && len(m.Taken) == 0 && (m.leaving == 0 || !m.seesVMsGo()):
 		m.End, m.Outcome, m.Records = job.Succeeded, "Done.", m.r.Records
 	case m.overdue():
 		m.abandon(job.Failed, fmt.Sprintf("It has not moved for %s, with %s untouched. %s", span(m.Deadline), vms(len(left)), cmp.Or(m.HeldBack, m.obstacle())))
 	}
+}
+
+// seesVMsGo reports whether the step lasts until the VMs that it has taken have left the group. A later step may change
+// the stateful policy, which decides the fate of a member's disks for as long as it is there.
+func (m *remover) seesVMsGo() bool {
+	return m.r.Empties || m.r.Verb == job.AbandonInstances || m.Stateful && m.r.Verb == job.DeleteInstances
 }
 
 // left returns the VMs that have yet to be taken, and how many the removal has yet to start on or see gone.
