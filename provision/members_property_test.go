@@ -2,6 +2,7 @@ package provision
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,7 +59,7 @@ func (y *years) makeGroup() {
 	y.plan = quorumPlan(3, "location", y.pick("location", "us-central1-a", "us-central1"), "rollout.keepSnapshots", "2",
 		"rollout.snapshot", y.pick("snapshot", "true", "false"), "rollout.drainHook", y.pick("hook", "", "drain"),
 		"group.updatePolicy.type", y.pick("updates", "", "PROACTIVE"),
-		"group.statefulPolicy.preservedState.disks.state.autoDelete", y.pick("rule", plan.NeverDeleted, plan.DeletedWithVM))
+		stateRule, y.pick("rule", plan.NeverDeleted, plan.DeletedWithVM))
 	if y.pick("names", "stated", "generated") == "generated" {
 		y.plan = edited(y.plan, "perInstanceConfigs", "")
 	}
@@ -80,7 +81,12 @@ func (y *years) writeNewData() {
 func (y *years) runJob() {
 	group, next, member := y.plan.Key().Group(), y.plan, y.pick("member", y.names()...)
 	var asked request.Request
-	switch y.pick("job", "resize", "resize", "roll", "edit", "snapshot", "restore", "restore", "empty", "recreate") {
+	switch y.pick("job", "resize", "resize", "roll", "break", "break", "rule", "edit", "snapshot", "restore", "restore", "empty", "recreate") {
+	case "break":
+		y.breakAndGoBack()
+		return
+	case "rule":
+		next = edited(y.plan, stateRule, y.pick("rule", plan.NeverDeleted, plan.DeletedWithVM))
 	case "resize":
 		next = y.resized(rapid.IntRange(2, 6).Draw(y.draw, "size"))
 	case "roll":
@@ -103,15 +109,60 @@ func (y *years) runJob() {
 	if asked == nil {
 		asked = request.Apply{Change: request.Change{Plan: next}}
 	}
+	y.run(asked, next)
+}
+
+// run takes a request through crashes to its success, after which a plan is in place.
+func (y *years) run(asked request.Request, next *plan.Plan) {
 	preview := must(y.Preview(y.ctx, owner, asked))
 	y.want(!preview.Findings.HasErrors() || hasRule(preview.Findings, "action.no-snapshot"), "%s is refused: %v", preview.Title, preview.Findings)
 	if len(preview.Steps) == 0 {
 		return
 	}
 	before, marks := y.stores(), y.marks()
-	j := y.crashThrough(must(y.submitted(asked, request.Consent{Token: preview.Token, DataLoss: len(preview.Loses()) > 0})))
+	j := y.crashThrough(must(y.submitted(asked, request.Consent{Token: preview.Token, DataLoss: len(preview.Loses()) > 0})), job.Succeeded)
 	y.plan = next
 	y.judge(j, preview, before)
+	y.noteSnapshots(j, marks)
+}
+
+// breakAndGoBack rolls out a broken image once or twice, has that write to each disk it gets, and takes one of the ways out.
+func (y *years) breakAndGoBack() {
+	var j *job.Job
+	before := maps.Clone(y.data)
+	for _, machine := range []string{"e2-small", "e2-medium"}[:rapid.IntRange(1, 2).Draw(y.draw, "tries")] {
+		marks := y.marks()
+		j = y.crashThrough(y.begin(edited(onImage(y.plan, "app-broken"), "instance.machineType", machine)), job.Paused)
+		y.noteSnapshots(j, marks)
+		y.want(len(j.Rollout().Moved) == 1, "the broken image reached %v", j.Rollout().Moved)
+		for name := range j.Rollout().Moved {
+			y.data[name] += " migrated"
+			y.ok(y.cloud.WriteData(name, "state", y.data[name]))
+		}
+	}
+	ways := []string{"abort", "apply", "mend"}
+	if y.plan.Rollout.Snapshots() {
+		ways = append(ways, "revert", "revert")
+	}
+	switch y.pick("way out", ways...) {
+	case "mend":
+		mended := edited(y.plan, "instance.labels.mended", strconv.Itoa(y.serial))
+		y.run(request.Apply{Change: request.Change{Plan: mended}}, mended)
+		return
+	case "abort":
+		y.command(j, job.Abort)
+		y.judge(y.crashThrough(j, job.RolledBack), &job.Preview{}, nil)
+	case "apply":
+		y.run(request.Apply{Change: request.Change{Plan: y.plan}}, y.plan)
+	}
+	if y.plan.Rollout.Snapshots() {
+		y.data = before
+		y.run(request.Act{Target: y.plan.Key().Group(), Action: reverting(j)}, y.plan)
+	}
+}
+
+// noteSnapshots remembers what the members held when a job took their snapshots.
+func (y *years) noteSnapshots(j *job.Job, marks map[string]string) {
 	for _, snapshot := range y.snapshots() {
 		if labels := snapshot.GetLabels(); labels["drover-job"] == j.ID {
 			y.saved[labels["drover-member"]] = marks[labels["drover-member"]]
@@ -128,12 +179,12 @@ func (y *years) resized(size int) *plan.Plan {
 	return next
 }
 
-func (y *years) crashThrough(j *job.Job) *job.Job {
+func (y *years) crashThrough(j *job.Job, state job.State) *job.Job {
 	for range rapid.IntRange(0, 3).Draw(y.draw, "crashes") {
 		time.Sleep(time.Duration(rapid.IntRange(0, 15000).Draw(y.draw, "milliseconds")) * time.Millisecond)
 		y.restart(time.Duration(rapid.SampledFrom([]int{1, 40, 7200}).Draw(y.draw, "seconds down")) * time.Second)
 	}
-	return y.ends(j, job.Succeeded)
+	return y.ends(j, state)
 }
 
 func (y *years) marks() map[string]string {
@@ -174,6 +225,11 @@ func (y *years) judge(j *job.Job, preview *job.Preview, before []string) {
 	}
 	time.Sleep(time.Minute)
 	y.wantState(y.plan, job.InPlace)
+	loses := must(y.Preview(y.ctx, owner, request.Destroy{PlanID: y.planID(y.plan)})).Loses()
+	for _, name := range y.names() {
+		doomed := strings.Contains(strings.Join(loses, " "), name+"-")
+		y.want(doomed == (y.plan.Get(stateRule) == plan.DeletedWithVM), "under the rule %s, a destruction would lose %v", y.plan.Get(stateRule), loses)
+	}
 	accounted := len(y.names()) + len(y.snapshots()) + len(must(y.Kept(y.ctx, owner, y.plan.Key().Group())))
 	y.want(accounted == len(y.stores()), "of %v, only %d are a member's, a snapshot or listed as kept", y.stores(), accounted)
 }

@@ -68,7 +68,9 @@ func (b *builder) setSize(action kind.Action) {
 			return
 		}
 		if b.stateful() {
-			b.watch(0, b.admit(admission{from: now, unnamed: *size - now}, 0))
+			named := b.returning(*size - now)
+			b.checkJoining(named, nil)
+			b.watch(0, b.admit(admission{from: now, named: named, unnamed: *size - now - len(named)}, 0))
 			return
 		}
 		b.watch(0, b.Add(job.Step{Title: b.Title, Reason: fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM")),
@@ -236,7 +238,7 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 		b.Warn("action.new-template", "", "Some VMs run an older template, and this moves them to %s.", to.Template.Name)
 	}
 	b.Impact, b.Findings = impact, append(b.Findings, findings...)
-	b.pruneAfterRollout(r, b.Add(b.rollingStep(b.Title, impact, r)))
+	b.Add(b.rollingStep(b.Title, impact, r))
 }
 
 // outline returns the resolved plan that actions on a group go by: its own rollout and update policy if it has a plan,

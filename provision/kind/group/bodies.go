@@ -14,7 +14,7 @@ import (
 // autoscaler returns the one that the plan has for its group, or would make.
 func (b *builder) autoscaler() plan.Link {
 	for _, line := range b.Ledger.In(plan.Autoscalers) {
-		if scales := plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget()); leftovers(b.Ledger, b.Subject).Find(scales) == nil {
+		if scales := plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget()); b.Ledger.Leftovers(b.Subject).Find(scales) == nil {
 			return line.Link
 		}
 	}
@@ -62,4 +62,12 @@ func (b *builder) checkBody(link plan.Link) *computepb.HealthCheck {
 	check := proto.CloneOf(b.Plan.HealthCheck)
 	check.Name = &link.Name
 	return check
+}
+
+// heldGroup returns the ledger's body of the plan's group, which is empty if there is none.
+func (b *builder) heldGroup() *computepb.InstanceGroupManager {
+	if line := b.Ledger.Find(b.Subject); line != nil {
+		return steps.Applied(line, &computepb.InstanceGroupManager{})
+	}
+	return &computepb.InstanceGroupManager{}
 }

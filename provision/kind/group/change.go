@@ -68,7 +68,7 @@ func (c *change) changeGroup(template int) {
 	}
 	rolledLast := c.Last != 0 && c.Steps[c.Last-1].Rollout != nil
 	c.dropHealthChecks(c.made, c.Last)
-	if _, _, ready := c.Group.Readiness(0); !rolledLast && (c.Last != 0 || !ready) || len(leftovers(c.Ledger, c.Link)) > 0 {
+	if _, _, ready := c.Group.Readiness(0); !rolledLast && (c.Last != 0 || !ready) || len(c.Ledger.Leftovers(c.Link)) > 0 {
 		c.finish(c.Last, joined)
 	}
 }
@@ -98,14 +98,17 @@ func (c *change) changeWithSize(size *int32) {
 		c.resize(*size)
 		size = nil
 	}
-	c.changeSettings()
+	c.changeSettings(c.Want.StatefulPolicy)
 	if size != nil {
 		c.resize(*size)
 	}
 }
 
-func (c *change) changeSettings() {
-	c.patch(c.inPlace())
+// changeSettings gives the group the plan's settings, with the stateful policy given.
+func (c *change) changeSettings(policy *computepb.StatefulPolicy) {
+	next := c.inPlace()
+	next.StatefulPolicy = policy
+	c.patch(next)
 	c.setNamedPorts(c.Want.NamedPorts)
 }
 

@@ -105,8 +105,8 @@ func (c comparison) result(p *plan.Plan) kind.Comparison {
 	if found.Drift.Find(steps.TemplateField) == nil || c.Hold != nil {
 		found.Behind = c.behind(rollout.Versions(c.myGroup())[0].Template)
 	}
-	if left := leftovers(c.Ledger, c.Group.Link); len(left) > 0 {
-		found.Behind, found.Unfinished = "A replacement did not finish, so "+left[0].Link.Label()+" exists beside this one.", true
+	if left := c.Ledger.Leftovers(c.Group.Link); len(left) > 0 {
+		found.NoteLeftover(left[0].Link)
 	}
 	if found.Behind == "" && found.Unfinished {
 		found.Behind = "A rollout was left unfinished, and the group has not got its own settings back."

@@ -47,7 +47,7 @@ func (c comparison) myGroup() *computepb.InstanceGroupManager {
 
 func (c comparison) myAutoscaler() job.Resource {
 	own := slices.DeleteFunc(c.Ledger.In(plan.Autoscalers), func(line job.Resource) bool {
-		return leftovers(c.Ledger, c.Group.Link).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) != nil
+		return c.Ledger.Leftovers(c.Group.Link).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) != nil
 	})
 	return append(own, job.Resource{})[0]
 }

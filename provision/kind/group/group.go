@@ -70,6 +70,9 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 		return nil, err
 	}
 	b.apply()
+	if err := b.makeRoomForSnapshots(ctx, r); err != nil {
+		return nil, err
+	}
 	b.refuseWhileRequestWaits()
 	b.compareWithLedger()
 	preview := b.Preview()
@@ -129,6 +132,9 @@ func (Kind) Act(ctx context.Context, r *kind.Reader, resource fleet.Resource, in
 		return nil, err
 	}
 	b.act(action)
+	if err := b.makeRoomForSnapshots(ctx, r); err != nil {
+		return nil, err
+	}
 	if action.VMs == nil { // VMs that run can still be named
 		b.refuseWhileRequestWaits()
 	}

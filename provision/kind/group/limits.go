@@ -90,7 +90,7 @@ func (c *change) warnOfNewVMsOnly() {
 			c.Warn("apply.new-vms-only", field, "Only VMs that are made later get this. The VMs that exist keep %s.", keep)
 		}
 	}
-	if r := (&job.Job{Steps: c.Steps}).Rollout(); r == nil || r.Surge == 0 || r.Staged {
+	if r := c.rollout(); r == nil || r.Surge == 0 || r.Staged {
 		for _, setting := range newVMsOnly {
 			warn(setting.field, setting.keep)
 		}

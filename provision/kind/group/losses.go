@@ -101,9 +101,9 @@ func (b *builder) statelessDisks(vm fleet.VM) (disks []*computepb.AttachedDisk) 
 }
 
 // unprotected names what a new stateful policy protects less than the old.
-func (b *builder) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
+func (c *change) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
 	was, is := rules(older), rules(newer)
-	return b.describe(b.Group.VMs, func(held holding) bool {
+	return c.describe(c.without(c.gone).VMs, func(held holding) bool {
 		before, protected := was[held.device]
 		after, still := is[held.device]
 		return protected && (!still || after == plan.DeletedWithVM && before != plan.DeletedWithVM)

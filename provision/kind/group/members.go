@@ -72,13 +72,35 @@ func (b *builder) edited(held namedMembers, name string) bool {
 	return (was == nil) != (is == nil) || len(plan.StateChanges(was, is)) > 0
 }
 
-// absentMembers lists the named members that are to be made. One that has been deleted since it was applied is drift.
+// absentMembers lists the named members that are to be made, since the plan is new or says something new of them.
 func (b *builder) absentMembers() []*computepb.PerInstanceConfig {
 	held := b.heldMembers()
 	return slices.DeleteFunc(slices.Clone(b.Plan.PerInstanceConfigs), func(config *computepb.PerInstanceConfig) bool {
 		_, present := b.member(config.GetName())
 		return present || b.Group != nil && !b.edited(held, config.GetName())
 	})
+}
+
+// lostMembers lists the named members that have been deleted since they were applied. That is drift, and stays so until
+// the group is to grow: their places then go to them, and not to members that Google names.
+func (b *builder) lostMembers() []*computepb.PerInstanceConfig {
+	return slices.DeleteFunc(steps.Minus(b.Plan.PerInstanceConfigs, b.absentMembers()), func(config *computepb.PerInstanceConfig) bool {
+		_, present := b.member(config.GetName())
+		return present
+	})
+}
+
+// returning lists the lost members that come back when the group has room for some more.
+func (b *builder) returning(room int) []*computepb.PerInstanceConfig {
+	lost := b.lostMembers()
+	return lost[:min(len(lost), max(0, room))]
+}
+
+func configNames(configs []*computepb.PerInstanceConfig) (names []string) {
+	for _, config := range configs {
+		names = append(names, config.GetName())
+	}
+	return names
 }
 
 // plainMembers returns configurations in one spelling and one order.
@@ -158,13 +180,40 @@ func (b *builder) memberDrift() (drift steps.Drift) {
 	return drift
 }
 
-// driftedEntries passes over a disk or address that the plan leaves to the stateful policy, and that a restore has pinned.
+// driftedEntries passes over a disk or address that a restore has put into a configuration, under the stateful policy's rule.
 func (b *builder) driftedEntries(mine, theirs *computepb.PreservedState) []plan.StateEntry {
-	stated := plan.StateChanges(nil, mine)
-	return slices.DeleteFunc(plan.StateChanges(mine, theirs), func(entry plan.StateEntry) bool {
-		_, covered := policyRule(b.Group.Manager, entry)
-		return covered && !slices.Contains(stated, entry)
-	})
+	ruled := slices.Concat(ruledBy(theirs, b.Group.Manager), ruledBy(theirs, b.heldGroup()))
+	return steps.Minus(plan.StateChanges(mine, theirs), steps.Minus(ruled, plan.StateChanges(nil, mine)))
+}
+
+// ruledBy lists the disks and addresses of a state that a group's stateful policy covers, and that have the policy's rule.
+func ruledBy(state *computepb.PreservedState, group *computepb.InstanceGroupManager) (entries []plan.StateEntry) {
+	for _, held := range fleet.HoldingsIn(state) {
+		if rule, covered := policyRule(group, held.StateEntry); covered && held.Perishes == (rule == plan.DeletedWithVM) {
+			entries = append(entries, held.StateEntry)
+		}
+	}
+	return entries
+}
+
+// underRules returns a copy of a state in which all that a group's stateful policy covers has the policy's rule.
+func underRules(state *computepb.PreservedState, group *computepb.InstanceGroupManager) *computepb.PreservedState {
+	state = plan.PlainState(state)
+	set := func(autoDelete **string, section plan.StateSection, key string) {
+		if rule, covered := policyRule(group, plan.StateEntry{Section: section, Key: key}); covered {
+			*autoDelete = steps.Optional(rule)
+		}
+	}
+	for device, disk := range state.Disks {
+		set(&disk.AutoDelete, plan.StateDisks, device)
+	}
+	for nic, ip := range state.InternalIPs {
+		set(&ip.AutoDelete, plan.StateInternalIPs, nic)
+	}
+	for nic, ip := range state.ExternalIPs {
+		set(&ip.AutoDelete, plan.StateExternalIPs, nic)
+	}
+	return state
 }
 
 // policyRule returns what a group's stateful policy says of a disk or an address.

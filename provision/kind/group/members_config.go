@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -120,15 +121,22 @@ var disruptionClauses = map[job.Disruption]string{
 func (c *change) configureMembers(leavers []fleet.VM) {
 	held := c.heldMembers()
 	var changes []reconfiguration
-	for _, name := range steps.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)) {
+	names := slices.AppendSeq(steps.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)), maps.Keys(c.Configs))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		vm, present := c.member(name)
-		is := c.statedState(name)
-		if !c.edited(held, name) || slices.Contains(namesOf(leavers), name) || !present && is != nil {
+		was, is := held.state(name), c.statedState(name)
+		outdated := c.outdatedRules(name, was, is)
+		if !c.edited(held, name) && len(outdated) == 0 || slices.Contains(namesOf(leavers), name) || !present && is != nil {
 			continue
+		}
+		from, to, live := was, is, plan.PlainState(c.Configs.State(name))
+		for _, entry := range outdated {
+			from, to = withEntry(from, live, entry), withEntry(to, underRules(live, c.Want), entry)
 		}
 		var r reconfiguration
 		if present {
-			r = c.reconfigure(vm, held.state(name), is)
+			r = c.reconfigure(vm, from, to)
 		}
 		switch {
 		case !present || rollout.InEffect(c.Configs, name, r.MemberChange):
@@ -138,7 +146,7 @@ func (c *change) configureMembers(leavers []fleet.VM) {
 			c.Refuse("apply.member-standby", "perInstanceConfigs", "%s is stopped, suspended or not yet made, so its settings cannot be applied now.", name)
 		default:
 			c.refuseIfBehind(vm, c.pendingFor(vm))
-			c.checkSources(name, vm, withoutUnchanged(held.state(name), is), nil)
+			c.checkSources(name, vm, withoutUnchanged(was, is), nil)
 			changes = append(changes, r)
 		}
 	}
@@ -158,6 +166,20 @@ func (c *change) configureMembers(leavers []fleet.VM) {
 	}
 }
 
+// outdatedRules lists what a restore has put into a member's configuration under a rule that the plan's stateful policy no
+// longer has. A configuration outranks the policy, so the new rule would not reach those disks and addresses by itself.
+func (c *change) outdatedRules(name string, was, is *computepb.PreservedState) []plan.StateEntry {
+	live := c.Configs.State(name)
+	followed := ruledBy(live, c.heldGroup())
+	if c.Previous != nil { // the ledger has the new rule already after a job that ended half way
+		followed = append(followed, ruledBy(live, c.Previous.Group)...)
+	}
+	stated := slices.Concat(plan.StateChanges(nil, was), plan.StateChanges(nil, is))
+	return slices.DeleteFunc(plan.StateChanges(live, underRules(live, c.Want)), func(entry plan.StateEntry) bool {
+		return !slices.Contains(followed, entry) || slices.Contains(stated, entry)
+	})
+}
+
 // withoutUnchanged returns the entries of a newer state that an older lacks or has otherwise.
 func withoutUnchanged(was, is *computepb.PreservedState) *computepb.PreservedState {
 	changed := &computepb.PreservedState{}
@@ -169,7 +191,7 @@ func withoutUnchanged(was, is *computepb.PreservedState) *computepb.PreservedSta
 
 // pendingFor is rollout.PendingUpdate after the steps so far.
 func (c *change) pendingFor(vm fleet.VM) string {
-	r := (&job.Job{Steps: c.Steps}).Rollout()
+	r := c.rollout()
 	switch {
 	case r != nil && r.Staged:
 		return r.To.Template.Label()

@@ -2,14 +2,12 @@ package group
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"golang.org/x/sync/errgroup"
 
-	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -29,8 +27,8 @@ type memberFacts struct {
 	// Notes are of all that the group's jobs have left behind, and Left is what exists of it.
 	Notes []job.Kept
 	Left  []fleet.Kept
-	// Reverted is the rollout that an action is to take back.
-	Reverted *job.Rollout
+	// Tries are the rollouts that an action is to take back.
+	Tries tries
 }
 
 // named reports whether the plan names members, or did.
@@ -97,18 +95,12 @@ func (b *builder) readForApply(ctx context.Context, r *kind.Reader) (err error) 
 	if !b.stateful() && !b.Plan.Stateful() {
 		return nil
 	}
-	var joining []string
-	for _, config := range b.absentMembers() {
-		joining = append(joining, config.GetName())
-	}
+	joining := configNames(slices.Concat(b.absentMembers(), b.lostMembers()))
 	if err := b.readMembers(ctx, r, joining); err != nil {
 		return err
 	}
 	if b.Group == nil || len(joining) > 0 {
 		b.Left, err = r.ReadKept(ctx, b.Notes)
-	}
-	if err == nil && b.rolls() && b.Plan.Rollout.Snapshots() {
-		b.Snapshots, err = r.Fleet.ReadSnapshots(ctx, b.Group)
 	}
 	return err
 }
@@ -121,6 +113,9 @@ func (b *builder) readForAction(ctx context.Context, r *kind.Reader, action kind
 	if action.Verb == job.GiveKept && len(action.VMs) == 1 && vmName.MatchString(action.VMs[0]) {
 		joining = action.VMs
 	}
+	if action.Verb == job.ResizeGroup {
+		joining = configNames(b.lostMembers())
+	}
 	if err := b.readMembers(ctx, r, joining); err != nil {
 		return err
 	}
@@ -130,12 +125,9 @@ func (b *builder) readForAction(ctx context.Context, r *kind.Reader, action kind
 	switch action.Verb {
 	case job.GiveKept:
 		b.Left, err = r.ReadKept(ctx, b.Notes)
-	case job.SnapshotMembers, job.RestoreMembers, job.RevertRollout:
+	case job.RestoreMembers, job.RevertRollout:
 		err = b.readSnapshots(ctx, r, action)
 	default:
-		if action.Verb.Rolls() && b.Plan.Rollout.Snapshots() {
-			b.Snapshots, err = r.Fleet.ReadSnapshots(ctx, b.Group)
-		}
 	}
 	return err
 }
@@ -157,14 +149,7 @@ func (b *builder) readSnapshots(ctx context.Context, r *kind.Reader, action kind
 	if action.Job == "" {
 		return nil
 	}
-	j, err := r.Store.Job(ctx, action.Job)
-	if errors.Is(err, db.ErrNotFound) {
-		return nil
-	}
-	if err == nil && j.Rollout() != nil && j.Rollout().Group == b.Group.Link {
-		b.Reverted = j.Rollout()
-	}
-	return err
+	return b.readTries(ctx, r, action.Job)
 }
 
 // running lists the VMs that count towards the group's target size.

@@ -10,6 +10,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"google.golang.org/protobuf/proto"
 
 	"drover/internal/fleet"
 	"drover/internal/gcp"
@@ -59,11 +60,7 @@ func (b *builder) found(link plan.Link, body *computepb.InstanceGroupManager, la
 }
 
 func joining(group plan.Link, configs []*computepb.PerInstanceConfig) job.Step {
-	var names []string
-	for _, config := range configs {
-		names = append(names, config.GetName())
-	}
-	return job.Step{Title: "Add " + listed(names) + " to " + group.Label(), Reason: "A named member is made with its own settings.",
+	return job.Step{Title: "Add " + listed(configNames(configs)) + " to " + group.Label(), Reason: "A named member is made with its own settings.",
 		Call: &job.Call{Verb: job.CreateInstances, Target: group,
 			Body: plan.Canonical(&computepb.InstanceGroupManagersCreateInstancesRequest{Instances: configs})}}
 }
@@ -167,7 +164,7 @@ func (b *builder) leastNeeded(candidates []fleet.VM, n int) []fleet.VM {
 // dismissal returns the step that deletes some members of a group, which has the manager given by then.
 func (b *builder) dismissal(group *fleet.Group, manager *computepb.InstanceGroupManager, leavers []fleet.VM) job.Step {
 	then, size := *group, int(manager.GetTargetSize())-len(leavers)
-	then.Manager = manager
+	then.Manager, leavers = manager, b.underPolicy(leavers, manager)
 	step, _ := b.removal(rollout.RemovalRequest{Group: &then, Verb: job.DeleteInstances, VMs: leavers, Size: size})
 	step.Title = fmt.Sprintf("Resize %s to %d", group.Link.Label(), size)
 	step.Loses, step.Keeps, step.Leaves = b.lostWith(leavers), b.leftBy(leavers), b.leftBehind(leavers)
@@ -181,15 +178,31 @@ func (b *builder) dismissal(group *fleet.Group, manager *computepb.InstanceGroup
 	return step
 }
 
+// underPolicy returns members as they are once their group has a stateful policy, which a rollout may have made stricter.
+func (b *builder) underPolicy(vms []fleet.VM, group *computepb.InstanceGroupManager) (then []fleet.VM) {
+	for _, vm := range vms {
+		state := &computepb.PreservedState{Disks: map[string]*computepb.PreservedStatePreservedDisk{}}
+		for _, device := range statefulDevices(group) {
+			for _, disk := range b.Kept[device] {
+				if slices.Contains(steps.LinksOf(disk.GetUsers()), vm.Link) {
+					state.Disks[device] = &computepb.PreservedStatePreservedDisk{Source: disk.SelfLink}
+				}
+			}
+		}
+		proto.Merge(state, vm.GetPreservedStateFromPolicy())
+		vm.ManagedInstance = proto.CloneOf(vm.ManagedInstance)
+		vm.PreservedStateFromPolicy = underRules(state, group)
+		then = append(then, vm)
+	}
+	return then
+}
+
 // changeWithMembers is changeWithSize for a stateful group. Members leave before the stateful policy changes, so that they
 // go under the one that was previewed. But one that serves stays until any that takes its place has joined.
 func (c *change) changeWithMembers(size *int32) {
-	joins, now := c.absentMembers(), int(c.live.GetTargetSize())
+	joins, target := c.joinsAndSize(size)
+	now := int(c.live.GetTargetSize())
 	unnamed := slices.DeleteFunc(c.running(), func(vm fleet.VM) bool { return c.Plan.MemberIndex(vm.Link.Name) >= 0 })
-	target := max(now, min(now+len(joins), int(c.Want.GetTargetSize())))
-	if size != nil {
-		target = int(*size)
-	}
 	excess := now + len(joins) - target
 	leavers := c.leastNeeded(unnamed, excess)
 	if len(leavers) < excess {
@@ -203,19 +216,39 @@ func (c *change) changeWithMembers(size *int32) {
 	late := slices.DeleteFunc(slices.Clone(leavers), func(vm fleet.VM) bool { return len(joins) == 0 || vm.Report.Down() || c.claimed(vm, joins) })
 	displaced := c.displaced(leavers, max(0, now-target))
 	c.dismiss(slices.DeleteFunc(slices.Clone(leavers), func(vm fleet.VM) bool { return slices.Contains(namesOf(late), vm.Link.Name) }), displaced)
+	policy := c.Want.StatefulPolicy
+	if len(late) > 0 {
+		policy = c.Held.StatefulPolicy
+	}
 	if c.Plan.Stateful() { // Google takes configurations only under some settings, and some settings only without them
-		c.changeSettings()
+		c.changeSettings(policy)
 	}
 	c.configureMembers(leavers)
-	c.changeSettings()
+	c.changeSettings(policy)
 	c.Last = c.admit(admission{from: int(c.live.GetTargetSize()), named: joins, unnamed: max(0, -excess), records: c.joinRecords}, c.Last)
 	if len(late) > 0 {
 		c.Last = c.awaitNewMember(int(c.live.GetTargetSize()), c.Last)
 		c.dismiss(late, displaced)
+		c.changeSettings(c.Want.StatefulPolicy)
 	}
 	if size != nil && c.Held.GetTargetSize() != *size {
 		c.resize(*size)
 	}
+}
+
+// joinsAndSize returns the named members that join, and the group's size in the end. Unless the plan changes the size, a
+// member that it stops naming makes room for one that it starts to name.
+func (c *change) joinsAndSize(size *int32) ([]*computepb.PerInstanceConfig, int) {
+	joins, now, held := c.absentMembers(), int(c.live.GetTargetSize()), c.heldMembers()
+	if size == nil {
+		dropped := slices.DeleteFunc(namesOf(c.running()), func(name string) bool { return held[name] == nil || c.Plan.MemberIndex(name) >= 0 })
+		return joins, max(now, min(now+len(joins)-len(dropped), int(c.Want.GetTargetSize())))
+	}
+	returning := c.returning(int(*size) - now - len(joins))
+	for _, name := range configNames(returning) {
+		c.Restores = append(slices.Clip(c.Restores), c.memberField(name, ""))
+	}
+	return slices.Concat(returning, joins), int(*size)
 }
 
 // displaced names the members that leave only to make room for named ones, which the plan does not say in so many words.

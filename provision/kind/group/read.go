@@ -34,7 +34,7 @@ func (b *builder) observe(ctx context.Context, r *kind.Reader) error {
 		return err
 	}
 	var left []plan.Link
-	for _, line := range leftovers(b.Ledger, b.Subject) {
+	for _, line := range b.Ledger.Leftovers(b.Subject) {
 		left = append(left, line.Link)
 	}
 	b.Leftovers, err = kind.ReadAll(ctx, left, func(ctx context.Context, link plan.Link) (*fleet.Group, error) {

@@ -37,14 +37,29 @@ func (b *builder) restoreMembers(action kind.Action) {
 	for _, vm := range vms {
 		if action.Snapshot != "" {
 			swaps[vm.Link.Name] = b.swapFor(vm, action.Snapshot)
-			continue
+		} else {
+			swaps[vm.Link.Name] = newestOf(vm, b.Snapshots)
+			if len(swaps[vm.Link.Name]) < max(1, len(vm.DataDisks())) {
+				b.Refuse("action.no-snapshot", "snapshot", "%s has no stateful disk, or one with no snapshot that is ready. Name the snapshot to restore.", vm.Link.Name)
+			}
 		}
-		swaps[vm.Link.Name] = newestOf(vm, b.Snapshots)
-		if len(swaps[vm.Link.Name]) < max(1, len(vm.DataDisks())) {
-			b.Refuse("action.no-snapshot", "snapshot", "%s has no stateful disk, or one with no snapshot that is ready. Name the snapshot to restore.", vm.Link.Name)
+		for _, s := range swaps[vm.Link.Name] {
+			b.warnOfOthersData(vm, s.from)
 		}
 	}
 	b.swapDisks(vms, swaps, job.Restart)
+}
+
+// warnOfOthersData warns of a snapshot of another member, or of an earlier one with the same name.
+func (b *builder) warnOfOthersData(vm fleet.VM, snapshot fleet.Snapshot) {
+	whose := cmp.Or(snapshot.Member, "disk "+plan.ShortName(snapshot.GetSourceDisk()))
+	if snapshot.Member == vm.Link.Name {
+		if !snapshot.Created.Before(b.joinedAt(vm)) {
+			return
+		}
+		whose = "an earlier member named " + snapshot.Member
+	}
+	b.Warn("action.other-member", "snapshot", "Snapshot %s is of %s. %s gets that data, and any identity in it.", snapshot.GetName(), whose, vm.Link.Name)
 }
 
 // newestOf gives each disk of a member the newest of some snapshots, where it has one.
@@ -71,10 +86,6 @@ func (b *builder) swapFor(vm fleet.VM, name string) []swap {
 	case len(disks) != 1:
 		b.Refuse("action.no-snapshot", "snapshot", "Snapshot %s is of %s, and that does not tell which stateful disk of %s it is for.", name, plan.ShortName(snapshot.GetSourceDisk()), vm.Link.Name)
 	default:
-		if snapshot.Member != vm.Link.Name {
-			b.Warn("action.other-member", "snapshot", "Snapshot %s is of %s, not of %s. The member gets that data, and any identity in it.",
-				name, cmp.Or(snapshot.Member, "disk "+plan.ShortName(snapshot.GetSourceDisk())), vm.Link.Name)
-		}
 		return []swap{{disks[0], snapshot}}
 	}
 	return nil
@@ -113,7 +124,7 @@ func (b *builder) addSwap(step job.Step) {
 	for _, kept := range step.Leaves {
 		step.Keeps = append(step.Keeps, fmt.Sprintf("%s, the old %s of %s", plan.Capitalize(kept.Link.Label()), kept.Entry, kept.Member))
 	}
-	b.Keeps = step.Keeps
+	b.Keeps = append(b.Keeps, step.Keeps...)
 	b.Add(step, b.Ends()...)
 }
 
@@ -196,69 +207,4 @@ func (b *builder) diskLike(vm fleet.VM, s swap) *computepb.Disk {
 	}
 	disk.SourceSnapshot, disk.SizeGb = new(s.from.Link.String()), new(max(like.GetSizeGb(), s.from.GetDiskSizeGb()))
 	return disk
-}
-
-// revertRollout gives the members that a rollout has moved their old template and their old data in one update, so that
-// neither version ever runs on the other's data.
-func (b *builder) revertRollout(action kind.Action) {
-	b.Title = "Take " + b.Group.Link.Label() + " back to the old template and data"
-	if b.Reverted == nil {
-		b.Refuse("action.no-rollout", "job", "There is no rollout of this group with the job id %s.", plan.Quote(action.Job))
-		return
-	}
-	old := b.Reverted.From
-	unfinished, rolledBack := b.Hold != nil && b.Hold.Proven == old && !rollout.AllOn(b.Group, old), b.Reverted.Back && rollout.AllOn(b.Group, old)
-	if !unfinished && !rolledBack {
-		b.Refuse("action.no-rollout", "job", "That rollout has moved no member that is still to be taken back. Roll the plan back and restore members instead.")
-		return
-	}
-	before, swaps := b.Snapshots.Where(func(s fleet.Snapshot) bool { return s.JobID == action.Job }), map[string][]swap{}
-	var vms []fleet.VM
-	for _, vm := range b.running() {
-		moved, found := vm.Intended() != old, newestOf(vm, before)
-		_, movedBack := b.Reverted.Moved[vm.Link.Name]
-		switch {
-		case !moved && (!b.Reverted.Back || !movedBack):
-		case len(found) < len(vm.DataDisks()):
-			b.Refuse("action.no-snapshot", "job", "That rollout has left no snapshot of %s, so only the template can go back.", vm.Link.Name)
-		case len(found) > 0:
-			vms, swaps[vm.Link.Name] = append(vms, vm), found
-		}
-	}
-	switch {
-	case b.Findings.HasErrors():
-	case len(vms) == 0:
-		b.Refuse("action.no-snapshot", "job", "That rollout has left no snapshot of a member that it moved.")
-	case rolledBack:
-		b.swapDisks(vms, swaps, job.Restart)
-	default:
-		b.rollBackWith(old, b.makeDisks(vms, swaps, job.Restart))
-	}
-}
-
-// rollBackWith rolls back, and then restores any member that is on the old template again already.
-func (b *builder) rollBackWith(old job.Version, changes []reconfiguration) {
-	options := b.Plan.Rollout
-	options.Mode, options.Snapshot = plan.ModeGated, nil
-	r, impact, findings := rollout.Design(rollout.Request{Group: b.Group, Autoscaler: b.Autoscaler, Hold: b.Hold, To: old,
-		Templates: b.Templates, Options: options, Stated: b.Plan.Group.GetUpdatePolicy(), Named: true})
-	impact.Survives, impact.Lost = nil, nil // they speak of an update that keeps the data
-	b.Impact, b.Findings = impact, append(b.Findings, findings...)
-	step := job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r}
-	r.Members = map[string]job.MemberChange{}
-	var back []reconfiguration
-	for _, change := range changes {
-		if change.vm.Intended() == old {
-			back = append(back, change)
-			continue
-		}
-		r.Members[change.vm.Link.Name] = change.MemberChange
-		b.weighChange(&step, change, b.Group.Manager)
-	}
-	b.addSwap(step)
-	if len(back) > 0 {
-		rest := b.reconfiguring(b.Group, back)
-		rest.Title, rest.Removal.SnapshotFirst = "Restore the members that are on the old template already", false
-		b.addSwap(rest)
-	}
 }

@@ -2,7 +2,6 @@ package group
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -77,14 +76,9 @@ func (b *builder) takesOver(successor plan.Link, service *computepb.BackendServi
 	return entry != nil && (entry.CapacityScaler == nil || entry.GetCapacityScaler() > 0)
 }
 
-// leftovers are the groups that a replacement which did not finish has left in the ledger.
-func leftovers(ledger job.Ledger, subject plan.Link) job.Ledger {
-	return slices.DeleteFunc(ledger.In(plan.Groups), func(line job.Resource) bool { return line.Link == subject })
-}
-
-// retireLeftovers deletes them, in favour of a group that serves.
+// retireLeftovers deletes the groups that a replacement has left, in favour of a group that serves.
 func (b *builder) retireLeftovers(successor plan.Link, last int) int {
-	for _, line := range leftovers(b.Ledger, b.Subject) {
+	for _, line := range b.Ledger.Leftovers(b.Subject) {
 		if group := b.Leftovers[line.Link]; group != nil && line.Is(gcp.IdentityOf(group.Manager)) {
 			b.Warn("apply.leftover", "", "A replacement that did not finish has left %s, with %s. This deletes it.", line.Link.Label(), plan.Count(len(group.VMs), "VM"))
 			last = b.retire(group, successor, last)

@@ -84,8 +84,10 @@ func (c *change) roll(template int) {
 		c.Title, title = "Set the template of "+c.Link.Label(), "Set "+to.Template.Label()
 	}
 	c.Then(c.rollingStep(title, impact, r), template)
-	c.pruneAfterRollout(r, c.Last)
 }
+
+// rollout returns the one among the steps so far, or nil.
+func (b *builder) rollout() *job.Rollout { return (&job.Job{Steps: b.Steps}).Rollout() }
 
 // freshVersion returns a name that no VM's version has, which is how Google is told to roll on the same template. It is
 // the same for as long as the VMs' versions are, so that a preview holds.
