@@ -66,6 +66,10 @@ func (c *client) previousRevision(ctx context.Context, p api.Plan) (int, error) 
 	if len(jobs) > 0 && jobs[0].State != string(job.Succeeded) && p.AppliedRevision != 0 {
 		return p.AppliedRevision, nil
 	}
+	if p.AppliedRevision != 0 && p.PreviousRevision != 0 {
+		return p.PreviousRevision, nil
+	}
+	// A plan that has been destroyed, or was last applied by an older Drover, has only its jobs to go by.
 	for _, j := range jobs {
 		if j.State == string(job.Succeeded) && j.Revision != jobs[0].Revision {
 			return j.Revision, nil

@@ -39,7 +39,8 @@ func derivationOf(d plan.Derivation) Derivation {
 }
 
 func planOf(p db.Plan) Plan {
-	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, Link: p.Link.String(), UpdatedAt: p.UpdatedAt.UTC()}
+	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, PreviousRevision: p.Previous,
+		Link: p.Link.String(), UpdatedAt: p.UpdatedAt.UTC()}
 }
 
 func resourceOf(r job.Resource) Resource {

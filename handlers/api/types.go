@@ -89,9 +89,11 @@ type Plan struct {
 	ID string `json:"id"`
 	Key
 	// Revision is the newest revision. AppliedRevision is the one last applied, or 0.
-	Revision        int       `json:"revision"`
-	AppliedRevision int       `json:"appliedRevision"`
-	UpdatedAt       time.Time `json:"updatedAt"`
+	Revision        int `json:"revision"`
+	AppliedRevision int `json:"appliedRevision"`
+	// PreviousRevision is the one that was in place before AppliedRevision, if that is known.
+	PreviousRevision int       `json:"previousRevision,omitempty"`
+	UpdatedAt        time.Time `json:"updatedAt"`
 	// Link is the group, VM or pool that the plan stands for. Once that has been replaced, it has another name than the plan.
 	Link string `json:"link,omitempty"`
 	// Template is the current link of a plan of kind template that is in place. Only GET gives it.
