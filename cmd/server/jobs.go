@@ -77,8 +77,12 @@ func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
 	if _, none := errors.AsType[notFoundError](err); none {
 		picked, err = pick("job", name, jobs, nameOf)
 	}
-	if _, none := errors.AsType[notFoundError](err); none {
-		return picked, fmt.Errorf("%q has no job that is queued, running or paused", name)
+	if _, none := errors.AsType[notFoundError](err); !none {
+		return picked, err
 	}
-	return picked, err
+	// A job goes by its plan's name, which a group that has replaced another does not have.
+	if saved, err := c.plan(ctx, name); err == nil && fullName(saved.Key) != name {
+		return c.liveJob(ctx, fullName(saved.Key))
+	}
+	return picked, fmt.Errorf("%q has no job that is queued, running or paused", name)
 }

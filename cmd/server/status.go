@@ -43,7 +43,7 @@ func (c *client) printGroup(ctx context.Context, t *terminal, kind plan.Kind, gr
 		group.State, up, group.UpToDate, views.Ago(group.ReadAt, time.Now()))
 	fmt.Fprintln(t.out, monthly(group.Cost))
 	key := api.Key{Project: group.Project, Location: group.Location, Kind: string(kind), Name: group.Name}
-	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key }); err != nil {
+	if err := c.printJobs(ctx, t.out, func(j api.Job) bool { return j.Key == key || group.PlanID != "" && j.PlanID == group.PlanID }); err != nil {
 		return err
 	}
 	name := api.GroupName{Project: group.Project, Location: group.Location, Name: group.Name}
