@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -140,25 +141,27 @@ func (c *changer) apply(ctx context.Context, t *terminal, document *source.Docum
 
 // carryOut shows previews and, unless this is a dry run, starts their jobs and follows each to its end.
 func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previews []api.Preview, start func() (api.Started, error)) error {
-	var started api.Started
-	if !c.dryRun {
-		var err error
-		if started, err = start(); err != nil {
-			started, err = c.approved(ctx, t, err)
-		}
-		if err != nil {
-			return err
+	if c.dryRun {
+		return printDryRun(t, file, previews)
+	}
+	started, err := start()
+	if errors.Is(err, errNoServer) || errors.Is(err, errInterrupted) {
+		return fmt.Errorf("%w\nThe change may have started all the same. To see, run: drover jobs", err)
+	}
+	refusal, refused := errors.AsType[*api.Error](err)
+	awaitsApproval := refused && refusal.ApprovalID != ""
+	if err != nil && !awaitsApproval {
+		return err
+	}
+	for _, preview := range previews {
+		if countErrors(preview.Findings) == 0 { // or else what stood in the way has gone since
+			printFindings(t.err, file, preview.Findings)
+			printPreview(t.out, preview, false)
 		}
 	}
-	var refused error
-	for _, preview := range previews {
-		switch {
-		case countErrors(preview.Findings) == 0:
-			printFindings(t.err, file, preview.Findings)
-			printPreview(t.out, preview, c.dryRun)
-		case c.dryRun:
-			printFindings(t.err, file, preview.Findings)
-			refused = errReported
+	if awaitsApproval {
+		if started, err = c.approved(ctx, t, refusal.ApprovalID); err != nil {
+			return err
 		}
 	}
 	for _, started := range started.Jobs {
@@ -168,9 +171,21 @@ func (c *changer) carryOut(ctx context.Context, t *terminal, file string, previe
 		}
 	}
 	for _, preview := range previews {
-		if preview.Template != "" && refused == nil && !c.dryRun {
+		if preview.Template != "" {
 			fmt.Fprintf(t.out, "Template: %s\n", preview.Template)
 		}
 	}
-	return refused
+	return nil
+}
+
+func printDryRun(t *terminal, file string, previews []api.Preview) (err error) {
+	for _, preview := range previews {
+		printFindings(t.err, file, preview.Findings)
+		if countErrors(preview.Findings) > 0 {
+			err = errReported
+		} else {
+			printPreview(t.out, preview, true)
+		}
+	}
+	return err
 }

@@ -15,13 +15,9 @@ import (
 // approvalEvery is how often a waiting command asks whether its request has been decided.
 const approvalEvery = time.Second
 
-// approved sees a change through approval, if that is why it did not start, and returns the jobs that then did.
-func (c *changer) approved(ctx context.Context, t *terminal, refusal error) (started api.Started, err error) {
-	awaiting, ok := errors.AsType[*api.Error](refusal)
-	if !ok || awaiting.ApprovalID == "" {
-		return started, refusal
-	}
-	path := "/approvals/" + awaiting.ApprovalID
+// approved sees a request through approval, and returns the jobs that then started.
+func (c *changer) approved(ctx context.Context, t *terminal, id string) (started api.Started, err error) {
+	path := "/approvals/" + id
 	var approval api.Approval
 	if c.bypass != "" {
 		approval, err = postJSON[api.Approval](ctx, c.client, path+"/bypass", api.Verdict{Reason: c.bypass})

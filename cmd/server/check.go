@@ -67,7 +67,7 @@ func (c *checker) check(ctx context.Context, t *terminal, document *source.Docum
 	}
 	if !c.offline {
 		checked, err := post[api.Checked](ctx, c.client, "/check", document.JSON())
-		if !errors.Is(err, errNoServer) || ctx.Err() != nil {
+		if !errors.Is(err, errNoServer) {
 			return locate(document, checked.Findings), err
 		}
 		c.offline = true

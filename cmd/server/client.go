@@ -26,6 +26,17 @@ const (
 // errNoServer wraps every failure to get an answer.
 var errNoServer = errors.New("no answer from Drover")
 
+var errInterrupted = errors.New("interrupted")
+
+// httpClient follows no redirect that would turn a POST into a GET, whose success would pass for that of the change.
+var httpClient = &http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	const mostRedirects = 10
+	if next.Method != via[0].Method || len(via) >= mostRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
+}}
+
 // client calls a server's JSON API.
 type client struct {
 	url   *address
@@ -60,14 +71,17 @@ func (c *client) send(ctx context.Context, method, path string, body []byte, acc
 	if *c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+*c.token)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := httpClient.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("%w at %s (%w). Is it running, and is DROVER_URL right?", errNoServer, c.origin(), failed.Err)
 	}
-	if err != nil || response.StatusCode < http.StatusBadRequest {
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}
 	defer response.Body.Close()
+	if origin, moved := strings.CutSuffix(response.Header.Get("Location"), api.Prefix+path); moved {
+		return nil, fmt.Errorf("%s redirects in a way that loses what is sent. Set DROVER_URL to %s", c.origin(), origin)
+	}
 	var failure api.Failure
 	if json.NewDecoder(response.Body).Decode(&failure) != nil || failure.Error == nil {
 		return nil, fmt.Errorf("%w at %s: something else answered %q", errNoServer, c.origin(), response.Status)
@@ -81,6 +95,9 @@ func call[T any](ctx context.Context, c *client, method, path string, body []byt
 	var away outage
 	for {
 		answer, err := callOnce[T](ctx, c, method, path, body)
+		if err != nil && ctx.Err() != nil {
+			return answer, errInterrupted
+		}
 		if c.waiting == nil || !databaseDown(err) || !away.wait(ctx, c.waiting, err) {
 			return answer, err
 		}
