@@ -63,9 +63,12 @@ func printCampaign(w io.Writer, p api.Preview) {
 	for _, quota := range c.Quotas {
 		fmt.Fprintf(w, "  Quota at the peak: %.0f of %s in %s, where %.0f are left.\n", quota.Peak, quota.Metric, cmp.Or(quota.Location, quota.Project), quota.Left)
 	}
-	if len(p.Steps) == 0 {
+	switch {
+	case len(p.Steps) == 0 && c.Edited:
+		fmt.Fprintln(w, "  Nothing to do in the cloud: no group needs a job. Only the saved campaign changes.")
+	case len(p.Steps) == 0:
 		fmt.Fprintln(w, "  Nothing to do: no group needs a job.")
-	} else if len(c.Stages) > 0 {
+	case len(c.Stages) > 0:
 		fmt.Fprintf(w, "  Expected time: about %s, and any wait for a window or a person.\n", views.Duration(time.Duration(c.ExpectedSeconds)*time.Second))
 	}
 }

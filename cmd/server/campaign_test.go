@@ -44,3 +44,17 @@ func TestCampaignHaltsAndGoesOnFromTheCommandLine(t *testing.T) {
 	user.run(t, "rollout web --image base-1 --update-image", exitUsage, "--image")
 	user.run(t, "rollout web --image base-1", exitOK, "base-3 -> ")
 }
+
+func TestADryRunCountsAnEditOfACampaignAsAChange(t *testing.T) {
+	t.Parallel()
+	s, sh := connected(t)
+	if err := s.Cloud.AddImage("base-1", "base", sandbox.Sound); err != nil {
+		t.Fatal(err)
+	}
+	s.Apply(webtest.Plan("stg-web", "base-1"))
+	sh["stdin"] = patchDay
+	sh.run(t, "apply - --dry-run --exit-code", exitWouldChange, "Only the saved campaign changes")
+	sh.run(t, "apply -", exitOK)
+	sh.run(t, "apply - --dry-run --exit-code", exitOK, "Nothing to do")
+	sh.run(t, "apply - --dry-run --exit-code --set follow=true", exitWouldChange)
+}

@@ -103,7 +103,7 @@ func (c *changer) reviewOne(ctx context.Context, document *source.Document) (rev
 	entry.Preview, entry.Findings, entry.Needs = &preview, preview.Findings, c.needs(preview)
 	switch {
 	case countErrors(preview.Findings) > 0:
-	case len(preview.Steps)+len(preview.Changes) > 0:
+	case len(preview.Steps)+len(preview.Changes) > 0, preview.Campaign != nil && preview.Campaign.Edited:
 		entry.Result = wouldChange
 	default:
 		entry.Result = inPlace

@@ -34,6 +34,8 @@ type Campaign struct {
 	Stages          []CampaignStage `json:"stages"`
 	Quotas          []QuotaPeak     `json:"quotas"`
 	ExpectedSeconds int             `json:"expectedSeconds,omitempty"`
+	// Edited is set in the preview of a file that differs from the stored campaign, or is new.
+	Edited bool `json:"edited,omitempty"`
 }
 
 // CampaignStage is one stage of a campaign. Back is set for one that takes its groups back.
@@ -87,7 +89,7 @@ func campaignPreviewOf(c *job.CampaignPreview) *Campaign {
 		}
 		return stage
 	})
-	return &Campaign{Image: c.Image.String(), Stages: stages, ExpectedSeconds: int(c.Takes.Seconds()),
+	return &Campaign{Image: c.Image.String(), Stages: stages, ExpectedSeconds: int(c.Takes.Seconds()), Edited: c.Edited,
 		Quotas: each(c.Quotas, func(quota job.QuotaPeak) QuotaPeak { return QuotaPeak(quota) })}
 }
 

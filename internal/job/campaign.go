@@ -215,6 +215,8 @@ func (j *Job) campaignCommands() []Command {
 // CampaignPreview is what a campaign would do, beyond its steps.
 type CampaignPreview struct {
 	Document *plan.Campaign
+	// Edited is set unless the stored campaign of that name has the same document.
+	Edited bool
 	// Image is the one that every stage gets, and Made when it was made.
 	Image  plan.Link
 	Made   time.Time

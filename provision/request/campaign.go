@@ -47,6 +47,7 @@ func (c Campaign) Prepare(ctx context.Context, env *Env, actor access.Actor) (*P
 	if !c.Follows.IsZero() && (stored == nil || !sameCampaign(stored.Document, document)) {
 		return nil, Refuse(Stale, "Campaign %s has been changed since it followed its family.", document.Name)
 	}
+	preview.Campaign.Edited = stored == nil || !sameCampaign(stored.Document, document)
 	image, err := env.campaignImage(ctx, actor, cmp.Or(c.Follows, document.ImageLink()), preview)
 	if err != nil || image == nil {
 		return p, err
