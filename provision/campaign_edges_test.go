@@ -81,3 +81,15 @@ func TestImagesWithoutAFamilyAreNotOfOneFamily(t *testing.T) {
 		w.want(len(groups) == 0, "%d groups are said to be on an image that does not exist", len(groups))
 	})
 }
+
+func TestImageThatWasAskedForDuringAnotherJobIsKeptOnASecondTry(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.publish("base-1", sandbox.Sound)
+		first := w.begin(onBase("stg-a", "rollout.deadline", "1m"))
+		w.until(first, func(j *job.Job) bool { return j.Begun() && len(j.Changes()) == 0 })
+		w.ok(w.cloud.AddImage("base-2", "base", sandbox.Broken))
+		second := w.ends(must(w.applyChange(request.Change{PlanID: first.PlanID, Image: "base-2"}, request.Consent{})), job.RolledBack)
+		again := must(w.Preview(w.ctx, owner, request.Retry{JobID: second.ID}))
+		w.want(again.Plan.BootImage().Name == "base-2", "a retry would roll out %s", again.Plan.BootImage().Name)
+	})
+}

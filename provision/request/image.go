@@ -41,17 +41,19 @@ func (e *Env) pinsWith(ctx context.Context, actor access.Actor, h history, text 
 	return pins, nil
 }
 
-// pinsOfStored returns the pins of the stored revision that a candidate names. One that was saved while a job moved the plan
-// to other images has the old ones. It gets those in place, as it would have a moment later, and the candidate is left
-// without a revision, so that a new one is made.
+// pinsOfStored returns the pins of the stored revision that a candidate names. One that was only saved, while a job moved
+// the plan to other images, has the old ones. It gets those in place, as it would have a moment later, and the candidate is
+// left without a revision, so that a new one is made.
 func (e *Env) pinsOfStored(ctx context.Context, c *candidate) (map[plan.Link]plan.Link, error) {
 	edit := c.revision
 	own := plan.Pins(edit.Stated, edit.Resolved)
 	if c.applied == nil || edit.Number <= c.applied.Number {
 		return own, nil
 	}
-	tries, err := e.Store.LastTries(ctx, edit.PlanID, db.SpanTo(c.applied.Number, 1))
-	if len(tries) == 0 || !savedDuring(edit, tries[0]) {
+	tries, err := e.Store.LastTries(ctx, edit.PlanID, db.Span{Oldest: c.applied.Number, Newest: edit.Number})
+	tried := slices.ContainsFunc(tries, func(j job.Job) bool { return j.Revision == edit.Number })
+	overtaken := slices.ContainsFunc(tries, func(j job.Job) bool { return j.Revision == c.applied.Number && savedDuring(edit, j) })
+	if tried || !overtaken {
 		return own, err
 	}
 	pins, inPlace := maps.Clone(own), plan.Pins(c.applied.Stated, c.applied.Resolved)
