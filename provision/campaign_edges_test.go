@@ -93,3 +93,13 @@ func TestImageThatWasAskedForDuringAnotherJobIsKeptOnASecondTry(t *testing.T) {
 		w.want(again.Plan.BootImage().Name == "base-2", "a retry would roll out %s", again.Plan.BootImage().Name)
 	})
 }
+
+func TestCancelledCampaignNamesTheGroupsThatStayPaused(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fleetOnBase(sandbox.Sound, "stg-a")
+		campaign := w.until(w.launch(patchDay("", "")), atStage("stg", func(s *job.CampaignStage) bool { return s.Groups[0].Changed }))
+		w.command(campaign, job.Pause)
+		w.command(w.ends(campaign, job.Paused), job.Cancel)
+		w.ends(campaign, job.Cancelled, "Still paused: stg-a.")
+	})
+}

@@ -26,7 +26,7 @@ func (s *slice) concludeCampaign(ctx context.Context, tx *db.Tx, command job.Com
 	case broken >= 0:
 		return End(ctx, tx, j, job.Failed, j.Steps[broken].Title+" failed: "+sentence(j.Steps[broken].Status))
 	case command == job.Cancel:
-		return End(ctx, tx, j, job.Cancelled, "Cancelled. No further group starts, and any that had begun goes on through its own gates.")
+		return cancelCampaign(ctx, tx, j)
 	case command == job.Abort:
 		return s.takeBack(ctx, tx)
 	case next >= 0 && command == job.Pause: // it came between two stages, and only a stage can take it
@@ -39,6 +39,25 @@ func (s *slice) concludeCampaign(ctx context.Context, tx *db.Tx, command job.Com
 	default:
 		return End(ctx, tx, j, job.Succeeded, "Every stage is through. "+tally(j, false, "on "+j.Image().Name))
 	}
+}
+
+// cancelCampaign leaves the jobs of its groups as they are, and names those that now wait for a person.
+func cancelCampaign(ctx context.Context, tx *db.Tx, j *job.Job) error {
+	paused, err := tx.Jobs(ctx, db.JobFilter{State: job.Paused, NotEnded: true})
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, child := range paused {
+		if child.ParentID == j.ID && !child.Deferred() {
+			names = append(names, child.Key.Name)
+		}
+	}
+	outcome := "Cancelled. No further group starts, and any that is moving goes on through its own gates."
+	if len(names) > 0 {
+		outcome += " Still paused: " + plan.Each(names) + ". Resume or roll back each on its job's page."
+	}
+	return End(ctx, tx, j, job.Cancelled, outcome)
 }
 
 func haltOf(stage *job.CampaignStage) string {
