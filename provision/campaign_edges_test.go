@@ -103,3 +103,14 @@ func TestCancelledCampaignNamesTheGroupsThatStayPaused(t *testing.T) {
 		w.ends(campaign, job.Cancelled, "Still paused: stg-a.")
 	})
 }
+
+func TestCampaignWithNothingToDoEndsItsHaltedRun(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fleetOnBase(sandbox.Broken, "stg-a")
+		halted := w.ends(w.launch(patchDay("", "")), job.Paused)
+		older := patchDay("", "")
+		older.Document.Image = "projects/demo-project/global/images/base-1"
+		w.want(must(w.submitted(older, request.Consent{})) == nil, "it started a job")
+		w.ends(halted, job.Stopped, "took its place")
+	})
+}

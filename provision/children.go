@@ -156,7 +156,7 @@ func (tx *jobTx) takeTurn(ctx context.Context, child *job.Job, p *request.Propos
 	own := timingOf(p)
 	child.Timing = job.Timing{Windows: slices.Concat(now.Timing.Windows, own.Windows), Exempt: now.Timing.Exempt || own.Exempt}
 	child.Steps, child.Revision = stepsOf(p.Preview, consent), p.Preview.Revision
-	err = errors.Join(store(ctx, tx.Tx, child.Actor, p), tx.SetOrder(ctx, child.ID, nil), tx.ReplaceSteps(ctx, child),
+	err = errors.Join(tx.store(ctx, child.Actor, p), tx.SetOrder(ctx, child.ID, nil), tx.ReplaceSteps(ctx, child),
 		tx.SetRevision(ctx, child.ID, child.Revision), tx.SetTiming(ctx, child))
 	if err != nil {
 		return err

@@ -91,6 +91,21 @@ func (tx *jobTx) makeWay(ctx context.Context, j *job.Job, key plan.Key) error {
 	return err
 }
 
+// displace is makeWay for a proposal that starts no job.
+func (tx *jobTx) displace(ctx context.Context, p *request.Proposal) error {
+	if p.Displaces == nil || len(p.Preview.Steps) > 0 {
+		return nil
+	}
+	other, err := tx.Job(ctx, p.Displaces.ID)
+	if err != nil {
+		return err
+	}
+	if other.State != job.Paused || other.SignedOut() {
+		return request.Busy(other)
+	}
+	return tx.end(ctx, other, job.Stopped, "A newer request took its place: "+p.Preview.Title+".")
+}
+
 // resume locks what a job has yet to change, and has it run.
 func (tx *jobTx) resume(ctx context.Context, j *job.Job) error {
 	err := tx.Lock(ctx, j.ID, j.Changes())

@@ -105,7 +105,7 @@ func (s *Service) commit(ctx context.Context, actor access.Actor, order request.
 		if refusal := checkConsent(part, order.Consent.Part(i)); refusal != nil {
 			return result, cmp.Or(p.Check(ctx, s.store), error(refusal)) // it stands only if its basis does
 		}
-		if s.readOnly && len(part.Preview.Steps) > 0 {
+		if s.readOnly && (len(part.Preview.Steps) > 0 || part.Displaces != nil) {
 			return result, errReadOnly
 		}
 	}
@@ -183,7 +183,7 @@ func (tx *jobTx) carryOut(ctx context.Context, actor access.Actor, consent reque
 
 func (tx *jobTx) carryOutPart(ctx context.Context, actor access.Actor, consent request.Consent, p *request.Proposal, waits bool) (*job.Job, error) {
 	preview := p.Preview
-	if err := store(ctx, tx.Tx, actor.Name, p); err != nil || len(preview.Steps) == 0 {
+	if err := tx.store(ctx, actor.Name, p); err != nil || len(preview.Steps) == 0 {
 		return nil, err
 	}
 	consent.Unproven = unproven(preview, consent)
@@ -222,11 +222,11 @@ func stepsOf(preview *job.Preview, consent request.Consent) []job.Step {
 
 // store writes what a proposal changes in the database, with its lines in the audit log. Requests for approval that
 // were about the plan as it stood then lapse.
-func store(ctx context.Context, tx *db.Tx, actor string, p *request.Proposal) error {
-	if p.Store == nil {
-		return nil
+func (tx *jobTx) store(ctx context.Context, actor string, p *request.Proposal) error {
+	if err := tx.displace(ctx, p); err != nil || p.Store == nil {
+		return err
 	}
-	err := p.Store(ctx, tx)
+	err := p.Store(ctx, tx.Tx)
 	for _, deed := range p.Deeds {
 		key := cmp.Or(deed.Key, p.Preview.Key)
 		why := fmt.Sprintf("%s has saved revision %d since.", actor, deed.Revision)
@@ -234,7 +234,7 @@ func store(ctx context.Context, tx *db.Tx, actor string, p *request.Proposal) er
 			why = "The plan has been deleted."
 		}
 		if err == nil {
-			err = lapse(ctx, tx, key, why)
+			err = lapse(ctx, tx.Tx, key, why)
 		}
 		if err == nil {
 			err = tx.Audit(ctx, access.Entry{Actor: actor, Deed: deed.Deed, Outcome: access.Done, Key: key, Revision: deed.Revision})

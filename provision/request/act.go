@@ -40,6 +40,8 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 			p.refuse(Busy(&other))
 		} else if other.State == job.Paused && a.Action.Verb.Rolls() {
 			preview.Findings = append(preview.Findings, steps.Warning("action.ends-paused", "", "This takes the place of the paused job: %s.", other.Title))
+		} else if other.Kind == job.Action && other.Deferred() && other.Rollout() == nil {
+			p.displace(&other)
 		}
 	}
 	return p, nil

@@ -67,6 +67,7 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	e.describeChange(ctx, actor, c, preview)
 	p := c.proposal(preview)
 	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
+	p.displace(c.pending)
 	p.Later = func() Request {
 		return Apply{Change: Change{PlanID: c.revision.PlanID, Revision: c.revision.Number, MayReplace: c.mayReplace}, Over: &c.basis.applied}
 	}

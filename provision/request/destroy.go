@@ -28,6 +28,7 @@ func (d Destroy) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pr
 		return nil, err
 	}
 	p.Preview.Title, p.Preview.PlanID = "Destroy "+key.Kind.Noun()+" "+key.Name, d.PlanID
+	p.displace(h.pending)
 	if len(p.Preview.Steps) == 0 {
 		p.Store = func(ctx context.Context, tx *db.Tx) error { return tx.SetApplied(ctx, d.PlanID, 0) }
 	} else {

@@ -40,6 +40,8 @@ type Proposal struct {
 	Refusal *Refusal
 	// Joined is a job that is doing the very same already, so that a second click leads to it.
 	Joined *job.Job
+	// Displaces is a paused job that would undo what is asked for. It is ended even if there are no steps.
+	Displaces *job.Job
 	// Instead is what submitting it amounts to, where that is another request. Satisfied is set where it amounts to nothing.
 	Instead   Request
 	Satisfied bool
@@ -80,6 +82,15 @@ func (p *Proposal) Parts() []*Proposal {
 func (p *Proposal) refuse(refusal *Refusal) *Proposal {
 	p.Refusal, p.Preview.Findings = refusal, append(refusal.finding(), p.Preview.Findings...)
 	return p
+}
+
+// displace has a proposal with nothing to do end a paused job, which may be nil, and says so in the preview.
+func (p *Proposal) displace(other *job.Job) {
+	if other == nil || other.State != job.Paused || p.Joined != nil || len(p.Preview.Steps) > 0 || p.Preview.Findings.HasErrors() {
+		return
+	}
+	p.Displaces = other
+	p.Preview.Findings = append(p.Preview.Findings, steps.Warning("job.ends-paused", "", "This takes the place of the paused job: %s.", other.Title))
 }
 
 // Env is what requests are prepared in.
