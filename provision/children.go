@@ -153,7 +153,7 @@ func (tx *jobTx) takeTurn(ctx context.Context, child *job.Job, p *request.Propos
 	if p.Joined != nil {
 		return tx.end(ctx, child, job.Failed, "Not started, because a paused job has the same aim: "+p.Joined.ID+".")
 	}
-	own := timingOf(p)
+	own := p.Preview.Timing
 	child.Timing = job.Timing{Windows: slices.Concat(now.Timing.Windows, own.Windows), Exempt: now.Timing.Exempt || own.Exempt}
 	child.Steps, child.Revision = stepsOf(p.Preview, consent), p.Preview.Revision
 	err = errors.Join(tx.store(ctx, child.Actor, p), tx.SetOrder(ctx, child.ID, nil), tx.ReplaceSteps(ctx, child),

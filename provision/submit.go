@@ -192,7 +192,7 @@ func (tx *jobTx) carryOutPart(ctx context.Context, actor access.Actor, consent r
 	if waits {
 		return j, tx.addWaiting(ctx, j, request.Order{Request: p.Later(), Consent: consent})
 	}
-	j.Timing = timingOf(p)
+	j.Timing = preview.Timing
 	if err := tx.add(ctx, j); err != nil {
 		return nil, err
 	}

@@ -15,13 +15,6 @@ import (
 	"drover/provision/steps"
 )
 
-// timingOf returns when a proposal's job may start. A way back never waits.
-func timingOf(p *request.Proposal) job.Timing {
-	timing := p.Preview.Timing
-	timing.Exempt = p.NeedsNoApproval
-	return timing
-}
-
 // warnOfWaits says in each preview until when its job would wait, and in a campaign's what each group would wait for now.
 func (s *Service) warnOfWaits(ctx context.Context, p *request.Proposal) error {
 	freezes, err := s.store.Freezes(ctx)
@@ -30,9 +23,8 @@ func (s *Service) warnOfWaits(ctx context.Context, p *request.Proposal) error {
 		if len(preview.Steps) == 0 || part.Joined != nil {
 			continue
 		}
-		timing, projects := timingOf(part), changedProjects(preview)
-		for _, project := range projects {
-			if wait := timing.Wait(time.Now(), project, freezes); !wait.IsZero() {
+		for _, project := range changedProjects(preview) {
+			if wait := preview.Timing.Wait(time.Now(), project, freezes); !wait.IsZero() {
 				preview.Findings = append(preview.Findings, steps.Warning("job.waits", "", "Nothing changes in %s at once. %s", project, wait))
 			}
 		}

@@ -2,6 +2,7 @@ package provision
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -59,5 +60,41 @@ func TestRolloutThatWaitedSuitsAGroupThatHasShrunk(t *testing.T) {
 		w.waitOut(j)
 		w.ends(j, job.Succeeded)
 		w.want(len(w.vmsOn(next)) == 2, "the group is %v", w.vms(next))
+	})
+}
+
+func TestGoingBackToTheDataFromBeforeDoesNotWait(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := quorumPlan(2, "rollout.snapshot", "true", "rollout.onFailure", "pause")
+		w.found(p)
+		failed := w.failedRollout(p, job.Paused)
+		w.freeze(time.Hour)
+		w.ends(w.actOn(p, kind.Action{Verb: job.RevertRollout, Job: failed.ID}), job.Succeeded)
+	})
+}
+
+func TestTurningAPoolsUpgradeRoundDoesNotWait(t *testing.T) {
+	inWorld(t, func(w *world) {
+		link := poolPlan().Key().Pool()
+		w.ok(w.cloud.AddNodePool("demo", "batch", 6))
+		w.call(http.MethodPut, "/v1/"+link.String(), `{"machineType": "n2-standard-4"}`)
+		w.freeze(time.Hour)
+		for _, verb := range []job.ActionVerb{job.CancelNodeUpgrade, job.RollBackNodeUpgrade} {
+			time.Sleep(10 * time.Second)
+			w.ends(must(w.submitAction(link, kind.Action{Verb: verb}, request.Consent{})), job.Succeeded)
+			time.Sleep(time.Minute)
+		}
+	})
+}
+
+func TestRollbackThatNeedsAConfirmationDoesNotWait(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := withState(webPlan("group.targetSize", "1", "rollout.soak", "2s"), "ON_PERMANENT_INSTANCE_DELETION")
+		w.apply(p)
+		back := request.Change{PlanID: w.apply(withState(p, "NEVER")).PlanID, Revision: 1}
+		w.freeze(time.Hour)
+		_, err := w.applyChange(back, request.Consent{})
+		w.wantRefusal(err, request.Unconfirmed, "data")
+		w.ends(must(w.applyChange(back, request.Consent{DataLoss: true})), job.Succeeded)
 	})
 }

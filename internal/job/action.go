@@ -35,6 +35,11 @@ const (
 	RollBackNodeUpgrade ActionVerb = "rollback-upgrade"
 )
 
+// GoesBack reports whether the action only turns an earlier change round.
+func (v ActionVerb) GoesBack() bool {
+	return v == RevertRollout || v == CancelNodeUpgrade || v == RollBackNodeUpgrade
+}
+
 // Rolls reports whether the action is a gated rollout.
 func (v ActionVerb) Rolls() bool {
 	return v == RollingRestart || v == RollingReplace || v == UpdateVMs || v == RevertRollout

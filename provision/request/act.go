@@ -33,7 +33,7 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	if err != nil {
 		return nil, err
 	}
-	preview.Key = h.basis.key
+	preview.Key, preview.Timing.Exempt = h.basis.key, a.Action.Verb.GoesBack()
 	p := &Proposal{Preview: preview, Job: job.Action, Basis: h.basis, Joined: sameAction(h.open, preview)}
 	for _, other := range h.open {
 		if changing(other) {

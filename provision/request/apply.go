@@ -64,9 +64,11 @@ func (e *Env) proposeApply(ctx context.Context, actor access.Actor, c *candidate
 	preview.Title = cmp.Or(preview.Title, "Apply "+c.revision.Stated.Name)
 	preview.Plan, preview.Facts, preview.Derived = c.revision.Resolved, c.facts, c.derived
 	preview.Timing = timingOf(preview.Plan, preview.Steps)
+	preview.Timing.Exempt = c.goesBack(preview)
 	e.describeChange(ctx, actor, c, preview)
 	p := c.proposal(preview)
-	p.Job, p.Joined, p.NeedsNoApproval = job.Apply, joined, c.goesBack(preview)
+	p.Job, p.Joined = job.Apply, joined
+	p.NeedsNoApproval = c.goesBack(preview) && len(preview.Loses()) == 0 && !steps.GrantsRoles(preview.Steps)
 	p.displace(c.pending)
 	p.Later = func() Request {
 		return Apply{Change: Change{PlanID: c.revision.PlanID, Revision: c.revision.Number, MayReplace: c.mayReplace}, Over: &c.basis.applied}
@@ -143,11 +145,11 @@ func (e *Env) warnIfRolledBack(ctx context.Context, revision *db.Revision) (plan
 	return plan.Findings{steps.Warning(ruleRolledBack, "", "This revision has been tried before. %s", jobs[last].Outcome)}, nil
 }
 
-// goesBack reports whether applying the candidate is a rollback that loses no data and grants no role: to the revision
-// that the one in place took over from, or of VMs that a halted rollout has moved.
+// goesBack reports whether applying the candidate is a rollback: to the revision that the one in place took over from, or
+// of VMs that a halted rollout has moved.
 func (c *candidate) goesBack(preview *job.Preview) bool {
 	number := c.revision.Number
-	if c.applied == nil || number == 0 || len(preview.Loses()) > 0 || steps.GrantsRoles(preview.Steps) {
+	if c.applied == nil || number == 0 {
 		return false
 	}
 	return number == c.plan.Previous && number < c.plan.Applied || number == c.plan.Applied && preview.Impact != nil

@@ -69,7 +69,8 @@ func (s Settle) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pro
 	if len(s.Restore) == 0 {
 		title = "Keep the changes to "
 	}
-	p.Preview.Title, p.TakesValues, p.NeedsNoApproval = title+s.Link.Label(), true, false
+	p.Preview.Title, p.TakesValues = title+s.Link.Label(), true
+	p.NeedsNoApproval, p.Preview.Timing.Exempt = false, false // although it applies the revision in place, it is no rollback
 	return p, nil
 }
 
