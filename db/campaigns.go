@@ -22,7 +22,7 @@ type Campaign struct {
 	AppliedAt time.Time `json:"appliedAt"`
 	// Unproven is their choice to go past the first VM of a group whose health nothing reports.
 	Unproven bool `json:"unproven,omitempty"`
-	// Tried are the latest images that it has run with, or asked approval for. Newest is when the newest of them was made.
+	// Tried are the latest images that it has run with, or for which approval was refused. Newest is when the newest of them was made.
 	Tried  []plan.Link `json:"tried,omitempty"`
 	Newest time.Time   `json:"newest,omitzero"`
 	// Obstacle says why it has not followed its family.
@@ -73,16 +73,6 @@ func (tx *Tx) SaveCampaign(ctx context.Context, c *Campaign) error {
 		return err
 	}
 	return tx.exec(ctx, `insert into campaigns (name, body) values ($1, $2) on conflict (name) do update set body = $2`, c.Document.Name, string(body))
-}
-
-// EditCampaign changes a stored campaign.
-func (tx *Tx) EditCampaign(ctx context.Context, name string, edit func(*Campaign)) error {
-	c, err := tx.Campaign(ctx, name)
-	if err != nil {
-		return err
-	}
-	edit(c)
-	return tx.SaveCampaign(ctx, c)
 }
 
 // DeleteCampaign deletes a campaign. Its jobs stay.

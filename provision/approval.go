@@ -106,7 +106,7 @@ func (s *Service) Bypass(ctx context.Context, actor access.Actor, id, reason str
 
 // Reject closes a request with nothing done. For the person who made it, that is withdrawing it.
 func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason string) (*db.Approval, error) {
-	a, _, err := s.approvalFor(ctx, actor, access.Operator, id)
+	a, order, err := s.approvalFor(ctx, actor, access.Operator, id)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,13 @@ func (s *Service) Reject(ctx context.Context, actor access.Actor, id, reason str
 	if actor.Person.Name == a.Person {
 		v.State = db.Withdrawn
 	}
-	return s.close(ctx, v)
+	err = s.store.Write(ctx, func(tx *db.Tx) (err error) {
+		if a, err = v.Record(ctx, tx); err != nil {
+			return err
+		}
+		return noteRejected(ctx, tx, order.Request)
+	})
+	return a, err
 }
 
 // letThrough submits a request under a verdict, as whoever made it.
@@ -140,14 +146,6 @@ func (s *Service) letThrough(ctx context.Context, actor access.Actor, v approval
 		return nil, err
 	}
 	return s.Approval(ctx, actor, v.ID)
-}
-
-func (s *Service) close(ctx context.Context, v approval.Verdict) (a *db.Approval, err error) {
-	err = s.store.Write(ctx, func(tx *db.Tx) error {
-		a, err = v.Record(ctx, tx)
-		return err
-	})
-	return a, err
 }
 
 // carryOutApproved uses up an approval and starts its jobs in one transaction, if the proposal is exactly what was approved.

@@ -39,7 +39,7 @@ func (s *Service) Campaigns(ctx context.Context, actor access.Actor) (campaigns 
 		if len(runs) > 0 {
 			c.Run = &runs[0]
 		}
-		c.Newer, _, _ = s.newerImage(ctx, &one) // a family that cannot be read offers nothing
+		c.Newer, _ = s.newerImage(ctx, &one) // a family that cannot be read offers nothing
 		campaigns = append(campaigns, c)
 	}
 	return campaigns, nil

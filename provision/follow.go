@@ -3,9 +3,11 @@ package provision
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"drover/db"
+	"drover/internal/access"
 	"drover/internal/gcp"
 	"drover/internal/plan"
 	"drover/provision/approval"
@@ -18,20 +20,26 @@ const refusedFor = time.Minute
 // followFamilies runs each campaign that follows a family which has a newer image. Several servers may do so at once:
 // the second finds the first one's job or request.
 func (s *Service) followFamilies(ctx context.Context) error {
+	// The requests are read first, so that one which is rejected just now is seen either as pending or as tried.
+	pending, err := s.store.PendingApprovals(ctx, access.Scope{All: true})
+	if err != nil {
+		return err
+	}
 	campaigns, err := s.store.Campaigns(ctx)
 	for _, c := range campaigns {
 		if c.Document.Follow && time.Since(s.refusedAt[c.Document.Name]) > refusedFor {
-			err = errors.Join(err, s.follow(gcp.InBackground(ctx), &c))
+			err = errors.Join(err, s.follow(gcp.InBackground(ctx), &c, pending))
 		}
 	}
 	return err
 }
 
 // follow keeps whatever stands in the way with the campaign, for its page, and tells the webhooks once.
-func (s *Service) follow(ctx context.Context, c *db.Campaign) error {
-	image, made, err := s.newerImage(ctx, c)
-	if err == nil && !image.IsZero() {
-		err = s.runFor(ctx, c, image, made)
+func (s *Service) follow(ctx context.Context, c *db.Campaign, pending []db.Approval) error {
+	image, err := s.newerImage(ctx, c)
+	asksForIt := func(a db.Approval) bool { return a.Concerns(c.Key()) && slices.Contains(a.Items[0].Images, image.Name) }
+	if err == nil && !image.IsZero() && !slices.ContainsFunc(pending, asksForIt) {
+		err = s.runFor(ctx, c, image)
 	}
 	if ctx.Err() != nil || gcp.ClassOf(err).Passing() {
 		return nil //nolint:nilerr // the next look tries again
@@ -64,23 +72,22 @@ func (s *Service) follow(ctx context.Context, c *db.Campaign) error {
 	return err
 }
 
-// newerImage returns the newest image of a campaign's family and when it was made, unless that is no news to the campaign.
-func (s *Service) newerImage(ctx context.Context, c *db.Campaign) (plan.Link, time.Time, error) {
+// newerImage returns the newest image of a campaign's family, unless that is no news to the campaign.
+func (s *Service) newerImage(ctx context.Context, c *db.Campaign) (plan.Link, error) {
 	link := c.Document.ImageLink()
 	if link.Family() == "" {
-		return plan.Link{}, time.Time{}, nil
+		return plan.Link{}, nil
 	}
 	image, err := s.env.Lookup.Image(ctx, link)
 	link.Name = image.GetName()
-	made := gcp.Time(image.GetCreationTimestamp())
-	if err != nil || !c.IsNews(link, made) {
-		return plan.Link{}, time.Time{}, err
+	if err != nil || !c.IsNews(link, gcp.Time(image.GetCreationTimestamp())) {
+		return plan.Link{}, err
 	}
-	return link, made, nil
+	return link, nil
 }
 
-// runFor submits a campaign as whoever applied it. Asking for approval counts as its one try at the image.
-func (s *Service) runFor(ctx context.Context, c *db.Campaign, image plan.Link, made time.Time) error {
+// runFor submits a campaign as whoever applied it.
+func (s *Service) runFor(ctx context.Context, c *db.Campaign, image plan.Link) error {
 	author, gone, err := approval.Follower(ctx, s.store, c)
 	if err != nil {
 		return err
@@ -89,10 +96,22 @@ func (s *Service) runFor(ctx context.Context, c *db.Campaign, image plan.Link, m
 		return request.Refuse(request.Conflict, "%s Apply the campaign again to have it follow in your name.", gone)
 	}
 	_, err = s.Submit(ctx, author, request.Campaign{Document: c.Document, Follows: image}, request.Consent{Unproven: c.Unproven})
-	if _, filed := errors.AsType[*Awaiting](err); !filed {
+	if _, filed := errors.AsType[*Awaiting](err); filed {
+		return nil
+	}
+	return err
+}
+
+// noteRejected keeps a campaign that follows its family from asking for an image again. It ignores any other request.
+func noteRejected(ctx context.Context, tx *db.Tx, rejected request.Request) error {
+	run, isCampaign := rejected.(request.Campaign)
+	if !isCampaign || run.Follows.IsZero() {
+		return nil
+	}
+	c, err := tx.Campaign(ctx, run.Document.Name)
+	if err != nil {
 		return err
 	}
-	return s.store.Write(ctx, func(tx *db.Tx) error {
-		return tx.EditCampaign(ctx, c.Document.Name, func(now *db.Campaign) { now.Try(image, made) })
-	})
+	c.Try(run.Follows, c.Newest)
+	return tx.SaveCampaign(ctx, c)
 }

@@ -30,7 +30,10 @@ func (s *Service) Review(ctx context.Context, actor access.Actor, id string) (*d
 	if !changed {
 		return a, previews, err
 	}
-	a, err = s.close(ctx, approval.Verdict{ID: id, State: db.Lapsed, Reason: string(why)})
+	err = s.store.Write(ctx, func(tx *db.Tx) (err error) {
+		a, err = approval.Verdict{ID: id, State: db.Lapsed, Reason: string(why)}.Record(ctx, tx)
+		return err
+	})
 	if request.Refused(err, request.Conflict) { // it changed because somebody has just approved it
 		a, err = s.Approval(ctx, actor, id)
 	}

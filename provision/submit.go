@@ -52,6 +52,9 @@ func (s *Service) prepare(ctx context.Context, actor access.Actor, r request.Req
 			Steps    []job.Step
 			Impact   *job.Impact
 		}{preview.Revision, preview.Plan, preview.Steps, preview.Impact})
+		if preview.Campaign != nil { // the steps do not say whether it follows its family
+			hash.Write(preview.Campaign.Document.JSON())
+		}
 		preview.Token = hex.EncodeToString(hash.Sum(nil)[:16])
 	}
 	return p, nil

@@ -69,6 +69,9 @@ func (c Campaign) Prepare(ctx context.Context, env *Env, actor access.Actor) (*P
 		if run.State.Active() {
 			return p.refuse(Busy(&run)), nil
 		}
+		if stage := run.Stage(); !c.Follows.IsZero() && stage != nil && stage.Pausing {
+			return p.refuse(Refuse(Conflict, "A person has paused %s. Resume or cancel it.", run.Title)), nil
+		}
 		p.Displaces = &run
 		preview.Findings = append(preview.Findings, steps.Warning("campaign.ends-paused", "",
 			"This takes the place of the paused job %s, whose groups can then no longer be taken back together.", run.Title))
