@@ -21,6 +21,17 @@ func (tx *Tx) Audit(ctx context.Context, e access.Entry) error {
 		e.Revision, e.JobID, oneLine(e.Detail))
 }
 
+// AuditIn is Audit for something that spans projects, such as a campaign. Each of them gets the line.
+func (tx *Tx) AuditIn(ctx context.Context, projects []string, e access.Entry) error {
+	for _, project := range projects {
+		e.Key.Project = project
+		if err := tx.Audit(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // oneLine makes any text fit to store and to show: valid UTF-8 with no control characters.
 func oneLine(text string) string {
 	return strings.Map(func(c rune) rune {

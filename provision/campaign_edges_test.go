@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"drover/db"
+	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
@@ -112,5 +113,17 @@ func TestCampaignWithNothingToDoEndsItsHaltedRun(t *testing.T) {
 		older.Document.Image = "projects/demo-project/global/images/base-1"
 		w.want(must(w.submitted(older, request.Consent{})) == nil, "it started a job")
 		w.ends(halted, job.Stopped, "took its place")
+	})
+}
+
+func TestCommandToACampaignIsAuditedInAllItsProjects(t *testing.T) {
+	inWorld(t, func(w *world) {
+		stage := &job.CampaignStage{Groups: []job.CampaignGroup{{Key: plan.Key{Project: "prod", Name: "web"}}}}
+		campaign := &job.Job{Kind: job.Campaign, Key: plan.Key{Project: "dev", Kind: plan.CampaignKind}, Steps: []job.Step{{Number: 1, Stage: stage}}}
+		w.kill() // so that it stays queued
+		w.ok(w.store.Write(w.ctx, func(tx *db.Tx) error { return tx.AddJob(w.ctx, campaign) }))
+		w.command(campaign, job.Cancel)
+		lines := must(w.store.AuditLog(w.ctx, db.AuditFilter{Scope: access.Scope{Projects: []string{"prod"}}, Limit: 10}))
+		w.want(len(lines) == 2 && lines[0].Outcome == string(job.Cancelled) && lines[1].Deed == access.Commanding, "the log of prod has %+v", lines)
 	})
 }

@@ -89,7 +89,7 @@ func (s *Service) changeCampaign(ctx context.Context, actor access.Actor, name, 
 			return err
 		}
 		return errors.Join(lapse(ctx, tx, c.Key(), detail),
-			tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Campaigning, Outcome: outcome, Key: c.Key(), Detail: detail}))
+			tx.AuditIn(ctx, c.Projects, access.Entry{Actor: actor.Name, Deed: access.Campaigning, Outcome: outcome, Key: c.Key(), Detail: detail}))
 	})
 }
 

@@ -123,7 +123,7 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 		k := item.Key
 		message := fmt.Sprintf("%s (%s), asked for by %s: awaits approval.", item.Title, strings.TrimSuffix(k.Project+", "+k.Location, ", "), a.Actor)
 		err = errors.Join(
-			tx.Audit(ctx, access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
+			tx.AuditIn(ctx, item.Touches(), access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
 			tx.AnnounceAcross(ctx, db.TopicApproval, item.Touches(), message, message, "/approvals/"+a.ID))
 		if err != nil {
 			return nil, err

@@ -68,12 +68,8 @@ func (s *Service) GoAhead(ctx context.Context, actor access.Actor, id, reason st
 		word := actor.Name + " went ahead without waiting: " + reason
 		err = errors.Join(tx.AddEvent(ctx, id, job.Warning, word),
 			tx.AnnounceAcross(ctx, db.TopicApproval, j.Projects(), j.Title+". "+word, j.Title+". "+word, "/jobs/"+id))
-		for _, project := range j.Projects() {
-			key := j.Key
-			key.Project = project
-			err = errors.Join(err, tx.Audit(ctx, access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done, Key: key, Revision: j.Revision,
-				JobID: id, Detail: string(job.GoAhead) + ": " + j.Title + ". " + reason}))
-		}
+		err = errors.Join(err, tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done,
+			Key: j.Key, Revision: j.Revision, JobID: id, Detail: string(job.GoAhead) + ": " + j.Title + ". " + reason}))
 		if j.Kind == job.Campaign {
 			return errors.Join(err, tx.SetCommand(ctx, id, job.GoAhead))
 		}

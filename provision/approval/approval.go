@@ -49,17 +49,11 @@ func (v Verdict) publish(ctx context.Context, tx *db.Tx, a *db.Approval, item db
 	if v.State == db.Lapsed && len(projects) > 1 { // the reason may name a group of another project
 		inEach = asked
 	}
-	for _, project := range projects {
-		key := item.Key
-		key.Project = project
-		err := tx.Audit(ctx, access.Entry{Actor: cmp.Or(v.By, access.Drover), Deed: access.Approving, Outcome: string(v.State), Key: key, Revision: item.Revision, Detail: inEach})
-		if err != nil {
-			return err
-		}
-	}
+	err := tx.AuditIn(ctx, projects, access.Entry{Actor: cmp.Or(v.By, access.Drover), Deed: access.Approving, Outcome: string(v.State),
+		Key: item.Key, Revision: item.Revision, Detail: inEach})
 	news := v.news()
-	if news == "" {
-		return nil
+	if err != nil || news == "" {
+		return err
 	}
 	return tx.AnnounceAcross(ctx, db.TopicApproval, projects, fmt.Sprintf("%s in %s: %s", news, plan.Each(projects), whole), news+": "+inEach, "/approvals/"+a.ID)
 }

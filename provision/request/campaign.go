@@ -165,7 +165,7 @@ func (d *campaignDraft) store(ctx context.Context, tx *db.Tx, read *db.Campaign)
 		detail = "It follows " + d.Document.ImageLink().String() + "."
 	}
 	return errors.Join(tx.SaveCampaign(ctx, c),
-		tx.Audit(ctx, access.Entry{Actor: d.actor.Name, Deed: access.Campaigning, Outcome: access.Saved, Key: c.Key(), Detail: detail}))
+		tx.AuditIn(ctx, c.Projects, access.Entry{Actor: d.actor.Name, Deed: access.Campaigning, Outcome: access.Saved, Key: c.Key(), Detail: detail}))
 }
 
 // Turn returns the order for the job of one of a stage's groups.

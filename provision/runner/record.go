@@ -21,7 +21,7 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 	if len(j.Projects()) > 1 { // the outcome may name a group that this project's admins know nothing of
 		detail = j.Title
 	}
-	err = tx.Audit(ctx, access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: string(state), Key: j.Key, Revision: j.Revision,
+	err = tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: string(state), Key: j.Key, Revision: j.Revision,
 		JobID: id, Detail: detail})
 	if err != nil {
 		return err
