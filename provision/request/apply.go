@@ -99,6 +99,9 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 	if c.conflict != nil || findings.HasErrors() {
 		return &job.Preview{Findings: findings}, nil //nolint:nilerr // a conflict is among the findings
 	}
+	if err := c.unanswered(); err != nil {
+		return nil, err
+	}
 	// A source can say whether it takes a query without being told of any VM.
 	tried := trialFindings(stated, e.tryMetrics(ctx, stated, findings, plan.QueryNames{Group: stated.Key().Group()}))
 	if tried.HasErrors() {

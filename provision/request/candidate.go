@@ -9,6 +9,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/lookup"
@@ -62,6 +63,20 @@ func (e *Env) ignoreBrokenRules(c *candidate) (notes plan.Findings) {
 		notes = append(notes, finding)
 	}
 	return notes
+}
+
+// unanswered returns the error of a look-up that makes it useless to go on: Google hangs, or has yet to say which image of
+// a family to pin.
+func (c *candidate) unanswered() error {
+	if err := c.facts.Project.Err; errors.Is(err, context.DeadlineExceeded) || errors.Is(err, lookup.ErrUnanswered) {
+		return lookup.ErrUnanswered
+	}
+	for _, family := range unpinned(c.revision) {
+		if err := c.facts.Images[family].Err; gcp.ClassOf(err).Passing() {
+			return err
+		}
+	}
+	return nil
 }
 
 // number is the one that the revision has or will get.

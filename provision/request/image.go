@@ -43,10 +43,13 @@ func (e *Env) pinsWith(ctx context.Context, actor access.Actor, h history, text 
 
 // pinsOfStored returns the pins of the stored revision that a candidate names. One that was only saved, while a job moved
 // the plan to other images, has the old ones. It gets those in place, as it would have a moment later, and the candidate is
-// left without a revision, so that a new one is made.
+// left without a revision, so that a new one is made. So it is if a family has yet to be pinned.
 func (e *Env) pinsOfStored(ctx context.Context, c *candidate) (map[plan.Link]plan.Link, error) {
 	edit := c.revision
 	own := plan.Pins(edit.Stated, edit.Resolved)
+	if edit.Number > c.plan.Applied && c.inJob == nil && len(unpinned(edit)) > 0 {
+		c.revision = nil
+	}
 	if c.applied == nil || edit.Number <= c.applied.Number {
 		return own, nil
 	}
@@ -68,6 +71,11 @@ func (e *Env) pinsOfStored(ctx context.Context, c *candidate) (map[plan.Link]pla
 		c.revision = nil
 	}
 	return pins, nil
+}
+
+// unpinned lists the families that could not be read when a revision was resolved.
+func unpinned(revision *db.Revision) []plan.Link {
+	return slices.DeleteFunc(revision.Resolved.Images(), func(image plan.Link) bool { return image.Family() == "" })
 }
 
 func savedDuring(revision *db.Revision, j job.Job) bool {
