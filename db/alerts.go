@@ -73,7 +73,7 @@ func scanAlert(rows *sql.Rows) (a Alert, err error) {
 }
 
 // Alerts lists the alerts of some groups that are open or have closed since a time, newest first.
-func (r reads) Alerts(ctx context.Context, of Groups, since time.Time) ([]Alert, error) {
+func (r Reads) Alerts(ctx context.Context, of Groups, since time.Time) ([]Alert, error) {
 	args := []any{since.UnixMilli()}
 	condition := of.byLink(&args)
 	return all(ctx, r, scanAlert, selectAlerts+`where (closed_at = 0 or closed_at >= $1) and `+condition+` order by opened_at desc, id desc`, args...)
@@ -102,7 +102,7 @@ type Silence struct {
 }
 
 // Silences lists the silences of some groups that are in force, the first to end first.
-func (r reads) Silences(ctx context.Context, of Groups) ([]Silence, error) {
+func (r Reads) Silences(ctx context.Context, of Groups) ([]Silence, error) {
 	args := []any{now()}
 	condition := of.byLink(&args)
 	return all(ctx, r, func(rows *sql.Rows) (s Silence, err error) {

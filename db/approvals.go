@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,16 +103,16 @@ func (a *Approval) projects() (projects []string) {
 }
 
 // PendingApprovals lists the requests that wait and lie wholly in a scope, newest first.
-func (r reads) PendingApprovals(ctx context.Context, scope access.Scope) ([]Approval, error) {
+func (r Reads) PendingApprovals(ctx context.Context, scope access.Scope) ([]Approval, error) {
 	return r.approvals(ctx, scope, "state = 'pending'", "")
 }
 
 // DecidedApprovals lists the newest of the other requests that lie wholly in a scope.
-func (r reads) DecidedApprovals(ctx context.Context, scope access.Scope, limit int) ([]Approval, error) {
+func (r Reads) DecidedApprovals(ctx context.Context, scope access.Scope, limit int) ([]Approval, error) {
 	return r.approvals(ctx, scope, "state <> 'pending'", fmt.Sprintf("limit %d", limit))
 }
 
-func (r reads) approvals(ctx context.Context, scope access.Scope, condition, limit string) ([]Approval, error) {
+func (r Reads) approvals(ctx context.Context, scope access.Scope, condition, limit string) ([]Approval, error) {
 	var args []any
 	query := fmt.Sprintf(`select body from approvals where %s
 		and not exists (select 1 from approval_projects where approval_id = approvals.id and not %s) order by id desc %s`,
@@ -122,13 +121,9 @@ func (r reads) approvals(ctx context.Context, scope access.Scope, condition, lim
 }
 
 // Approval finds a request. While it is pending, it comes with what was asked for, which may hold secrets.
-func (r reads) Approval(ctx context.Context, id string) (a *Approval, request []byte, err error) {
+func (r Reads) Approval(ctx context.Context, id string) (a *Approval, request []byte, err error) {
 	a, err = first(ctx, r, func(rows *sql.Rows) (a Approval, err error) {
-		var body []byte
-		if err := rows.Scan(&body, &request); err != nil {
-			return a, err
-		}
-		err = json.Unmarshal(body, &a)
+		err = rows.Scan(asJSON(&a), &request)
 		return a, err
 	}, `select body, request from approvals where id = $1`, id)
 	return a, request, err
@@ -137,10 +132,7 @@ func (r reads) Approval(ctx context.Context, id string) (a *Approval, request []
 // AddApproval stores a pending request, and fills in its ID, State and CreatedAt.
 func (tx *Tx) AddApproval(ctx context.Context, a *Approval, request []byte) error {
 	a.ID, a.State, a.CreatedAt = newID(), Pending, time.UnixMilli(now())
-	body, err := json.Marshal(a)
-	if err == nil {
-		err = tx.exec(ctx, `insert into approvals (id, state, body, request) values ($1, $2, $3, $4)`, a.ID, a.State, string(body), string(request))
-	}
+	err := tx.exec(ctx, `insert into approvals (id, state, body, request) values ($1, $2, $3, $4)`, a.ID, a.State, asJSON(a), string(request))
 	for i, projects := 0, a.projects(); i < len(projects) && err == nil; i++ {
 		err = tx.exec(ctx, `insert into approval_projects (approval_id, project) values ($1, $2) on conflict do nothing`, a.ID, projects[i])
 	}
@@ -149,18 +141,10 @@ func (tx *Tx) AddApproval(ctx context.Context, a *Approval, request []byte) erro
 
 // SavePending stores a request as it now stands, unless it has been decided.
 func (tx *Tx) SavePending(ctx context.Context, a *Approval) error {
-	body, err := json.Marshal(a)
-	if err != nil {
-		return err
-	}
-	return tx.exec(ctx, `update approvals set body = $2 where id = $1 and state = 'pending'`, a.ID, string(body))
+	return tx.exec(ctx, `update approvals set body = $2 where id = $1 and state = 'pending'`, a.ID, asJSON(a))
 }
 
 // SaveApproval stores a request as it has been decided, and forgets what was asked for.
 func (tx *Tx) SaveApproval(ctx context.Context, a *Approval) error {
-	body, err := json.Marshal(a)
-	if err != nil {
-		return err
-	}
-	return tx.change(ctx, `update approvals set state = $2, body = $3, request = '' where id = $1`, a.ID, a.State, string(body))
+	return tx.change(ctx, `update approvals set state = $2, body = $3, request = '' where id = $1`, a.ID, a.State, asJSON(a))
 }

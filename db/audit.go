@@ -55,13 +55,12 @@ type AuditFilter struct {
 }
 
 // AuditLog lists lines of the audit log, newest first.
-func (r reads) AuditLog(ctx context.Context, f AuditFilter) ([]access.Entry, error) {
+func (r Reads) AuditLog(ctx context.Context, f AuditFilter) ([]access.Entry, error) {
 	var args []any
 	where := []string{inScope(f.Scope, &args)}
 	match := func(wanted bool, condition string, value any) {
 		if wanted {
-			args = append(args, value)
-			where = append(where, fmt.Sprintf("%s $%d", condition, len(args)))
+			where = append(where, condition+" "+argument(&args, value))
 		}
 	}
 	match(f.Actor != "", "actor =", oneLine(f.Actor))

@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -57,22 +56,18 @@ func (c *Campaign) Try(image plan.Link, made time.Time) {
 }
 
 // Campaigns lists the campaigns by name.
-func (r reads) Campaigns(ctx context.Context) ([]Campaign, error) {
+func (r Reads) Campaigns(ctx context.Context) ([]Campaign, error) {
 	return all(ctx, r, scanJSON[Campaign], `select body from campaigns order by name`)
 }
 
 // Campaign finds a campaign by its name.
-func (r reads) Campaign(ctx context.Context, name string) (*Campaign, error) {
+func (r Reads) Campaign(ctx context.Context, name string) (*Campaign, error) {
 	return first(ctx, r, scanJSON[Campaign], `select body from campaigns where name = $1`, name)
 }
 
 // SaveCampaign stores a campaign in place of any of its name.
 func (tx *Tx) SaveCampaign(ctx context.Context, c *Campaign) error {
-	body, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return tx.exec(ctx, `insert into campaigns (name, body) values ($1, $2) on conflict (name) do update set body = $2`, c.Document.Name, string(body))
+	return tx.exec(ctx, `insert into campaigns (name, body) values ($1, $2) on conflict (name) do update set body = $2`, c.Document.Name, asJSON(c))
 }
 
 // DeleteCampaign deletes a campaign. Its jobs stay.

@@ -60,12 +60,12 @@ func scanDraft(rows *sql.Rows) (d Draft, err error) {
 }
 
 // Drafts lists the open drafts, last touched first.
-func (r reads) Drafts(ctx context.Context) ([]Draft, error) {
+func (r Reads) Drafts(ctx context.Context) ([]Draft, error) {
 	return all(ctx, r, scanDraft, selectDrafts+`where state = $1 order by updated_at desc, id desc`, DraftOpen)
 }
 
 // Draft finds a draft, in any state.
-func (r reads) Draft(ctx context.Context, id string) (*Draft, error) {
+func (r Reads) Draft(ctx context.Context, id string) (*Draft, error) {
 	return first(ctx, r, scanDraft, selectDrafts+`where id = $1`, id)
 }
 

@@ -78,7 +78,7 @@ func scanSample(rows *sql.Rows) (s Sample, err error) {
 }
 
 // EachSample visits the samples of some groups that may reach into a period, group by group and oldest first.
-func (r reads) EachSample(ctx context.Context, of Groups, p Period, visit func(Sample)) error {
+func (r Reads) EachSample(ctx context.Context, of Groups, p Period, visit func(Sample)) error {
 	args := Period{p.From.Add(-SampleGap), p.To}.arguments()
 	condition := of.byLink(&args)
 	_, err := all(ctx, r, func(rows *sql.Rows) (none struct{}, err error) {
@@ -92,7 +92,7 @@ func (r reads) EachSample(ctx context.Context, of Groups, p Period, visit func(S
 }
 
 // GroupEvents lists the newest events of some groups in a period, newest first. An empty kind stands for all.
-func (r reads) GroupEvents(ctx context.Context, of Groups, p Period, kind EventKind, limit int) ([]GroupEvent, error) {
+func (r Reads) GroupEvents(ctx context.Context, of Groups, p Period, kind EventKind, limit int) ([]GroupEvent, error) {
 	args := p.arguments()
 	condition := of.byLink(&args)
 	if kind != "" {
@@ -106,20 +106,14 @@ func (r reads) GroupEvents(ctx context.Context, of Groups, p Period, kind EventK
 }
 
 // CountGroupEvents counts the events of some groups in a period by kind.
-func (r reads) CountGroupEvents(ctx context.Context, of Groups, p Period) (map[EventKind]int, error) {
-	args, counts := p.arguments(), map[EventKind]int{}
+func (r Reads) CountGroupEvents(ctx context.Context, of Groups, p Period) (map[EventKind]int, error) {
+	args := p.arguments()
 	condition := of.byLink(&args)
-	_, err := all(ctx, r, func(rows *sql.Rows) (kind EventKind, err error) {
-		var count int
-		err = rows.Scan(&kind, &count)
-		counts[kind] = count
-		return kind, err
-	}, `select kind, count(*) from sightings where time between $1 and $2 and `+condition+` group by kind`, args...)
-	return counts, err
+	return tally[EventKind](ctx, r, `select kind, count(*) from sightings where time between $1 and $2 and `+condition+` group by kind`, args...)
 }
 
 // GroupDeeds lists the newest lines of the audit log that are about some groups and lie in a period, newest first.
-func (r reads) GroupDeeds(ctx context.Context, of Groups, p Period, limit int) ([]access.Entry, error) {
+func (r Reads) GroupDeeds(ctx context.Context, of Groups, p Period, limit int) ([]access.Entry, error) {
 	args := p.arguments()
 	condition := of.byKey(&args)
 	return all(ctx, r, scanAuditEntry,
@@ -127,7 +121,7 @@ func (r reads) GroupDeeds(ctx context.Context, of Groups, p Period, limit int) (
 }
 
 // GroupJobs lists the jobs that were working on some groups during a period, oldest first and without their steps.
-func (r reads) GroupJobs(ctx context.Context, of Groups, p Period) ([]job.Job, error) {
+func (r Reads) GroupJobs(ctx context.Context, of Groups, p Period) ([]job.Job, error) {
 	args := p.arguments()
 	where := []string{"(ended_at = 0 or ended_at >= $1)", "created_at <= $2", "request = ''", of.byKey(&args)}
 	where = append(where, "kind <> "+argument(&args, job.Sequence), "kind <> "+argument(&args, job.Campaign))
@@ -138,7 +132,7 @@ func (r reads) GroupJobs(ctx context.Context, of Groups, p Period) ([]job.Job, e
 // older than the latest, so that several servers write one series.
 func (tx *Tx) AddSample(ctx context.Context, s Sample) error {
 	group, at := s.Group.String(), s.Time.UnixMilli()
-	last, err := one(ctx, tx.reads, scanSample, selectSamples+`where link = $1 order by time desc limit 1`, group)
+	last, err := one(ctx, tx.Reads, scanSample, selectSamples+`where link = $1 order by time desc limit 1`, group)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -158,7 +152,7 @@ func (tx *Tx) AddSample(ctx context.Context, s Sample) error {
 func (tx *Tx) AddGroupEvent(ctx context.Context, e GroupEvent) error {
 	group, at := e.Group.String(), e.Time.UnixMilli()
 	if e.Kind != RepairEvent && e.Kind != PreemptionEvent {
-		echoed, err := all(ctx, tx.reads, scanText, `select message from sightings where link = $1 and message = $3 and time =
+		echoed, err := all(ctx, tx.Reads, scanText, `select message from sightings where link = $1 and message = $3 and time =
 			(select max(time) from sightings where link = $1 and kind = $2 and time > $4)`, group, e.Kind, e.Message, at-echoTime.Milliseconds())
 		if err != nil || len(echoed) > 0 {
 			return err

@@ -112,7 +112,7 @@ func TestWebhooksOutboxAndHistorySurviveTheUpgrade(t *testing.T) {
 			t.Fatalf("webhooks %+v, due %+v", hooks, due)
 		}
 		write(t, s, func(tx *Tx) error { return tx.DeleteWebhook(ctx, hooks[1].ID) })
-		if left := must(all(ctx, s.reads, scanText, `select message from outbox`)); len(left) != 1 {
+		if left := must(all(ctx, s.Reads, scanText, `select message from outbox`)); len(left) != 1 {
 			t.Errorf("a deleted webhook leaves %q", left)
 		}
 		period := Period{time.UnixMilli(1), time.Now()}

@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -21,7 +20,7 @@ const selectJobs = `select id, kind, title, project, location, plan_kind, cluste
 func scanJob(rows *sql.Rows) (j job.Job, err error) {
 	err = rows.Scan(&j.ID, &j.Kind, &j.Title, &j.Key.Project, &j.Key.Location, &j.Key.Kind, &j.Key.Cluster, &j.Key.Name,
 		&j.PlanID, &j.Revision, &j.Actor, &j.ParentID, &j.Waiting, &j.State, &j.Outcome, &j.Command, &j.LastEvent,
-		instant{&j.CreatedAt}, instant{&j.EndedAt}, jsonText[job.Timing]{&j.Timing}, instant{&j.WaitsUntil})
+		instant{&j.CreatedAt}, instant{&j.EndedAt}, asJSON(&j.Timing), instant{&j.WaitsUntil})
 	return j, err
 }
 
@@ -41,12 +40,9 @@ type JobFilter struct {
 }
 
 // Jobs lists jobs with their steps, newest first.
-func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
+func (r Reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 	where, args := []string{"true"}, []any{}
-	equal := func(column string, value any) {
-		args = append(args, value)
-		where = append(where, fmt.Sprintf("%s = $%d", column, len(args)))
-	}
+	equal := func(column string, value any) { where = append(where, column+" = "+argument(&args, value)) }
 	if f.PlanID != "" {
 		equal("plan_id", f.PlanID)
 	}
@@ -78,13 +74,13 @@ func (r reads) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
 }
 
 // LastTries lists, newest first, the latest job that applied each of some revisions of a plan.
-func (r reads) LastTries(ctx context.Context, planID string, span Span) ([]job.Job, error) {
+func (r Reads) LastTries(ctx context.Context, planID string, span Span) ([]job.Job, error) {
 	return r.jobs(ctx, `where id in (select max(id) from jobs where plan_id = $1 and kind = $2 and revision between $3 and $4 group by revision)
 		order by id desc`, planID, job.Apply, span.Oldest, span.Newest)
 }
 
 // Job reads a job with its steps. The steps are read second, so they are never older than the job's state.
-func (r reads) Job(ctx context.Context, id string) (*job.Job, error) {
+func (r Reads) Job(ctx context.Context, id string) (*job.Job, error) {
 	found, err := r.jobs(ctx, `where id = $1`, id)
 	if err != nil {
 		return nil, err
@@ -95,7 +91,7 @@ func (r reads) Job(ctx context.Context, id string) (*job.Job, error) {
 	return &found[0], nil
 }
 
-func (r reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job, error) {
+func (r Reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job, error) {
 	jobs, err := all(ctx, r, scanJob, selectJobs+clause, args...)
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		jobs[i].Steps, err = all(ctx, r, scanJSON[job.Step], `select body from steps where job_id = $1 order by number`, jobs[i].ID)
@@ -104,7 +100,7 @@ func (r reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job,
 }
 
 // AbandonedSteps lists the steps of a plan's jobs that stopped waiting for an operation, those of the newest job first.
-func (r reads) AbandonedSteps(ctx context.Context, planID string) ([]job.Step, error) {
+func (r Reads) AbandonedSteps(ctx context.Context, planID string) ([]job.Step, error) {
 	steps, err := all(ctx, r, scanJSON[job.Step], `select body from steps join jobs on jobs.id = job_id
 		where plan_id = $1 and state <> $2 and body like '%"abandoned":true%' order by job_id desc`, planID, job.Succeeded)
 	return slices.DeleteFunc(steps, func(step job.Step) bool { return !step.Abandoned }), err // the words may stand in a call's body
@@ -114,7 +110,7 @@ func (r reads) AbandonedSteps(ctx context.Context, planID string) ([]job.Step, e
 type JobCounts struct{ All, Waiting, Ended int }
 
 // JobCounts counts the jobs with a key.
-func (r reads) JobCounts(ctx context.Context, k plan.Key) (JobCounts, error) {
+func (r Reads) JobCounts(ctx context.Context, k plan.Key) (JobCounts, error) {
 	return one(ctx, r, func(rows *sql.Rows) (c JobCounts, err error) {
 		err = rows.Scan(&c.All, &c.Waiting, &c.Ended)
 		return c, err
@@ -123,7 +119,7 @@ func (r reads) JobCounts(ctx context.Context, k plan.Key) (JobCounts, error) {
 }
 
 // Order returns what a waiting job is to do when its turn comes. It is empty for any other job.
-func (r reads) Order(ctx context.Context, id string) ([]byte, error) {
+func (r Reads) Order(ctx context.Context, id string) ([]byte, error) {
 	order, err := one(ctx, r, scanText, `select request from jobs where id = $1`, id)
 	return []byte(order), err
 }
@@ -144,13 +140,13 @@ func (tx *Tx) SetRevision(ctx context.Context, id string, revision int) error {
 }
 
 // PendingCommand returns the command that a job has been given and has not acted on.
-func (r reads) PendingCommand(ctx context.Context, id string) (job.Command, error) {
+func (r Reads) PendingCommand(ctx context.Context, id string) (job.Command, error) {
 	command, err := one(ctx, r, scanText, `select command from jobs where id = $1`, id)
 	return job.Command(command), err
 }
 
 // Events lists a job's events after the one numbered after.
-func (r reads) Events(ctx context.Context, id string, after int) ([]job.Event, error) {
+func (r Reads) Events(ctx context.Context, id string, after int) ([]job.Event, error) {
 	return all(ctx, r, func(rows *sql.Rows) (e job.Event, err error) {
 		err = rows.Scan(&e.Number, instant{&e.Time}, &e.Level, &e.Message)
 		return e, err
@@ -162,13 +158,10 @@ func (tx *Tx) AddJob(ctx context.Context, j *job.Job) error {
 	j.ID, j.State, j.CreatedAt = newID(), job.Queued, time.UnixMilli(now())
 	err := tx.exec(ctx, `
 		insert into jobs (id, kind, title, project, location, plan_kind, cluster, name, plan_id, revision, actor,
-			state, outcome, command, last_event, lease, lease_until, created_at, ended_at)
-		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '', '', 0, '', 0, $13, 0)`,
+			state, outcome, command, last_event, lease, lease_until, created_at, ended_at, parent_id, timing)
+		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, '', '', 0, '', 0, $13, 0, $14, $15)`,
 		j.ID, j.Kind, j.Title, j.Key.Project, j.Key.Location, j.Key.Kind, j.Key.Cluster, j.Key.Name, j.PlanID, j.Revision,
-		j.Actor, j.State, j.CreatedAt.UnixMilli())
-	if err == nil {
-		err = tx.SetTiming(ctx, j)
-	}
+		j.Actor, j.State, j.CreatedAt.UnixMilli(), j.ParentID, asJSON(&j.Timing))
 	if err != nil {
 		return err
 	}
@@ -186,12 +179,8 @@ func (tx *Tx) ReplaceSteps(ctx context.Context, j *job.Job) error {
 
 // SaveStep stores a step as it now stands.
 func (tx *Tx) SaveStep(ctx context.Context, jobID string, step *job.Step) error {
-	body, err := json.Marshal(step)
-	if err != nil {
-		return err
-	}
 	return tx.exec(ctx, `insert into steps (job_id, number, body) values ($1, $2, $3) on conflict (job_id, number) do update set body = $3`,
-		jobID, step.Number, string(body))
+		jobID, step.Number, asJSON(step))
 }
 
 // SetState moves a job on. One that pauses or ends gives up its locks, and drops any pending command or order.
@@ -230,13 +219,6 @@ func (tx *Tx) AddEvent(ctx context.Context, id string, level job.Level, message 
 }
 
 // CountJobs counts the jobs in each state.
-func (r reads) CountJobs(ctx context.Context) (map[job.State]int, error) {
-	counts := map[job.State]int{}
-	_, err := all(ctx, r, func(rows *sql.Rows) (state job.State, err error) {
-		var count int
-		err = rows.Scan(&state, &count)
-		counts[state] = count
-		return state, err
-	}, `select state, count(*) from jobs group by state`)
-	return counts, err
+func (r Reads) CountJobs(ctx context.Context) (map[job.State]int, error) {
+	return tally[job.State](ctx, r, `select state, count(*) from jobs group by state`)
 }

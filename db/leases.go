@@ -40,7 +40,7 @@ func (tx *Tx) ReleaseAll(ctx context.Context) error {
 }
 
 // Neglected lists the jobs that have work to do and whose lease or grace has run out.
-func (r reads) Neglected(ctx context.Context) ([]string, error) {
+func (r Reads) Neglected(ctx context.Context) ([]string, error) {
 	return all(ctx, r, scanText, `select id from jobs where lease_until <= $1 and `+runnable+` order by id`, now())
 }
 
@@ -62,7 +62,7 @@ func (e *LockedError) Error() string { return fmt.Sprintf("job %s is changing %s
 // Lock reserves cloud resources for a job until it pauses or ends.
 func (tx *Tx) Lock(ctx context.Context, id string, links []plan.Link) error {
 	for _, link := range links {
-		holder, err := one(ctx, tx.reads, scanText,
+		holder, err := one(ctx, tx.Reads, scanText,
 			`insert into locks (link, job_id) values ($1, $2) on conflict (link) do update set link = $1 returning job_id`, link.String(), id)
 		if err != nil {
 			return err

@@ -19,13 +19,13 @@ func scanResource(rows *sql.Rows) (r job.Resource, err error) {
 }
 
 // Ledger lists what a plan owns.
-func (r reads) Ledger(ctx context.Context, planID string) (job.Ledger, error) {
+func (r Reads) Ledger(ctx context.Context, planID string) (job.Ledger, error) {
 	return all(ctx, r, scanResource,
 		`select link, google_id, origin, role, applied, updated_at from resources where plan_id = $1 order by updated_at, link`, planID)
 }
 
 // Owner returns the plan that owns a resource, or ErrNotFound.
-func (r reads) Owner(ctx context.Context, link plan.Link) (*Plan, error) {
+func (r Reads) Owner(ctx context.Context, link plan.Link) (*Plan, error) {
 	return first(ctx, r, scanPlan, selectPlans+`where id = (select plan_id from resources where link = $1)`, link.String())
 }
 
@@ -36,7 +36,7 @@ type Claim struct {
 }
 
 // Claims lists all plans' lines of one collection. Only a node pool's has its body, which is part of its identity.
-func (r reads) Claims(ctx context.Context, collection plan.Collection) ([]Claim, error) {
+func (r Reads) Claims(ctx context.Context, collection plan.Collection) ([]Claim, error) {
 	body := `''`
 	if collection == plan.NodePools {
 		body = `applied`
@@ -79,7 +79,7 @@ func (tx *Tx) Disown(ctx context.Context, planID string, link plan.Link) error {
 }
 
 // Hold returns what a rollout still has to put back on a group, or nil.
-func (r reads) Hold(ctx context.Context, group plan.Link) (*job.Hold, error) {
+func (r Reads) Hold(ctx context.Context, group plan.Link) (*job.Hold, error) {
 	hold, err := one(ctx, r, scanJSON[*job.Hold], `select body from holds where link = $1`, group.String())
 	if errors.Is(err, ErrNotFound) {
 		err = nil
@@ -92,9 +92,5 @@ func (tx *Tx) SetHold(ctx context.Context, group plan.Link, hold *job.Hold) erro
 	if hold == nil {
 		return tx.exec(ctx, `delete from holds where link = $1`, group.String())
 	}
-	body, err := json.Marshal(hold)
-	if err != nil {
-		return err
-	}
-	return tx.exec(ctx, `insert into holds (link, body) values ($1, $2) on conflict (link) do update set body = $2`, group.String(), string(body))
+	return tx.exec(ctx, `insert into holds (link, body) values ($1, $2) on conflict (link) do update set body = $2`, group.String(), asJSON(hold))
 }

@@ -23,7 +23,7 @@ type members map[string]json.RawMessage
 
 // texts returns the rows of a query whose columns are all text.
 func texts(ctx context.Context, tx *sql.Tx, query string, args ...any) ([][]string, error) {
-	return all(ctx, reads{tx}, func(rows *sql.Rows) ([]string, error) {
+	return all(ctx, Reads{tx}, func(rows *sql.Rows) ([]string, error) {
 		columns, err := rows.Columns()
 		row, targets := make([]string, len(columns)), make([]any, len(columns))
 		for i := range row {

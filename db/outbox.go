@@ -54,7 +54,7 @@ func (w Webhook) Takes(topic Topic, project string) bool {
 }
 
 // Webhooks lists the webhooks by project, oldest first.
-func (r reads) Webhooks(ctx context.Context) ([]Webhook, error) {
+func (r Reads) Webhooks(ctx context.Context) ([]Webhook, error) {
 	return all(ctx, r, func(rows *sql.Rows) (w Webhook, err error) {
 		var topics string
 		err = rows.Scan(&w.ID, &w.Project, &w.URL, &topics, instant{&w.TriedAt}, &w.Failure, &w.Waiting)
@@ -96,20 +96,9 @@ type Notice struct {
 	Tries         int
 }
 
-// Announce puts a message in the outbox of every webhook that takes it.
-func (tx *Tx) Announce(ctx context.Context, topic Topic, project, message, path string) error {
-	hooks, err := tx.Webhooks(ctx)
-	for _, hook := range hooks {
-		if hook.Takes(topic, project) {
-			err = errors.Join(err, tx.AnnounceTo(ctx, hook.ID, path, message))
-		}
-	}
-	return err
-}
-
-// AnnounceAcross is Announce for news of several projects, which each webhook gets once. One that does not take the news
-// of them all gets the brief message, which must name nothing that is in any.
-func (tx *Tx) AnnounceAcross(ctx context.Context, topic Topic, projects []string, message, brief, path string) error {
+// Announce puts news of some projects in the outbox of every webhook that takes it, once. A webhook that does not take the
+// news of them all gets the brief message, which must name nothing that is in any.
+func (tx *Tx) Announce(ctx context.Context, topic Topic, projects []string, message, brief, path string) error {
 	hooks, err := tx.Webhooks(ctx)
 	for _, hook := range hooks {
 		switch missed := slices.DeleteFunc(slices.Clone(projects), func(project string) bool { return hook.Takes(topic, project) }); {
@@ -133,7 +122,7 @@ func (tx *Tx) AnnounceTo(ctx context.Context, webhookID, path string, lines ...s
 }
 
 // DueNotices returns each webhook's oldest notice, if it is due. Later ones wait for it, so they arrive in order.
-func (r reads) DueNotices(ctx context.Context) ([]Notice, error) {
+func (r Reads) DueNotices(ctx context.Context) ([]Notice, error) {
 	return all(ctx, r, func(rows *sql.Rows) (n Notice, err error) {
 		err = rows.Scan(&n.ID, &n.WebhookID, &n.Project, &n.URL, &n.Message, &n.Path, &n.Tries)
 		return n, err

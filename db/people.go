@@ -3,7 +3,6 @@ package db
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -16,12 +15,12 @@ func scanGrant(rows *sql.Rows) (g access.Grant, err error) {
 }
 
 // Grants lists the grants by subject.
-func (r reads) Grants(ctx context.Context) ([]access.Grant, error) {
+func (r Reads) Grants(ctx context.Context) ([]access.Grant, error) {
 	return all(ctx, r, scanGrant, `select subject, project, role from grants order by subject, project`)
 }
 
 // Actor returns a person with the roles that they have now.
-func (r reads) Actor(ctx context.Context, person access.Person) (access.Actor, error) {
+func (r Reads) Actor(ctx context.Context, person access.Person) (access.Actor, error) {
 	subjects := person.Subjects()
 	grants, err := all(ctx, r, scanGrant, `select subject, project, role from grants where subject in ($1, $2)`, subjects[0], subjects[1])
 	return person.Actor(grants), err
@@ -35,7 +34,7 @@ func (tx *Tx) Grant(ctx context.Context, g access.Grant) error {
 
 // DeleteGrant takes a subject's grant in a project away, and returns its role.
 func (tx *Tx) DeleteGrant(ctx context.Context, subject, project string) (access.Role, error) {
-	grant, err := one(ctx, tx.reads, scanGrant, `delete from grants where subject = $1 and project = $2 returning subject, project, role`, subject, project)
+	grant, err := one(ctx, tx.Reads, scanGrant, `delete from grants where subject = $1 and project = $2 returning subject, project, role`, subject, project)
 	return grant.Role, err
 }
 
@@ -45,12 +44,12 @@ func scanPerson(rows *sql.Rows) (p access.Person, err error) {
 }
 
 // Session returns whose session has the hash, unless it has expired.
-func (r reads) Session(ctx context.Context, hash string) (access.Person, error) {
+func (r Reads) Session(ctx context.Context, hash string) (access.Person, error) {
 	return one(ctx, r, scanPerson, `select person, domain from sessions where hash = $1 and expires_at > $2`, hash, now())
 }
 
 // Admitted lists the people who have a session or have made a token.
-func (r reads) Admitted(ctx context.Context) ([]access.Person, error) {
+func (r Reads) Admitted(ctx context.Context) ([]access.Person, error) {
 	return all(ctx, r, scanPerson, `select person, domain from sessions union select person, domain from tokens`)
 }
 
@@ -74,7 +73,7 @@ func (tx *Tx) DeleteSessionsOf(ctx context.Context, person access.Person) error 
 }
 
 // Policy returns a project's policy, which is the zero Policy until one is set.
-func (r reads) Policy(ctx context.Context, project string) (access.Policy, error) {
+func (r Reads) Policy(ctx context.Context, project string) (access.Policy, error) {
 	policy, err := one(ctx, r, scanJSON[access.Policy], `select body from policies where project = $1`, project)
 	if errors.Is(err, ErrNotFound) {
 		return policy, nil
@@ -84,9 +83,5 @@ func (r reads) Policy(ctx context.Context, project string) (access.Policy, error
 
 // SetPolicy replaces a project's policy.
 func (tx *Tx) SetPolicy(ctx context.Context, project string, policy access.Policy) error {
-	body, err := json.Marshal(policy)
-	if err != nil {
-		return err
-	}
-	return tx.exec(ctx, `insert into policies (project, body) values ($1, $2) on conflict (project) do update set body = $2`, project, string(body))
+	return tx.exec(ctx, `insert into policies (project, body) values ($1, $2) on conflict (project) do update set body = $2`, project, asJSON(&policy))
 }

@@ -47,17 +47,17 @@ func scanPlan(rows *sql.Rows) (p Plan, err error) {
 }
 
 // Plans lists the saved plans by name.
-func (r reads) Plans(ctx context.Context) ([]Plan, error) {
+func (r Reads) Plans(ctx context.Context) ([]Plan, error) {
 	return all(ctx, r, scanPlan, selectPlans+`order by name, project, location, kind, cluster`)
 }
 
 // Plan finds a plan by its id.
-func (r reads) Plan(ctx context.Context, id string) (*Plan, error) {
+func (r Reads) Plan(ctx context.Context, id string) (*Plan, error) {
 	return first(ctx, r, scanPlan, selectPlans+`where id = $1`, id)
 }
 
 // PlanByKey finds a plan by its key.
-func (r reads) PlanByKey(ctx context.Context, k plan.Key) (*Plan, error) {
+func (r Reads) PlanByKey(ctx context.Context, k plan.Key) (*Plan, error) {
 	return first(ctx, r, scanPlan, selectPlans+`where project = $1 and location = $2 and kind = $3 and cluster = $4 and name = $5`,
 		k.Project, k.Location, k.Kind, k.Cluster, k.Name)
 }
@@ -76,13 +76,13 @@ type Span struct{ Oldest, Newest int }
 func SpanTo(newest, count int) Span { return Span{Oldest: max(newest-count+1, 1), Newest: newest} }
 
 // Revisions lists some of a plan's revisions, newest first.
-func (r reads) Revisions(ctx context.Context, planID string, span Span) ([]Revision, error) {
+func (r Reads) Revisions(ctx context.Context, planID string, span Span) ([]Revision, error) {
 	return all(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 and number between $2 and $3 order by number desc`,
 		planID, span.Oldest, span.Newest)
 }
 
 // Revision reads one revision of a plan.
-func (r reads) Revision(ctx context.Context, planID string, number int) (*Revision, error) {
+func (r Reads) Revision(ctx context.Context, planID string, number int) (*Revision, error) {
 	return first(ctx, r, scanRevision, selectRevisions+`where plan_id = $1 and number = $2`, planID, number)
 }
 
@@ -91,7 +91,7 @@ func (r reads) Revision(ctx context.Context, planID string, number int) (*Revisi
 func (tx *Tx) AddRevision(ctx context.Context, r *Revision) error {
 	k := r.Stated.Key()
 	r.CreatedAt = time.UnixMilli(now())
-	_, err := one(ctx, tx.reads, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(&r.PlanID, &r.Number) }, `
+	_, err := one(ctx, tx.Reads, func(rows *sql.Rows) (bool, error) { return true, rows.Scan(&r.PlanID, &r.Number) }, `
 		insert into plans (id, project, location, kind, cluster, name, revision, applied, updated_at)
 		values ($1, $2, $3, $4, $5, $6, 1, 0, $7)
 		on conflict (project, location, kind, cluster, name) do update set revision = plans.revision + 1, updated_at = $7

@@ -41,7 +41,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 
 // pruneJobs runs a statement for each job that a query finds.
 func (s *Store) pruneJobs(ctx context.Context, statement, query string, args ...any) error {
-	ids, err := all(ctx, s.reads, scanText, query, args...)
+	ids, err := all(ctx, s.Reads, scanText, query, args...)
 	if err != nil {
 		return err
 	}

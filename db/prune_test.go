@@ -66,7 +66,7 @@ func TestPruningKeepsWhatIsStillRead(t *testing.T) {
 		if drafts, err := s.Drafts(ctx); len(drafts) != 1 || drafts[0].ID != touched.ID {
 			t.Errorf("the drafts are %v, %v", drafts, err)
 		}
-		if lines, err := all(ctx, s.reads, scanText, `select id from audit`); len(lines) != len(kept) {
+		if lines, err := all(ctx, s.Reads, scanText, `select id from audit`); len(lines) != len(kept) {
 			t.Errorf("the audit log has %d of its %d lines, %v", len(lines), len(kept), err)
 		}
 	})

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -15,15 +16,15 @@ import (
 	"drover/internal/plan"
 )
 
-// reads holds the queries that change nothing.
-type reads struct {
+// Reads holds the queries that change nothing. A function that takes it works both in a transaction and outside one.
+type Reads struct {
 	from interface {
 		QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	}
 }
 
 // all returns every row of a query.
-func all[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+func all[T any](ctx context.Context, r Reads, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := r.from.QueryContext(ctx, query, storable(args)...)
 	if err != nil {
 		return nil, failed("querying", err)
@@ -41,7 +42,7 @@ func all[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), q
 }
 
 // one returns the first row of a query, or ErrNotFound.
-func one[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) (T, error) {
+func one[T any](ctx context.Context, r Reads, scan func(*sql.Rows) (T, error), query string, args ...any) (T, error) {
 	found, err := all(ctx, r, scan, query, args...)
 	if err == nil && len(found) == 0 {
 		err = ErrNotFound
@@ -54,12 +55,24 @@ func one[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), q
 }
 
 // first is one for a row that callers want a pointer to.
-func first[T any](ctx context.Context, r reads, scan func(*sql.Rows) (T, error), query string, args ...any) (*T, error) {
+func first[T any](ctx context.Context, r Reads, scan func(*sql.Rows) (T, error), query string, args ...any) (*T, error) {
 	value, err := one(ctx, r, scan, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	return &value, nil
+}
+
+// tally returns the rows of a query for a key and its count.
+func tally[K comparable](ctx context.Context, r Reads, query string, args ...any) (map[K]int, error) {
+	counts := map[K]int{}
+	_, err := all(ctx, r, func(rows *sql.Rows) (key K, err error) {
+		var count int
+		err = rows.Scan(&key, &count)
+		counts[key] = count
+		return key, err
+	}, query, args...)
+	return counts, err
 }
 
 func (tx *Tx) exec(ctx context.Context, statement string, args ...any) error {
@@ -81,7 +94,7 @@ func storable(args []any) []any {
 
 // change runs a statement that must touch a row, and returns ErrNotFound if it touches none.
 func (tx *Tx) change(ctx context.Context, statement string, args ...any) error {
-	_, err := one(ctx, tx.reads, func(*sql.Rows) (bool, error) { return true, nil }, statement+" returning 1", args...)
+	_, err := one(ctx, tx.Reads, func(*sql.Rows) (bool, error) { return true, nil }, statement+" returning 1", args...)
 	return err
 }
 
@@ -91,11 +104,7 @@ func scanText(rows *sql.Rows) (text string, err error) {
 }
 
 func scanJSON[T any](rows *sql.Rows) (value T, err error) {
-	text, err := scanText(rows)
-	if err != nil {
-		return value, err
-	}
-	err = json.Unmarshal([]byte(text), &value)
+	err = rows.Scan(asJSON(&value))
 	return value, err
 }
 
@@ -125,4 +134,19 @@ func (d document) Scan(value any) error {
 	text, _ := value.(string)
 	*d.to = &plan.Plan{}
 	return (*d.to).UnmarshalJSON([]byte(text))
+}
+
+// jsonColumn stands for a value in a column that holds JSON, as an argument or as the target of a scan.
+type jsonColumn[T any] struct{ value *T }
+
+func asJSON[T any](value *T) jsonColumn[T] { return jsonColumn[T]{value} }
+
+func (j jsonColumn[T]) Value() (driver.Value, error) {
+	text, err := json.Marshal(j.value)
+	return string(text), err
+}
+
+func (j jsonColumn[T]) Scan(value any) error {
+	text, _ := value.(string)
+	return json.Unmarshal([]byte(text), j.value)
 }

@@ -2,7 +2,6 @@ package db
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"drover/internal/access"
@@ -13,8 +12,7 @@ import (
 func inScope(scope access.Scope, args *[]any) string {
 	listed := []string{"false"}
 	for _, project := range scope.Projects {
-		*args = append(*args, project)
-		listed = append(listed, fmt.Sprintf("project = $%d", len(*args)))
+		listed = append(listed, "project = "+argument(args, project))
 	}
 	condition := "(" + strings.Join(listed, " or ") + ")"
 	if scope.All {
@@ -24,7 +22,7 @@ func inScope(scope access.Scope, args *[]any) string {
 }
 
 // JobProjects returns the projects that a job works in. Only a campaign has several.
-func (r reads) JobProjects(ctx context.Context, id string) ([]string, error) {
+func (r Reads) JobProjects(ctx context.Context, id string) ([]string, error) {
 	j, err := first(ctx, r, scanJob, selectJobs+`where id = $1`, id)
 	if err == nil && j.Kind == job.Campaign {
 		j, err = r.Job(ctx, id)

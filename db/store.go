@@ -27,7 +27,7 @@ var migrations embed.FS
 
 // Store is an open database.
 type Store struct {
-	reads
+	Reads
 	readers, writer *sql.DB
 	queue           riverdriver.Driver[*sql.Tx]
 	// lock keeps other servers from a SQLite file. PostgreSQL has none.
@@ -44,7 +44,7 @@ func Open(ctx context.Context, source string) (*Store, error) {
 	if err := open(ctx, source); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening %s: %w", name, err), s.Close())
 	}
-	s.reads = reads{s.readers}
+	s.Reads = Reads{s.readers}
 	return s, nil
 }
 
@@ -95,7 +95,7 @@ func (s *Store) Close() (err error) {
 // even on a full disk, and a small one may fit where no real one does.
 func (s *Store) Ping(ctx context.Context) error {
 	const size = 32 << 10
-	if _, err := all(ctx, s.reads, scanText, `select id from probes`); err != nil {
+	if _, err := all(ctx, s.Reads, scanText, `select id from probes`); err != nil {
 		return err
 	}
 	return s.Write(ctx, func(tx *Tx) error {
@@ -113,7 +113,7 @@ func (s *Store) Queue() riverdriver.Driver[*sql.Tx] { return s.queue }
 
 // Tx is a transaction that may write.
 type Tx struct {
-	reads
+	Reads
 	// SQL lets River's rows commit together with ours.
 	SQL *sql.Tx
 }
@@ -130,7 +130,7 @@ func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 			return failed("writing to", err)
 		}
 	}
-	if err := change(&Tx{reads: reads{tx}, SQL: tx}); err != nil {
+	if err := change(&Tx{Reads: Reads{tx}, SQL: tx}); err != nil {
 		return err
 	}
 	return failed("writing to", tx.Commit())
@@ -143,7 +143,7 @@ func (s *Store) Secret(ctx context.Context, name string) (value string, created 
 		if err := tx.exec(ctx, `insert into secrets (name, value) values ($1, $2) on conflict do nothing`, name, fresh); err != nil {
 			return err
 		}
-		value, err = one(ctx, tx.reads, scanText, `select value from secrets where name = $1`, name)
+		value, err = one(ctx, tx.Reads, scanText, `select value from secrets where name = $1`, name)
 		return err
 	})
 	return value, err == nil && value == fresh, err

@@ -136,7 +136,7 @@ func wantTurnsTaken(t *testing.T, source string) {
 			s, err := Open(ctx, source)
 			for i := 0; i < turns && err == nil; i++ {
 				err = s.Write(ctx, func(tx *Tx) error { // right only if nobody writes in between
-					names, err := all(ctx, tx.reads, scanText, `select name from secrets`)
+					names, err := all(ctx, tx.Reads, scanText, `select name from secrets`)
 					return cmp.Or(err, tx.exec(ctx, `insert into secrets values ($1, '')`, strconv.Itoa(len(names))))
 				})
 			}
@@ -148,12 +148,12 @@ func wantTurnsTaken(t *testing.T, source string) {
 		})
 	}
 	running.Wait()
-	if names, err := all(ctx, open(t, source).reads, scanText, `select name from secrets`); len(names) != servers*turns {
+	if names, err := all(ctx, open(t, source).Reads, scanText, `select name from secrets`); len(names) != servers*turns {
 		t.Errorf("%d rows, %v", len(names), err)
 	}
 	var limits string
 	err := open(t, source).Write(ctx, func(tx *Tx) (err error) {
-		limits, err = one(ctx, tx.reads, scanText, `select current_setting('lock_timeout') || ' ' || current_setting('idle_in_transaction_session_timeout')`)
+		limits, err = one(ctx, tx.Reads, scanText, `select current_setting('lock_timeout') || ' ' || current_setting('idle_in_transaction_session_timeout')`)
 		return err
 	})
 	if limits != "10s 5s" {

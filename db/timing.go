@@ -3,14 +3,13 @@ package db
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"time"
 
 	"drover/internal/job"
 )
 
 // Freezes lists the freezes that have not ended, by their start.
-func (r reads) Freezes(ctx context.Context) ([]job.Freeze, error) {
+func (r Reads) Freezes(ctx context.Context) ([]job.Freeze, error) {
 	return all(ctx, r, func(rows *sql.Rows) (f job.Freeze, err error) {
 		err = rows.Scan(&f.ID, &f.Project, instant{&f.From}, instant{&f.Until}, &f.Reason, &f.Actor)
 		return f, err
@@ -33,7 +32,7 @@ func (tx *Tx) DeleteFreeze(ctx context.Context, id string) error {
 }
 
 // Wait returns how long a job must wait from now before it begins anything, by its timing as it is stored.
-func (r reads) Wait(ctx context.Context, j *job.Job) (job.Wait, error) {
+func (r Reads) Wait(ctx context.Context, j *job.Job) (job.Wait, error) {
 	timing, err := one(ctx, r, scanJSON[job.Timing], `select timing from jobs where id = $1`, j.ID)
 	if err != nil {
 		return job.Wait{}, err
@@ -44,11 +43,7 @@ func (r reads) Wait(ctx context.Context, j *job.Job) (job.Wait, error) {
 
 // SetTiming stores a job's timing.
 func (tx *Tx) SetTiming(ctx context.Context, j *job.Job) error {
-	timing, err := json.Marshal(j.Timing)
-	if err != nil {
-		return err
-	}
-	return tx.change(ctx, `update jobs set timing = $2 where id = $1`, j.ID, string(timing))
+	return tx.change(ctx, `update jobs set timing = $2 where id = $1`, j.ID, asJSON(&j.Timing))
 }
 
 // Defer pauses a job until its wait is over, and says so in its log.
@@ -65,15 +60,7 @@ func (tx *Tx) Defer(ctx context.Context, j *job.Job, wait job.Wait) error {
 
 // Deferred lists the jobs that wait for a window or the end of a freeze, oldest first. The children of a paused job are
 // left out, since they must not go on before it does.
-func (r reads) Deferred(ctx context.Context) ([]job.Job, error) {
+func (r Reads) Deferred(ctx context.Context) ([]job.Job, error) {
 	return r.jobs(ctx, `where ended_at = 0 and waits_until > 0
 		and parent_id not in (select id from jobs where ended_at = 0 and state = 'paused') order by id`)
-}
-
-// jsonText scans a column that holds JSON.
-type jsonText[T any] struct{ to *T }
-
-func (j jsonText[T]) Scan(value any) error {
-	text, _ := value.(string)
-	return json.Unmarshal([]byte(text), j.to)
 }

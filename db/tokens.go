@@ -37,17 +37,17 @@ func scanToken(rows *sql.Rows) (t Token, err error) {
 }
 
 // Tokens lists the tokens by name.
-func (r reads) Tokens(ctx context.Context) ([]Token, error) {
+func (r Reads) Tokens(ctx context.Context) ([]Token, error) {
 	return all(ctx, r, scanToken, selectTokens+`order by name`)
 }
 
 // Token finds a token by its id.
-func (r reads) Token(ctx context.Context, id string) (Token, error) {
+func (r Reads) Token(ctx context.Context, id string) (Token, error) {
 	return one(ctx, r, scanToken, selectTokens+`where id = $1`, id)
 }
 
 // TokenByHash finds a token by the hash of its secret.
-func (r reads) TokenByHash(ctx context.Context, hash string) (Token, error) {
+func (r Reads) TokenByHash(ctx context.Context, hash string) (Token, error) {
 	return one(ctx, r, scanToken, selectTokens+`where hash = $1`, hash)
 }
 
@@ -56,7 +56,7 @@ func (tx *Tx) AddToken(ctx context.Context, t *Token, hash string) error {
 	t.ID, t.CreatedAt = newID(), time.UnixMilli(now())
 	return tx.exec(ctx, `insert into tokens (id, hash, name, project, role, person, domain, created_at, expires_at, used_at)
 		values ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0)`,
-		t.ID, hash, t.Name, t.Project, t.Role, t.Maker.Name, t.Maker.Domain, t.CreatedAt.UnixMilli(), max(t.ExpiresAt.UnixMilli(), 0))
+		t.ID, hash, t.Name, t.Project, t.Role, t.Maker.Name, t.Maker.Domain, t.CreatedAt.UnixMilli(), millis(t.ExpiresAt))
 }
 
 // TouchToken records that a token has just been used.

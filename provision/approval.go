@@ -138,7 +138,7 @@ func (s *Service) letThrough(ctx context.Context, actor access.Actor, v approval
 	if a.State != db.Pending {
 		return nil, approval.Decided(a)
 	}
-	author, _, err := approval.Author(ctx, s.store, a) // had they lost the right, the request would have lapsed
+	author, _, err := approval.Author(ctx, s.store.Reads, a) // had they lost the right, the request would have lapsed
 	if err != nil {
 		return nil, err
 	}

@@ -143,7 +143,7 @@ func (s *Service) GroupsOn(ctx context.Context, actor access.Actor, image plan.L
 // addChild stores the job of a group whose turn in a campaign has come. It waits until startChild has decided it.
 func (s *Service) addChild(ctx context.Context, inner *db.Tx, parent *job.Job, stage *job.CampaignStage, group *job.CampaignGroup) error {
 	child := &job.Job{Kind: job.Apply, Title: fmt.Sprintf("Roll out %s to group %s", stage.Image.Name, group.Key.Name),
-		Key: group.Key, PlanID: group.PlanID, Actor: parent.Actor, Steps: group.Bounds, Timing: stage.Timing}
+		Key: group.Key, PlanID: group.PlanID, Actor: parent.Actor, ParentID: parent.ID, Steps: group.Bounds, Timing: stage.Timing}
 	if stage.Back {
 		child.Title = fmt.Sprintf("Take group %s back to %s", group.Key.Name, group.From.Name)
 	}
@@ -152,5 +152,5 @@ func (s *Service) addChild(ctx context.Context, inner *db.Tx, parent *job.Job, s
 		return err
 	}
 	group.Child = child.ID
-	return tx.SetParent(ctx, child.ID, parent.ID)
+	return nil
 }

@@ -73,7 +73,7 @@ func (s *Service) Children(ctx context.Context, actor access.Actor, parent *job.
 
 // startChild starts or ends a job whose turn has come. It does neither, and says why, while another job is in the way.
 func (s *Service) startChild(ctx context.Context, child *job.Job) (obstacle string, err error) {
-	if obstacle, err := inTheWayOf(ctx, s.store, child); obstacle != "" || err != nil {
+	if obstacle, err := inTheWayOf(ctx, s.store.Reads, child); obstacle != "" || err != nil {
 		return obstacle, err
 	}
 	var order request.Order
@@ -92,7 +92,7 @@ func (s *Service) startChild(ctx context.Context, child *job.Job) (obstacle stri
 	}
 	err = s.write(ctx, func(tx *jobTx) error {
 		if !refused {
-			if err := p.Check(ctx, tx); err != nil {
+			if err := p.Check(ctx, tx.Reads); err != nil {
 				return err
 			}
 			refusal = cmp.Or(checkConsent(p, order.Consent), checkBounds(p.Preview, child, order.Request))
@@ -105,12 +105,8 @@ func (s *Service) startChild(ctx context.Context, child *job.Job) (obstacle stri
 	return "", err
 }
 
-type jobLister interface {
-	Jobs(context.Context, db.JobFilter) ([]job.Job, error)
-}
-
 // inTheWayOf names a job that a child must wait for. One that was paused when the child was ordered gives way to it.
-func inTheWayOf(ctx context.Context, from jobLister, child *job.Job) (string, error) {
+func inTheWayOf(ctx context.Context, from db.Reads, child *job.Job) (string, error) {
 	others, err := from.Jobs(ctx, db.JobFilter{Key: child.Key, NotEnded: true, NotWaiting: true})
 	for _, other := range others {
 		if other.State.Active() || other.SignedOut() || other.ID > child.ID {
@@ -144,7 +140,7 @@ func (tx *jobTx) takeTurn(ctx context.Context, child *job.Job, p *request.Propos
 	if command, err := tx.PendingCommand(ctx, child.ParentID); command != "" || err != nil {
 		return err
 	}
-	if obstacle, err := inTheWayOf(ctx, tx, child); obstacle != "" || err != nil {
+	if obstacle, err := inTheWayOf(ctx, tx.Reads, child); obstacle != "" || err != nil {
 		return cmp.Or(err, request.ErrOvertaken)
 	}
 	if refusal != nil {

@@ -75,13 +75,8 @@ func readsTheSame(stored, fresh db.ApprovalItem) bool {
 		stored.Unproven == fresh.Unproven && slices.Equal(stored.Fields, fresh.Fields) && slices.Equal(stored.Steps, fresh.Steps)
 }
 
-// policies is the store, or a transaction.
-type policies interface {
-	Policy(ctx context.Context, project string) (access.Policy, error)
-}
-
 // needsApproval reports whether a proposal would change the cloud in a project that asks for a second person.
-func needsApproval(ctx context.Context, from policies, p *request.Proposal) (bool, error) {
+func needsApproval(ctx context.Context, from db.Reads, p *request.Proposal) (bool, error) {
 	for _, part := range p.Parts() {
 		if len(part.Preview.Steps) == 0 || part.Joined != nil || part.NeedsNoApproval {
 			continue
@@ -97,7 +92,7 @@ func needsApproval(ctx context.Context, from policies, p *request.Proposal) (boo
 
 // fileIfGuarded files an order if it needs approval, or returns nil.
 func fileIfGuarded(ctx context.Context, tx *db.Tx, actor access.Actor, order request.Order, p *request.Proposal) (*db.Approval, error) {
-	if needs, err := needsApproval(ctx, tx, p); !needs {
+	if needs, err := needsApproval(ctx, tx.Reads, p); !needs {
 		return nil, err
 	}
 	return file(ctx, tx, &db.Approval{Actor: actor.Name, Person: actor.Person.Name, NoDomain: actor.Person.Domain == "", Items: itemsOf(p, order.Consent)}, order)
@@ -124,7 +119,7 @@ func file(ctx context.Context, tx *db.Tx, a *db.Approval, order request.Order) (
 		message := fmt.Sprintf("%s (%s), asked for by %s: awaits approval.", item.Title, strings.TrimSuffix(k.Project+", "+k.Location, ", "), a.Actor)
 		err = errors.Join(
 			tx.AuditIn(ctx, item.Touches(), access.Entry{Actor: a.Actor, Deed: access.Approving, Outcome: string(db.Pending), Key: k, Revision: item.Revision, Detail: item.Title}),
-			tx.AnnounceAcross(ctx, db.TopicApproval, item.Touches(), message, message, "/approvals/"+a.ID))
+			tx.Announce(ctx, db.TopicApproval, item.Touches(), message, message, "/approvals/"+a.ID))
 		if err != nil {
 			return nil, err
 		}

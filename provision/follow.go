@@ -61,7 +61,7 @@ func (s *Service) follow(ctx context.Context, c *db.Campaign, pending []db.Appro
 		}
 		if now.Obstacle == "" && obstacle != "" {
 			brief := "Campaign " + c.Document.Name + " cannot follow its family for now."
-			err = tx.AnnounceAcross(ctx, db.TopicJobFailed, c.Projects, brief+" "+obstacle, brief, "/campaigns")
+			err = tx.Announce(ctx, db.TopicJobFailed, c.Projects, brief+" "+obstacle, brief, "/campaigns")
 		}
 		now.Obstacle = obstacle
 		return errors.Join(err, tx.SaveCampaign(ctx, now))
@@ -88,7 +88,7 @@ func (s *Service) newerImage(ctx context.Context, c *db.Campaign) (plan.Link, er
 
 // runFor submits a campaign as whoever applied it.
 func (s *Service) runFor(ctx context.Context, c *db.Campaign, image plan.Link) error {
-	author, gone, err := approval.Follower(ctx, s.store, c)
+	author, gone, err := approval.Follower(ctx, s.store.Reads, c)
 	if err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (s *Service) redraw(ctx context.Context, actor access.Actor, id string) (*d
 	if err != nil || a.State != db.Pending {
 		return a, nil, err
 	}
-	author, gone, err := approval.Author(ctx, s.store, a)
+	author, gone, err := approval.Author(ctx, s.store.Reads, a)
 	if err != nil {
 		return a, nil, err
 	}

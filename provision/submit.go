@@ -25,7 +25,7 @@ func (s *Service) Preview(ctx context.Context, actor access.Actor, r request.Req
 	if err != nil {
 		return nil, err
 	}
-	p.Preview.NeedsApproval, err = needsApproval(ctx, s.store, p)
+	p.Preview.NeedsApproval, err = needsApproval(ctx, s.store.Reads, p)
 	return p.Preview, cmp.Or(err, s.warnOfWaits(ctx, p))
 }
 
@@ -106,7 +106,7 @@ func (s *Service) submit(ctx context.Context, actor access.Actor, order request.
 func (s *Service) commit(ctx context.Context, actor access.Actor, order request.Order, p *request.Proposal, approved *approval.Verdict) (result Result, err error) {
 	for i, part := range p.Parts() {
 		if refusal := checkConsent(part, order.Consent.Part(i)); refusal != nil {
-			return result, cmp.Or(p.Check(ctx, s.store), error(refusal)) // it stands only if its basis does
+			return result, cmp.Or(p.Check(ctx, s.store.Reads), error(refusal)) // it stands only if its basis does
 		}
 		if s.readOnly && (len(part.Preview.Steps) > 0 || part.Displaces != nil) {
 			return result, errReadOnly
@@ -114,7 +114,7 @@ func (s *Service) commit(ctx context.Context, actor access.Actor, order request.
 	}
 	var filed *db.Approval
 	err = s.write(ctx, func(tx *jobTx) (err error) {
-		if err := p.Check(ctx, tx); err != nil {
+		if err := p.Check(ctx, tx.Reads); err != nil {
 			return err
 		}
 		if approved != nil {

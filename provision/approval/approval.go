@@ -55,7 +55,7 @@ func (v Verdict) publish(ctx context.Context, tx *db.Tx, a *db.Approval, item db
 	if err != nil || news == "" {
 		return err
 	}
-	return tx.AnnounceAcross(ctx, db.TopicApproval, projects, fmt.Sprintf("%s in %s: %s", news, plan.Each(projects), whole), news+": "+inEach, "/approvals/"+a.ID)
+	return tx.Announce(ctx, db.TopicApproval, projects, fmt.Sprintf("%s in %s: %s", news, plan.Each(projects), whole), news+": "+inEach, "/approvals/"+a.ID)
 }
 
 // news begins the verdict's message. An approval has none, since its job is announced.
@@ -82,14 +82,8 @@ func Decided(a *db.Approval) error {
 	return request.Refuse(request.Conflict, "%s has %s this request already.", a.Decider, a.State)
 }
 
-// people is the store, or a transaction.
-type people interface {
-	Actor(context.Context, access.Person) (access.Actor, error)
-	Tokens(context.Context) ([]db.Token, error)
-}
-
 // Author returns whoever made a request, with the roles that they have now. If they could no longer make it, gone says why.
-func Author(ctx context.Context, from people, a *db.Approval) (author access.Actor, gone string, err error) {
+func Author(ctx context.Context, from db.Reads, a *db.Approval) (author access.Actor, gone string, err error) {
 	author, err = from.Actor(ctx, a.Asker())
 	if err != nil {
 		return author, "", err
@@ -122,7 +116,7 @@ func LapseOrphans(ctx context.Context, tx *db.Tx) error {
 		return err
 	}
 	for _, a := range pending {
-		_, gone, err := Author(ctx, tx, &a)
+		_, gone, err := Author(ctx, tx.Reads, &a)
 		if gone != "" {
 			_, err = Verdict{ID: a.ID, State: db.Lapsed, Reason: gone}.Record(ctx, tx)
 		}
@@ -134,7 +128,7 @@ func LapseOrphans(ctx context.Context, tx *db.Tx) error {
 }
 
 // Follower is Author for whoever had a campaign follow its family.
-func Follower(ctx context.Context, from people, c *db.Campaign) (author access.Actor, gone string, err error) {
+func Follower(ctx context.Context, from db.Reads, c *db.Campaign) (author access.Actor, gone string, err error) {
 	return Author(ctx, from, &db.Approval{Actor: c.Actor, Person: c.Person, NoDomain: c.NoDomain, CreatedAt: c.AppliedAt,
 		Items: []db.ApprovalItem{{Key: c.Key(), Projects: c.Projects}}})
 }

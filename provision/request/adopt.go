@@ -138,7 +138,7 @@ func (a Adopt) propose(ctx context.Context, env *Env, actor access.Actor, adopte
 		p.Basis = first.Basis
 	}
 	p.Store = func(ctx context.Context, tx *db.Tx) error {
-		if err := first.Check(ctx, tx); err != nil {
+		if err := first.Check(ctx, tx.Reads); err != nil {
 			return err
 		}
 		if err := first.Store(ctx, tx); err != nil {

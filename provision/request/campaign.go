@@ -82,7 +82,7 @@ func (c Campaign) Prepare(ctx context.Context, env *Env, actor access.Actor) (*P
 	}
 	if stored == nil {
 		preview.Key = plan.Key{Project: drawn.projects()[0], Kind: plan.CampaignKind, Name: document.Name}
-		if p.Basis, _, err = basisOf(ctx, env.Store, preview.Key); err != nil {
+		if p.Basis, _, err = basisOf(ctx, env.Store.Reads, preview.Key); err != nil {
 			return nil, err
 		}
 	}

@@ -19,13 +19,7 @@ type Basis struct {
 	jobs              db.JobCounts
 }
 
-// database is the store, or a transaction.
-type database interface {
-	PlanByKey(context.Context, plan.Key) (*db.Plan, error)
-	JobCounts(context.Context, plan.Key) (db.JobCounts, error)
-}
-
-func basisOf(ctx context.Context, from database, key plan.Key) (basis Basis, stored *db.Plan, err error) {
+func basisOf(ctx context.Context, from db.Reads, key plan.Key) (basis Basis, stored *db.Plan, err error) {
 	basis.key = key
 	if basis.jobs, err = from.JobCounts(ctx, key); err != nil {
 		return basis, nil, err
@@ -44,7 +38,7 @@ func basisOf(ctx context.Context, from database, key plan.Key) (basis Basis, sto
 var ErrOvertaken = errors.New("the plan or its jobs changed meanwhile")
 
 // Check fails with ErrOvertaken unless the basis of every part still holds.
-func (p *Proposal) Check(ctx context.Context, from database) error {
+func (p *Proposal) Check(ctx context.Context, from db.Reads) error {
 	for _, part := range p.Parts() {
 		now, _, err := basisOf(ctx, from, part.Basis.key)
 		if err != nil {
@@ -69,7 +63,7 @@ type history struct {
 }
 
 func (e *Env) historyOf(ctx context.Context, key plan.Key) (h history, err error) {
-	if h.basis, h.plan, err = basisOf(ctx, e.Store, key); err != nil {
+	if h.basis, h.plan, err = basisOf(ctx, e.Store.Reads, key); err != nil {
 		return h, err
 	}
 	h.open, err = e.Store.Jobs(ctx, db.JobFilter{Key: key, NotEnded: true, NotWaiting: true})

@@ -121,5 +121,5 @@ func AnnounceStart(ctx context.Context, tx *db.Tx, j *job.Job) error {
 // announceCampaign sends one message to each webhook of the campaign's projects. Only the detail may name a group.
 func announceCampaign(ctx context.Context, tx *db.Tx, j *job.Job, topic db.Topic, news, detail string) error {
 	brief := fmt.Sprintf("%s, asked for by %s: %s.", j.Title, j.Actor, news)
-	return tx.AnnounceAcross(ctx, topic, j.Projects(), strings.TrimSpace(brief+" "+detail), brief, "/jobs/"+j.ID)
+	return tx.Announce(ctx, topic, j.Projects(), strings.TrimSpace(brief+" "+detail), brief, "/jobs/"+j.ID)
 }

@@ -33,7 +33,7 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 		return err
 	}
 	message := fmt.Sprintf("%s (%s), asked for by %s: %s. %s", j.Title, strings.TrimSuffix(j.Key.Project+", "+j.Key.Location, ", "), j.Actor, news, outcome)
-	return tx.Announce(ctx, db.TopicOf(state), j.Key.Project, message, "/jobs/"+id)
+	return tx.Announce(ctx, db.TopicOf(state), j.Projects(), message, message, "/jobs/"+id)
 }
 
 // campaignSpeaksFor reports whether a job is part of a campaign that is running, and so will tell how it went.
