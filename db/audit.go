@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"drover/internal/access"
+	"drover/internal/job"
 )
 
 // Audit adds a line to the audit log, which nothing changes or deletes. One that names no project is the server's.
@@ -30,6 +31,11 @@ func (tx *Tx) AuditIn(ctx context.Context, projects []string, e access.Entry) er
 		}
 	}
 	return nil
+}
+
+// AuditJob adds a line about a job to the audit log of each of its projects.
+func (tx *Tx) AuditJob(ctx context.Context, j *job.Job, actor string, deed access.Deed, outcome, detail string) error {
+	return tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: actor, Deed: deed, Outcome: outcome, Key: j.Key, Revision: j.Revision, JobID: j.ID, Detail: detail})
 }
 
 // oneLine makes any text fit to store and to show: valid UTF-8 with no control characters.

@@ -90,9 +90,7 @@ func (s *Service) Command(ctx context.Context, actor access.Actor, id string, co
 			return access.Deny("Only a person can approve a stage, not a token.")
 		}
 		tx.touched = append(tx.touched, j)
-		err = tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done, Key: j.Key, Revision: j.Revision, JobID: id,
-			Detail: string(command) + ": " + j.Title})
-		if err != nil {
+		if err := tx.AuditJob(ctx, j, actor.Name, access.Commanding, access.Done, string(command)+": "+j.Title); err != nil {
 			return err
 		}
 		if err := tx.AddEvent(ctx, id, job.Info, actor.Name+" asked to "+inWords(j, command)+"."); err != nil {

@@ -90,11 +90,12 @@ func whyNot(asked, now db.ApprovalItem, preview *job.Preview) error {
 	if err := failedLookUp(preview.Facts); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(preview.Findings, func(f plan.Finding) bool { return f.Severity == plan.Error }); i >= 0 {
-		if fault := preview.Findings[i]; fault.Rule != "apply."+string(request.Conflict) {
-			return outdated("It can no longer be carried out. " + fault.Message)
+	if preview.Findings.HasErrors() {
+		fault := request.FirstError(preview.Findings)
+		if fault.Rule == "apply."+string(request.Conflict) {
+			return request.Refuse(request.Conflict, "%s", fault.Message)
 		}
-		return request.Refuse(request.Conflict, "%s", preview.Findings[i].Message)
+		return outdated("It can no longer be carried out. " + fault.Message)
 	}
 	name, counted := asked.Key.Name, asked.Size > 0 && now.Size > 0
 	switch {

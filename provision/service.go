@@ -18,7 +18,6 @@ import (
 	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
-	"drover/internal/health"
 	"drover/internal/plan"
 	"drover/internal/promql"
 	"drover/provision/kind"
@@ -77,12 +76,8 @@ func New(config Config) (s *Service, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.env = &request.Env{Kinds: Kinds, Lookup: config.Lookup, Metrics: metrics, Projects: config.Projects, Reader: &kind.Reader{
-		Cloud: config.Cloud, Fleet: config.Fleet, Store: config.Store,
-		AskCheckHook: func(ctx context.Context, hook string, g *fleet.Group) *health.Source {
-			return s.runner.AskCheckHook(ctx, hook, "", g)
-		},
-	}}
+	reader := &kind.Reader{Cloud: config.Cloud, Fleet: config.Fleet, Store: config.Store, AskCheckHook: s.runner.AskCheckHook}
+	s.env = &request.Env{Reader: reader, Kinds: Kinds, Lookup: config.Lookup, Metrics: metrics, Projects: config.Projects}
 	for _, hook := range config.Hooks {
 		s.env.Hooks = append(s.env.Hooks, hook.Name)
 	}

@@ -48,7 +48,7 @@ func (tx *jobTx) start(ctx context.Context, j *job.Job) error {
 		err = tx.makeWay(ctx, j, step.Call.Promotes.From)
 	}
 	if err == nil {
-		err = tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: access.Started, Key: j.Key, Revision: j.Revision, JobID: j.ID, Detail: j.Title})
+		err = tx.AuditJob(ctx, j, j.Actor, access.Deed(j.Kind), access.Started, j.Title)
 	}
 	if err == nil && j.Kind != job.Action {
 		err = lapse(ctx, tx.Tx, j.Key, "Another job has started since: "+j.Title+".")

@@ -67,9 +67,8 @@ func (s *Service) GoAhead(ctx context.Context, actor access.Actor, id, reason st
 		tx.touched = append(tx.touched, j)
 		word := actor.Name + " went ahead without waiting: " + reason
 		err = errors.Join(tx.AddEvent(ctx, id, job.Warning, word),
-			tx.Announce(ctx, db.TopicApproval, j.Projects(), j.Title+". "+word, j.Title+". "+word, "/jobs/"+id))
-		err = errors.Join(err, tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: actor.Name, Deed: access.Commanding, Outcome: access.Done,
-			Key: j.Key, Revision: j.Revision, JobID: id, Detail: string(job.GoAhead) + ": " + j.Title + ". " + reason}))
+			tx.Announce(ctx, db.TopicApproval, j.Projects(), j.Title+". "+word, j.Title+". "+word, "/jobs/"+id),
+			tx.AuditJob(ctx, j, actor.Name, access.Commanding, access.Done, string(job.GoAhead)+": "+j.Title+". "+reason))
 		if j.Kind == job.Campaign {
 			return errors.Join(err, tx.SetCommand(ctx, id, job.GoAhead))
 		}

@@ -49,7 +49,7 @@ func BoundsOf(steps []Step) (bounds []Step) {
 // OnTemplateOf returns bounds that allow the template of some steps in the place of their own. It is for a change of the
 // image alone, whose template has another name once the plan has been changed in some other way.
 func OnTemplateOf(steps, bounds []Step) []Step {
-	now, then := (&Job{Steps: steps}).Rollout(), (&Job{Steps: bounds}).Rollout()
+	now, then := RolloutOf(steps), RolloutOf(bounds)
 	if now == nil || then == nil {
 		return bounds
 	}

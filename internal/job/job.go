@@ -98,9 +98,12 @@ type Job struct {
 	EndedAt   time.Time
 }
 
-// Rollout returns the job's rollout, or nil. Of a replacement's two it returns the later one that has started.
-func (j *Job) Rollout() (r *Rollout) {
-	for _, step := range j.Steps {
+// Rollout returns the job's rollout, or nil.
+func (j *Job) Rollout() *Rollout { return RolloutOf(j.Steps) }
+
+// RolloutOf returns the rollout among some steps, or nil. Of a replacement's two it returns the later one that has started.
+func RolloutOf(steps []Step) (r *Rollout) {
+	for _, step := range steps {
 		if step.Rollout != nil && (r == nil || !step.StartedAt.IsZero()) {
 			r = step.Rollout
 		}

@@ -111,6 +111,11 @@ func gather[K comparable, V any](g *gathering, into *map[K]V, key K, ask func() 
 	})
 }
 
+// gatherLink is gather for one of a project's resources.
+func gatherLink[T any](g *gathering, into *map[plan.Link]plan.Answer[T], link plan.Link, ask func(context.Context, plan.Link) (T, error)) {
+	gather(g, into, link, func() plan.Answer[T] { return answer(byLink(g.ctx, g.Cache, link, keepProject, ask)) })
+}
+
 func (g *gathering) place() {
 	project, region := g.plan.Project, g.plan.Region()
 	g.all.Go(func() {
@@ -156,9 +161,7 @@ func (g *gathering) images() {
 func (g *gathering) disks() {
 	for _, disk := range g.plan.Instance.GetDisks() {
 		if link := g.plan.SourceLink(disk); askable(link, plan.Disks) && link.Location != "" && g.plan.OwnDisk(disk.GetSource()) < 0 {
-			gather(g, &g.facts.Disks, link, func() plan.Answer[*computepb.Disk] {
-				return answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Disk))
-			})
+			gatherLink(g, &g.facts.Disks, link, g.cloud.Disk)
 		}
 	}
 }
@@ -171,9 +174,7 @@ func (g *gathering) networks(vm *computepb.InstanceProperties) {
 			continue
 		}
 		if askable(subnet, plan.Subnetworks) && subnet.Regional() {
-			gather(g, &g.facts.Subnetworks, subnet, func() plan.Answer[*computepb.Subnetwork] {
-				return answer(byLink(g.ctx, g.Cache, subnet, keepProject, g.cloud.Subnetwork))
-			})
+			gatherLink(g, &g.facts.Subnetworks, subnet, g.cloud.Subnetwork)
 		}
 		// An account may use a Shared VPC's subnet without the right to list its host's networks.
 		if nic.GetSubnetwork() == "" || host == g.plan.Project {
@@ -206,9 +207,7 @@ func (g *gathering) reservations(zone string) {
 	for _, link := range g.plan.Reservations(g.plan.Properties(nil)) {
 		link.Location = zone
 		if askable(link, plan.Reservations) {
-			gather(g, &g.facts.Reservations, link, func() plan.Answer[*computepb.Reservation] {
-				return answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.Reservation))
-			})
+			gatherLink(g, &g.facts.Reservations, link, g.cloud.Reservation)
 		}
 	}
 }
@@ -222,9 +221,7 @@ func (g *gathering) cluster() {
 func (g *gathering) group() {
 	for _, policy := range g.plan.Group.GetAutoHealingPolicies() {
 		if link := plan.LinkOf(policy.GetHealthCheck()); askable(link, plan.HealthChecks) && link != g.plan.HealthCheckLink() {
-			gather(g, &g.facts.HealthChecks, link, func() plan.Answer[*computepb.HealthCheck] {
-				return answer(byLink(g.ctx, g.Cache, link, keepProject, g.cloud.HealthCheck))
-			})
+			gatherLink(g, &g.facts.HealthChecks, link, g.cloud.HealthCheck)
 		}
 	}
 	if link := plan.LinkOf(g.plan.Group.GetInstanceTemplate()); askable(link, plan.Templates) {

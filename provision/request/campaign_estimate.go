@@ -59,7 +59,7 @@ func surgesOf(previews []*job.Preview) map[job.QuotaPeak][]float64 {
 		if preview == nil {
 			continue
 		}
-		added := addedVMs((&job.Job{Steps: preview.Steps}).Rollout())
+		added := addedVMs(job.RolloutOf(preview.Steps))
 		if added == 0 {
 			continue
 		}
@@ -99,7 +99,7 @@ func (d *campaignDraft) addTimes(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			takes := rolloutTime((&job.Job{Steps: preview.Steps}).Rollout(), max(boot, shortestBoot))
+			takes := rolloutTime(job.RolloutOf(preview.Steps), max(boot, shortestBoot))
 			if n == 0 {
 				first = takes
 				continue

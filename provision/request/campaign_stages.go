@@ -82,6 +82,7 @@ func (d *campaignDraft) draw(ctx context.Context) error {
 	return d.addTimes(ctx)
 }
 
+// rank is the place of the first of these that holds for the group.
 func (s *selected) rank() int {
 	return slices.Index([]bool{s.Proves && s.Gated, s.Proves, s.State == job.GroupWaiting, s.State == job.GroupCurrent, true}, true)
 }
@@ -184,11 +185,11 @@ func (d *campaignDraft) assessImage(ctx context.Context, group *selected) error 
 }
 
 func (d *campaignDraft) assessPreview(group *selected, preview *job.Preview) {
-	rollout := (&job.Job{Steps: preview.Steps}).Rollout()
+	rollout := job.RolloutOf(preview.Steps)
 	timing := job.Timing{}.Within(group.Window).Within(d.Document.Stages[group.stage].Window)
 	switch {
 	case preview.Findings.HasErrors():
-		group.leaveOut("%s", preview.Findings[slices.IndexFunc(preview.Findings, func(f plan.Finding) bool { return f.Severity == plan.Error })].Message)
+		group.leaveOut("%s", FirstError(preview.Findings).Message)
 	case len(preview.Steps) == 0 && preview.Behind != "":
 		group.leaveOut("Its plan has the image already. %s", preview.Behind)
 	case len(preview.Steps) == 0:

@@ -62,7 +62,8 @@ func (c *Compared) predates(resource fleet.Resource) bool {
 // CompareReading compares a resource with the plan that owns it, as far as it has been read.
 func (e *Env) CompareReading(ctx context.Context, key plan.Key, resource fleet.Resource) (*Compared, error) {
 	c, err := e.baseline(ctx, key)
-	if c.Partial = true; err == nil && !c.predates(resource) {
+	c.Partial = true
+	if err == nil && !c.predates(resource) {
 		c.Comparison, err = e.compareReading(ctx, e.Kinds[key.Kind], resource, c.in)
 	}
 	return c, err
@@ -82,7 +83,8 @@ func (e *Env) ComparePlan(ctx context.Context, key plan.Key, quick bool) (*Compa
 		}
 	}
 	c.Comparison, err = e.compareAfresh(ctx, k, c.link(), c.in)
-	if c.Lost = errors.Is(err, kind.ErrNotOwned) || gcp.ClassOf(err) == gcp.NotFound; c.Lost {
+	c.Lost = errors.Is(err, kind.ErrNotOwned) || gcp.ClassOf(err) == gcp.NotFound
+	if c.Lost {
 		return c, nil
 	}
 	return c, err

@@ -106,7 +106,7 @@ func makesAnew(preview *job.Preview) bool {
 
 // timingOf returns the timing of a job with some steps. A plan's window holds for its rollouts alone.
 func timingOf(p *plan.Plan, steps []job.Step) job.Timing {
-	if p == nil || (&job.Job{Steps: steps}).Rollout() == nil {
+	if p == nil || job.RolloutOf(steps) == nil {
 		return job.Timing{}
 	}
 	return job.Timing{}.Within(p.Rollout.Window)

@@ -62,10 +62,14 @@ func Found(err error, what string) error {
 	return err
 }
 
+// FirstError returns the first error of findings that have one.
+func FirstError(findings plan.Findings) plan.Finding {
+	return findings[slices.IndexFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Error })]
+}
+
 // Faulty is the refusal for findings with an error among them.
 func Faulty(findings plan.Findings) *Refusal {
-	first := findings[slices.IndexFunc(findings, func(f plan.Finding) bool { return f.Severity == plan.Error })]
-	return &Refusal{Kind: Invalid, Message: "Nothing was changed. " + first.String(), Findings: findings}
+	return &Refusal{Kind: Invalid, Message: "Nothing was changed. " + FirstError(findings).String(), Findings: findings}
 }
 
 // Busy is the refusal for another job in the way.

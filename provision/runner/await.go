@@ -113,7 +113,7 @@ func (w *work) judge(ctx context.Context, group *fleet.Group) error {
 		w.judgeTrial(group, overdue)
 		return nil
 	}
-	group = group.WithHook(w.AskCheckHook(ctx, w.Await.CheckHook, w.job.ID, group))
+	group = group.WithHook(w.askCheckHook(ctx, w.Await.CheckHook, w.job.ID, group, nil))
 	serving, wanted, ready := group.Readiness(w.Await.AtLeast)
 	excused := 0
 	for _, name := range w.Await.Excused {
@@ -172,10 +172,10 @@ func (w *work) awaitAccount(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if _, err = w.Cloud.Identify(ctx, w.Await.Account); err != nil {
-			found = -1
-		}
 		found++
+		if _, err = w.Cloud.Identify(ctx, w.Await.Account); err != nil {
+			found = 0
+		}
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()

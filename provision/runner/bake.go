@@ -132,7 +132,7 @@ func (w *work) troubleOf(ctx context.Context, group *job.CampaignGroup, notBefor
 	if err != nil {
 		return "", err
 	}
-	live = live.WithHook(w.AskCheckHook(ctx, revision.Resolved.Rollout.CheckHook, w.job.ID, live))
+	live = live.WithHook(w.askCheckHook(ctx, revision.Resolved.Rollout.CheckHook, w.job.ID, live, nil))
 	disturbed := len(others) > 0 && (others[0].State.Active() || others[0].EndedAt.After(later(group.SeenAt, w.Stage.BakeFrom)))
 	trouble, err := judgeBake(group, live, revision.Resolved.Spot() || disturbed)
 	if trouble != "" || err != nil {

@@ -89,14 +89,11 @@ func (w *work) tryCall(ctx context.Context) error {
 	switch {
 	case verb == job.Insert && (lapsed || err == nil):
 		return w.finishInsert(ctx, operation.TargetID, lapsed)
-	case err == nil, achieved(verb, class):
-		w.complete(ctx, 0, "")
-		return nil
-	case lapsed && (verb == job.RecreateInstances || verb == job.DeleteInstances || verb == job.RollBackUpgrade):
+	case err == nil, achieved(verb, class), lapsed && harmfulTwice(verb):
 		w.complete(ctx, 0, "")
 		return nil
 	case lapsed:
-		w.Attempt = nil // the other verbs do no harm twice
+		w.Attempt = nil
 		return w.tryCall(ctx)
 	case class == gcp.Condition && w.Call.Was != nil:
 		return w.refit(ctx, attempt.Call, err)
@@ -105,6 +102,10 @@ func (w *work) tryCall(ctx context.Context) error {
 	default:
 		return err
 	}
+}
+
+func harmfulTwice(verb job.Verb) bool {
+	return verb == job.RecreateInstances || verb == job.DeleteInstances || verb == job.RollBackUpgrade
 }
 
 // achieved reports whether an error says that what the call was for is so.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -85,8 +84,8 @@ func (r *Runner) post(ctx context.Context, name string, message hookRequest) (st
 	client := http.Client{Transport: r.HookTransport, Timeout: hookRequestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
-	if err != nil {
-		return 0, fmt.Sprintf("it gave no answer (%v)", cause(err))
+	if err != nil { // a *url.Error, whose address may hold a secret
+		return 0, fmt.Sprintf("it gave no answer (%v)", errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	said = fmt.Sprintf("it answered %d", response.StatusCode)
@@ -94,14 +93,6 @@ func (r *Runner) post(ctx context.Context, name string, message hookRequest) (st
 		said += fmt.Sprintf(" %q", strings.TrimSpace(string(text)))
 	}
 	return response.StatusCode, said
-}
-
-// cause leaves out the address, which may hold a secret.
-func cause(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
 }
 
 func agreed(status int) bool { return status == http.StatusOK || status == http.StatusNoContent }
@@ -131,13 +122,12 @@ func (w *work) askDrainHook(ctx context.Context, call rollout.HookCall, answered
 	return hookRetry, nil
 }
 
-// AskCheckHook returns what a check hook says of a group's running VMs, or nil if no hook is named. The job's id is empty
-// where a page or a preview asks.
-func (r *Runner) AskCheckHook(ctx context.Context, name, jobID string, group *fleet.Group) *health.Source {
-	return r.askCheckHook(ctx, name, jobID, group, nil)
+// AskCheckHook returns what a check hook says of a group's running VMs, or nil if no hook is named. It is for pages and previews.
+func (r *Runner) AskCheckHook(ctx context.Context, name string, group *fleet.Group) *health.Source {
+	return r.askCheckHook(ctx, name, "", group, nil)
 }
 
-// askCheckHook is AskCheckHook during a rollout, which may be nil. It does not ask about a VM whose address cannot be read,
+// askCheckHook is AskCheckHook for a job, whose rollout may be nil. It does not ask about a VM whose address cannot be read,
 // since the hook might fail the VM for that.
 func (r *Runner) askCheckHook(ctx context.Context, name, jobID string, group *fleet.Group, rolling *job.Rollout) *health.Source {
 	if name == "" {

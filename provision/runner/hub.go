@@ -39,7 +39,7 @@ func (h *hub) notify(ids ...string) {
 	defer h.mu.Unlock()
 	for watcher, watched := range h.watchers {
 		if slices.Contains(ids, watched) {
-			wake(watcher)
+			nudge(watcher)
 		}
 	}
 }
@@ -49,12 +49,12 @@ func (h *hub) notifyAll(context.Context) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for watcher := range h.watchers {
-		wake(watcher)
+		nudge(watcher)
 	}
 	return nil
 }
 
-func wake(sleeper chan struct{}) {
+func nudge(sleeper chan struct{}) {
 	select {
 	case sleeper <- struct{}{}:
 	default:

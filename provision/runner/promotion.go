@@ -13,11 +13,12 @@ import (
 // can be accepted after this look.
 func (w *work) mayPromote(ctx context.Context) (bool, error) {
 	cancelled, err := w.cancelled(ctx)
-	if err != nil || cancelled {
-		if err == nil {
-			w.end(job.StepSkipped, "")
-		}
+	if err != nil {
 		return false, err
+	}
+	if cancelled {
+		w.end(job.StepSkipped, "")
+		return false, nil
 	}
 	promotion := w.Call.Promotes
 	owner, err := w.Store.Owner(ctx, promotion.Retires)

@@ -21,9 +21,7 @@ func record(ctx context.Context, tx *db.Tx, id string, state job.State, outcome 
 	if len(j.Projects()) > 1 { // the outcome may name a group that this project's admins know nothing of
 		detail = j.Title
 	}
-	err = tx.AuditIn(ctx, j.Projects(), access.Entry{Actor: j.Actor, Deed: access.Deed(j.Kind), Outcome: string(state), Key: j.Key, Revision: j.Revision,
-		JobID: id, Detail: detail})
-	if err != nil {
+	if err := tx.AuditJob(ctx, j, j.Actor, access.Deed(j.Kind), string(state), detail); err != nil {
 		return err
 	}
 	if j.Kind == job.Campaign {

@@ -70,7 +70,8 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
-	if view.HeldBack = w.successorsLack(ctx); pausing {
+	view.HeldBack = w.successorsLack(ctx)
+	if pausing {
 		view.HeldBack = "The job is pausing."
 	}
 	decision := rollout.Remove(r, view)

@@ -118,9 +118,9 @@ func (w *work) keepHold(ctx context.Context, decision rollout.Decision) {
 	if decision.Call == nil && decision.End == "" {
 		return
 	}
-	hold := new(r.Own)
-	if !r.Holding {
-		hold = nil
+	var hold *job.Hold
+	if r.Holding {
+		hold = new(r.Own)
 	}
 	w.also(func(tx *db.Tx) error { return tx.SetHold(ctx, r.Group, hold) })
 }

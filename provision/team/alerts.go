@@ -12,6 +12,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/history"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 const (
@@ -28,7 +29,7 @@ func (t *Team) visible(actor access.Actor, groups db.Groups) (db.Groups, error) 
 			return groups, err
 		}
 		if !slices.Contains(t.projects, project) {
-			return groups, found(db.ErrNotFound, "project on this server")
+			return groups, request.Found(db.ErrNotFound, "project on this server")
 		}
 	}
 	if len(groups.Projects) == 0 {
@@ -66,7 +67,7 @@ func (t *Team) Silence(ctx context.Context, actor access.Actor, group plan.Link,
 		return db.Silence{}, err
 	}
 	if plan.LinkOf(group.String()) != group {
-		return db.Silence{}, found(db.ErrNotFound, "group")
+		return db.Silence{}, request.Found(db.ErrNotFound, "group")
 	}
 	duration, err := history.ParseLength(length)
 	if err != nil || duration > longestSilence {

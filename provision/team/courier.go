@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -100,11 +99,8 @@ func (c Courier) post(ctx context.Context, notice db.Notice) error {
 	client := http.Client{Transport: c.Transport, Timeout: postTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	if err != nil {
-		return err
+	if err != nil { // a *url.Error, which names the address
+		return errors.Unwrap(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {

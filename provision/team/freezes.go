@@ -14,6 +14,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/job"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 const maxFreezeReason = 200
@@ -86,7 +87,7 @@ func (t *Team) LiftFreeze(ctx context.Context, actor access.Actor, id string) er
 		}
 		i := slices.IndexFunc(freezes, func(f job.Freeze) bool { return f.ID == id })
 		if i < 0 {
-			return found(db.ErrNotFound, "freeze")
+			return request.Found(db.ErrNotFound, "freeze")
 		}
 		f := freezes[i]
 		if err := actor.Need(access.Admin, f.Project); err != nil {

@@ -13,6 +13,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/provision/approval"
+	"drover/provision/request"
 )
 
 // Grants lists the grants that hold in the projects of which the actor is an admin.
@@ -88,7 +89,7 @@ func (t *Team) RemoveGrant(ctx context.Context, actor access.Actor, subject, pro
 	return t.regrant(ctx, actor, func(tx *db.Tx) error {
 		role, err := tx.DeleteGrant(ctx, subject, project)
 		if err != nil {
-			return found(err, "grant")
+			return request.Found(err, "grant")
 		}
 		return tx.Audit(ctx, entry(actor, access.Granting, access.Removed, project, fmt.Sprintf("%s was %s.", subject, role)))
 	})

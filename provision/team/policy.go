@@ -9,6 +9,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 const maxAccounts, maxRoles = 200, 200
@@ -21,7 +22,7 @@ func (t *Team) Policy(ctx context.Context, actor access.Actor, project string) (
 		return access.Policy{}, err
 	}
 	if !slices.Contains(t.projects, project) {
-		return access.Policy{}, found(db.ErrNotFound, "project on this server")
+		return access.Policy{}, request.Found(db.ErrNotFound, "project on this server")
 	}
 	return t.store.Policy(ctx, project)
 }

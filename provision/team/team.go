@@ -9,7 +9,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -49,13 +48,6 @@ func invalid(field, format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
 	return &request.Refusal{Kind: request.Invalid, Message: message,
 		Findings: plan.Findings{{Rule: "access." + field, Severity: plan.Error, Field: field, Message: message}}}
-}
-
-func found(err error, what string) error {
-	if errors.Is(err, db.ErrNotFound) {
-		return &request.Refusal{Kind: request.NotFound, Message: "There is no such " + what + "."}
-	}
-	return err
 }
 
 func entry(actor access.Actor, deed access.Deed, outcome, project, detail string) access.Entry {

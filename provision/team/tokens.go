@@ -13,6 +13,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/plan"
 	"drover/provision/approval"
+	"drover/provision/request"
 )
 
 const (
@@ -44,11 +45,11 @@ func (t *Team) Tokens(ctx context.Context, actor access.Actor) ([]db.Token, erro
 }
 
 // NewToken makes a token, and returns its secret for the only time.
-func (t *Team) NewToken(ctx context.Context, actor access.Actor, request TokenRequest) (token db.Token, secret string, err error) {
-	if err := t.mayAdminister(actor, request.Project); err != nil {
+func (t *Team) NewToken(ctx context.Context, actor access.Actor, asked TokenRequest) (token db.Token, secret string, err error) {
+	if err := t.mayAdminister(actor, asked.Project); err != nil {
 		return token, "", err
 	}
-	token = db.Token{Name: strings.TrimSpace(request.Name), Project: request.Project, Role: request.Role, Maker: actor.Person}
+	token = db.Token{Name: strings.TrimSpace(asked.Name), Project: asked.Project, Role: asked.Role, Maker: actor.Person}
 	life := "lasts until it is revoked"
 	switch {
 	case actor.IsToken(): // or it could outlive its own expiry
@@ -57,10 +58,10 @@ func (t *Team) NewToken(ctx context.Context, actor access.Actor, request TokenRe
 		return token, "", invalid("name", "A token's name has 1 to 40 lower-case letters, digits and hyphens, and starts with a letter.")
 	case !slices.Contains(access.Ranks, token.Role):
 		return token, "", invalid("role", "There is no role %s. Choose viewer, operator or admin.", plan.Quote(string(token.Role)))
-	case request.Days < 0 || request.Days > MaxTokenDays:
+	case asked.Days < 0 || asked.Days > MaxTokenDays:
 		return token, "", invalid("days", "A token lasts from 1 to %d days, or with 0 until it is revoked.", MaxTokenDays)
-	case request.Days > 0:
-		token.ExpiresAt = time.Now().Add(time.Duration(request.Days) * 24 * time.Hour).Truncate(time.Second)
+	case asked.Days > 0:
+		token.ExpiresAt = time.Now().Add(time.Duration(asked.Days) * 24 * time.Hour).Truncate(time.Second)
 		life = "expires at " + token.ExpiresAt.UTC().Format(time.RFC3339)
 	}
 	secret = tokenPrefix + newSecret()
@@ -85,7 +86,7 @@ func (t *Team) RevokeToken(ctx context.Context, actor access.Actor, id string) e
 	return t.store.Write(ctx, func(tx *db.Tx) error {
 		token, err := tx.Token(ctx, id)
 		if err != nil {
-			return found(err, "token")
+			return request.Found(err, "token")
 		}
 		if err := actor.Need(access.Admin, token.Project); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package team
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"drover/internal/access"
 	"drover/internal/alert"
 	"drover/internal/plan"
+	"drover/provision/request"
 )
 
 const maxWebhookURL = 2000
@@ -83,14 +85,9 @@ func (r WebhookRequest) among(hooks []db.Webhook) (db.Webhook, error) {
 	if i >= 0 {
 		hook = hooks[i]
 	} else if r.ID != "" {
-		return hook, found(db.ErrNotFound, "webhook")
+		return hook, request.Found(db.ErrNotFound, "webhook")
 	}
-	if r.Project != "" {
-		hook.Project = r.Project
-	}
-	if r.URL != "" {
-		hook.URL = r.URL
-	}
+	hook.Project, hook.URL = cmp.Or(r.Project, hook.Project), cmp.Or(r.URL, hook.URL)
 	if originOf(hook.URL) == "" || len(hook.URL) > maxWebhookURL {
 		return hook, invalid("url", "Give the webhook's whole address, which starts with https://.")
 	}
@@ -163,7 +160,7 @@ func (t *Team) RemoveWebhooks(ctx context.Context, actor access.Actor, asked Web
 		wholeProject := asked.ID == "" && asked.URL == ""
 		hooks = slices.DeleteFunc(hooks, func(w db.Webhook) bool { return !asked.names(w) && (!wholeProject || w.Project != asked.Project) })
 		if len(hooks) == 0 {
-			return found(db.ErrNotFound, "webhook")
+			return request.Found(db.ErrNotFound, "webhook")
 		}
 		for _, hook := range hooks {
 			if err := tx.DeleteWebhook(ctx, hook.ID); err != nil {
