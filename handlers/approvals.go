@@ -20,13 +20,13 @@ func (p *Pages) listApprovals(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) showApproval(w http.ResponseWriter, r *http.Request) error {
-	return p.renderApproval(w, r, http.StatusOK, views.ApprovalView{})
+	return p.renderApproval(w, r, views.ApprovalView{})
 }
 
 // renderApproval shows an operator the previews as they are now. A viewer sees the request's own summary, and so does
 // everyone while Google cannot be asked.
-func (p *Pages) renderApproval(w http.ResponseWriter, r *http.Request, status int, view views.ApprovalView) (err error) {
-	ctx, actor := r.Context(), Actor(r)
+func (p *Pages) renderApproval(w http.ResponseWriter, r *http.Request, view views.ApprovalView) (err error) {
+	ctx, actor, status := r.Context(), Actor(r), FormStatus(view.Refusal != "")
 	if view.Approval, err = p.service.Approval(ctx, actor, r.PathValue("id")); err != nil {
 		return err
 	}
@@ -71,18 +71,12 @@ func (p *Pages) approve(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) bypass(w http.ResponseWriter, r *http.Request) error {
-	if err := ParseForm(r); err != nil {
-		return err
-	}
 	reason := r.PostFormValue("why")
 	approval, err := p.service.Bypass(r.Context(), Actor(r), r.PathValue("id"), reason)
 	return p.decided(w, r, approval, err, views.ApprovalView{Bypassing: true, Typed: reason})
 }
 
 func (p *Pages) reject(w http.ResponseWriter, r *http.Request) error {
-	if err := ParseForm(r); err != nil {
-		return err
-	}
 	reason := r.PostFormValue("reason")
 	approval, err := p.service.Reject(r.Context(), Actor(r), r.PathValue("id"), reason)
 	return p.decided(w, r, approval, err, views.ApprovalView{Typed: reason})
@@ -94,7 +88,7 @@ func (p *Pages) decided(w http.ResponseWriter, r *http.Request, approval *db.App
 	switch {
 	case refused:
 		view.Refusal = refusal.Message
-		return p.renderApproval(w, r, http.StatusUnprocessableEntity, view)
+		return p.renderApproval(w, r, view)
 	case err != nil:
 		return err
 	case len(approval.JobIDs) > 0:

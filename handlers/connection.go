@@ -1,7 +1,6 @@
 package handlers
 
 import (
-	"io"
 	"net/http"
 
 	"drover/internal/gcp"
@@ -17,8 +16,6 @@ func (p *Pages) showConnection(w http.ResponseWriter, r *http.Request) error {
 	return Render(w, r, http.StatusOK, views.ConnectionPage(connections, explain))
 }
 
-func downloadRole(w http.ResponseWriter, _ *http.Request) {
-	w.Header().Set("Content-Type", "application/yaml")
-	w.Header().Set("Content-Disposition", "attachment; filename=drover-role.yaml")
-	_, _ = io.WriteString(w, gcp.Role()) // a browser that has gone needs no answer
+func downloadRole(w http.ResponseWriter, _ *http.Request) error {
+	return download(w, "application/yaml", "drover-role.yaml", []byte(gcp.Role()))
 }

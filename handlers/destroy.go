@@ -15,10 +15,10 @@ func (p *Pages) previewDestroy(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return p.renderDestroy(w, r, http.StatusOK, saved, "", nil)
+	return p.renderDestroy(w, r, saved, "", nil)
 }
 
-func (p *Pages) renderDestroy(w http.ResponseWriter, r *http.Request, status int, saved *db.Plan, refusal string, confirm plan.Findings) error {
+func (p *Pages) renderDestroy(w http.ResponseWriter, r *http.Request, saved *db.Plan, refusal string, confirm plan.Findings) error {
 	preview, err := p.service.Preview(r.Context(), Actor(r), request.Destroy{PlanID: saved.ID})
 	if err != nil {
 		return err
@@ -26,24 +26,21 @@ func (p *Pages) renderDestroy(w http.ResponseWriter, r *http.Request, status int
 	if !saved.Owns {
 		r = withoutReading(r)
 	}
-	return Render(w, r, status, views.DestroyPage(*saved, preview, refusal, confirm))
+	return Render(w, r, FormStatus(refusal != "" || confirm != nil), views.DestroyPage(*saved, preview, refusal, confirm))
 }
 
 func (p *Pages) destroy(w http.ResponseWriter, r *http.Request) error {
-	if err := ParseForm(r); err != nil {
-		return err
-	}
 	saved, err := p.planToChange(r)
 	if err != nil {
 		return err
 	}
 	consent := ConsentOf(r, saved.Key.Name)
 	if !consent.DataLoss {
-		return p.renderDestroy(w, r, http.StatusUnprocessableEntity, saved, "", views.FieldError("confirm", "Type the name exactly: "+saved.Key.Name))
+		return p.renderDestroy(w, r, saved, "", views.FieldError("confirm", "Type the name exactly: "+saved.Key.Name))
 	}
 	result, err := p.service.Submit(r.Context(), Actor(r), request.Destroy{PlanID: saved.ID}, consent)
 	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
-		return p.renderDestroy(w, r, http.StatusUnprocessableEntity, saved, refusal.Message, nil)
+		return p.renderDestroy(w, r, saved, refusal.Message, nil)
 	}
 	if err != nil {
 		return err

@@ -106,9 +106,6 @@ func (p *Pages) question(r *http.Request, editor views.Editor, stated *plan.Plan
 
 // readEditor returns the form as it was posted, and the document in it: the file if one was chosen, or else the text.
 func (p *Pages) readEditor(r *http.Request) (editor views.Editor, document []byte, err error) {
-	if err := ParseForm(r); err != nil {
-		return editor, nil, err
-	}
 	if r.PathValue("id") != "" {
 		if editor.Plan, err = p.planToChange(r); err != nil {
 			return editor, nil, err

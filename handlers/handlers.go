@@ -3,6 +3,7 @@ package handlers
 import (
 	"bytes"
 	"fmt"
+	"mime"
 	"net/http"
 	"strings"
 
@@ -15,10 +16,17 @@ import (
 // Func is a handler that may fail. It returns an error only if it has written nothing.
 type Func func(http.ResponseWriter, *http.Request) error
 
-// Handle adapts a page's handler, answering its error with Fail.
+// Handle adapts a page's handler. It parses a posted form first, and answers any error with Fail.
 func Handle(handle Func) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if err := handle(w, r); err != nil {
+		var err error
+		if r.Method == http.MethodPost {
+			err = ParseForm(r)
+		}
+		if err == nil {
+			err = handle(w, r)
+		}
+		if err != nil {
 			Fail(w, r, err)
 		}
 	}
@@ -53,6 +61,22 @@ func Render(w http.ResponseWriter, r *http.Request, status int, component templ.
 	w.WriteHeader(status)
 	_, _ = page.WriteTo(w) // a browser that has gone needs no answer
 	return nil
+}
+
+// download answers with a file for the browser to save. It never fails.
+func download(w http.ResponseWriter, contentType, name string, content []byte) error {
+	w.Header().Set("Content-Type", contentType)
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+	_, _ = w.Write(content) // a browser that has gone needs no answer
+	return nil
+}
+
+// FormStatus returns the status of a page with a form, which may have come back refused.
+func FormStatus(refused bool) int {
+	if refused {
+		return http.StatusUnprocessableEntity
+	}
+	return http.StatusOK
 }
 
 // Redirect sends the browser on to a page of Drover's, whether a form or htmx asked. It never fails.

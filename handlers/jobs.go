@@ -177,10 +177,6 @@ func (p *Pages) addPlan(r *http.Request, view *views.JobView) error {
 	return err
 }
 
-func (p *Pages) liveJobs(r *http.Request) ([]job.Job, error) {
-	return p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true})
-}
-
 // groupsOf returns the latest readings of a job's groups with their VMs. Of a replacement's two, the old one comes first.
 func (p *Pages) groupsOf(r *http.Request, j *job.Job) (groups []fleet.GroupStatus) {
 	if !j.Key.Kind.Info().Rolls || j.State.Ended() && p.overtaken(r, j) {

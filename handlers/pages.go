@@ -37,8 +37,8 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Get("/plans/{id}/terraform", Handle(p.exportPlan))
 	r.Get("/drafts/{id}/terraform", Handle(p.exportDraft))
 	r.Get("/plans/{id}/revisions/{revision}", Handle(p.showRevision))
-	r.Get("/plans/{id}/template", Handle(p.showTemplate))
-	r.Get("/plans/{id}/drift", Handle(p.showTemplateDrift))
+	r.Get("/plans/{id}/template", Handle(p.leadToTemplate("")))
+	r.Get("/plans/{id}/drift", Handle(p.leadToTemplate("/drift")))
 	r.Get("/plans/{id}/templates", Handle(Rereading(p.listTemplates)))
 	r.Get("/plans/{id}/destroy", Handle(Rereading(p.previewDestroy)))
 	r.Post("/plans/{id}/destroy", Handle(Rereading(p.destroy)))
@@ -48,7 +48,7 @@ func (p *Pages) Routes(r chi.Router) {
 	r.Post("/rollouts/new", Handle(Rereading(p.startRollout)))
 
 	r.Get("/connection", Handle(p.showConnection))
-	r.Get("/connection/role.yaml", downloadRole)
+	r.Get("/connection/role.yaml", Handle(downloadRole))
 
 	r.Get("/jobs", Handle(p.listJobs))
 	r.Get("/jobs/stream", Handle(p.streamJobs))

@@ -3,13 +3,11 @@ package handlers
 import (
 	"cmp"
 	"context"
-	"mime"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
 	"golang.org/x/sync/errgroup"
 
 	"drover/db"
@@ -52,7 +50,7 @@ func (p *Pages) listPlans(w http.ResponseWriter, r *http.Request) error {
 
 // planRows finds each plan's state, its live job, and what is waiting for it. A list asks for quick states.
 func (p *Pages) planRows(r *http.Request, quick bool, plans ...db.Plan) ([]views.PlanRow, error) {
-	live, err := p.liveJobs(r)
+	live, err := p.service.Jobs(r.Context(), Actor(r), db.JobFilter{NotEnded: true})
 	if err != nil {
 		return nil, err
 	}
@@ -172,23 +170,16 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	return Render(w, r, http.StatusOK, views.PlanPage(view))
 }
 
-func (p *Pages) showTemplate(w http.ResponseWriter, r *http.Request) error {
-	return p.leadToTemplate(w, r, "")
-}
-
-func (p *Pages) showTemplateDrift(w http.ResponseWriter, r *http.Request) error {
-	return p.leadToTemplate(w, r, "/drift")
-}
-
 // leadToTemplate leads to a page of a plan's current template, or to the plan's own if it has none.
-func (p *Pages) leadToTemplate(w http.ResponseWriter, r *http.Request, subpage string) error {
-	lineage, err := p.service.Lineage(r.Context(), Actor(r), r.PathValue("id"))
-	switch {
-	case err != nil:
-		return err
-	case lineage.Current.IsZero():
-		return Redirect(w, r, views.PlanURL(lineage.Plan.ID))
-	default:
+func (p *Pages) leadToTemplate(subpage string) Func {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		lineage, err := p.service.Lineage(r.Context(), Actor(r), r.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		if lineage.Current.IsZero() {
+			return Redirect(w, r, views.PlanURL(lineage.Plan.ID))
+		}
 		return Redirect(w, r, views.LiveURL(lineage.Current)+subpage)
 	}
 }
@@ -233,10 +224,7 @@ func (p *Pages) downloadPlan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", "application/yaml")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": saved.Key.Name + ".yaml"}))
-	_, _ = w.Write(revision.Stated.YAML()) // a browser that has gone needs no answer
-	return nil
+	return download(w, "application/yaml", saved.Key.Name+".yaml", revision.Stated.YAML())
 }
 
 func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
@@ -256,9 +244,5 @@ func (p *Pages) listTemplates(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	usable := slices.DeleteFunc(templates, func(template *computepb.InstanceTemplate) bool {
-		link := plan.LinkOf(template.GetSelfLink())
-		return link.Regional() && link.Location != plan.RegionOf(saved.Key.Location)
-	})
-	return Render(w, r, http.StatusOK, views.TemplatesPage(*saved, usable, current))
+	return Render(w, r, http.StatusOK, views.TemplatesPage(*saved, views.TemplatesFor(saved.Key.Location, templates), current))
 }

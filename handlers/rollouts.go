@@ -72,10 +72,10 @@ func (p *Pages) previewRollout(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return p.renderRollout(w, r, http.StatusOK, picks, "")
+	return p.renderRollout(w, r, picks, "")
 }
 
-func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int, picks []views.Pick, refusal string) error {
+func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, picks []views.Pick, refusal string) error {
 	view := views.RolloutView{Refusal: refusal}
 	if len(picks) == 0 {
 		r = withoutReading(r)
@@ -103,14 +103,11 @@ func (p *Pages) renderRollout(w http.ResponseWriter, r *http.Request, status int
 	view.Others = slices.DeleteFunc(plans, func(saved db.Plan) bool {
 		return slices.ContainsFunc(picks, func(pick views.Pick) bool { return pick.PlanID == saved.ID })
 	})
-	return Render(w, r, status, views.RolloutPage(view))
+	return Render(w, r, FormStatus(refusal != ""), views.RolloutPage(view))
 }
 
 // startRollout is the one click. If it is refused, the preview is drawn again with the reason.
 func (p *Pages) startRollout(w http.ResponseWriter, r *http.Request) error {
-	if err := ParseForm(r); err != nil {
-		return err
-	}
 	picks, err := picksOf(r.URL.Query())
 	if err != nil {
 		return err
@@ -130,7 +127,7 @@ func (p *Pages) startRollout(w http.ResponseWriter, r *http.Request) error {
 	}
 	result, err := p.service.Submit(r.Context(), Actor(r), sequence, consent)
 	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
-		return p.renderRollout(w, r, http.StatusUnprocessableEntity, picks, refusal.Message)
+		return p.renderRollout(w, r, picks, refusal.Message)
 	}
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"mime"
 	"net/http"
 
 	"drover/internal/access"
@@ -52,10 +51,7 @@ func (p *Pages) export(w http.ResponseWriter, r *http.Request, change request.Ch
 		query.Set("download", "true")
 		return Render(w, r, http.StatusOK, views.ExportPage(views.Export{From: from, File: file, DownloadURL: r.URL.EscapedPath() + "?" + query.Encode()}))
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": file.Name}))
-	_, _ = w.Write([]byte(file.Text)) // a browser that has gone needs no answer
-	return nil
+	return download(w, "text/plain; charset=utf-8", file.Name, []byte(file.Text))
 }
 
 // importDocument takes a plan's file as the editor does, and shows what any other tool's file comes to.
@@ -77,10 +73,10 @@ func (p *Pages) importDocument(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	return p.showImport(w, r, http.StatusOK, result.Plans, views.Import{Notes: result.Notes})
+	return p.showImport(w, r, result.Plans, views.Import{Notes: result.Notes})
 }
 
-func (p *Pages) showImport(w http.ResponseWriter, r *http.Request, status int, plans []terraform.Imported, view views.Import) error {
+func (p *Pages) showImport(w http.ResponseWriter, r *http.Request, plans []terraform.Imported, view views.Import) error {
 	assessed, err := p.service.Assess(r.Context(), Actor(r), plans)
 	if err != nil {
 		return err
@@ -99,15 +95,12 @@ func (p *Pages) showImport(w http.ResponseWriter, r *http.Request, status int, p
 		}
 		view.Items = append(view.Items, item)
 	}
-	return Render(w, r, status, views.ImportPage(view))
+	return Render(w, r, FormStatus(len(view.Refusals) > 0), views.ImportPage(view))
 }
 
 // keepImported does with each plan what was chosen for it. Those that are refused come back, each with its reason.
 func (p *Pages) keepImported(w http.ResponseWriter, r *http.Request) error {
 	if err := Actor(r).NeedAnywhere(access.Operator); err != nil {
-		return err
-	}
-	if err := ParseForm(r); err != nil {
 		return err
 	}
 	documents, links := r.PostForm["plan"], r.PostForm["link"]
@@ -135,7 +128,7 @@ func (p *Pages) keepImported(w http.ResponseWriter, r *http.Request) error {
 	}
 	switch {
 	case len(refused) > 0:
-		return p.showImport(w, r, http.StatusUnprocessableEntity, refused, view)
+		return p.showImport(w, r, refused, view)
 	case len(view.Kept) == 1:
 		return Redirect(w, r, view.Kept[0].URL)
 	default:

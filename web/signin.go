@@ -38,9 +38,6 @@ func (g *gate) door(next string) views.Door {
 
 // signIn trades the owner's token for a session.
 func (g *gate) signIn(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	door := g.door(localPath(r.PostForm.Get("next")))
 	door.WrongToken = !g.isToken(r.PostForm.Get("token"))
 	if door.WrongToken {

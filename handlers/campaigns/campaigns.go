@@ -90,11 +90,11 @@ func (p *Pages) suggest(r *http.Request, image string) (view.Form, error) {
 }
 
 func (p *Pages) preview(w http.ResponseWriter, r *http.Request) error {
-	return p.renderPreview(w, r, http.StatusOK, "")
+	return p.renderPreview(w, r, "")
 }
 
 // renderPreview leads back to the form, with what was typed, if the campaign has a fault at one of its fields.
-func (p *Pages) renderPreview(w http.ResponseWriter, r *http.Request, status int, refusal string) error {
+func (p *Pages) renderPreview(w http.ResponseWriter, r *http.Request, refusal string) error {
 	if err := handlers.Actor(r).NeedAnywhere(access.Operator); err != nil {
 		return err
 	}
@@ -114,15 +114,12 @@ func (p *Pages) renderPreview(w http.ResponseWriter, r *http.Request, status int
 		if preview.Campaign.Image.IsZero() && !handlers.IsReread(r) {
 			return backToForm(preview.Findings)
 		}
-		return handlers.Render(w, r, status, view.PreviewPage(form, preview, refusal))
+		return handlers.Render(w, r, handlers.FormStatus(refusal != ""), view.PreviewPage(form, preview, refusal))
 	})(w, r)
 }
 
 // start is the one click. If it is refused, the preview is drawn again with the reason.
 func (p *Pages) start(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	document, findings := view.ReadForm(r.URL.Query()).Campaign()
 	if findings.HasErrors() {
 		return p.preview(w, r)
@@ -130,7 +127,7 @@ func (p *Pages) start(w http.ResponseWriter, r *http.Request) error {
 	consent := handlers.ConsentOf(r, document.Name)
 	result, err := p.service.Submit(r.Context(), handlers.Actor(r), request.Campaign{Document: document, Unproven: consent.Unproven}, consent)
 	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
-		return p.renderPreview(w, r, http.StatusUnprocessableEntity, refusal.Message)
+		return p.renderPreview(w, r, refusal.Message)
 	}
 	if err != nil {
 		return err
