@@ -30,7 +30,7 @@ type notes struct {
 	// YAML was typed on the review and could not be taken.
 	YAML *typedYAML `json:",omitempty"`
 	// Moved is set while the draft of a saved plan has another location.
-	Moved *departure `json:",omitempty"`
+	Moved *movedFrom `json:",omitempty"`
 }
 
 func withNotes(stored *db.Draft) (*draft, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
 	"drover/internal/plan"
@@ -46,9 +47,6 @@ func (z *Wizard) duplicatePage(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (z *Wizard) duplicate(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	_, original, err := z.toEdit(r)
 	if err != nil {
 		return err
@@ -61,7 +59,7 @@ func (z *Wizard) duplicate(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return z.begin(w, r, duplicate)
+	return z.begin(w, r, &db.Draft{Plan: duplicate}, steps.First, "")
 }
 
 // copyOf returns a plan like source under another name, and in another zone if one is given.

@@ -61,10 +61,7 @@ func (z *Wizard) toEdit(r *http.Request) (*db.Plan, *db.Revision, error) {
 // beginEdit opens a new draft of a revision at its review, with a query that may be empty.
 func (z *Wizard) beginEdit(w http.ResponseWriter, r *http.Request, saved *db.Plan, from *db.Revision, query string) error {
 	draft := &db.Draft{Plan: from.Stated, PlanID: saved.ID, Base: saved.Revision, Notes: notes{From: from.Number}.json()}
-	if err := z.service.AddDraft(r.Context(), handlers.Actor(r), draft); err != nil {
-		return err
-	}
-	return handlers.Redirect(w, r, view.StepURL(draft.ID, steps.Review)+query)
+	return z.begin(w, r, draft, steps.Review, query)
 }
 
 // restart discards a draft for a new one, from a revision of the same plan.

@@ -15,8 +15,8 @@ import (
 // A saved group is moved by a plan in the new location that replaces it. The draft stays an edit of the saved plan
 // meanwhile, so that choosing the old location again takes the move back.
 
-// departure is what the draft of a saved plan stated before it was moved.
-type departure struct {
+// movedFrom is what the draft of a saved plan stated before it was moved.
+type movedFrom struct {
 	Location, Replaces string
 }
 
@@ -29,8 +29,8 @@ func (d *draft) home() plan.Key {
 	return key
 }
 
-// stillEdits reports whether a document is the draft's saved plan, where that is or moved elsewhere.
-func (d *draft) stillEdits(p *plan.Plan) bool {
+// isSavedPlan reports whether a document is the draft's saved plan, where that is or moved elsewhere.
+func (d *draft) isSavedPlan(p *plan.Plan) bool {
 	key, home := p.Key(), d.home()
 	if p.Movable() || p.Location == d.Plan.Location {
 		key.Location = home.Location
@@ -40,7 +40,7 @@ func (d *draft) stillEdits(p *plan.Plan) bool {
 
 // become gives the draft its next plan, and returns a notice if that moves a saved plan or is another one.
 func (d *draft) become(next *plan.Plan) (notice string) {
-	was, home, edits := d.Plan, d.home(), d.stillEdits(next)
+	was, home, edits := d.Plan, d.home(), d.isSavedPlan(next)
 	d.Plan = next
 	switch {
 	case d.PlanID == "":
@@ -57,16 +57,13 @@ func (d *draft) become(next *plan.Plan) (notice string) {
 		next.Replaces, d.Moved = d.Moved.Replaces, nil
 		return ""
 	}
-	d.Moved = cmp.Or(d.Moved, &departure{was.Location, was.Replaces})
+	d.Moved = cmp.Or(d.Moved, &movedFrom{was.Location, was.Replaces})
 	next.Replaces = home.Location + "/" + home.Name
 	return "This draft now moves " + home.Name + ". A new group in " + next.Location + " takes over, and the one in " + home.Location + " is then deleted."
 }
 
 // move opens an edit of a saved group in another location, at its review.
 func (z *Wizard) move(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	saved, revision, err := z.toEdit(r)
 	if err != nil {
 		return err
@@ -85,10 +82,7 @@ func (z *Wizard) move(w http.ResponseWriter, r *http.Request) error {
 	d := &draft{Draft: &db.Draft{Plan: source, PlanID: saved.ID, Base: saved.Revision}, notes: notes{From: revision.Number}}
 	d.become(moved)
 	d.Notes = d.json()
-	if err := z.service.AddDraft(r.Context(), handlers.Actor(r), d.Draft); err != nil {
-		return err
-	}
-	return handlers.Redirect(w, r, view.StepURL(d.ID, steps.Review))
+	return z.begin(w, r, d.Draft, steps.Review, "")
 }
 
 // relocate gives a plan another location, less the zones of its old one and what a zonal group cannot have.

@@ -47,9 +47,6 @@ func (z *Wizard) reviewPage(w http.ResponseWriter, r *http.Request) error {
 
 // decide acts on a button of the review. Edited YAML is taken first, and is then shown before anything is applied.
 func (z *Wizard) decide(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	action := r.PostForm.Get(form.ActionName)
 	rebase, err := handlers.Number("revision", r.PostForm.Get(view.RebaseName))
 	if err != nil {
@@ -153,14 +150,14 @@ func (z *Wizard) preview(r *http.Request, d *draft) (preview *job.Preview, err e
 func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, d *draft, result outcome) error {
 	reading := &views.Reading{}
 	r = handlers.WithReading(r, reading)
-	s, err := z.sit(impatient(r, z.lookups), d)
+	c, err := z.check(withLookupWait(r, z.lookups), d)
 	if err != nil {
 		return err
 	}
 	shown := d.yaml()
 	review := &view.Review{YAML: shown.Text, YAMLSeal: editor(shown.Text).Seal(), YAMLBase: shown.Base}
 	if d.YAML != nil {
-		_, review.YAMLFindings, review.YAMLOutdated = d.judgeYAML(handlers.Actor(r))
+		_, review.YAMLFindings, review.YAMLOutdated = d.checkYAML(handlers.Actor(r))
 	}
 	if review.Origin, err = z.origin(r, d); err != nil {
 		return err
@@ -169,21 +166,21 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, d *draft, re
 	switch {
 	case review.Origin.Overtaken():
 		failure = nil
-	case !s.findings.HasErrors() && !z.hasUnread(r, d):
+	case !c.findings.HasErrors() && !z.hasUnread(r, d):
 		if preview, err := z.preview(r, d); err != nil {
 			failure, reading.Failed = err, handlers.MayPass(err)
 		} else {
-			review.Preview, s.findings = preview, slices.Clone(preview.Findings)
+			review.Preview, c.findings = preview, slices.Clone(preview.Findings)
 		}
 	}
 	if reading.Failed && handlers.IsReread(r) {
 		return failure
 	}
-	if refusal, ok := errors.AsType[*request.Refusal](failure); ok && refusal.Findings.HasErrors() && s.findings.HasErrors() {
+	if refusal, ok := errors.AsType[*request.Refusal](failure); ok && refusal.Findings.HasErrors() && c.findings.HasErrors() {
 		failure = nil // The list of problems says it better.
 	}
-	s.place()
-	page := s.page(len(s.steps))
+	c.place()
+	page := c.page(len(c.steps))
 	if preview := review.Preview; preview != nil && len(preview.Drift) > 0 {
 		page.Bill = cost.Estimate(preview.After, preview.Facts)
 	}
@@ -191,8 +188,8 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, d *draft, re
 		page.Failure = &handlers.Report(r, failure).Problem
 	}
 	page.Notice, page.Refused = result.notice, result.refused
-	for _, step := range s.steps {
-		review.Sections = append(review.Sections, view.Section{Title: step.Title, URL: s.link(step, page.Current), Answers: step.Form.Answers()})
+	for _, step := range c.steps {
+		review.Sections = append(review.Sections, view.Section{Title: step.Title, URL: c.link(step, page.Current), Answers: step.Form.Answers()})
 	}
-	return render(w, r, page, page.Review(review))
+	return handlers.Render(w, r, handlers.FormStatus(page.Refused), page.Review(review))
 }

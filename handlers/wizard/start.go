@@ -8,7 +8,6 @@ import (
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
 	"drover/internal/access"
-	"drover/internal/plan"
 	view "drover/views/wizard"
 )
 
@@ -33,9 +32,6 @@ func (z *Wizard) startPage(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (z *Wizard) start(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	p, err := presetPlan(r.PostForm.Get(view.PresetName))
 	if err != nil {
 		return err
@@ -43,16 +39,15 @@ func (z *Wizard) start(w http.ResponseWriter, r *http.Request) error {
 	if projects := z.projects(r); len(projects) > 0 {
 		p.Project = projects[0]
 	}
-	return z.begin(w, r, p)
+	return z.begin(w, r, &db.Draft{Plan: p}, steps.First, "")
 }
 
-// begin opens the draft of a new plan.
-func (z *Wizard) begin(w http.ResponseWriter, r *http.Request, p *plan.Plan) error {
-	draft := &db.Draft{Plan: p}
+// begin stores a new draft, and opens it at a step. The query may be empty.
+func (z *Wizard) begin(w http.ResponseWriter, r *http.Request, draft *db.Draft, slug, query string) error {
 	if err := z.service.AddDraft(r.Context(), handlers.Actor(r), draft); err != nil {
 		return err
 	}
-	return handlers.Redirect(w, r, view.StepURL(draft.ID, steps.First))
+	return handlers.Redirect(w, r, view.StepURL(draft.ID, slug)+query)
 }
 
 // projects lists those in which the user may write a plan.

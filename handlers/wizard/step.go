@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/a-h/templ"
-
 	"drover/db"
 	"drover/handlers"
 	"drover/handlers/wizard/steps"
@@ -15,7 +13,7 @@ import (
 )
 
 func (z *Wizard) stepPage(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
+	if err := handlers.ParseForm(r); err != nil { // A table's filters are in the query.
 		return err
 	}
 	d, err := z.draft(r)
@@ -30,9 +28,6 @@ func (z *Wizard) stepPage(w http.ResponseWriter, r *http.Request) error {
 
 // answer writes what was changed on a step into the draft, and then moves on or draws the step again.
 func (z *Wizard) answer(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	var lands, notice string
 	d, err := z.change(r, func(d *draft) (err error) {
 		slug := r.PathValue("step")
@@ -57,44 +52,37 @@ func (z *Wizard) answer(w http.ResponseWriter, r *http.Request) error {
 // drawStep shows a step, unless the user asked for the next one and nothing here stands in the way. It lands on the
 // field at a path, if one is given.
 func (z *Wizard) drawStep(w http.ResponseWriter, r *http.Request, d *draft, lands, notice string) error {
-	r = impatient(r, z.lookups)
-	s, err := z.sit(r, d)
+	r = withLookupWait(r, z.lookups)
+	c, err := z.check(r, d)
 	if err != nil {
 		return err
 	}
-	current := stepIndex(s.steps, r.PathValue("step"))
+	current := stepIndex(c.steps, r.PathValue("step"))
 	if current < 0 {
 		// Which steps there are depends on the answers, so an old address may name one that has gone.
 		return handlers.Redirect(w, r, views.DraftURL(d.ID))
 	}
-	if current > 0 && !slices.Contains(s.env.Projects, d.Plan.Project) {
+	if current > 0 && !slices.Contains(c.env.Projects, d.Plan.Project) {
 		// The later steps ask Google about the project, which must be one of this server's.
 		return handlers.Redirect(w, r, view.StepURL(d.ID, steps.First))
 	}
-	step := s.steps[current]
+	step := c.steps[current]
 	unlisted := step.Form.LookUp(r.Context())
-	z.addImpossible(r, s)
-	s.place()
+	z.addPreviewErrors(r, c)
+	c.place()
 	next := r.PostForm.Get(view.NextName)
 	if next != "" && !step.Form.Faulty() {
 		return handlers.Redirect(w, r, view.StepURL(d.ID, next))
 	}
 
-	page := s.page(current)
+	page := c.page(current)
 	if unlisted != nil {
 		page.Failure = &handlers.Report(r, unlisted).Problem
 	}
-	page.Problems = s.try(step, page.Problems)
+	page.Problems = c.try(step, page.Problems)
 	page.Notice, page.Returning, page.Refused = notice, r.URL.Query().Has(view.ReturnName), next != ""
 	if lands != "" {
 		page.Focus = cmp.Or(step.Form.Focus(lands), view.NextName)
 	}
-	return render(w, r, page, page.Step(step.Lead, step.Form))
-}
-
-func render(w http.ResponseWriter, r *http.Request, page *view.Page, component templ.Component) error {
-	if page.Refused {
-		return handlers.Render(w, r, http.StatusUnprocessableEntity, component)
-	}
-	return handlers.Render(w, r, http.StatusOK, component)
+	return handlers.Render(w, r, handlers.FormStatus(page.Refused), page.Step(step.Lead, step.Form))
 }

@@ -53,7 +53,7 @@ func (d *draft) takeYAML(r *http.Request) (taken bool) {
 	if action == view.ForceYAML {
 		d.YAML.Base = yamlOf(d.Plan).Base
 	}
-	p, findings, _ := d.judgeYAML(handlers.Actor(r))
+	p, findings, _ := d.checkYAML(handlers.Actor(r))
 	if findings != nil {
 		return false
 	}
@@ -64,14 +64,14 @@ func (d *draft) takeYAML(r *http.Request) (taken bool) {
 	return taken
 }
 
-// judgeYAML returns the plan in the typed YAML, or else why it cannot be taken. It is outdated if the only reason is that it
+// checkYAML returns the plan in the typed YAML, or else why it cannot be taken. It is outdated if the only reason is that it
 // would undo later changes.
-func (d *draft) judgeYAML(actor access.Actor) (p *plan.Plan, findings plan.Findings, outdated bool) {
+func (d *draft) checkYAML(actor access.Actor) (p *plan.Plan, findings plan.Findings, outdated bool) {
 	p, findings = plan.Parse([]byte(d.YAML.Text))
 	switch {
 	case findings.HasErrors():
 		return nil, findings, false
-	case d.PlanID != "" && !d.stillEdits(p):
+	case d.PlanID != "" && !d.isSavedPlan(p):
 		return nil, views.FieldError("name", "Kind, name, project, location and cluster say which plan this is. To change one, duplicate the plan. "+
 			"Only a group that keeps no state can be moved to another location."), false
 	case !actor.Is(access.Operator, p.Project):

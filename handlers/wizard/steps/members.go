@@ -44,7 +44,7 @@ func (e *Env) member(index int, path string) *form.Group {
 		held = append(held, row(source, e.memberRule(entry)))
 	}
 	for i, nic := range e.Plan.Instance.GetNetworkInterfaces() {
-		name := fmt.Sprint("nic", i)
+		name := nicName(i)
 		held = append(held, e.memberAddress(index, plan.StateInternalIPs, name, "Internal"),
 			form.When(len(nic.GetAccessConfigs()) > 0 || state.GetExternalIPs()[name] != nil, e.memberAddress(index, plan.StateExternalIPs, name, "External")))
 	}
