@@ -36,10 +36,7 @@ func (v ApprovalView) typed(bypass bool) string {
 	return v.Typed
 }
 
-var approvalLooks = map[db.ApprovalState]struct {
-	tone Tone
-	word string
-}{
+var approvalLooks = map[db.ApprovalState]Condition{
 	db.Pending:   {Paused, "Awaiting approval"},
 	db.Approved:  {OK, "Approved"},
 	db.Bypassed:  {Warn, "Approval bypassed"},

@@ -166,7 +166,7 @@ func approvalList(title string, approvals []db.Approval) templ.Component {
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
-					templ_7745c5c3_Err = State(approvalLooks[a.State].tone, approvalLooks[a.State].word).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = State(approvalLooks[a.State].Tone, approvalLooks[a.State].Word).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -381,7 +381,7 @@ func ApprovalPage(v ApprovalView) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if v.State == db.Pending && v.Need(access.FromContext(ctx), access.Operator) == nil {
-				templ_7745c5c3_Err = verdicts(v, access.FromContext(ctx)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = decisionCard(v, access.FromContext(ctx)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -452,7 +452,7 @@ func ApprovalStatus(a *db.Approval) templ.Component {
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = Heading(a.Title(), "Asked for by "+a.Actor+" on "+Timestamp(a.CreatedAt)+".", Badge(look.tone, look.word)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = Heading(a.Title(), "Asked for by "+a.Actor+" on "+Timestamp(a.CreatedAt)+".", Badge(look.Tone, look.Word)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var18), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -478,7 +478,7 @@ func ApprovalStatus(a *db.Approval) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var21 string
-				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(look.word)
+				templ_7745c5c3_Var21, templ_7745c5c3_Err = templ.JoinStringErrs(look.Word)
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/approval.templ`, Line: 100, Col: 17}
 				}
@@ -553,7 +553,7 @@ func ApprovalStatus(a *db.Approval) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = Notice(look.tone, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = Notice(look.Tone, "").Render(templ.WithChildren(ctx, templ_7745c5c3_Var20), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -714,7 +714,7 @@ func approvalSummary(item db.ApprovalItem) templ.Component {
 	})
 }
 
-func verdicts(v ApprovalView, actor access.Actor) templ.Component {
+func decisionCard(v ApprovalView, actor access.Actor) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -995,8 +995,8 @@ func Awaiting(approvals []db.Approval) templ.Component {
 	})
 }
 
-// gatekeeping says what stands between a form's button and its job. The stylesheet hides a button that cannot start one.
-func gatekeeping(p *job.Preview) templ.Component {
+// approvalNotice says what stands between a form's button and its job. The stylesheet hides a button that cannot start one.
+func approvalNotice(p *job.Preview) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -2,6 +2,7 @@ package views
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -41,6 +42,11 @@ func FieldID(name string) string { return "field-" + idReplacer.Replace(name) }
 // FieldError returns the findings of a field that has one error.
 func FieldError(name, message string) plan.Findings {
 	return plan.Findings{{Severity: plan.Error, Field: name, Message: message}}
+}
+
+// FindingsAt keeps the findings about one field.
+func FindingsAt(findings plan.Findings, field string) plan.Findings {
+	return slices.DeleteFunc(slices.Clone(findings), func(finding plan.Finding) bool { return finding.Field != field })
 }
 
 func (f Field) id() string { return FieldID(f.Name) }
@@ -90,11 +96,5 @@ func SeverityTone(severity plan.Severity) Tone {
 }
 
 func withSeverity(findings plan.Findings, severity plan.Severity) plan.Findings {
-	var found plan.Findings
-	for _, finding := range findings {
-		if finding.Severity == severity {
-			found = append(found, finding)
-		}
-	}
-	return found
+	return slices.DeleteFunc(slices.Clone(findings), func(finding plan.Finding) bool { return finding.Severity != severity })
 }

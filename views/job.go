@@ -37,35 +37,28 @@ func JobState(j *job.Job) (Tone, string) {
 	if stage := j.Stage(); stage != nil {
 		return campaignState(j, stage)
 	}
-	if j.Deferred() {
+	rollout := j.Rollout()
+	switch {
+	case j.Deferred():
 		return Idle, "Waiting"
+	case j.State == job.Running && rollout != nil && rollout.Back:
+		return Warn, "Rolling back"
+	case j.State == job.Running && slices.ContainsFunc(j.Steps, stuck):
+		return Warn, "Stuck"
 	}
-	switch j.State {
-	case job.Queued:
-		return Idle, "Queued"
-	case job.Running:
-		if rollout := j.Rollout(); rollout != nil && rollout.Back {
-			return Warn, "Rolling back"
-		}
-		if slices.ContainsFunc(j.Steps, stuck) {
-			return Warn, "Stuck"
-		}
-		return Busy, "Running"
-	case job.Paused:
-		return Paused, "Paused"
-	case job.Succeeded:
-		return OK, "Done"
-	case job.Failed:
-		return Bad, "Failed"
-	case job.RolledBack:
-		return Warn, "Rolled back"
-	case job.Stopped:
-		return Idle, "Stopped"
-	case job.Cancelled:
-		return Idle, "Cancelled"
-	default:
-		return Unknown, string(j.State)
-	}
+	look := cmp.Or(jobLooks[j.State], Condition{Unknown, string(j.State)})
+	return look.Tone, look.Word
+}
+
+var jobLooks = map[job.State]Condition{
+	job.Queued:     {Idle, "Queued"},
+	job.Running:    {Busy, "Running"},
+	job.Paused:     {Paused, "Paused"},
+	job.Succeeded:  {OK, "Done"},
+	job.Failed:     {Bad, "Failed"},
+	job.RolledBack: {Warn, "Rolled back"},
+	job.Stopped:    {Idle, "Stopped"},
+	job.Cancelled:  {Idle, "Cancelled"},
 }
 
 // stuck reports whether a step is waiting for something that a person could mend.
@@ -270,8 +263,8 @@ const LogID = "log"
 // Pager leads to the pages before and after one page of a list. An empty address means that there is none.
 type Pager struct{ Previous, Next string }
 
-// leadsOn reports whether what the job works on has a page. A template is found only through its plan.
-func (v JobView) leadsOn() bool {
+// hasLivePage reports whether what the job works on has a page. A template is found only through its plan.
+func (v JobView) hasLivePage() bool {
 	destroyed := v.Kind == job.Destroy && v.State == job.Succeeded
 	return v.Key.Kind != "" && v.Kind != job.Campaign && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
 }

@@ -42,8 +42,8 @@ func keptOffer(kept int) templ.Component {
 	})
 }
 
-// waysBack are offered once a stateful rollout has halted, since the new version may have changed the members' data.
-func waysBack(v JobView) templ.Component {
+// revertOffers are offered once a stateful rollout has halted, since the new version may have changed the members' data.
+func revertOffers(v JobView) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -82,12 +82,8 @@ func (c metricChart) line(valueOf func(job.MetricPoint) *float64) string {
 	return path.String()
 }
 
-func (c metricChart) newLine() string {
-	return c.line(func(p job.MetricPoint) *float64 { return p.New })
-}
-func (c metricChart) oldLine() string {
-	return c.line(func(p job.MetricPoint) *float64 { return p.Old })
-}
+func newValue(point job.MetricPoint) *float64 { return point.New }
+func oldValue(point job.MetricPoint) *float64 { return point.Old }
 
 // dots marks the new VMs' values that counted, either those within the bounds or those beyond.
 func (c metricChart) dots(within bool) string {

@@ -145,8 +145,8 @@ func (h History) state(number int) (Tone, string) {
 	}
 }
 
-// wayTo leads to a revision, unless that is in place. One that did not go through is never offered as a way back.
-func (h History) wayTo(number int) Link {
+// revisionLink leads to a revision, unless that is in place. One that did not go through is never offered as a way back.
+func (h History) revisionLink(number int) Link {
 	preview := RolloutURL(Pick{PlanID: h.Plan.ID, Revision: number})
 	last := h.lastTry(number)
 	switch {
@@ -256,6 +256,6 @@ func revisionURL(planID string, number int) string {
 
 func kindWord(kind plan.Kind) string { return plan.Capitalize(kind.Noun()) }
 
-func whereabouts(k plan.Key) string {
+func placeSentence(k plan.Key) string {
 	return kindWord(k.Kind) + " in " + k.Location + ", project " + k.Project + "."
 }

@@ -44,22 +44,7 @@ func shortValue(value, other string) string {
 	return link.Name
 }
 
-func pathParts(path string) []string { return strings.SplitAfter(path, ".") }
-
-func disruptionWord(d job.Disruption) string {
-	switch d {
-	case job.Replace:
-		return "Replaced"
-	case job.Deleted:
-		return "Deleted"
-	case job.Restart:
-		return "Restarted"
-	case job.Refresh:
-		return "Refreshed in place"
-	default:
-		return "Touched"
-	}
-}
+var disruptionWords = map[job.Disruption]string{job.Replace: "Replaced", job.Deleted: "Deleted", job.Restart: "Restarted", job.Refresh: "Refreshed in place"}
 
 // effectOf heads what a change means for a single VM or a pool's nodes.
 func effectOf(p *job.Preview) (Tone, string) {

@@ -105,7 +105,7 @@ func (v RolloutView) title() string {
 
 func (v RolloutView) lede() string {
 	if len(v.Items) == 1 {
-		return whereabouts(v.Items[0].Preview.Key) + " Nothing has changed yet."
+		return placeSentence(v.Items[0].Preview.Key) + " Nothing has changed yet."
 	}
 	return "Each starts once the one before it has succeeded. The first failure stops the rest."
 }
@@ -134,8 +134,8 @@ func ConsentSuffix(i int) string {
 	return "-" + strconv.Itoa(i)
 }
 
-// promise is the preview in a line, for beside the button.
-func promise(p *job.Preview) string {
+// previewSummary is the preview in a line, for beside the button.
+func previewSummary(p *job.Preview) string {
 	switch {
 	case p.Findings.HasErrors():
 		return "It cannot start until its problems are fixed."

@@ -16,7 +16,7 @@ import (
 // mostMarks is the largest group that gets a mark for each VM. A larger one gets bars.
 const mostMarks = 200
 
-// Condition is a VM's state as shape, colour and word.
+// Condition is a state as shape, colour and word.
 type Condition struct {
 	Tone Tone
 	Word string

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/a-h/templ"
 	"github.com/go-chi/chi/v5"
 
 	"drover/db"
@@ -69,9 +70,6 @@ func show(draw page) http.HandlerFunc {
 // change acts on a posted form and leads on, or draws its page again if a field was refused.
 func change(next string, draw page, act func(*http.Request) error) http.HandlerFunc {
 	return handlers.Handle(func(w http.ResponseWriter, r *http.Request) error {
-		if err := handlers.ParseForm(r); err != nil {
-			return err
-		}
 		if err := act(r); err != nil {
 			return redraw(w, r, draw, err)
 		}
@@ -86,11 +84,8 @@ func redraw(w http.ResponseWriter, r *http.Request, draw page, err error) error 
 	return err
 }
 
-func statusOf(form view.Form) int {
-	if form.Findings.HasErrors() {
-		return http.StatusUnprocessableEntity
-	}
-	return http.StatusOK
+func render(w http.ResponseWriter, r *http.Request, form view.Form, page templ.Component) error {
+	return handlers.Render(w, r, handlers.FormStatus(form.Findings.HasErrors()), page)
 }
 
 func (p *Pages) people(w http.ResponseWriter, r *http.Request, form view.Form) error {
@@ -98,7 +93,7 @@ func (p *Pages) people(w http.ResponseWriter, r *http.Request, form view.Form) e
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, statusOf(form), view.PeoplePage(grants, p.team.Administered(handlers.Actor(r)), p.openID, form))
+	return render(w, r, form, view.PeoplePage(grants, p.team.Administered(handlers.Actor(r)), p.openID, form))
 }
 
 func (p *Pages) grant(r *http.Request) error {
@@ -112,22 +107,19 @@ func (p *Pages) removeGrant(r *http.Request) error {
 }
 
 func (p *Pages) tokens(w http.ResponseWriter, r *http.Request, form view.Form) error {
-	return p.drawTokens(w, r, form, view.Minted{})
+	return p.drawTokens(w, r, form, view.NewToken{})
 }
 
-func (p *Pages) drawTokens(w http.ResponseWriter, r *http.Request, form view.Form, minted view.Minted) error {
+func (p *Pages) drawTokens(w http.ResponseWriter, r *http.Request, form view.Form, made view.NewToken) error {
 	tokens, err := p.team.Tokens(r.Context(), handlers.Actor(r))
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, statusOf(form), view.TokensPage(tokens, p.team.Administered(handlers.Actor(r)), form, minted))
+	return render(w, r, form, view.TokensPage(tokens, p.team.Administered(handlers.Actor(r)), form, made))
 }
 
 // newToken answers with the secret instead of leading on, since nothing keeps it for a later page.
 func (p *Pages) newToken(w http.ResponseWriter, r *http.Request) error {
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	days, err := handlers.Number("days", r.PostFormValue("days"))
 	if err != nil {
 		return err
@@ -138,7 +130,7 @@ func (p *Pages) newToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return redraw(w, r, p.tokens, err)
 	}
-	return p.drawTokens(w, r, view.Form{}, view.Minted{Name: token.Name, Secret: secret})
+	return p.drawTokens(w, r, view.Form{}, view.NewToken{Name: token.Name, Secret: secret})
 }
 
 func (p *Pages) revokeToken(r *http.Request) error {
@@ -166,7 +158,7 @@ func (p *Pages) policies(w http.ResponseWriter, r *http.Request, form view.Form)
 		}
 		policies = append(policies, one)
 	}
-	return handlers.Render(w, r, statusOf(form), view.PoliciesPage(policies, form.Findings.HasErrors(), r.URL.Query().Has("saved")))
+	return render(w, r, form, view.PoliciesPage(policies, form.Findings.HasErrors(), r.URL.Query().Has("saved")))
 }
 
 func policyOf(r *http.Request, prefix string) access.Policy {
@@ -200,7 +192,7 @@ func (p *Pages) webhooks(w http.ResponseWriter, r *http.Request, form view.Form)
 			form = view.WebhookForm(hook)
 		}
 	}
-	return handlers.Render(w, r, statusOf(form), view.WebhooksPage(hooks, p.team.Administered(handlers.Actor(r)), form))
+	return render(w, r, form, view.WebhooksPage(hooks, p.team.Administered(handlers.Actor(r)), form))
 }
 
 func (p *Pages) setWebhook(r *http.Request) error {

@@ -19,7 +19,7 @@ func (p *Pages) freezes(w http.ResponseWriter, r *http.Request, form view.Form) 
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, statusOf(form), view.FreezesPage(freezes, p.team.Administered(actor), form))
+	return render(w, r, form, view.FreezesPage(freezes, p.team.Administered(actor), form))
 }
 
 func (p *Pages) freeze(r *http.Request) error {

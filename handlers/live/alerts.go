@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"github.com/a-h/templ"
-	"github.com/go-chi/chi/v5"
 
 	"drover/db"
 	"drover/handlers"
@@ -15,18 +14,6 @@ import (
 	"drover/views"
 	view "drover/views/live"
 )
-
-// onCallRoutes adds the pages of alerts, silences and history.
-func (p *Pages) onCallRoutes(r chi.Router) {
-	group, alerts := handlers.Patterns[plan.Groups], polled(p.drawAlerts)
-	r.Get(views.AlertsSection.URL, handlers.Handle(p.show(alerts)))
-	r.Get(views.AlertsSection.URL+"/stream", handlers.Handle(p.stream(alerts)))
-	r.Get(view.FleetHistory.URL, handlers.Handle(p.showHistory))
-	r.Get(group+"/history", handlers.Handle(p.showHistory))
-	r.Get(group+"/silence", handlers.Handle(p.showSilence))
-	r.Post(group+"/silence", handlers.Handle(p.silence))
-	r.Post(group+"/unsilence", handlers.Handle(p.unsilence))
-}
 
 func (p *Pages) drawAlerts(r *http.Request) (drawing, error) {
 	alerts, err := p.team.Alerts(r.Context(), handlers.Actor(r))
@@ -38,8 +25,7 @@ func (p *Pages) drawAlerts(r *http.Request) (drawing, error) {
 		return drawing{}, err
 	}
 	projects := handlers.Visible(r, p.fleet.Overview(r.Context())).Projects
-	v := view.NewAlerts(alerts, silences, projects, view.FilterOf(r.URL.Query()).Page)
-	v.Stale = explainStale(projects)
+	v := view.NewAlerts(projectsOf(projects), alerts, silences, view.FilterOf(r.URL.Query()).Page)
 	return drawing{body: view.AlertsBody(v), whole: func() templ.Component { return view.AlertsPage(v) }}, nil
 }
 
@@ -53,10 +39,10 @@ func (p *Pages) silenceOf(r *http.Request, group plan.Link) (*db.Silence, error)
 }
 
 func (p *Pages) showSilence(w http.ResponseWriter, r *http.Request) error {
-	return p.drawSilence(w, r, http.StatusOK, view.SilenceForm{Length: "2h"})
+	return p.drawSilence(w, r, view.SilenceForm{Length: "2h"})
 }
 
-func (p *Pages) drawSilence(w http.ResponseWriter, r *http.Request, status int, form view.SilenceForm) (err error) {
+func (p *Pages) drawSilence(w http.ResponseWriter, r *http.Request, form view.SilenceForm) (err error) {
 	form.Group = handlers.LinkOf(r)
 	if err := handlers.Actor(r).Need(access.Operator, form.Group.Project); err != nil {
 		return err
@@ -68,14 +54,11 @@ func (p *Pages) drawSilence(w http.ResponseWriter, r *http.Request, status int, 
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, status, view.SilencePage(form))
+	return handlers.Render(w, r, handlers.FormStatus(form.Findings.HasErrors()), view.SilencePage(form))
 }
 
 func (p *Pages) silence(w http.ResponseWriter, r *http.Request) error {
 	group := handlers.LinkOf(r)
-	if err := handlers.ParseForm(r); err != nil {
-		return err
-	}
 	if err := handlers.RequireGroup(r.Context(), p.fleet, group); err != nil {
 		return err
 	}
@@ -83,7 +66,7 @@ func (p *Pages) silence(w http.ResponseWriter, r *http.Request) error {
 	_, err := p.team.Silence(r.Context(), handlers.Actor(r), group, form.Length, form.Reason)
 	if refusal, ok := errors.AsType[*request.Refusal](err); ok && refusal.Findings.HasErrors() {
 		form.Findings = refusal.Findings
-		return p.drawSilence(w, r, http.StatusUnprocessableEntity, form)
+		return p.drawSilence(w, r, form)
 	}
 	if err != nil {
 		return err

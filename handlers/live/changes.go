@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/a-h/templ"
+
 	"drover/handlers"
 	"drover/internal/access"
 	"drover/internal/fleet"
@@ -25,9 +27,6 @@ func (p *Pages) attempt(w http.ResponseWriter, r *http.Request, asked request.Re
 	if r.Method != http.MethodPost {
 		return "", false, nil
 	}
-	if err := handlers.ParseForm(r); err != nil {
-		return "", true, err
-	}
 	link := handlers.LinkOf(r)
 	result, err := p.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, link.Name))
 	if refused, ok := errors.AsType[*request.Refusal](err); ok && refused.Kind != request.NotFound {
@@ -39,11 +38,18 @@ func (p *Pages) attempt(w http.ResponseWriter, r *http.Request, asked request.Re
 	return "", true, handlers.Redirect(w, r, handlers.JobOr(result, views.LiveURL(link)))
 }
 
-func statusOf(refusal string) int {
-	if refusal != "" {
-		return http.StatusUnprocessableEntity
+// previewOrSubmit answers at a change's address. It submits a POST. For a GET or a refusal, it draws the preview in a page.
+func (p *Pages) previewOrSubmit(w http.ResponseWriter, r *http.Request, asked request.Request, page func(view.Change) templ.Component) error {
+	refusal, done, err := p.attempt(w, r, asked)
+	if done {
+		return err
 	}
-	return http.StatusOK
+	preview, err := p.service.Preview(r.Context(), handlers.Actor(r), asked)
+	if err != nil {
+		return err
+	}
+	change := view.Change{Link: handlers.LinkOf(r), URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal}
+	return handlers.Render(w, r, handlers.FormStatus(refusal != ""), page(change))
 }
 
 // actionFields has the inputs of the actions that take numbers.
@@ -51,14 +57,14 @@ var actionFields = map[job.ActionVerb]func(*fleet.Group) []views.Field{job.Resiz
 
 func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		ctx, actor, link := r.Context(), handlers.Actor(r), handlers.LinkOf(r)
+		link := handlers.LinkOf(r)
 		action, err := p.readAction(r, verb)
 		if err != nil {
 			return err
 		}
 		v := view.Action{Change: view.Change{Link: link, URL: r.URL.RequestURI()}, Verb: verb, VMs: action.VMs, Items: action.Kept, Stop: action.Stop}
 		if fieldsOf, asks := actionFields[verb]; asks {
-			seen := p.fleet.GroupStatus(ctx, link)
+			seen := p.fleet.GroupStatus(r.Context(), link)
 			if seen.Group == nil {
 				return seen.Err
 			}
@@ -71,15 +77,10 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 			}
 			v.URL = view.ActionURL(link, verb, v.Fields)
 		}
-		refusal, done, err := p.attempt(w, r, request.Act{Target: link, Action: action})
-		if done {
-			return err
-		}
-		v.Refusal = refusal
-		if v.Preview, err = p.service.Preview(ctx, actor, request.Act{Target: link, Action: action}); err != nil {
-			return err
-		}
-		return handlers.Render(w, r, statusOf(refusal), view.ActionPage(v))
+		return p.previewOrSubmit(w, r, request.Act{Target: link, Action: action}, func(change view.Change) templ.Component {
+			v.Preview, v.Refusal = change.Preview, change.Refusal
+			return view.ActionPage(v)
+		})
 	}
 }
 
@@ -126,38 +127,18 @@ func setArgument(action *kind.Action, name, text string) (wanted string) {
 }
 
 func (p *Pages) adopt(w http.ResponseWriter, r *http.Request) error {
-	ctx, actor := r.Context(), handlers.Actor(r)
 	template, err := handlers.TemplateLink(r.URL.Query().Get("template"))
 	if err != nil {
 		return err
 	}
 	asked := request.Adopt{Link: handlers.LinkOf(r), Template: template, DropUnknown: r.URL.Query().Get("unknown") == "drop"}
-	refusal, done, err := p.attempt(w, r, asked)
-	if done {
-		return err
-	}
-	preview, err := p.service.Preview(ctx, actor, asked)
-	if err != nil {
-		return err
-	}
-	adoption := cmp.Or(preview.Adoption, &job.Adoption{})
-	return handlers.Render(w, r, statusOf(refusal), view.AdoptPage(view.Adoption{
-		Change: view.Change{Link: asked.Link, URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal},
-		Stated: adoption.Stated, Takes: adoption.Takes, Unknown: adoption.Unknown, Terraform: adoption.Terraform, Template: template,
-	}))
+	return p.previewOrSubmit(w, r, asked, func(change view.Change) templ.Component {
+		return view.AdoptPage(view.Adoption{Change: change, Adoption: cmp.Or(change.Preview.Adoption, &job.Adoption{}), Template: template})
+	})
 }
 
 func (p *Pages) remedy(w http.ResponseWriter, r *http.Request) error {
-	asked := request.Remedy{Link: handlers.LinkOf(r), Remedy: views.RemedyOf(r.URL.Query())}
-	refusal, done, err := p.attempt(w, r, asked)
-	if done {
-		return err
-	}
-	preview, err := p.service.Preview(r.Context(), handlers.Actor(r), asked)
-	if err != nil {
-		return err
-	}
-	return handlers.Render(w, r, statusOf(refusal), view.RemedyPage(view.Change{Link: asked.Link, URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal}))
+	return p.previewOrSubmit(w, r, request.Remedy{Link: handlers.LinkOf(r), Remedy: views.RemedyOf(r.URL.Query())}, view.RemedyPage)
 }
 
 // listTemplates is the first step of a rollout to a group that has no plan yet.
@@ -192,7 +173,7 @@ func (p *Pages) release(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return handlers.Render(w, r, statusOf(refusal), view.ReleasePage(link, *saved, ledger, refusal))
+	return handlers.Render(w, r, handlers.FormStatus(refusal != ""), view.ReleasePage(link, *saved, ledger, refusal))
 }
 
 func (p *Pages) showDrift(w http.ResponseWriter, r *http.Request) error {
@@ -204,19 +185,13 @@ func (p *Pages) showDrift(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) settle(w http.ResponseWriter, r *http.Request) error {
-	ctx, actor := r.Context(), handlers.Actor(r)
-	settlement := request.Settle{Link: handlers.LinkOf(r), Keep: r.URL.Query()["keep"], Restore: r.URL.Query()["restore"]}
-	refusal, done, err := p.attempt(w, r, settlement)
-	if done {
-		return err
-	}
-	preview, err := p.service.Preview(ctx, actor, settlement)
+	asked := request.Settle{Link: handlers.LinkOf(r), Keep: r.URL.Query()["keep"], Restore: r.URL.Query()["restore"]}
+	err := p.previewOrSubmit(w, r, asked, func(change view.Change) templ.Component {
+		return view.SettlePage(change, len(asked.Keep), len(asked.Restore))
+	})
 	if request.Refused(err, request.Stale) {
 		// The field has been settled meanwhile, by a first click perhaps.
-		return handlers.Redirect(w, r, views.LiveURL(settlement.Link)+"/drift")
-	} else if err != nil {
-		return err
+		return handlers.Redirect(w, r, views.LiveURL(asked.Link)+"/drift")
 	}
-	change := view.Change{Link: settlement.Link, URL: r.URL.RequestURI(), Preview: preview, Refusal: refusal}
-	return handlers.Render(w, r, statusOf(refusal), view.SettlePage(change, len(settlement.Keep), len(settlement.Restore)))
+	return err
 }

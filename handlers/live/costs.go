@@ -13,8 +13,7 @@ func (p *Pages) readCosts(r *http.Request) (any, drawer) {
 	all := p.fleet.Overview(r.Context())
 	return all, func(r *http.Request) (drawing, error) {
 		overview, prices := handlers.Visible(r, all), p.fleet.Prices()
-		v := view.NewCosts(overview, view.FilterOf(r.URL.Query()), prices.List)
-		v.Stale = explainStale(overview.Projects)
+		v := view.NewCosts(projectsOf(overview.Projects), overview.Groups, view.FilterOf(r.URL.Query()), prices.List)
 		if len(overview.Projects) > 0 { // Google may not name the project that it charges the call to
 			v.CatalogueFault = problemOf(prices.Err, overview.Projects[0].Project)
 		}

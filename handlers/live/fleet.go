@@ -31,18 +31,17 @@ func (p *Pages) drawFleet(r *http.Request, overview *fleet.Overview) (drawing, e
 	}
 	overview = handlers.Visible(r, overview)
 	filter := view.FilterOf(r.URL.Query())
-	v := view.NewFleet(overview, filter, p.searchVMs(r, overview, filter), owners.OfGroups(overview.Groups), jobs)
-	v.Stale = explainStale(overview.Projects)
+	v := view.NewFleet(projectsOf(overview.Projects), overview.Groups, filter, p.searchVMs(r, overview, filter), owners.OfGroups(overview.Groups), jobs)
 	return drawing{body: view.FleetBody(v), whole: func() templ.Component { return view.FleetPage(v) }}, nil
 }
 
-// explainStale says, for each project whose list is stale, why it is.
-func explainStale(projects []fleet.ProjectStatus) map[string]views.Problem {
-	problems := map[string]views.Problem{}
-	for _, status := range projects {
+// projectsOf adds to the projects of a list why each stale one is stale.
+func projectsOf(statuses []fleet.ProjectStatus) view.Projects {
+	projects := view.Projects{Statuses: statuses, Stale: map[string]views.Problem{}}
+	for _, status := range statuses {
 		if fault := status.Fault(); fault != nil {
-			problems[status.Project] = *problemOf(fault, status.Project)
+			projects.Stale[status.Project] = *problemOf(fault, status.Project)
 		}
 	}
-	return problems
+	return projects
 }

@@ -19,7 +19,6 @@ func (p *Pages) drawImages(r *http.Request) (drawing, error) {
 			projects, lists = append(projects, projectStatusOf(listed)), append(lists, listed.Value.Items)
 		}
 	}
-	v := view.NewImages(filter, projects, fleet.MergeImages(lists...))
-	v.Stale = explainStale(projects)
+	v := view.NewImages(projectsOf(projects), filter, fleet.MergeImages(lists...))
 	return drawing{body: view.ImagesBody(v), whole: func() templ.Component { return view.ImagesPage(v) }}, nil
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/go-chi/chi/v5"
+	"github.com/a-h/templ"
 
 	"drover/handlers"
 	"drover/internal/fleet"
@@ -15,13 +15,6 @@ import (
 	"drover/views"
 	view "drover/views/live"
 )
-
-func (p *Pages) keptRoutes(r chi.Router) {
-	discard := handlers.Handle(handlers.Rereading(p.discard))
-	r.Get(views.KeptURL, handlers.Handle(handlers.Rereading(p.listKept)))
-	r.Get(handlers.Patterns[plan.Groups]+"/discard", discard)
-	r.Post(handlers.Patterns[plan.Groups]+"/discard", discard)
-}
 
 func (p *Pages) listKept(w http.ResponseWriter, r *http.Request) error {
 	all, err := p.service.Kept(r.Context(), handlers.Actor(r), plan.Link{})
@@ -45,18 +38,12 @@ func (p *Pages) discard(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	asked := request.Discard{Group: handlers.LinkOf(r), Items: items}
-	refusal, done, err := p.attempt(w, r, asked)
-	if done {
-		return err
-	}
-	change := view.Change{Link: asked.Group, URL: r.URL.RequestURI(), Refusal: refusal}
-	if change.Preview, err = p.service.Preview(r.Context(), handlers.Actor(r), asked); err != nil {
-		return err
-	}
-	if p.fleet.GroupStatus(r.Context(), asked.Group).Group == nil {
-		change.Back = views.Link{Text: "Back to what is kept", URL: views.KeptURL}
-	}
-	return handlers.Render(w, r, statusOf(refusal), view.DiscardPage(change))
+	return p.previewOrSubmit(w, r, asked, func(change view.Change) templ.Component {
+		if p.fleet.GroupStatus(r.Context(), asked.Group).Group == nil {
+			change.Back = views.Link{Text: "Back to what is kept", URL: views.KeptURL}
+		}
+		return view.DiscardPage(change)
+	})
 }
 
 // readAction reads all of an action but its sizes from the address. What is kept goes to the member that left it, unless

@@ -42,8 +42,7 @@ func drawList[T fleet.Resource](p *Pages, r *http.Request, l list[T]) (drawing, 
 			rows = append(rows, row)
 		}
 	}
-	v := view.NewList(l.collection, view.FilterOf(r.URL.Query()), projects, rows)
-	v.Stale = explainStale(projects)
+	v := view.NewList(projectsOf(projects), l.collection, view.FilterOf(r.URL.Query()), rows)
 	return drawing{body: view.ListBody(v), whole: func() templ.Component { return view.ListPage(v) }}, nil
 }
 

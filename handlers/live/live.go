@@ -31,44 +31,52 @@ func New(fleet *fleet.Fleet, service *provision.Service, people *team.Team) *Pag
 
 // Routes adds the pages to a router.
 func (p *Pages) Routes(r chi.Router) {
-	// Each kind has a page that lists its resources, and a page for one of them.
-	for collection, pages := range map[plan.Collection]struct{ list, one page }{
-		plan.Groups:    {page{p.readFleet, p.watchFleet}, page{p.readGroup, p.watchGroup}},
-		plan.Instances: {polled(p.drawSingles), polled(p.drawSingle)},
-		plan.NodePools: {polled(p.drawPools), polled(p.drawPool)},
-		plan.Templates: {polled(p.drawTemplates), polled(p.drawTemplate)},
-	} {
-		r.Get(views.SectionOf(collection).URL, handlers.Handle(p.show(pages.list)))
-		r.Get(plan.KindOf(collection).Info().Path+"/stream", handlers.Handle(p.stream(pages.list)))
-		r.Get(handlers.Patterns[collection], handlers.Handle(p.show(pages.one)))
-		r.Get(handlers.Patterns[collection]+"/stream", handlers.Handle(p.stream(pages.one)))
+	// A live page has its stream at /stream below its own address.
+	live := func(path string, page page) {
+		r.Get(path, handlers.Handle(p.show(page)))
+		r.Get(path+"/stream", handlers.Handle(p.stream(page)))
 	}
-	member := page{p.readVM, p.watchGroup}
-	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}", handlers.Handle(p.show(member)))
-	r.Get(handlers.Patterns[plan.Groups]+"/vms/{vm}/stream", handlers.Handle(p.stream(member)))
-	r.Get(handlers.Patterns[plan.Groups]+"/templates", handlers.Handle(handlers.Rereading(p.listTemplates)))
-	r.Get(views.ImagesSection.URL, handlers.Handle(p.show(polled(p.drawImages))))
-	r.Get(views.ImagesSection.URL+"/stream", handlers.Handle(p.stream(polled(p.drawImages))))
-	costs := page{p.readCosts, p.watchFleet}
-	r.Get(view.CostsURL, handlers.Handle(p.show(costs)))
-	r.Get(view.CostsURL+"/stream", handlers.Handle(p.stream(costs)))
-	p.onCallRoutes(r)
-	p.keptRoutes(r)
+	// Each change has one address: GET previews it, and POST carries it out.
+	change := func(path string, handle handlers.Func) {
+		r.Get(path, handlers.Handle(handle))
+		r.Post(path, handlers.Handle(handle))
+	}
+
+	// The list of groups is the home page, so its stream is not below it.
+	groups := page{p.readFleet, p.watchFleet}
+	r.Get(views.GroupsSection.URL, handlers.Handle(p.show(groups)))
+	r.Get(plan.KindGroup.Info().Path+"/stream", handlers.Handle(p.stream(groups)))
+	live(views.VMsSection.URL, polled(p.drawSingles))
+	live(views.PoolsSection.URL, polled(p.drawPools))
+	live(views.TemplatesSection.URL, polled(p.drawTemplates))
+	live(views.ImagesSection.URL, polled(p.drawImages))
+	live(views.AlertsSection.URL, polled(p.drawAlerts))
+	live(view.CostsURL, page{p.readCosts, p.watchFleet})
+	r.Get(view.FleetHistory.URL, handlers.Handle(p.showHistory))
+	r.Get(views.KeptURL, handlers.Handle(handlers.Rereading(p.listKept)))
+
+	group := handlers.Patterns[plan.Groups]
+	live(group, page{p.readGroup, p.watchGroup})
+	live(group+"/vms/{vm}", page{p.readVM, p.watchGroup})
+	live(handlers.Patterns[plan.Instances], polled(p.drawSingle))
+	live(handlers.Patterns[plan.NodePools], polled(p.drawPool))
+	live(handlers.Patterns[plan.Templates], polled(p.drawTemplate))
+
+	r.Get(group+"/templates", handlers.Handle(handlers.Rereading(p.listTemplates)))
+	r.Get(group+"/history", handlers.Handle(p.showHistory))
+	r.Get(group+"/silence", handlers.Handle(p.showSilence))
+	r.Post(group+"/silence", handlers.Handle(p.silence))
+	r.Post(group+"/unsilence", handlers.Handle(p.unsilence))
+	change(group+"/remedy", handlers.Rereading(p.remedy))
+	change(group+"/discard", handlers.Rereading(p.discard))
 
 	for collection, pattern := range handlers.Patterns {
-		// Each change has one address: GET previews it, and POST carries it out.
-		change := func(path string, handle handlers.Func) {
-			r.Get(pattern+path, handlers.Handle(handle))
-			r.Post(pattern+path, handlers.Handle(handle))
-		}
 		for _, verb := range provision.Kinds.Of(collection).Actions() {
-			change("/"+string(verb), handlers.Rereading(p.action(verb)))
+			change(pattern+"/"+string(verb), handlers.Rereading(p.action(verb)))
 		}
-		change("/adopt", handlers.Rereading(p.adopt))
-		change("/release", p.release)
-		change("/settle", handlers.Rereading(p.settle))
+		change(pattern+"/adopt", handlers.Rereading(p.adopt))
+		change(pattern+"/release", p.release)
+		change(pattern+"/settle", handlers.Rereading(p.settle))
 		r.Get(pattern+"/drift", handlers.Handle(handlers.Rereading(p.showDrift)))
 	}
-	r.Get(handlers.Patterns[plan.Groups]+"/remedy", handlers.Handle(handlers.Rereading(p.remedy)))
-	r.Post(handlers.Patterns[plan.Groups]+"/remedy", handlers.Handle(handlers.Rereading(p.remedy)))
 }

@@ -11,7 +11,7 @@ import (
 
 // searchVMs looks among the VMs for those words of a search that fit no group. Only then does it cost a call to Google.
 func (p *Pages) searchVMs(r *http.Request, overview *fleet.Overview, filter view.Filter) (found view.FoundVMs) {
-	words := view.StrayWords(overview, filter)
+	words := view.UnmatchedWords(overview, filter)
 	if len(words) == 0 {
 		return found
 	}

@@ -48,15 +48,15 @@ type Form struct {
 // field fills in what was sent for a field, and what was wrong with it. Its Value is the default.
 func (f Form) field(field views.Field) views.Field {
 	field.Value = cmp.Or(f.Sent.Get(field.Name), field.Value)
-	field.Findings = slices.DeleteFunc(slices.Clone(f.Findings), func(finding plan.Finding) bool { return finding.Field != field.Name })
+	field.Findings = views.FindingsAt(f.Findings, field.Name)
 	if len(field.Findings) > 0 {
 		field.Attrs = templ.Attributes{"autofocus": true}
 	}
 	return field
 }
 
-// Minted is a token that has just been made.
-type Minted struct{ Name, Secret string }
+// NewToken is a token that has just been made.
+type NewToken struct{ Name, Secret string }
 
 // Policy is one project's form.
 type Policy struct {
@@ -70,11 +70,8 @@ type Policy struct {
 // field gives an input an id of its own, since the page has a form for each project.
 func (p Policy) field(name string, field views.Field) views.Field {
 	field.Name, field.Attrs = p.Project+"-"+name, templ.Attributes{"name": name}
+	field.Findings = views.FindingsAt(p.Findings, name)
 	return field
-}
-
-func (p Policy) findingsAt(field string) plan.Findings {
-	return slices.DeleteFunc(slices.Clone(p.Findings), func(finding plan.Finding) bool { return finding.Field != field })
 }
 
 func projectWords(project string) string {
@@ -115,8 +112,8 @@ func projectOptions(projects []string) (options []views.Option) {
 	return options
 }
 
-// narrowest is the choice that a form starts on, so that all projects are never given by an oversight.
-func narrowest(projects []string) string {
+// defaultProject is the choice that a form starts on, so that all projects are never given by an oversight.
+func defaultProject(projects []string) string {
 	if i := slices.IndexFunc(projects, func(project string) bool { return project != access.Everywhere }); i >= 0 {
 		return projects[i]
 	}
@@ -138,7 +135,7 @@ var lifeOptions = []views.Option{
 }
 
 func capital[T ~string](word T) string {
-	return strings.ToUpper(string(word[:1])) + strings.ReplaceAll(string(word[1:]), "-", " ")
+	return plan.Capitalize(strings.ReplaceAll(string(word), "-", " "))
 }
 
 // Log is a page of the audit log.

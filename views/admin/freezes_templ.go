@@ -105,7 +105,7 @@ func FreezesPage(freezes []job.Freeze, projects []string, form Form) templ.Compo
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = views.SelectField(form.field(views.Field{Name: "project", Label: "Project", Value: narrowest(projects)}), projectOptions(projects)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.SelectField(form.field(views.Field{Name: "project", Label: "Project", Value: defaultProject(projects)}), projectOptions(projects)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

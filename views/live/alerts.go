@@ -6,26 +6,22 @@ import (
 
 	"drover/db"
 	"drover/internal/alert"
-	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
 )
 
 // Alerts is what the page of alerts shows.
 type Alerts struct {
-	projects []fleet.ProjectStatus
-	// Stale explains, by project, why it cannot be read.
-	Stale    map[string]views.Problem
+	listing
 	silences []db.Silence
 	// troubled counts the groups in trouble. The rows are one page of the alerts, the open ones first.
 	troubled int
 	rows     []db.Alert
-	paging
 }
 
 // NewAlerts sorts and pages some alerts, which come newest first.
-func NewAlerts(alerts []db.Alert, silences []db.Silence, projects []fleet.ProjectStatus, page int) *Alerts {
-	v := &Alerts{projects: projects, silences: silences}
+func NewAlerts(projects Projects, alerts []db.Alert, silences []db.Silence, page int) *Alerts {
+	v := &Alerts{listing: listing{Projects: projects, url: views.AlertsSection.URL, noun: "alert"}, silences: silences}
 	urgency := func(a db.Alert) int { return -slices.Index([]db.AlertState{db.Recovering, db.InTrouble}, a.State()) }
 	slices.SortStableFunc(alerts, func(a, b db.Alert) int { return urgency(a) - urgency(b) })
 	for _, a := range alerts {
@@ -49,8 +45,6 @@ func (v *Alerts) sentence() string {
 		return "No group is known to be in trouble."
 	}
 }
-
-func (v *Alerts) pageURL(page int) string { return views.AlertsSection.URL + queryOf(page) }
 
 func (v *Alerts) silenced(group plan.Link) bool {
 	return slices.ContainsFunc(v.silences, func(s db.Silence) bool { return s.Group == group })
@@ -109,11 +103,6 @@ func (f SilenceForm) head() views.Head {
 	head := subpageHead(f.Group, "Silence")
 	head.Invalid = f.Findings.HasErrors()
 	return head
-}
-
-func (f SilenceForm) field(field views.Field) views.Field {
-	field.Findings = slices.DeleteFunc(slices.Clone(f.Findings), func(finding plan.Finding) bool { return finding.Field != field.Name })
-	return field
 }
 
 var silenceLengths = []views.Option{

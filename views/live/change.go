@@ -103,10 +103,7 @@ func (a Action) effect() string {
 // Adoption is what the page of an adoption shows. Stated is nil if the resource cannot be adopted.
 type Adoption struct {
 	Change
-	Stated    *plan.Plan
-	Takes     job.Ledger
-	Unknown   []string
-	Terraform string
+	*job.Adoption
 	// Template is the one to roll out in the same click, or zero.
 	Template plan.Link
 }
@@ -126,9 +123,8 @@ func newestFirst(ledger job.Ledger) job.Ledger {
 
 // otherTemplates keeps the templates that a group could be given instead of its own.
 func otherTemplates(g *fleet.Group, templates []*computepb.InstanceTemplate) []*computepb.InstanceTemplate {
-	return slices.DeleteFunc(slices.Clone(templates), func(t *computepb.InstanceTemplate) bool {
-		link := plan.LinkOf(t.GetSelfLink())
-		return link == g.Newest().Template || link.Regional() && link.Location != plan.RegionOf(g.Link.Location)
+	return slices.DeleteFunc(views.TemplatesFor(g.Link.Location, templates), func(t *computepb.InstanceTemplate) bool {
+		return plan.LinkOf(t.GetSelfLink()) == g.Newest().Template
 	})
 }
 

@@ -19,12 +19,12 @@ const totalsShown = 10
 
 // Costs is what that page shows.
 type Costs struct {
-	// Stale explains, by project, why it cannot be listed. CatalogueFault says why prices cannot be read, or is nil.
-	Stale          map[string]views.Problem
+	listing
+	// CatalogueFault says why prices cannot be read, or is nil.
 	CatalogueFault *views.Problem
 
-	overview  *fleet.Overview
-	filter    Filter
+	// all counts the groups, whatever the filter.
+	all       int
 	catalogue *prices.List
 	// label is the one of labelKeys that byLabel adds up by.
 	label              string
@@ -32,14 +32,14 @@ type Costs struct {
 	sum                fleet.Total
 	byProject, byLabel []fleet.Total
 	rows               []*fleet.Group
-	paging
 }
 
 // NewCosts adds up the groups that pass a filter. The catalogue is nil if it has not been read.
-func NewCosts(overview *fleet.Overview, filter Filter, catalogue *prices.List) *Costs {
-	v := &Costs{overview: overview, filter: filter, catalogue: catalogue, labelKeys: fleet.LabelKeys(overview.Groups)}
+func NewCosts(projects Projects, all []*fleet.Group, filter Filter, catalogue *prices.List) *Costs {
+	v := &Costs{listing: listing{Projects: projects, url: CostsURL, noun: "group", filter: filter},
+		all: len(all), catalogue: catalogue, labelKeys: fleet.LabelKeys(all)}
 	fits := FoundVMs{}.search(filter.Words)
-	groups := slices.DeleteFunc(slices.Clone(overview.Groups), func(g *fleet.Group) bool {
+	groups := slices.DeleteFunc(slices.Clone(all), func(g *fleet.Group) bool {
 		return filter.Project != "" && filter.Project != g.Link.Project || !fits(g)
 	})
 	slices.SortFunc(groups, func(a, b *fleet.Group) int {
@@ -56,7 +56,7 @@ func (v *Costs) sentence() string {
 		return "What each group costs a month at list prices, whoever made it."
 	}
 	text := plan.Count(v.sum.Groups, "group") + " with " + plan.Count(v.sum.VMs, "VM") + ": " + totalWords(v.sum) + "."
-	if !allListed(v.overview.Projects) {
+	if !v.allListed() {
 		text += " A project that has not been listed is left out."
 	}
 	return text
@@ -94,12 +94,6 @@ func (v *Costs) labelOptions() (list []views.Option) {
 	return list
 }
 
-func (v *Costs) pageURL(page int) string {
-	filter := v.filter
-	filter.Page = page
-	return CostsURL + filter.query()
-}
-
 func (v *Costs) projectURL(project string) string {
 	filter := v.filter
 	filter.Project, filter.Page = project, 0
@@ -116,4 +110,4 @@ func (v *Costs) labelURL(value string) string {
 }
 
 // costsURL leads to the costs of the same groups, as far as that page filters them.
-func (v *Fleet) costsURL() string { return CostsURL + Filter{Project: v.Filter.Project}.query() }
+func (v *Fleet) costsURL() string { return CostsURL + Filter{Project: v.filter.Project}.query() }

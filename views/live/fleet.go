@@ -54,18 +54,13 @@ func (f Filter) withState(state fleet.State) string {
 	return "/" + f.query()
 }
 
-func (f Filter) withPage(page int) string {
-	f.Page = page
-	return "/" + f.query()
-}
+// plain keeps what every list can be filtered by.
+func (f Filter) plain() Filter { return Filter{Words: f.Words, Project: f.Project, Page: f.Page} }
 
 // Fleet is what the fleet page shows.
 type Fleet struct {
-	*fleet.Overview
-	Filter Filter
-	// Stale explains, by project, why it cannot be listed.
-	Stale map[string]views.Problem
-
+	listing
+	groups  []*fleet.Group
 	found   FoundVMs
 	fits    func(*fleet.Group) bool
 	planIDs map[plan.Link]string
@@ -75,19 +70,18 @@ type Fleet struct {
 	rows  []*fleet.Group
 	// sum is the cost of the rows of all pages.
 	sum fleet.Total
-	paging
 }
 
-// NewFleet filters and pages the overview. The plans are those of its groups, and the jobs those that have not ended.
-func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, planIDs map[plan.Link]string, jobs []job.Job) *Fleet {
-	v := &Fleet{Overview: overview, Filter: filter, found: found, fits: found.search(filter.Words),
-		planIDs: planIDs, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
+// NewFleet filters and pages some groups. The plans are those of the groups, and the jobs those that have not ended.
+func NewFleet(projects Projects, groups []*fleet.Group, filter Filter, found FoundVMs, planIDs map[plan.Link]string, jobs []job.Job) *Fleet {
+	v := &Fleet{listing: listing{Projects: projects, url: views.GroupsSection.URL, noun: "group", filter: filter}, groups: groups,
+		found: found, fits: found.search(filter.Words), planIDs: planIDs, jobs: map[plan.Link]*job.Job{}, tally: map[fleet.State]int{}}
 	for i, j := range jobs {
 		for _, group := range j.Subjects() {
 			v.jobs[group] = &jobs[i]
 		}
 	}
-	for _, g := range overview.Groups {
+	for _, g := range groups {
 		if v.passes(g) {
 			v.tally[g.State]++
 			if filter.State == "" || filter.State == g.State {
@@ -101,7 +95,7 @@ func NewFleet(overview *fleet.Overview, filter Filter, found FoundVMs, planIDs m
 }
 
 func (v *Fleet) passes(g *fleet.Group) bool {
-	f := v.Filter
+	f := v.filter
 	if f.Project != "" && f.Project != g.Link.Project || f.Region != "" && f.Region != plan.RegionOf(g.Link.Location) ||
 		f.Owner != "" && f.Owner != v.ownerOf(g) {
 		return false
@@ -122,7 +116,7 @@ func (v *Fleet) ownerOf(g *fleet.Group) Owner {
 
 // listed reports whether any project has been listed, so that no groups means that there are none.
 func (v *Fleet) listed() bool {
-	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool { return !s.ReadAt.IsZero() })
+	return slices.ContainsFunc(v.Statuses, func(s fleet.ProjectStatus) bool { return !s.ReadAt.IsZero() })
 }
 
 func (v *Fleet) sentence() string {
@@ -130,15 +124,15 @@ func (v *Fleet) sentence() string {
 		return "Drover has not been able to list the groups yet."
 	}
 	vms, troubled := 0, 0
-	for _, g := range v.Groups {
+	for _, g := range v.groups {
 		vms += int(g.Manager.GetTargetSize())
 		if g.State == fleet.Troubled {
 			troubled++
 		}
 	}
-	size := plan.Count(len(v.Groups), "group") + " with " + plan.Count(vms, "VM") + ". "
+	size := plan.Count(len(v.groups), "group") + " with " + plan.Count(vms, "VM") + ". "
 	switch {
-	case len(v.Groups) == 0:
+	case len(v.groups) == 0:
 		return "Every managed instance group, whoever made it."
 	case troubled == 1:
 		return size + "One needs attention."
@@ -146,7 +140,7 @@ func (v *Fleet) sentence() string {
 		return fmt.Sprintf("%s%d need attention.", size, troubled)
 	case len(v.Stale) > 0:
 		return size + "None needed attention when last seen."
-	case slices.ContainsFunc(v.Groups, func(g *fleet.Group) bool { return g.Unchecked }):
+	case slices.ContainsFunc(v.groups, func(g *fleet.Group) bool { return g.Unchecked }):
 		return size + "None needs attention so far, but the health of some has not been read."
 	default:
 		return size + "None needs attention."
@@ -155,14 +149,14 @@ func (v *Fleet) sentence() string {
 
 // leftOut reports whether the last list of a group's project left it out.
 func (v *Fleet) leftOut(g *fleet.Group) bool {
-	return slices.ContainsFunc(v.Projects, func(s fleet.ProjectStatus) bool {
+	return slices.ContainsFunc(v.Statuses, func(s fleet.ProjectStatus) bool {
 		return s.Project == g.Link.Project && len(s.Unreachable) > 0 && g.ReadAt.Before(s.ReadAt)
 	})
 }
 
 func (v *Fleet) regions() []views.Option {
-	regions := map[string]bool{v.Filter.Region: true}
-	for _, g := range v.Groups {
+	regions := map[string]bool{v.filter.Region: true}
+	for _, g := range v.groups {
 		regions[plan.RegionOf(g.Link.Location)] = true
 	}
 	delete(regions, "")

@@ -6,6 +6,7 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/health"
+	"drover/internal/plan"
 	"drover/views"
 )
 
@@ -18,7 +19,7 @@ type sourceRow struct {
 
 func sourceRows(g *fleet.Group) (rows []sourceRow) {
 	for _, source := range g.Sources() {
-		row := sourceRow{name: sentenceCase(strings.TrimPrefix(source.Name, "the "))}
+		row := sourceRow{name: plan.Capitalize(strings.TrimPrefix(source.Name, "the "))}
 		healthy, unhealthy := health.Tally([]health.Source{source})
 		row.note = fmt.Sprintf("%d healthy, %d unhealthy", healthy, unhealthy)
 		if unjudged := len(g.VMs) - healthy - unhealthy; unjudged > 0 {
@@ -30,7 +31,7 @@ func sourceRows(g *fleet.Group) (rows []sourceRow) {
 		case len(g.VMs) == 0:
 			row.Condition, row.note = views.Condition{Tone: views.Idle, Word: "No VMs to judge"}, ""
 		case healthy+unhealthy == 0:
-			row.Condition, row.note = views.Condition{Tone: views.Unknown, Word: "Unknown"}, silenceOf(source)
+			row.Condition, row.note = views.Condition{Tone: views.Unknown, Word: "Unknown"}, whyNoVerdict(source)
 		case healthy == 0:
 			row.Condition = views.Condition{Tone: views.Bad, Word: "Passes no VM"}
 		case unhealthy > 0:
@@ -43,14 +44,12 @@ func sourceRows(g *fleet.Group) (rows []sourceRow) {
 	return rows
 }
 
-func silenceOf(source health.Source) string {
+func whyNoVerdict(source health.Source) string {
 	if source.Service.IsZero() {
 		return "It has judged no VM yet."
 	}
 	return "It reports nothing. Its check may be new, or no forwarding rule reaches it."
 }
-
-func sentenceCase(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // vmsUp counts the VMs that are up, with the word that they have earned, and gives the parts of their bar.
 func vmsUp(g *fleet.Group) (up int, word string, shares []views.Share) {

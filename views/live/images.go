@@ -15,18 +15,14 @@ const usersShown = 3
 
 // Images is what the page of all images shows.
 type Images struct {
-	filter   Filter
-	projects []fleet.ProjectStatus
-	// Stale explains, by project, why it cannot be listed.
-	Stale map[string]views.Problem
+	listing
 	// all are the images whatever the search, and rows those of the page.
 	all, rows []fleet.Image
-	paging
 }
 
 // NewImages searches and pages the images of some projects.
-func NewImages(filter Filter, projects []fleet.ProjectStatus, images []fleet.Image) *Images {
-	v := &Images{filter: Filter{Words: filter.Words, Project: filter.Project, Page: filter.Page}, projects: projects, all: images}
+func NewImages(projects Projects, filter Filter, images []fleet.Image) *Images {
+	v := &Images{listing: listing{Projects: projects, url: views.ImagesSection.URL, noun: "image", filter: filter.plain()}, all: images}
 	found := slices.DeleteFunc(slices.Clone(images), func(image fleet.Image) bool {
 		words := []string{image.Name(), image.Link.Project, image.Family.Name, string(image.State())}
 		for _, user := range image.Users {
@@ -38,15 +34,9 @@ func NewImages(filter Filter, projects []fleet.ProjectStatus, images []fleet.Ima
 	return v
 }
 
-func (v *Images) pageURL(page int) string {
-	filter := v.filter
-	filter.Page = page
-	return views.ImagesSection.URL + filter.query()
-}
-
 func (v *Images) sentence() string {
 	groups, vms := fleet.CountBehind(v.all)
-	unsure := !allListed(v.projects) || slices.ContainsFunc(v.all, func(image fleet.Image) bool { return image.Unread != nil })
+	unsure := !v.allListed() || slices.ContainsFunc(v.all, func(image fleet.Image) bool { return image.Unread != nil })
 	switch {
 	case groups+vms > 0:
 		return fmt.Sprintf("Behind their family's newest image: %s and %s.", plan.Count(groups, "group"), plan.Count(vms, "VM"))

@@ -50,7 +50,7 @@ func (v *Group) hasPending() bool {
 	return slices.ContainsFunc(v.VMs, func(vm fleet.VM) bool { return v.members().Configs.Unapplied(vm.Link.Name) })
 }
 
-func fateOf(held fleet.Holding) string {
+func deletionRule(held fleet.Holding) string {
 	if held.Perishes {
 		return "deleted with the member"
 	}
@@ -71,7 +71,7 @@ func (v *Group) diskFacts(held fleet.Holding) string {
 		facts = append(facts, "read-only")
 	}
 	if held.Perishes {
-		facts = append(facts, fateOf(held))
+		facts = append(facts, deletionRule(held))
 	}
 	return strings.Join(facts, " · ")
 }

@@ -730,43 +730,43 @@ func poolSettings(v *Pool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Version", v.GetVersion()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Version", v.GetVersion()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Machine", node.GetMachineType()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Machine", node.GetMachineType()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Image", node.GetImageType()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Image", node.GetImageType()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Disk", fmt.Sprintf("%d GB %s", node.GetDiskSizeGb(), node.GetDiskType())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Disk", fmt.Sprintf("%d GB %s", node.GetDiskSizeGb(), node.GetDiskType())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Autoscaling", v.scaling()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Autoscaling", v.scaling()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Upkeep", v.upkeep()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Upkeep", v.upkeep()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Upgrades", v.upgrades()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Upgrades", v.upgrades()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Account", node.GetServiceAccount()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Account", node.GetServiceAccount()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Labels", labelList(node.GetLabels())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Labels", labelList(node.GetLabels())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Taints", v.taints()).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Taints", v.taints()).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -826,7 +826,7 @@ func poolSettings(v *Pool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = outside(consoleURL("/kubernetes/nodepool/"+v.Link.Location+"/"+v.Link.Cluster, v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = externalLink(consoleURL("/kubernetes/nodepool/"+v.Link.Location+"/"+v.Link.Cluster, v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -17,6 +17,51 @@ import (
 // pageSize is how many rows a table shows at once.
 const pageSize = 50
 
+// Projects are those that a list was read from.
+type Projects struct {
+	Statuses []fleet.ProjectStatus
+	// Stale explains, by project, why it cannot be listed.
+	Stale map[string]views.Problem
+}
+
+// several reports whether a row has to name its project.
+func (p Projects) several() bool { return len(p.Statuses) > 1 }
+
+// allListed reports whether every project has been listed in full, so that no rows means that there are none.
+func (p Projects) allListed() bool {
+	return len(p.Stale) == 0 && !slices.ContainsFunc(p.Statuses, func(s fleet.ProjectStatus) bool { return len(s.Unreachable) > 0 })
+}
+
+// oldestRead returns when the oldest of the projects' lists was read. Those that never were do not count.
+func (p Projects) oldestRead() (oldest time.Time) {
+	for _, project := range p.Statuses {
+		if oldest.IsZero() || !project.ReadAt.IsZero() && project.ReadAt.Before(oldest) {
+			oldest = project.ReadAt
+		}
+	}
+	return oldest
+}
+
+// rowClass takes the colours of good health from a row whose project's list is stale.
+func (p Projects) rowClass(link plan.Link) templ.KeyValue[string, bool] {
+	_, old := p.Stale[link.Project]
+	return templ.KV("out-of-date", old)
+}
+
+// listing is what every list page has beside its rows.
+type listing struct {
+	Projects
+	// url is the list's address, and noun says what a row is.
+	url, noun string
+	filter    Filter
+	paging
+}
+
+func (l listing) pageURL(page int) string {
+	l.filter.Page = page
+	return l.url + l.filter.query()
+}
+
 // paging is a place in a list.
 type paging struct{ page, pages, first, last, total int }
 
@@ -53,20 +98,4 @@ func matches(search string, texts ...string) bool {
 		}
 	}
 	return true
-}
-
-// rowClass takes the colours of good health from a row whose project's list is stale.
-func rowClass(stale map[string]views.Problem, link plan.Link) templ.KeyValue[string, bool] {
-	_, old := stale[link.Project]
-	return templ.KV("out-of-date", old)
-}
-
-// oldestRead returns when the oldest of the projects' lists was read. Those that never were do not count.
-func oldestRead(projects []fleet.ProjectStatus) (oldest time.Time) {
-	for _, project := range projects {
-		if oldest.IsZero() || !project.ReadAt.IsZero() && project.ReadAt.Before(oldest) {
-			oldest = project.ReadAt
-		}
-	}
-	return oldest
 }

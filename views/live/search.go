@@ -39,8 +39,8 @@ func FitsVM(word string, host fleet.Host) bool {
 	return host.Is(word) || strings.Contains(host.Link.Name, word)
 }
 
-// StrayWords returns the words of a search that fit no group, and so may be about a VM.
-func StrayWords(overview *fleet.Overview, filter Filter) []string {
+// UnmatchedWords returns the words of a search that fit no group, and so may be about a VM.
+func UnmatchedWords(overview *fleet.Overview, filter Filter) []string {
 	return slices.DeleteFunc(strings.Fields(strings.ToLower(filter.Words)), func(word string) bool {
 		return strings.Contains(word, "=") || slices.ContainsFunc(overview.Groups, func(g *fleet.Group) bool { return fitsGroup(word, g) })
 	})

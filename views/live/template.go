@@ -87,8 +87,8 @@ func (v *Template) picks() (picks []views.Pick) {
 	return picks
 }
 
-// wayFor leads to the preview of one group's rollout, which adopts the group if it must.
-func (v *Template) wayFor(g *fleet.Group) views.Link {
+// rolloutLink leads to the preview of one group's rollout, which adopts the group if it must.
+func (v *Template) rolloutLink(g *fleet.Group) views.Link {
 	if id := v.GroupPlans[g.Link]; id != "" {
 		return views.Link{Text: "Roll out", URL: views.RolloutURL(views.Pick{PlanID: id, Template: v.Current})}
 	}

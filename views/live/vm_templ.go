@@ -278,46 +278,46 @@ func VMBody(v VM) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Status", views.Word(v.GetInstanceStatus())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Status", views.Word(v.GetInstanceStatus())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Action", views.Word(v.GetCurrentAction())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Action", views.Word(v.GetCurrentAction())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("For", inState(v.VM, time.Now())).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("For", inState(v.VM, time.Now())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			if v.Checked {
-				templ_7745c5c3_Err = textFact("Health", healthWord(v.VM)).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.TextFact("Health", healthWord(v.VM)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
 			}
-			templ_7745c5c3_Err = textFact("Zone", v.Link.Location).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Zone", v.Link.Location).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Machine", v.Group.MachineTypeOf(v.VM)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Machine", v.Group.MachineTypeOf(v.VM)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Internal address", v.Machine.InternalIP).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Internal address", v.Machine.InternalIP).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("External address", v.Machine.ExternalIP).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("External address", v.Machine.ExternalIP).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = textFact("Template", v.Intended().Template.Name).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = views.TextFact("Template", v.Intended().Template.Name).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			for _, held := range v.Holdings() {
-				templ_7745c5c3_Err = textFact(plan.Capitalize(held.String()), held.Name()+" ("+fateOf(held)+")").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = views.TextFact(plan.Capitalize(held.String()), held.Name()+" ("+deletionRule(held)+")").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -335,11 +335,11 @@ func VMBody(v VM) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = outside(vmConsoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = externalLink(vmConsoleURL(v.Link), "Cloud console").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = outside(vmLogsURL(v.Link, v.GetId()), "Logs").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = externalLink(vmLogsURL(v.Link, v.GetId()), "Logs").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

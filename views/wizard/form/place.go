@@ -114,10 +114,5 @@ func (g *Group) Problems() []Problem {
 
 // Faulty reports whether anything in the group stands in the way of applying the plan.
 func (g *Group) Faulty() bool {
-	for _, problem := range g.Problems() {
-		if problem.Severity == plan.Error {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.Problems(), func(problem Problem) bool { return problem.Severity == plan.Error })
 }
