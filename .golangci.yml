@@ -75,9 +75,9 @@ linters:
         db-and-gcp:
           files: ["**/db/**", "**/internal/gcp/**", "!$test", "!**/*test/*.go"]
           list-mode: lax
-          allow: [drover/internal/plan, drover/internal/job, drover/internal/access, drover/internal/inflight]
+          allow: [drover/internal/plan, drover/internal/job, drover/internal/access, drover/internal/inflight, drover/internal/parallel]
           deny:
-            - { pkg: drover/, desc: "db and gcp stand on job, access, plan and inflight alone" }
+            - { pkg: drover/, desc: "db and gcp stand on job, access, plan, inflight and parallel alone" }
         fleet:
           files: ["**/internal/fleet/**", "!$test", "!**/*test/*.go"]
           list-mode: lax

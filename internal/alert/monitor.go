@@ -9,6 +9,7 @@ import (
 	"drover/db"
 	"drover/internal/fleet"
 	"drover/internal/job"
+	"drover/internal/parallel"
 )
 
 const passEvery = 2 * time.Second
@@ -32,7 +33,7 @@ func (m Monitor) Run(ctx context.Context) {
 			return
 		case <-passes.C:
 		}
-		err := m.runOnce(ctx)
+		err := parallel.Survive(m.Log, func() error { return m.runOnce(ctx) })
 		if err != nil && !failing && ctx.Err() == nil {
 			m.Log.WarnContext(ctx, "cannot keep the alerts; trying again", "error", err)
 		}

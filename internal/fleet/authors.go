@@ -11,6 +11,7 @@ import (
 	"drover/db"
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -49,7 +50,8 @@ func (f *Fleet) signHistory(ctx context.Context) {
 		f.history.unsigned = map[string][]unsigned{}
 		f.history.mu.Unlock()
 		for project, events := range byProject {
-			if err := f.sign(ctx, project, events); err != nil && ctx.Err() == nil {
+			err := parallel.Survive(f.log, func() error { return f.sign(ctx, project, events) })
+			if err != nil && ctx.Err() == nil {
 				f.log.Warn("cannot tell who changed some groups", "project", project, "error", err)
 			}
 		}

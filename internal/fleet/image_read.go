@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,9 +10,9 @@ import (
 	"sync"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -82,13 +83,14 @@ func (f *Fleet) takeBootCensus(ctx context.Context, project string) (bootCensus,
 		templates gcp.Aggregated[*computepb.InstanceTemplate]
 		disks     gcp.Aggregated[gcp.DiskSource]
 		hosts     gcp.Aggregated[Host]
-		lists     errgroup.Group
+		errs      [4]error
+		lists     parallel.WaitGroup
 	)
-	lists.Go(func() (err error) { groups, err = f.cloud.Groups(ctx, project); return err })
-	lists.Go(func() (err error) { templates, err = f.cloud.Templates(ctx, project); return err })
-	lists.Go(func() (err error) { disks, err = f.cloud.DiskSources(ctx, project); return err })
-	lists.Go(func() (err error) { hosts, _, err = f.listHosts(ctx, plan.Link{Project: project}); return err })
-	err := lists.Wait()
+	lists.Go(func() { groups, errs[0] = f.cloud.Groups(ctx, project) })
+	lists.Go(func() { templates, errs[1] = f.cloud.Templates(ctx, project) })
+	lists.Go(func() { disks, errs[2] = f.cloud.DiskSources(ctx, project) })
+	lists.Go(func() { hosts, _, errs[3] = f.listHosts(ctx, plan.Link{Project: project}) })
+	lists.Wait()
 
 	census := bootCensus{named: namedImages(groups.Items, templates.Items), booted: bootedImages(hosts.Items, disks.Items)}
 	census.unreachable = slices.Concat(groups.Unreachable, templates.Unreachable, disks.Unreachable, hosts.Unreachable)
@@ -97,7 +99,7 @@ func (f *Fleet) takeBootCensus(ctx context.Context, project string) (bootCensus,
 	for _, items := range []int{len(groups.Items), len(templates.Items), len(disks.Items), len(hosts.Items)} {
 		census.spent = cost{calls: census.spent.calls + pages(items), pages: max(census.spent.pages, pages(items))}
 	}
-	return census, err
+	return census, cmp.Or(errs[:]...)
 }
 
 func namedImages(groups []*computepb.InstanceGroupManager, templates []*computepb.InstanceTemplate) map[plan.Link][]plan.Link {
@@ -162,26 +164,19 @@ func (f *Fleet) lookUpImages(ctx context.Context, links []plan.Link, found map[p
 		}
 	}
 	var mu sync.Mutex
-	lookups, ctx := errgroup.WithContext(ctx)
-	lookups.SetLimit(lookupsAtOnce)
-	for _, link := range wanted {
-		lookups.Go(func() error {
-			image, err := f.cloud.Image(ctx, link)
-			class := gcp.ClassOf(err)
-			if err != nil && (class.Passing() || ctx.Err() != nil) {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			if err == nil {
-				found[link] = imageLookup{image: image}
-			} else if class != gcp.NotFound {
-				found[link] = imageLookup{err: err}
-			}
-			return nil
-		})
-	}
-	return lookups.Wait()
+	return parallel.Each(ctx, wanted, lookupsAtOnce, func(ctx context.Context, _ int, link plan.Link) error {
+		image, err := f.cloud.Image(ctx, link)
+		class := gcp.ClassOf(err)
+		if err != nil && (class.Passing() || ctx.Err() != nil) {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if class != gcp.NotFound {
+			found[link] = imageLookup{image, err}
+		}
+		return nil
+	})
 }
 
 func isFamily(link plan.Link) bool { return strings.HasPrefix(link.Name, "family/") }

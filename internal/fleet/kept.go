@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	pricing "drover/internal/plan/cost"
 )
@@ -69,12 +69,10 @@ func (f *Fleet) readKept(ctx context.Context, link plan.Link) (proto.Message, co
 // KeptStatus returns what is left of some notes, less what a member has. It also returns the notes of what is gone.
 func (f *Fleet) KeptStatus(ctx context.Context, notes []job.Kept) (left []Kept, gone []job.Kept) {
 	readings := make([]Status[proto.Message], len(notes))
-	var reads errgroup.Group
-	reads.SetLimit(readsAtOnce)
-	for i, note := range notes {
-		reads.Go(func() error { readings[i] = f.kept.get(ctx, f, note.Link); return nil })
-	}
-	_ = reads.Wait() // each reading has its own error
+	_ = parallel.Each(ctx, notes, readsAtOnce, func(ctx context.Context, i int, note job.Kept) error {
+		readings[i] = f.kept.get(ctx, f, note.Link)
+		return nil // each reading has its own error
+	})
 	groups := map[plan.Link]*Group{}
 	for i, note := range notes {
 		kept, same := f.KeptOf(note, readings[i].Value)

@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -17,16 +18,23 @@ const detailLife = 2 * time.Minute
 // list reads all of a project's groups, without their VMs.
 func (f *Fleet) list(ctx context.Context, p *project) {
 	began := time.Now()
-	listed, err := f.cloud.Groups(gcp.InForeground(ctx), p.id)
-	if err == nil {
-		f.readShapes(gcp.InForeground(ctx), p, listed.Items)
-	}
+	var listed gcp.Aggregated[*computepb.InstanceGroupManager]
+	err := parallel.Survive(f.log, func() (err error) {
+		listed, err = f.cloud.Groups(gcp.InForeground(ctx), p.id)
+		if err == nil {
+			f.readShapes(gcp.InForeground(ctx), p, listed.Items)
+		}
+		return err
+	})
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	p.listing = false
 	if ctx.Err() != nil {
 		return
+	}
+	if err == nil {
+		err = f.survive(func() { f.applyList(p, listed, began) })
 	}
 	p.budget.holdIfRateLimited(err)
 	switch {
@@ -39,7 +47,6 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 	if err != nil {
 		p.retry.fail()
 	} else {
-		f.applyList(p, listed, began)
 		f.listed.send()
 		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -140,22 +140,21 @@ func (f *Fleet) readMembers(ctx context.Context, link plan.Link) (*Members, cost
 	}
 	links := group.dataDisks()
 	m, disks := &Members{Disks: map[plan.Link]*computepb.Disk{}}, make([]*computepb.Disk, len(links))
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
-	reads.Go(func() (err error) { m.Configs, err = f.cloud.PerInstanceConfigs(ctx, link); return err })
-	reads.Go(func() error { m.Snapshots, m.SnapshotsErr = f.ReadSnapshots(ctx, group); return nil })
-	for i, disk := range links {
-		reads.Go(func() (err error) {
-			if disks[i], err = f.cloud.Disk(ctx, disk); gcp.ClassOf(err) == gcp.NotFound {
-				return nil
-			}
-			return err
-		})
-	}
-	err = reads.Wait()
+	var configsErr error
+	var reads parallel.WaitGroup
+	reads.Go(func() { m.Configs, configsErr = f.cloud.PerInstanceConfigs(ctx, link) })
+	reads.Go(func() { m.Snapshots, m.SnapshotsErr = f.ReadSnapshots(ctx, group) })
+	err = parallel.Each(ctx, links, readsAtOnce, func(ctx context.Context, i int, disk plan.Link) (err error) {
+		disks[i], err = f.cloud.Disk(ctx, disk)
+		if gcp.ClassOf(err) == gcp.NotFound {
+			return nil
+		}
+		return err
+	})
+	reads.Wait()
 	for i, disk := range links {
 		m.Disks[disk] = disks[i]
 	}
 	const lists = 3
-	return m, cost{calls: lists + len(links), pages: 1 + len(links)/disksPerPage}, err
+	return m, cost{calls: lists + len(links), pages: 1 + len(links)/disksPerPage}, cmp.Or(configsErr, err)
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -11,6 +10,7 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -126,7 +126,7 @@ func (f *Fleet) ReadPool(ctx context.Context, pool plan.Link) (*Pool, error) {
 func (p *Pool) withGroups(read func(plan.Link) GroupStatus) *Pool {
 	whole, links := *p, p.GroupLinks()
 	whole.Groups = make([]GroupStatus, len(links))
-	var reads sync.WaitGroup
+	var reads parallel.WaitGroup
 	for i, link := range links {
 		reads.Go(func() { whole.Groups[i] = read(link) })
 	}

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/internal/plan/prices"
 )
@@ -49,7 +50,7 @@ func (f *Fleet) WatchPrices(ctx context.Context) {
 	images.Go(func() { f.watchImageSizes(gcp.InBackground(ctx)) })
 	for pause := firstPricesPause; ; {
 		wait := pricesPace
-		if f.ReadPrices(ctx) == nil {
+		if parallel.Survive(f.log, func() error { return f.ReadPrices(ctx) }) == nil {
 			pause = firstPricesPause
 		} else {
 			wait, pause = pause, min(2*pause, lastPricesPause)
@@ -117,7 +118,7 @@ func (f *Fleet) watchImageSizes(ctx context.Context) {
 		if len(links) == 0 {
 			continue
 		}
-		f.readImageSizes(ctx, links)
+		_ = f.survive(func() { f.readImageSizes(ctx, links) }) // they are asked for again
 		if !sleep(ctx, imageSizesPace) {
 			return
 		}

@@ -70,7 +70,8 @@ func (f *Fleet) probe(ctx context.Context, p *project, e *entry, services []plan
 	began := time.Now()
 	asking, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	said := f.askBalancers(asking, e.link, services)
+	var said []health.Source
+	err := f.survive(func() { said = f.askBalancers(asking, e.link, services) })
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -79,8 +80,8 @@ func (f *Fleet) probe(ctx context.Context, p *project, e *entry, services []plan
 	for _, source := range said {
 		p.budget.holdIfRateLimited(source.Err)
 	}
-	if ctx.Err() == nil && e.latest != nil && e.latest.VMsReadAt.Before(began) {
-		f.applyProbe(p, e, said)
+	if err == nil && ctx.Err() == nil && e.latest != nil && e.latest.VMsReadAt.Before(began) {
+		_ = f.survive(func() { f.applyProbe(p, e, said) }) // the next probe tries again
 	}
 }
 

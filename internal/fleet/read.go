@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 
 	"drover/internal/gcp"
 	"drover/internal/inflight"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -43,7 +43,7 @@ type groupRead struct {
 
 	// calls counts the calls beyond coreCalls.
 	calls atomic.Int32
-	parts sync.WaitGroup
+	parts parallel.WaitGroup
 	// abandoned is set if the caller who started the read gave up, so that its error says nothing about Google.
 	abandoned bool
 }
@@ -105,7 +105,12 @@ func (f *Fleet) startRead(ctx context.Context, p *project, e *entry, who priorit
 
 // readAndPublish reads the group, and publishes what it finds unless a later read has got there first.
 func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *groupRead) (*Group, error) {
-	g, gone, err := r.read(ctx, e.link)
+	var g *Group
+	var gone bool
+	err := parallel.Survive(f.log, func() (err error) {
+		g, gone, err = r.read(ctx, e.link)
+		return err
+	})
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -152,7 +157,7 @@ func (r *groupRead) read(ctx context.Context, link plan.Link) (g *Group, gone bo
 	var manager *computepb.InstanceGroupManager
 	var members []*computepb.ManagedInstance
 	var groupErr, membersErr error
-	var reads sync.WaitGroup
+	var reads parallel.WaitGroup
 	reads.Go(func() { manager, groupErr = r.readManager(ctx, link) })
 	reads.Go(func() { members, membersErr = r.fleet.cloud.ManagedInstances(ctx, link) })
 	reads.Wait()

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/gcp"
 	"drover/internal/health"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -85,18 +85,13 @@ func (r *groupRead) readTargetPool(ctx context.Context, g *Group, link plan.Link
 		members[plan.LinkOf(instance)] = true
 	}
 	said := make([][]*computepb.HealthStatus, len(g.VMs))
-	var calls errgroup.Group
-	calls.SetLimit(poolCallsAtOnce)
-	for i, vm := range g.VMs {
+	err = parallel.Each(ctx, g.VMs, poolCallsAtOnce, func(ctx context.Context, i int, vm VM) (err error) {
 		if members[vm.Link] && vm.Running() && !vm.Leaving() {
 			r.calls.Add(1)
-			calls.Go(func() (err error) {
-				said[i], err = r.fleet.cloud.TargetPoolHealth(ctx, link, vm.Link)
-				return err
-			})
+			said[i], err = r.fleet.cloud.TargetPoolHealth(ctx, link, vm.Link)
 		}
-	}
-	err = calls.Wait()
+		return err
+	})
 	return health.Balancer(name, slices.Concat(said...), err), true
 }
 

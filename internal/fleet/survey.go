@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/gcp"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -56,12 +57,14 @@ func (f *Fleet) startSurvey(ctx context.Context, p *project, reads *sync.WaitGro
 	began := time.Now()
 	p.surveying = true
 	reads.Go(func() {
-		found := f.survey(ctx, p, groups, mayHaveHooks)
+		var found survey
+		err := f.survive(func() { found = f.survey(ctx, p, groups, mayHaveHooks) })
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		p.surveying, p.surveyedAt, p.surveyDue = false, time.Now(), began.Add(max(surveyPace, time.Duration(found.pages)*listPace))
-		if ctx.Err() == nil {
-			f.applySurvey(p, found)
+		p.surveying, p.surveyDue = false, began.Add(max(surveyPace, time.Duration(found.pages)*listPace))
+		if err == nil && ctx.Err() == nil {
+			p.surveyedAt = time.Now()
+			_ = f.survive(func() { f.applySurvey(p, found) }) // the next survey tries again
 		}
 	})
 	return idlePace
@@ -72,7 +75,7 @@ func (f *Fleet) survey(ctx context.Context, p *project, groups, mayHaveHooks []*
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	var found survey
-	var lists sync.WaitGroup
+	var lists parallel.WaitGroup
 	list := func(what string, matters func(*Group) bool, read func() (items int, err error)) {
 		if !slices.ContainsFunc(groups, matters) {
 			return
@@ -114,7 +117,7 @@ func (f *Fleet) survey(ctx context.Context, p *project, groups, mayHaveHooks []*
 		}
 		return len(autoscalers.Items), err
 	})
-	found.hooked = f.findHooks(ctx, mayHaveHooks)
+	lists.Go(func() { found.hooked = f.findHooks(ctx, mayHaveHooks) })
 	lists.Wait()
 	return found
 }

@@ -3,9 +3,9 @@ package fleet
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
+	"drover/internal/parallel"
 	"drover/internal/plan"
 )
 
@@ -37,7 +37,7 @@ func (u *TemplateUse) Knows(project string) bool {
 func (f *Fleet) TemplateUse(ctx context.Context, overview *Overview) *TemplateUse {
 	use := &TemplateUse{Users: map[plan.Link][]*Group{}, overview: overview, unread: map[string]bool{}}
 	onVMs := make([]Status[[]plan.Link], len(overview.Groups))
-	var reads sync.WaitGroup
+	var reads parallel.WaitGroup
 	asked := 0
 	for i, g := range overview.Groups {
 		target := g.Manager.GetStatus().GetVersionTarget()

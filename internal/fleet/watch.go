@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"drover/internal/parallel"
 )
 
 // These set how often the watcher reads.
@@ -94,7 +96,7 @@ func (f *Fleet) startReads(ctx context.Context, p *project, reads *sync.WaitGrou
 			continue
 		}
 		wait := f.startRead(ctx, p, t.entry, who, readOptions{})
-		reads.Go(func() { _, _ = wait() }) // the entry keeps the result
+		reads.Go(func() { _ = f.survive(func() { _, _ = wait() }) }) // the entry keeps the result
 	}
 	return next
 }
@@ -137,4 +139,9 @@ func (g *Group) viewedPace() time.Duration {
 		return 4 * pace
 	}
 	return pace
+}
+
+// survive keeps a panic in one of the watcher's tasks from ending the server. The task must release the lock by defer.
+func (f *Fleet) survive(task func()) error {
+	return parallel.Survive(f.log, func() error { task(); return nil })
 }

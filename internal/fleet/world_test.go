@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,6 +37,8 @@ type world struct {
 	calls []string
 	// stall, while open, holds up every call.
 	stall chan struct{}
+	// panicAt, while set, is a word in the path of the calls that panic.
+	panicAt atomic.Pointer[string]
 }
 
 func newWorld(t testing.TB, options sandbox.Options, store *db.Store) *world {
@@ -78,6 +81,9 @@ func (w *world) RoundTrip(request *http.Request) (*http.Response, error) {
 	w.mu.Unlock()
 	if stall != nil {
 		<-stall
+	}
+	if word := w.panicAt.Load(); word != nil && strings.Contains(request.URL.Path, *word) {
+		panic("a fault")
 	}
 	return w.cloud.Transport().RoundTrip(request)
 }

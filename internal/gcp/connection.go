@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"google.golang.org/api/cloudresourcemanager/v1"
 	iam "google.golang.org/api/iam/v1"
+
+	"drover/internal/parallel"
 )
 
 // testTimeout bounds a test of the connection, which a person is waiting for.
@@ -60,7 +61,7 @@ func (c *Client) Test(ctx context.Context, projects []string) []Connection {
 		c.signer.forget()
 	}
 	connections := make([]Connection, len(projects))
-	var tests sync.WaitGroup
+	var tests parallel.WaitGroup
 	for i, project := range projects {
 		tests.Go(func() { connections[i] = c.test(ctx, project) })
 	}
@@ -76,7 +77,7 @@ func (c *Client) test(ctx context.Context, project string) Connection {
 		return result
 	}
 	result.Grants = make([]Grant, len(Features))
-	var asking sync.WaitGroup
+	var asking parallel.WaitGroup
 	for i, feature := range Features {
 		grant := &result.Grants[i]
 		grant.Feature = feature

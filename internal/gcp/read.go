@@ -8,6 +8,8 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
+
+	"drover/internal/inflight"
 )
 
 // once turns off the retries built into Google's client, which go on for ten minutes and cover only some calls.
@@ -34,25 +36,11 @@ func read[T any](ctx context.Context, call func() (T, error)) (T, error) {
 // abandonable returns when ctx ends, even if call does not: list iterators ignore their context. The call that is left
 // behind ends within requestTimeout.
 func abandonable[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	var none T
 	if ctx.Err() != nil {
+		var none T
 		return none, ctx.Err()
 	}
-	done := make(chan result, 1)
-	go func() {
-		value, err := call()
-		done <- result{value, err}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
+	return new(inflight.Group[T]).Join("", call).Wait(ctx)
 }
 
 // get is read for one call of Google's client.
