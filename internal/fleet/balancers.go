@@ -69,6 +69,9 @@ func (f *Fleet) listServices(ctx context.Context, p *project) error {
 	services := serviceList{list: list, byGroup: servicesByGroup(list.Items), known: true, denied: err}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err != nil { // a refusal has taken no group out of its balancers, which can still be asked
+		services.byGroup = p.services.byGroup
+	}
 	p.services = services
 	return nil
 }

@@ -304,3 +304,19 @@ func TestTheTimeThatAnOutageTakesToShowAmong5000Groups(t *testing.T) {
 	took, peak := outageAmong(t, 5000, 100, 10*time.Minute)
 	t.Logf("the last of 100 outages showed after %v, with at most %d tokens a minute of any quota", took, peak)
 }
+
+func TestLosingTheListOfBalancersEndsNoTrouble(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 2})
+		w.must(w.cloud.AddBackendService("front", "web"))
+		w.settle()
+		w.setHealth(false, w.vmNames("web")...)
+		w.becomes("web", fleet.Troubled)
+		w.must(w.cloud.Inject(sandbox.MissingPermission("compute.backendServices.list")))
+		w.stays("No VM serves", 3*time.Minute)
+		g, err := w.Read(w.Context(), web, time.Now())
+		if err != nil || g.Counts().Serving != 0 {
+			w.Errorf("a job reads %+v: %v", g.Counts(), err)
+		}
+	})
+}
