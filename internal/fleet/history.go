@@ -50,8 +50,8 @@ type recorded struct {
 	doubtedAt time.Time
 }
 
-// take notes a reading's size, and reports whether it is worth a sample.
-func (r *recorded) take(s db.Sample) bool {
+// take notes a reading's size, and reports whether it is worth a sample. Only a later read confirms an unchanged size.
+func (r *recorded) take(s db.Sample, readAt time.Time) bool {
 	if s.Serving != db.Unknown {
 		r.known, r.doubtedAt = new(s.Size), time.Time{}
 	} else if r.doubtedAt.IsZero() {
@@ -60,7 +60,7 @@ func (r *recorded) take(s db.Sample) bool {
 	if s.Serving == db.Unknown && s.Time.Sub(r.doubtedAt) < doubtGrace && s.Target == r.last.Target {
 		return false
 	}
-	if s.Size == r.last.Size && s.Time.Sub(r.last.Time) < sampleEvery {
+	if s.Size == r.last.Size && readAt.Sub(r.last.Time) < sampleEvery {
 		return false
 	}
 	r.last = s
@@ -73,7 +73,7 @@ func (h *history) record(e *entry, before *Group, at time.Time) {
 		return
 	}
 	known, sample := e.recorded.known, db.Sample{Group: e.link, Time: at, Size: sizeOf(e.latest)}
-	if e.recorded.take(sample) {
+	if e.recorded.take(sample, e.knownAt) {
 		h.queue(func(ctx context.Context, tx *db.Tx) error { return tx.AddSample(ctx, sample) })
 	}
 	for _, event := range eventsBetween(before, e.latest, known) {

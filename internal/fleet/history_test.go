@@ -68,3 +68,19 @@ func TestHistoryRecordsSizesServingAndPreemptions(t *testing.T) {
 		}
 	})
 }
+
+func TestHistoryIsBlankWhileAZoneCannotBeRead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 2})
+		began := time.Now()
+		w.settle()
+		w.must(w.cloud.Inject(sandbox.Unreachable(web.Location)))
+		lost := time.Now()
+		pass(20 * time.Minute)
+		var seen time.Time
+		w.must(w.store.EachSample(w.Context(), db.OneGroup(web), db.Period{From: began, To: time.Now()}, func(s db.Sample) { seen = s.SeenAt }))
+		if seen.IsZero() || seen.After(lost) {
+			w.Errorf("the zone was lost at %v, and the history last saw the group at %v", lost, seen)
+		}
+	})
+}
