@@ -129,7 +129,7 @@ type project struct {
 	pages   int
 	retry   backoff
 
-	// shapes holds the templates that groups use. One that could not be found has the zero Shape.
+	// shapes holds the templates that groups use. One that could not be read has an empty Shape.
 	shapes   map[plan.Link]Shape
 	shapedAt time.Time
 

@@ -64,6 +64,8 @@ type Shape struct {
 	// Image is the boot image's short name. Labels are pairs of key=value, apart by spaces.
 	Image, Labels string
 	billed        *computepb.InstanceProperties
+	// missedAt is when the template was asked for in vain, or zero.
+	missedAt time.Time
 }
 
 func shapeOf(properties *computepb.InstanceProperties) Shape {

@@ -12,8 +12,12 @@ import (
 	"drover/internal/plan"
 )
 
-// detailLife is how long a settled group that nobody looks at keeps its VMs in the reading.
-const detailLife = 2 * time.Minute
+const (
+	// detailLife is how long a settled group that nobody looks at keeps its VMs in the reading.
+	detailLife = 2 * time.Minute
+	// refusalLife is how long the watcher does without a template or an image that Google would not show.
+	refusalLife = 10 * time.Minute
+)
 
 // list reads all of a project's groups, without their VMs.
 func (f *Fleet) list(ctx context.Context, p *project) {
@@ -124,7 +128,7 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 	shapes, unknown := map[plan.Link]Shape{}, map[plan.Link]bool{}
 	for _, manager := range managers {
 		template := (&Group{Manager: manager}).Newest().Template
-		if shape, ok := known[template]; ok {
+		if shape, ok := known[template]; ok && (shape.missedAt.IsZero() || time.Since(shape.missedAt) < refusalLife) {
 			shapes[template] = shape
 		} else if !template.IsZero() {
 			unknown[template] = true
@@ -138,8 +142,10 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 	case len(unknown) <= few:
 		for link := range unknown {
 			calls++
-			if template, err := f.cloud.Template(ctx, link); !gcp.ClassOf(err).Passing() {
+			if template, err := f.cloud.Template(ctx, link); err == nil {
 				shapes[link] = shapeOf(template.GetProperties())
+			} else if !gcp.ClassOf(err).Passing() {
+				shapes[link] = Shape{missedAt: time.Now()}
 			}
 		}
 	case time.Since(listedAt) >= idlePace:
@@ -150,7 +156,7 @@ func (f *Fleet) readShapes(ctx context.Context, p *project, managers []*computep
 			break
 		}
 		for link := range unknown {
-			shapes[link] = Shape{}
+			shapes[link] = Shape{missedAt: listedAt}
 		}
 		for _, template := range templates.Items {
 			if link := plan.LinkOf(template.GetSelfLink()); unknown[link] {

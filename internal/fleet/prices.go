@@ -106,27 +106,29 @@ func (f *Fleet) reprice(facts *plan.Facts) {
 	f.viewers.notify()
 }
 
-// watchImageSizes looks each image up once, a few at a time.
+// watchImageSizes looks images up a few at a time, until it knows their sizes.
 func (f *Fleet) watchImageSizes(ctx context.Context) {
+	refusedAt := map[plan.Link]time.Time{}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-f.listed:
 		}
-		links := f.unsizedImages()
+		maps.DeleteFunc(refusedAt, func(_ plan.Link, at time.Time) bool { return time.Since(at) > refusalLife })
+		links := f.unsizedImages(refusedAt)
 		if len(links) == 0 {
 			continue
 		}
-		_ = f.survive(func() { f.readImageSizes(ctx, links) }) // they are asked for again
+		_ = f.survive(func() { f.readImageSizes(ctx, links, refusedAt) }) // they are asked for again
 		if !sleep(ctx, imageSizesPace) {
 			return
 		}
 	}
 }
 
-// unsizedImages returns a few of the images whose size a group's cost depends on, and that have not been asked about.
-func (f *Fleet) unsizedImages() (links []plan.Link) {
+// unsizedImages returns a few of the images whose size a group's cost depends on, less those that were refused.
+func (f *Fleet) unsizedImages(refusedAt map[plan.Link]time.Time) (links []plan.Link) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.projects {
@@ -135,7 +137,7 @@ func (f *Fleet) unsizedImages() (links []plan.Link) {
 				continue
 			}
 			for _, link := range e.latest.sizingImages() {
-				if _, asked := f.pricing.Images[link]; !asked && len(links) < imagesAtOnce && !slices.Contains(links, link) {
+				if _, sized := f.pricing.Images[link]; !sized && refusedAt[link].IsZero() && len(links) < imagesAtOnce && !slices.Contains(links, link) {
 					links = append(links, link)
 				}
 			}
@@ -144,15 +146,15 @@ func (f *Fleet) unsizedImages() (links []plan.Link) {
 	return links
 }
 
-// readImageSizes leaves an image for a later try only if its error may pass.
-func (f *Fleet) readImageSizes(ctx context.Context, links []plan.Link) {
+// readImageSizes notes in refusedAt the images whose error will not pass by itself.
+func (f *Fleet) readImageSizes(ctx context.Context, links []plan.Link, refusedAt map[plan.Link]time.Time) {
 	found := map[plan.Link]plan.Answer[*computepb.Image]{}
 	for _, link := range links {
 		image, err := f.cloud.Image(ctx, link)
-		if class := gcp.ClassOf(err); err == nil {
+		if err == nil {
 			found[link] = plan.Found(&computepb.Image{DiskSizeGb: image.DiskSizeGb})
-		} else if class == gcp.NotFound || class == gcp.Permission || class == gcp.Invalid || class == gcp.Perimeter {
-			found[link] = plan.Answer[*computepb.Image]{Err: err}
+		} else if !gcp.ClassOf(err).Passing() {
+			refusedAt[link] = time.Now()
 		}
 	}
 	if len(found) == 0 {

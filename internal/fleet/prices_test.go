@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -154,4 +155,27 @@ func TestTotalsSayWhatTheyLeaveOut(t *testing.T) {
 			w.Errorf("got %q by the keys %q", got, fleet.LabelKeys(groups))
 		}
 	})
+}
+
+func TestAPermissionThatComesLateFillsInShapesAndCosts(t *testing.T) {
+	for _, permission := range []string{"compute.instanceTemplates.get", "compute.images.get"} {
+		t.Run(permission, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.must(w.cloud.Do(http.MethodPost, "global/instanceTemplates", `{"name": "web", "properties": {"machineType": "e2-small",
+					"disks": [{"boot": true, "initializeParams": {"sourceImage": "global/images/app-v1"}}], "networkInterfaces": [{"network": "global/networks/default"}]}}`))
+				w.must(w.cloud.Do(http.MethodPost, "zones/us-central1-a/instanceGroupManagers",
+					`{"name": "web", "baseInstanceName": "web", "targetSize": 1, "instanceTemplate": "global/instanceTemplates/web"}`))
+				pass(time.Minute)
+				w.must(w.cloud.Inject(sandbox.MissingPermission(permission)))
+				w.start()
+				w.watchPrices()
+				priced := func() bool { return len(w.unseen("web").Bill.Unknown()) == 0 }
+				if pass(2 * time.Minute); priced() {
+					w.Fatal("the cost is known without the permission")
+				}
+				w.must(w.cloud.Lift(sandbox.MissingPermission(permission)))
+				w.within(15*time.Minute, "the cost", priced)
+			})
+		})
+	}
 }
