@@ -85,8 +85,9 @@ func (f *Fleet) sign(ctx context.Context, project string, events []unsigned) err
 	return nil
 }
 
+// during reports whether a job may have caused the event. A paused one, which may wait days for a window, has not.
 func (e unsigned) during(j job.Job) bool {
-	return j.Key.Link() == e.Group && !j.CreatedAt.After(e.Time) && (j.EndedAt.IsZero() || !j.EndedAt.Before(e.since))
+	return j.Key.Link() == e.Group && j.State != job.Paused && !j.CreatedAt.After(e.Time) && (j.EndedAt.IsZero() || !j.EndedAt.Before(e.since))
 }
 
 // authorAmong names all whose operations on the group could have caused the event, since Google does not say which did.

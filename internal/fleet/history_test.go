@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"drover/db"
+	"drover/internal/job"
+	"drover/internal/plan"
 	"drover/internal/sandbox"
 )
 
@@ -81,6 +83,23 @@ func TestHistoryIsBlankWhileAZoneCannotBeRead(t *testing.T) {
 		w.must(w.store.EachSample(w.Context(), db.OneGroup(web), db.Period{From: began, To: time.Now()}, func(s db.Sample) { seen = s.SeenAt }))
 		if seen.IsZero() || seen.After(lost) {
 			w.Errorf("the zone was lost at %v, and the history last saw the group at %v", lost, seen)
+		}
+	})
+}
+
+func TestAPausedJobIsNotCreditedWithAnotherToolsChange(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.add(sandbox.GroupSpec{Size: 1, Age: 2 * time.Hour})
+		j := &job.Job{Kind: job.Apply, Key: plan.KeyOf(web)}
+		w.must(w.store.Write(w.Context(), func(tx *db.Tx) error { return tx.AddJob(w.Context(), j) }))
+		w.must(w.store.Write(w.Context(), func(tx *db.Tx) error { return tx.SetState(w.Context(), j.ID, job.Paused, "") }))
+		w.start()
+		pass(time.Minute)
+		w.cloud.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/compute/v1/"+web.String()+"/resize?size=2", nil))
+		pass(2 * time.Minute)
+		events, err := w.store.GroupEvents(w.Context(), db.OneGroup(web), db.Period{From: j.CreatedAt, To: time.Now()}, db.SizeEvent, 9)
+		if err != nil || len(events) != 1 || events[0].Actor == "" {
+			w.Errorf("events %+v: %v", events, err)
 		}
 	})
 }
