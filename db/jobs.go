@@ -93,10 +93,18 @@ func (r Reads) Job(ctx context.Context, id string) (*job.Job, error) {
 
 func (r Reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job, error) {
 	jobs, err := all(ctx, r, scanJob, selectJobs+clause, args...)
+	if err != nil {
+		return nil, err
+	}
+	return jobs, r.LoadSteps(ctx, jobs)
+}
+
+// LoadSteps gives jobs their steps.
+func (r Reads) LoadSteps(ctx context.Context, jobs []job.Job) (err error) {
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		jobs[i].Steps, err = all(ctx, r, scanJSON[job.Step], `select body from steps where job_id = $1 order by number`, jobs[i].ID)
 	}
-	return jobs, err
+	return err
 }
 
 // AbandonedSteps lists the steps of a plan's jobs that stopped waiting for an operation, those of the newest job first.

@@ -267,6 +267,22 @@ func TestWhatCannotBeReadIsNeitherTroubleNorRecovery(t *testing.T) {
 	})
 }
 
+func TestAJobSpeaksForAGroupThatHasReplacedItsPlansFirst(t *testing.T) {
+	inWorld(t, func(w *world) {
+		successor := groupIn("shop", "web-2")
+		w.write(func(tx *db.Tx) error {
+			j := &job.Job{Kind: job.Apply, Title: "Roll out web", Key: plan.KeyOf(web), Actor: "owner",
+				Steps: []job.Step{{Number: 1, Call: &job.Call{Verb: job.Patch, Target: successor}}}}
+			return tx.AddJob(w.Context(), j)
+		})
+		w.start(0)
+		w.fall(successor, 3)
+		w.hears(3 * time.Minute)
+		w.fall(successor, 1)
+		w.hears(20*time.Second, "in trouble", `"Roll out web"`)
+	})
+}
+
 func TestAWideOutageIsOneDigestForEachWebhook(t *testing.T) {
 	inWorld(t, func(w *world) {
 		bank, recoveries := w.addHook("bank", db.TopicTrouble), w.addHook("shop", db.TopicRecovery)

@@ -74,6 +74,7 @@ type reader interface {
 	Alerts(context.Context, db.Groups, time.Time) ([]db.Alert, error)
 	Silences(context.Context, db.Groups) ([]db.Silence, error)
 	GroupJobs(context.Context, db.Groups, db.Period) ([]job.Job, error)
+	LoadSteps(context.Context, []job.Job) error
 }
 
 func readSituation(ctx context.Context, from reader, overview *fleet.Overview) (s situation, err error) {
@@ -92,7 +93,10 @@ func readSituation(ctx context.Context, from reader, overview *fleet.Overview) (
 		return s, err
 	}
 	s.jobs, err = from.GroupJobs(ctx, watched, db.Period{From: s.now.Add(-jobAftermath), To: s.now})
-	return s, err
+	if err != nil {
+		return s, err
+	}
+	return s, from.LoadSteps(ctx, s.jobs) // only they name a group that has replaced another
 }
 
 // announce queues each webhook's share of the news. A digest names only the groups of the webhook's own project.

@@ -61,6 +61,9 @@ func (f *Fleet) signHistory(ctx context.Context) {
 func (f *Fleet) sign(ctx context.Context, project string, events []unsigned) error {
 	earliest := slices.MinFunc(events, func(a, b unsigned) int { return a.since.Compare(b.since) }).since
 	jobs, err := f.history.store.GroupJobs(ctx, db.Groups{Projects: []string{project}}, db.Period{From: earliest, To: time.Now()})
+	if err == nil {
+		err = f.history.store.LoadSteps(ctx, jobs)
+	}
 	events = slices.DeleteFunc(events, func(e unsigned) bool { return slices.ContainsFunc(jobs, e.during) })
 	if err != nil || len(events) == 0 {
 		return err
@@ -87,7 +90,7 @@ func (f *Fleet) sign(ctx context.Context, project string, events []unsigned) err
 
 // during reports whether a job may have caused the event. A paused one, which may wait days for a window, has not.
 func (e unsigned) during(j job.Job) bool {
-	return j.Key.Link() == e.Group && j.State != job.Paused && !j.CreatedAt.After(e.Time) && (j.EndedAt.IsZero() || !j.EndedAt.Before(e.since))
+	return slices.Contains(j.Subjects(), e.Group) && j.State != job.Paused && !j.CreatedAt.After(e.Time) && (j.EndedAt.IsZero() || !j.EndedAt.Before(e.since))
 }
 
 // authorAmong names all whose operations on the group could have caused the event, since Google does not say which did.

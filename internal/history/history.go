@@ -80,7 +80,14 @@ func Read(ctx context.Context, store *db.Store, q Query) (Report, error) {
 	}
 	r.Sizes = sum.spans()
 
-	entries := slices.Concat(deedEntries(deeds), alertEntries(r.Alerts), seenEntries(events, r.Jobs))
+	// Only a job's steps name a group that has replaced another. They are read for the jobs that can explain an event.
+	working := slices.DeleteFunc(slices.Clone(r.Jobs), func(j job.Job) bool {
+		return !slices.ContainsFunc(events, func(event db.GroupEvent) bool { return seenDuring(event, &j) })
+	})
+	if err := store.LoadSteps(ctx, working); err != nil {
+		return r, err
+	}
+	entries := slices.Concat(deedEntries(deeds), alertEntries(r.Alerts), seenEntries(events, working))
 	entries = slices.DeleteFunc(entries, func(e Entry) bool { return !q.Holds(e.Time) || q.Kind != "" && e.Kind != q.Kind })
 	slices.SortStableFunc(entries, func(a, b Entry) int { return b.Time.Compare(a.Time) })
 	r.Entries, r.More = entries[:min(len(entries), q.Limit)], len(entries) > q.Limit
@@ -89,6 +96,11 @@ func Read(ctx context.Context, store *db.Store, q Query) (Report, error) {
 
 // seenLate is how long after a job's end the watcher may first see what the job did.
 const seenLate = 10 * time.Second
+
+// seenDuring reports whether an event without an author falls in a job's time.
+func seenDuring(event db.GroupEvent, j *job.Job) bool {
+	return event.Actor == "" && !event.Time.Before(j.CreatedAt) && (j.EndedAt.IsZero() || event.Time.Before(j.EndedAt.Add(seenLate)))
+}
 
 // seenEntries ties each change that the watcher saw to the job that was then working on its group.
 func seenEntries(events []db.GroupEvent, jobs []job.Job) []Entry {
@@ -102,7 +114,7 @@ func seenEntries(events []db.GroupEvent, jobs []job.Job) []Entry {
 	for i, event := range events {
 		entries[i].GroupEvent = event
 		for _, j := range byGroup[event.Group] {
-			if event.Actor == "" && !event.Time.Before(j.CreatedAt) && (j.EndedAt.IsZero() || event.Time.Before(j.EndedAt.Add(seenLate))) {
+			if seenDuring(event, &j) {
 				entries[i].JobID = j.ID
 			}
 		}
