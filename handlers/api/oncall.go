@@ -20,7 +20,7 @@ type GroupName struct {
 	Name     string `json:"name"`
 }
 
-// Alert is one incident of a group.
+// Alert is one incident of a group. That of a project, a zone or a region that cannot be read has the name * and the kind unreadable.
 type Alert struct {
 	ID string `json:"id"`
 	GroupName

@@ -1,4 +1,5 @@
-// Package alert tells the person on call when a group falls into trouble and when it recovers.
+// Package alert tells the person on call when a group falls into trouble and when it recovers, and likewise of a
+// place that cannot be read.
 //
 // An incident is a row in the database, and its message is queued in the transaction that marks it as told. So one
 // incident is one message, however often servers restart and however many there are. What to do is decided by pure
@@ -36,34 +37,42 @@ type situation struct {
 	jobs []job.Job
 }
 
-// reading is what the fleet can say of a group.
+// reading is what the fleet can say of a group or a place.
 type reading struct {
-	// at is zero if it can say nothing. group is nil if the group is gone.
-	at    time.Time
+	// at is zero if it can say nothing.
+	at time.Time
+	// group is nil for a place, and for a group that is gone.
 	group *fleet.Group
+	gone  bool
+	// problem is the trouble to tell of, or nil.
+	problem *fleet.Problem
 }
 
 // readings answers for any group, whether the fleet has it or not.
 type readings struct {
 	*fleet.Overview
 	groups map[plan.Link]*fleet.Group
+	now    time.Time
 }
 
 // of says nothing of a group in a project or a place that cannot be read. Nor does it call a group well whose health is
 // not known yet, or most of whose VMs are down: a server that has just started gives those their grace anew.
 func (r readings) of(link plan.Link) reading {
+	if link.Name == everyGroup {
+		return r.ofPlace(link)
+	}
 	project := r.Project(link.Project)
 	if project.Err != nil || project.ReadAt.IsZero() || project.LeftOut(link.Location) {
 		return reading{}
 	}
 	g := r.groups[link]
 	if g == nil {
-		return reading{at: project.ReadAt.Truncate(time.Millisecond)}
+		return reading{at: project.ReadAt.Truncate(time.Millisecond), gone: true}
 	}
 	if g.State != fleet.Troubled && (g.Unchecked || mostlyDown(g)) {
 		return reading{}
 	}
-	return reading{at: g.ReadAt.Truncate(time.Millisecond), group: g}
+	return reading{at: g.ReadAt.Truncate(time.Millisecond), group: g, problem: mainProblem(g)}
 }
 
 // mostlyDown reports whether fewer than half of the VMs that a group wants are known to serve.
@@ -72,7 +81,7 @@ func mostlyDown(g *fleet.Group) bool {
 	return known && 2*serving < int(g.Manager.GetTargetSize())
 }
 
-func (r reading) troubled() bool { return r.group != nil && r.group.State == fleet.Troubled }
+func (r reading) troubled() bool { return r.problem != nil }
 
 // track returns the stored alerts as the readings leave them, in their order, and then those that are new.
 func track(s situation, fleetSays readings) []db.Alert {
@@ -86,20 +95,23 @@ func track(s situation, fleetSays readings) []db.Alert {
 			follow(a, fleetSays.of(a.Group), s.now)
 		}
 	}
+	suspects := fleetSays.places()
 	for _, g := range s.overview.Groups {
-		if g.State != fleet.Troubled {
-			continue
+		if g.State == fleet.Troubled {
+			suspects = append(suspects, g.Link)
 		}
-		r := fleetSays.of(g.Link)
-		before, relapse := latest[g.Link]
+	}
+	for _, link := range suspects {
+		r := fleetSays.of(link)
+		before, relapse := latest[link]
 		if !r.troubled() || relapse && (before.Open() || !r.at.After(before.ClosedAt)) {
 			continue
 		}
-		a := db.Alert{Group: g.Link, OpenedAt: s.now, SeenAt: r.at, Hold: leastHold}
+		a := db.Alert{Group: link, OpenedAt: s.now, SeenAt: r.at, Hold: leastHold}
 		if relapse && !before.Deleted {
 			a.Hold = holdAfter(before, r.at)
 		}
-		describe(&a, g)
+		describe(&a, r.problem)
 		alerts = append(alerts, a)
 	}
 	return alerts
@@ -119,10 +131,10 @@ func follow(a *db.Alert, r reading, now time.Time) {
 			a.SeenAt = r.at
 		}
 		if a.ToldAt.IsZero() {
-			describe(a, r.group)
+			describe(a, r.problem)
 		}
 	case !r.at.After(a.SeenAt):
-	case r.group == nil:
+	case r.gone:
 		a.Deleted, a.ClosedAt = true, now
 		if !well {
 			a.WellAt = r.at
@@ -139,11 +151,14 @@ func holdAfter(a db.Alert, relapse time.Time) time.Duration {
 	return min(max(a.Hold, holdFactor*relapse.Sub(a.WellAt)), longestHold)
 }
 
-func describe(a *db.Alert, g *fleet.Group) {
-	problem := g.Trouble[0]
-	// Preemptions come and go on Spot, so any other cause is the news.
-	if i := slices.IndexFunc(g.Trouble, func(p fleet.Problem) bool { return p.Kind != fleet.Preempted }); i >= 0 {
-		problem = g.Trouble[i]
+// mainProblem returns the group's first problem, or nil. Preemptions come and go on Spot, so any other cause is the news.
+func mainProblem(g *fleet.Group) *fleet.Problem {
+	if len(g.Trouble) == 0 {
+		return nil
 	}
+	return &g.Trouble[max(0, slices.IndexFunc(g.Trouble, func(p fleet.Problem) bool { return p.Kind != fleet.Preempted }))]
+}
+
+func describe(a *db.Alert, problem *fleet.Problem) {
 	a.Kind, a.Title, a.Cause, a.Next = string(problem.Kind), problem.Title, problem.Cause, problem.Next
 }

@@ -53,6 +53,8 @@ type world struct {
 	mu    sync.Mutex
 	past  map[plan.Link][]condition
 	blind error
+	// leftOut are the scopes that the shop's list lacks.
+	leftOut []string
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -104,11 +106,17 @@ func (w *world) setBlind(err error) {
 	w.blind = err
 }
 
+func (w *world) leaveOut(scopes ...string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leftOut = scopes
+}
+
 // overviewAt is what a watcher would have read at a time.
 func (w *world) overviewAt(at time.Time) *fleet.Overview {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	overview := &fleet.Overview{Projects: []fleet.ProjectStatus{{Project: "shop", ReadAt: at, Err: w.blind}, {Project: "bank", ReadAt: at}}}
+	overview := &fleet.Overview{Projects: []fleet.ProjectStatus{{Project: "shop", ReadAt: at, Err: w.blind, Unreachable: w.leftOut}, {Project: "bank", ReadAt: at}}}
 	for link, past := range w.past {
 		past = slices.DeleteFunc(slices.Clone(past), func(c condition) bool { return c.since.After(at) })
 		if len(past) == 0 || past[len(past)-1].gone {
@@ -259,11 +267,42 @@ func TestWhatCannotBeReadIsNeitherTroubleNorRecovery(t *testing.T) {
 		w.setBlind(errors.New("no answer"))
 		w.set(web, condition{gone: true})
 		w.fall(groupIn("shop", "api"), 0)
-		w.hears(5 * time.Minute)
+		w.hears(3 * time.Minute)
 		w.mend(groupIn("shop", "api"))
 		w.hears(time.Minute)
 		w.setBlind(nil)
 		w.hears(time.Minute, "web", "was deleted")
+	})
+}
+
+func TestAProjectThatStaysUnreadableIsOneIncident(t *testing.T) {
+	inWorld(t, func(w *world) {
+		bank := w.addHook("bank", db.Topics...)
+		stop := w.start(0)
+		w.setBlind(errors.New("no answer"))
+		w.hears(4 * time.Minute)
+		stop()
+		w.start(0)
+		w.start(20 * time.Second)
+		heard := w.after(2 * time.Minute)
+		w.want(heard[w.hook], "cannot read project shop", "no answer", "Connection page", "/alerts")
+		w.want(heard[bank])
+		w.hears(4 * time.Minute)
+		w.setBlind(nil)
+		w.hears(4*time.Minute, "can read project shop again")
+	})
+}
+
+func TestAZoneThatStaysUnreadableIsNewsIfItHasGroups(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.mend(web)
+		w.start(0)
+		w.leaveOut("zones/asia-east1-a")
+		w.hears(6 * time.Minute)
+		w.leaveOut("zones/asia-east1-a", "zones/us-central1-a")
+		w.hears(6*time.Minute, "cannot read us-central1-a of project shop,")
+		w.leaveOut()
+		w.hears(4*time.Minute, "can read us-central1-a of project shop again")
 	})
 }
 

@@ -43,7 +43,7 @@ type decision struct {
 
 // decide follows the readings, and picks the alerts whose trouble or end is to be announced now.
 func decide(s situation) decision {
-	fleetSays := readings{s.overview, s.overview.ByLink()}
+	fleetSays := readings{s.overview, s.overview.ByLink(), s.now}
 	d := decision{alerts: track(s, fleetSays)}
 	silenced, jobs := map[plan.Link]bool{}, map[plan.Link]*job.Job{}
 	for _, silence := range s.silences {
@@ -87,7 +87,9 @@ func decide(s situation) decision {
 	}
 	for _, a := range d.troubles {
 		a.ToldAt, a.EndingOwed = s.now, true
-		a.Note = strings.TrimSpace(countOf(fleetSays.groups[a.Group]) + " " + a.Note)
+		if !OfPlace(*a) {
+			a.Note = strings.TrimSpace(countOf(fleetSays.groups[a.Group]) + " " + a.Note)
+		}
 	}
 	for _, a := range d.endings {
 		a.EndingOwed = false
@@ -98,6 +100,9 @@ func decide(s situation) decision {
 // waits reports whether trouble may yet pass without anybody's help. An outage never waits.
 func waits(a *db.Alert, g *fleet.Group, j *job.Job, now time.Time) bool {
 	lasted := now.Sub(a.OpenedAt)
+	if OfPlace(*a) {
+		return lasted < unreadablePatience
+	}
 	outage := mostlyDown(g)
 	if j != nil && (j.Kind == job.Destroy || g.CreatedAt().After(j.CreatedAt.Add(-time.Second))) {
 		outage = false // the group is not in service yet, or no longer

@@ -24,6 +24,31 @@ type message struct {
 	path  string
 }
 
+// messagesOf words some news: first what is over, and then what has begun.
+func messagesOf(endings, troubles []*db.Alert) (messages []message) {
+	places, groups := splitPlaces(endings)
+	if len(places) > 0 {
+		messages = append(messages, readableMessage(places))
+	}
+	messages = append(messages, endingMessages(groups)...)
+	places, groups = splitPlaces(troubles)
+	if len(places) > 0 {
+		messages = append(messages, unreadableMessage(places))
+	}
+	return append(messages, troubleMessages(groups)...)
+}
+
+func splitPlaces(alerts []*db.Alert) (places, groups []*db.Alert) {
+	for _, a := range alerts {
+		if OfPlace(*a) {
+			places = append(places, a)
+		} else {
+			groups = append(groups, a)
+		}
+	}
+	return places, groups
+}
+
 // troubleMessages announces alerts one by one, or as a digest.
 func troubleMessages(alerts []*db.Alert) (messages []message) {
 	if len(alerts) >= DigestFrom {
@@ -122,11 +147,17 @@ func byName(a, b *db.Alert) int { return cmp.Compare(a.Group.Name, b.Group.Name)
 
 func namesOf(alerts []*db.Alert) string {
 	var names []string
-	for _, a := range slices.SortedFunc(slices.Values(alerts), byName)[:min(len(alerts), mostNames)] {
+	for _, a := range alerts {
 		names = append(names, a.Group.Name)
 	}
-	if len(alerts) > mostNames {
-		names = append(names, fmt.Sprintf("%d more", len(alerts)-mostNames))
+	return listNames(names)
+}
+
+// listNames sorts names, and counts those that are too many.
+func listNames(names []string) string {
+	slices.Sort(names)
+	if more := len(names) - mostNames; more > 0 {
+		names = append(names[:mostNames], fmt.Sprintf("%d more", more))
 	}
 	return plan.Each(names)
 }

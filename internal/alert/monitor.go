@@ -113,7 +113,7 @@ func announce(ctx context.Context, tx *db.Tx, d decision) error {
 		for _, a := range troubles {
 			a.Webhooks++
 		}
-		for _, news := range slices.Concat(endingMessages(takenBy(hook, db.TopicRecovery, d.endings)), troubleMessages(troubles)) {
+		for _, news := range messagesOf(takenBy(hook, db.TopicRecovery, d.endings), troubles) {
 			if err := tx.AnnounceTo(ctx, hook.ID, news.path, news.lines...); err != nil {
 				return err
 			}

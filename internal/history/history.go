@@ -72,7 +72,7 @@ func Read(ctx context.Context, store *db.Store, q Query) (Report, error) {
 		return r, err
 	}
 	r.Alerts = slices.DeleteFunc(r.Alerts, func(a db.Alert) bool {
-		return a.OpenedAt.After(q.To) || !a.WellAt.IsZero() && a.WellAt.Before(q.From)
+		return alert.OfPlace(a) || a.OpenedAt.After(q.To) || !a.WellAt.IsZero() && a.WellAt.Before(q.From)
 	})
 	sum := sizeSum{period: q.Period}
 	if err := store.EachSample(ctx, q.Groups, q.Period, sum.add); err != nil {

@@ -25,7 +25,7 @@ func NewAlerts(projects Projects, alerts []db.Alert, silences []db.Silence, page
 	urgency := func(a db.Alert) int { return -slices.Index([]db.AlertState{db.Recovering, db.InTrouble}, a.State()) }
 	slices.SortStableFunc(alerts, func(a, b db.Alert) int { return urgency(a) - urgency(b) })
 	for _, a := range alerts {
-		if a.State() == db.InTrouble {
+		if a.State() == db.InTrouble && !alert.OfPlace(a) {
 			v.troubled++
 		}
 	}
@@ -40,7 +40,7 @@ func (v *Alerts) sentence() string {
 	case v.troubled > 1:
 		return plan.Count(v.troubled, "group") + " are in trouble."
 	case len(v.Stale) > 0:
-		return "No alert is open, but no new one is raised for a project that cannot be read."
+		return "No group is known to be in trouble, but not every project can be read."
 	default:
 		return "No group is known to be in trouble."
 	}
