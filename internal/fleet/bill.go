@@ -7,46 +7,68 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 
 	"drover/internal/plan"
 	pricing "drover/internal/plan/cost"
 )
 
-// billedPart returns what a VM's price depends on, and leaves out what is large, such as its scripts.
-func billedPart(vm *computepb.InstanceProperties) *computepb.InstanceProperties {
+// billedPart is what a VM's price depends on, or "" if that is not known. Every group keeps one, so it is encoded, which
+// takes a tenth of the memory.
+type billedPart string
+
+func billedPartOf(vm *computepb.InstanceProperties) billedPart {
 	if vm == nil {
-		return nil
+		return ""
 	}
-	return &computepb.InstanceProperties{
+	encoded, _ := proto.Marshal(&computepb.InstanceProperties{ // what has been decoded can be encoded
 		MachineType: vm.MachineType, Scheduling: vm.Scheduling, GuestAccelerators: vm.GuestAccelerators, Disks: vm.Disks,
 		ConfidentialInstanceConfig: vm.ConfidentialInstanceConfig, NetworkInterfaces: vm.NetworkInterfaces, NetworkPerformanceConfig: vm.NetworkPerformanceConfig,
-	}
+	})
+	return billedPart(encoded)
 }
 
 // outline returns as much of a plan as it takes to price the group at its present size.
 func (g *Group) outline() *plan.Plan {
-	return &plan.Plan{Kind: plan.KindOf(g.Link.Collection), Project: g.Link.Project, Location: g.Link.Location, Instance: g.Shape.billed, Group: g.Manager}
+	outline := &plan.Plan{Kind: plan.KindOf(g.Link.Collection), Project: g.Link.Project, Location: g.Link.Location, Group: g.Manager}
+	if g.Shape.billed != "" {
+		outline.Instance = &computepb.InstanceProperties{}
+		_ = proto.Unmarshal([]byte(g.Shape.billed), outline.Instance) // billedPartOf has encoded it
+	}
+	return outline
 }
 
-func (g *Group) estimate() pricing.Bill {
-	bill := pricing.Estimate(g.outline(), g.pricing)
+// billBasis is all that a bill follows from.
+type billBasis struct {
+	manager *computepb.InstanceGroupManager
+	vm      billedPart
+	facts   *plan.Facts
+}
+
+// estimate brings the bill up to date.
+func (g *Group) estimate() {
+	basis := billBasis{g.Manager, g.Shape.billed, g.pricing}
+	if basis == g.billedBy {
+		return
+	}
+	g.Bill, g.billedBy = pricing.Estimate(g.outline(), g.pricing), basis
 	if g.standby() > 0 {
-		bill.Items = append(bill.Items, pricing.Item{Label: "Stopped and suspended VMs", Shared: true})
+		g.Bill.Items = append(g.Bill.Items, pricing.Item{Label: "Stopped and suspended VMs", Shared: true})
 	}
 	if len(g.Manager.GetVersions()) > 1 {
-		bill.Remarks = append(bill.Remarks, "The group runs two templates, and every VM is priced as the newer one.")
+		g.Bill.Remarks = append(g.Bill.Remarks, "The group runs two templates, and every VM is priced as the newer one.")
 	}
-	return bill
 }
 
 // sizingImages returns the images of those disks that state no size.
 func (g *Group) sizingImages() (links []plan.Link) {
-	for _, disk := range g.Shape.billed.GetDisks() {
+	outline := g.outline()
+	for _, disk := range outline.Instance.GetDisks() {
 		made := disk.GetInitializeParams()
 		if made.GetSourceImage() == "" || made.GetDiskSizeGb() > 0 || disk.GetDiskSizeGb() > 0 {
 			continue
 		}
-		if link := g.outline().ImageLink(made.GetSourceImage()); !link.IsZero() {
+		if link := outline.ImageLink(made.GetSourceImage()); !link.IsZero() {
 			links = append(links, link)
 		}
 	}

@@ -43,8 +43,9 @@ type Group struct {
 	// or a source of health cannot be read. The group's not being Troubled then proves nothing.
 	Unchecked bool
 	// Bill is what the group costs at its target size, by the facts in pricing.
-	Bill    pricing.Bill
-	pricing *plan.Facts
+	Bill     pricing.Bill
+	pricing  *plan.Facts
+	billedBy billBasis
 
 	// downSince is when balancers or the check hook were first seen to leave no VM serving. served is set if they had
 	// passed one before.
@@ -63,7 +64,7 @@ type Shape struct {
 	Confidential string
 	// Image is the boot image's short name. Labels are pairs of key=value, apart by spaces.
 	Image, Labels string
-	billed        *computepb.InstanceProperties
+	billed        billedPart
 	// missedAt is when the template was asked for in vain, or zero.
 	missedAt time.Time
 }
@@ -76,7 +77,7 @@ func shapeOf(properties *computepb.InstanceProperties) Shape {
 		Confidential: confidential.GetConfidentialInstanceType(),
 		Image:        bootImageOf(properties),
 		Labels:       labelText(properties.GetLabels()),
-		billed:       billedPart(properties),
+		billed:       billedPartOf(properties),
 	}
 	if shape.Confidential == "" && confidential.GetEnableConfidentialCompute() {
 		shape.Confidential = "SEV"
@@ -218,7 +219,7 @@ var States = []State{Troubled, Changing, Outdated, Steady}
 
 // judge gives the reading its verdict.
 func (g *Group) judge() {
-	g.Bill = g.estimate()
+	g.estimate()
 	g.trackOutage()
 	g.Trouble = g.Problems(time.Time{})
 	target := g.Manager.GetStatus().GetVersionTarget()

@@ -132,10 +132,12 @@ func (f *Fleet) unsizedImages(refusedAt map[plan.Link]time.Time) (links []plan.L
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.projects {
+		seen := map[billedPart]bool{}
 		for _, e := range p.groups {
-			if e.latest == nil || p.budget.held() {
+			if e.latest == nil || seen[e.latest.Shape.billed] || p.budget.held() {
 				continue
 			}
+			seen[e.latest.Shape.billed] = true
 			for _, link := range e.latest.sizingImages() {
 				if _, sized := f.pricing.Images[link]; !sized && refusedAt[link].IsZero() && len(links) < imagesAtOnce && !slices.Contains(links, link) {
 					links = append(links, link)

@@ -126,7 +126,7 @@ func (f *Fleet) readAndPublish(ctx context.Context, p *project, e *entry, r *gro
 			g.Shape = p.shapes[g.Newest().Template]
 		}
 		g.pricing = f.pricing
-		g.Bill = g.estimate()
+		g.estimate()
 	}
 	if r.abandoned || r.began.Before(e.knownAt) || r.changes < e.changesRead {
 		return g, err

@@ -56,14 +56,17 @@ const (
 
 // stamp records the last try at reading a part.
 type stamp struct {
-	of plan.Link
+	// of is nil before the first. It is a pointer because every reading has room for a dozen stamps, and few have any.
+	of *plan.Link
 	at time.Time
 }
+
+func (s stamp) isOf(link plan.Link) bool { return s.of != nil && *s.of == link }
 
 // ReadAtOf returns when the reading's autoscaler or health check was read, and for any other link when the group was.
 func (g *Group) ReadAtOf(link plan.Link) time.Time {
 	for _, part := range []stamp{g.read.autoscaler, g.read.healthCheck} {
-		if part.of == link {
+		if part.isOf(link) {
 			return part.at
 		}
 	}
@@ -72,10 +75,10 @@ func (g *Group) ReadAtOf(link plan.Link) time.Time {
 
 // part starts to read something, unless it was tried for the same resource less than life ago.
 func (r *groupRead) part(last *stamp, of plan.Link, life time.Duration, read func() (calls int)) {
-	if of.IsZero() || last.of == of && r.began.Sub(last.at) < life {
+	if of.IsZero() || last.isOf(of) && r.began.Sub(last.at) < life {
 		return
 	}
-	*last = stamp{of, r.began}
+	*last = stamp{&of, r.began}
 	r.parts.Go(func() { r.calls.Add(int32(read())) })
 }
 
@@ -165,13 +168,13 @@ func (r *groupRead) readErrors(ctx context.Context, g *Group) {
 
 // dropOutdated forgets the parts that the group no longer refers to.
 func (g *Group) dropOutdated() {
-	if g.read.template.of != g.Newest().Template {
+	if !g.read.template.isOf(g.Newest().Template) {
 		g.Template, g.Shape, g.read.template = nil, Shape{}, stamp{}
 	}
-	if g.read.autoscaler.of != g.AutoscalerLink() {
+	if !g.read.autoscaler.isOf(g.AutoscalerLink()) {
 		g.Autoscaler = nil
 	}
-	if g.read.healthCheck.of != g.HealthCheckLink() {
+	if !g.read.healthCheck.isOf(g.HealthCheckLink()) {
 		g.HealthCheck = nil
 	}
 }
