@@ -30,6 +30,8 @@ func addLastNight(t *testing.T, server *webtest.Server) {
 		}
 		return errors.Join(err,
 			tx.AddGroupEvent(ctx, db.GroupEvent{Group: shopLink, Time: outage.Add(time.Minute), Kind: db.RepairEvent, Level: job.Warning, Message: "The group recreated shop-x to repair it."}),
+			tx.SaveAlert(ctx, &db.Alert{Group: plan.Link{Project: sandbox.Project, Collection: plan.Groups, Name: "*"}, Title: "Drover cannot read project " + sandbox.Project,
+				OpenedAt: outage.Add(-time.Hour), WellAt: outage.Add(-50 * time.Minute), ClosedAt: outage.Add(-48 * time.Minute)}),
 			tx.SaveAlert(ctx, &db.Alert{Group: shopLink, Title: "VMs do not pass the health check", Cause: "They give no answer.", OpenedAt: outage, SeenAt: outage,
 				ToldAt: outage.Add(20 * time.Second), Webhooks: 2, WellAt: outage.Add(40 * time.Minute), ClosedAt: outage.Add(42 * time.Minute)}))
 	}))
@@ -46,7 +48,7 @@ func TestAnAlertLeadsToASilenceAndToLastNight(t *testing.T) {
 	p.InspectVariant("alerts-none")
 	addLastNight(t, server)
 	succeed(t, server.Cloud.AddGroup(sandbox.GroupSpec{Name: "training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g"}))
-	p.See("One group is in trouble", "No capacity in us-central1-f", "after 40 minutes")
+	p.See("One group is in trouble", "No capacity in us-central1-f", "after 40 minutes", "All groups")
 
 	p.Click("Silence")
 	p.Fill("Why", "Waiting for <b>capacity</b>")
