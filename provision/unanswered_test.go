@@ -47,3 +47,14 @@ func TestApplyAsksAHangingGoogleNothingBeyondItsLookUps(t *testing.T) {
 		w.want(errors.Is(err, lookup.ErrUnanswered) && time.Since(began) <= 15*time.Second, "after %s it says %v", time.Since(began), err)
 	})
 }
+
+func TestSaveAndApplyDoNotWaitForAGoogleThatIsKnownToHang(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.wire.next = hanging{}
+		must(w.Check(lookup.Within(w.ctx, time.Second), owner, webPlan()))
+		began, change := time.Now(), request.Change{Plan: webPlan()}
+		must(w.Submit(w.ctx, owner, request.Save{Change: change}, request.Consent{}))
+		_, err := w.applyChange(change, request.Consent{})
+		w.want(errors.Is(err, lookup.ErrUnanswered) && time.Since(began) < 5*time.Second, "after %s it says %v", time.Since(began), err)
+	})
+}

@@ -77,7 +77,7 @@ func cached[T any](ctx context.Context, c *Cache, key string, keep time.Duration
 			return struct{}{}, time.Now().Add(keepOffers), nil
 		})
 	}
-	waiting, stop := Bounded(ctx)
+	waiting, stop := c.bounded(ctx)
 	defer stop()
 	answer, err := c.answers.Get(waiting, key, nil, func(ctx context.Context) (any, time.Time, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)

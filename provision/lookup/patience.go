@@ -26,5 +26,22 @@ func Bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, func() {}
 }
 
+// stalledWait is how long a look-up waits for a Google that has kept another waiting in vain, and has answered none since.
+const stalledWait = 2 * time.Second
+
+// bounded is Bounded for one look-up, which also ends after stalledWait unless Google has answered something by then.
+func (c *Cache) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Value(deadlineKey{}) != nil || !c.Stalled() {
+		return Bounded(ctx)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	time.AfterFunc(stalledWait, func() {
+		if c.Stalled() {
+			cancel()
+		}
+	})
+	return ctx, cancel
+}
+
 // Stalled reports whether a caller has given up on a look-up, and none has been answered since.
 func (c *Cache) Stalled() bool { return c.stalled.Load() }
