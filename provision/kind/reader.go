@@ -139,17 +139,15 @@ func (r *Reader) NoteDrift(ctx context.Context, k Kind, b *steps.Builder) {
 		return
 	}
 	comparison, err := k.CompareAfresh(ctx, r, link, steps.Input{Plan: b.Previous, Ledger: b.Ledger})
-	if b.Drift = comparison.Drift; err != nil {
+	b.Drift = comparison.Drift
+	if err != nil {
 		b.Warn("apply.drift-not-checked", "", "Not checked: whether the %s has drifted. %v", link.Collection.Noun(), err)
 	}
 }
 
 // ReadKept reads afresh what some notes are of, and leaves out what no longer exists.
 func (r *Reader) ReadKept(ctx context.Context, notes []job.Kept) (all []fleet.Kept, err error) {
-	var links []plan.Link
-	for _, note := range notes {
-		links = append(links, note.Link)
-	}
+	links := steps.Map(notes, func(note job.Kept) plan.Link { return note.Link })
 	found, err := ReadAll(ctx, links, func(ctx context.Context, link plan.Link) (proto.Message, error) {
 		resource, _, err := r.Cloud.Read(ctx, link)
 		return resource, err

@@ -124,7 +124,8 @@ func (d *designer) strays() []fleet.VM {
 	return where(d.off(d.To), func(vm fleet.VM) bool { return vm.Intended() != d.r.From })
 }
 
-func worse(a, b job.Disruption) job.Disruption {
+// Worse returns whichever disruption does more to a VM.
+func Worse(a, b job.Disruption) job.Disruption {
 	if b.WorseThan(a) {
 		return b
 	}
@@ -140,10 +141,10 @@ func (d *designer) chooseDisruption() {
 		r.Disruption = job.Refresh
 		return
 	}
-	r.Disruption = worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
+	r.Disruption = Worse(job.Refresh, cmp.Or(job.Disruption(d.Stated.GetMinimalAction()), job.Replace))
 	readAtBoot := slices.ContainsFunc(d.Config, func(change job.ConfigChange) bool { return change.Section == "metadata" })
 	for _, field := range fields {
-		r.Disruption = worse(r.Disruption, actionFor(field))
+		r.Disruption = Worse(r.Disruption, actionFor(field))
 		readAtBoot = readAtBoot || strings.HasPrefix(field, "instance.metadata") || strings.HasPrefix(field, "instance.disks")
 	}
 	r.BootFirst = r.Disruption == job.Refresh && readAtBoot
@@ -205,8 +206,12 @@ func (d *designer) stages() []job.Stage {
 	if len(gatesOf(d.Group)) == 0 || d.r.BootFirst {
 		counts = append(counts, max(1, already))
 	}
+	return stagesOf(counts)
+}
+
+// stagesOf returns a stage for each number of VMs, in rising order.
+func stagesOf(counts []int) (stages []job.Stage) {
 	slices.Sort(counts)
-	var stages []job.Stage
 	for _, count := range slices.Compact(counts) {
 		stages = append(stages, job.Stage{VMs: count})
 	}

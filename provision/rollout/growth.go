@@ -26,10 +26,7 @@ func DesignGrowth(group plan.Link, from, to job.Version, growth job.Growth, p *p
 	for _, step := range options.Steps {
 		counts = append(counts, max(1, step.Of(growth.Size)))
 	}
-	slices.Sort(counts)
-	for _, count := range slices.Compact(counts) {
-		r.Stages = append(r.Stages, job.Stage{VMs: count})
-	}
+	r.Stages = stagesOf(counts)
 	gateOnMetrics(r, options.Metrics)
 	return r
 }

@@ -81,7 +81,7 @@ func (t *taker) withState(taken job.Taken, vm fleet.VM) job.Taken {
 	if t.snapshots {
 		taken.Snapshots = SnapshotsOf(t.Live, vm)
 	}
-	taken.Disruption = worse(taken.Disruption, t.Members[vm.Link.Name].Disruption)
+	taken.Disruption = Worse(taken.Disruption, t.Members[vm.Link.Name].Disruption)
 	return taken
 }
 

@@ -120,7 +120,7 @@ func (m *machine) disruptionOf(vm fleet.VM) job.Disruption {
 		first = m.Moved[vm.Link.Name].Stage == 0 || down(vm)
 	}
 	if m.BootFirst && first {
-		return worse(m.Disruption, job.Restart)
+		return Worse(m.Disruption, job.Restart)
 	}
 	return m.Disruption
 }

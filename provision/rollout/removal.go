@@ -180,22 +180,20 @@ func DesignRemoval(request RemovalRequest) (*job.Removal, []fleet.VM, *job.Impac
 		}
 	}
 	cost := len(where(chosen, fleet.VM.Serving))
+	impact := &job.Impact{Disruption: job.Deleted, Size: h.size, Serving: r.Serving, Moves: len(chosen), Gates: gatesOf(request.Group)}
 	r.Batch = maxPerCall
-	if r.Verb == job.RecreateInstances {
-		r.Batch = max(1, h.size/10)
+	switch r.Verb {
+	case job.RecreateInstances:
+		r.Batch, impact.Disruption = max(1, h.size/10), job.Replace
+	case job.ApplyUpdates, job.AbandonInstances:
+		impact.Disruption = job.Untouched
+	default:
 	}
 	if r.Stateful || r.DrainHook != "" {
 		r.Batch = 1
 	}
-	impact := &job.Impact{Disruption: job.Deleted, Size: h.size, Serving: r.Serving, Moves: len(chosen), Gates: gatesOf(request.Group)}
-	if r.Verb == job.RecreateInstances {
-		impact.Disruption = job.Replace
-	}
-	if r.Verb == job.ApplyUpdates || r.Verb == job.AbandonInstances {
-		impact.Disruption = job.Untouched
-	}
 	for _, change := range r.Members {
-		impact.Disruption = worse(impact.Disruption, change.Disruption)
+		impact.Disruption = Worse(impact.Disruption, change.Disruption)
 	}
 	if returns(r.Verb) {
 		cost = min(cost, r.Batch)

@@ -73,7 +73,10 @@ type machine struct {
 // between returns the machine for a decision that needs no view.
 func between(r *job.Rollout, now time.Time) *machine {
 	m := &machine{Rollout: r, taker: taker{Guard: &r.Guard, Taking: &r.Taking, Observation: Observation{Now: now}}}
-	m.begin()
+	if r.Phase == "" && r.Back {
+		r.Phase = job.RollingBack
+	}
+	r.Phase = cmp.Or(r.Phase, job.Moving)
 	return m
 }
 
@@ -123,16 +126,6 @@ func (m *machine) step() {
 	}
 }
 
-func (m *machine) begin() {
-	switch {
-	case m.Phase != "":
-	case m.Back:
-		m.Phase = job.RollingBack
-	default:
-		m.Phase = job.Moving
-	}
-}
-
 // orient catches up with what happened while the rollout was not looking.
 func (m *machine) orient() {
 	if m.Growth != nil {
@@ -149,7 +142,8 @@ func (m *machine) orient() {
 			m.Phase, m.stage().SoakFrom = job.Moving, time.Time{}
 		}
 	}
-	if m.markSeen(); m.Growth != nil {
+	m.markSeen()
+	if m.Growth != nil {
 		return
 	}
 	// A hold that does not say how the group redistributes has not overridden that.

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -33,9 +34,7 @@ func (d *designer) warnOfScarceGPUs() plan.Findings {
 }
 
 func hasGPUs(template *computepb.InstanceProperties, machine string) bool {
-	if machine == "" {
-		machine = plan.ShortName(template.GetMachineType())
-	}
+	machine = cmp.Or(machine, plan.ShortName(template.GetMachineType()))
 	return len(template.GetGuestAccelerators()) > 0 || catalog.Lookup(machine).GPUs > 0
 }
 

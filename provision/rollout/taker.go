@@ -95,11 +95,7 @@ func (t *taker) room(f floor) int {
 	if t.Stateful {
 		f = floor{max(f.vms, len(t.members)-1), proven}
 	}
-	taken := map[string]bool{}
-	for _, one := range t.Taken {
-		taken[one.VM.Name] = true
-	}
-	return len(where(t.members, func(vm fleet.VM) bool { return f.counts(vm) && !taken[vm.Link.Name] })) - f.vms
+	return len(where(t.untaken(t.members), f.counts)) - f.vms
 }
 
 // take takes as many of the VMs as the floor allows, in their order, and returns them. One that is down costs nothing.

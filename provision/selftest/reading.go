@@ -13,6 +13,7 @@ import (
 	"drover/internal/fleet"
 	"drover/internal/health"
 	"drover/internal/plan"
+	"drover/provision/steps"
 )
 
 const (
@@ -89,11 +90,7 @@ func (r reading) where(keep func(fleet.VM) bool) []fleet.VM {
 func (r reading) serving() int { return len(r.where(fleet.VM.Serving)) }
 
 func (r reading) find(link plan.Link) (fleet.VM, bool) {
-	i := slices.IndexFunc(r.vms, func(vm fleet.VM) bool { return vm.Link == link })
-	if i < 0 {
-		return fleet.VM{}, false
-	}
-	return r.vms[i], true
+	return steps.Find(r.vms, func(vm fleet.VM) bool { return vm.Link == link })
 }
 
 func (r reading) has(vm fleet.VM) bool {

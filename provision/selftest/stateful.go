@@ -16,15 +16,14 @@ const stateDevice = "state"
 
 // statefulPlan returns a group of one VM, whose data disk and internal address go only when the group does.
 func (t *Test) statefulPlan() *plan.Plan {
-	const withTheGroup = "ON_PERMANENT_INSTANCE_DELETION"
 	p := t.Plan.Clone()
 	p.Name, p.Location, p.Autoscaling, p.HealthCheck, p.Rollout = p.Name+"-state", t.Plan.Zones()[0], nil, nil, plan.Rollout{}
 	p.Instance.Disks = append(p.Instance.Disks, &computepb.AttachedDisk{DeviceName: new(stateDevice),
 		InitializeParams: &computepb.AttachedDiskInitializeParams{DiskSizeGb: new(int64(10))}})
 	p.Group = &computepb.InstanceGroupManager{TargetSize: new(int32(1)), StatefulPolicy: &computepb.StatefulPolicy{
 		PreservedState: &computepb.StatefulPolicyPreservedState{
-			Disks:       map[string]*computepb.StatefulPolicyPreservedStateDiskDevice{stateDevice: {AutoDelete: new(withTheGroup)}},
-			InternalIPs: map[string]*computepb.StatefulPolicyPreservedStateNetworkIp{"nic0": {AutoDelete: new(withTheGroup)}},
+			Disks:       map[string]*computepb.StatefulPolicyPreservedStateDiskDevice{stateDevice: {AutoDelete: new(plan.DeletedWithVM)}},
+			InternalIPs: map[string]*computepb.StatefulPolicyPreservedStateNetworkIp{"nic0": {AutoDelete: new(plan.DeletedWithVM)}},
 		}}}
 	return p
 }

@@ -72,7 +72,7 @@ func (c Comparison[M]) AddLabels(path, field string, mine, theirs map[string]str
 
 // KeysOf lists the keys of two maps, in order.
 func KeysOf[V any](a, b map[string]V) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+	return SortedSet(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
 }
 
 // ShownIn tells an empty value from an absent one, as a diff does.

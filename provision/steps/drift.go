@@ -38,19 +38,14 @@ func (d *Drift) Add(difference Difference) *Difference {
 }
 
 // Changes lists the fields that differ.
-func (d Drift) Changes() (changes []plan.Change) {
-	for _, one := range d {
-		changes = append(changes, one.Change)
-	}
-	return changes
+func (d Drift) Changes() []plan.Change {
+	return Map(d, func(one *Difference) plan.Change { return one.Change })
 }
 
 // Find returns the difference in a field, or nil.
 func (d Drift) Find(field string) *Difference {
-	if i := slices.IndexFunc(d, func(one *Difference) bool { return one.Field == field }); i >= 0 {
-		return d[i]
-	}
-	return nil
+	one, _ := Find(d, func(one *Difference) bool { return one.Field == field })
+	return one
 }
 
 // In returns the differences in the fields given.

@@ -95,23 +95,10 @@ func Marshal[T any](value T) json.RawMessage {
 	return body
 }
 
-// Minus returns the items that others lacks.
-func Minus[T comparable](items, others []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(others, item) })
-}
-
 // Optional returns nil for empty text.
 func Optional(text string) *string {
 	if text == "" {
 		return nil
 	}
 	return &text
-}
-
-// LinksOf reads a list of links.
-func LinksOf(texts []string) (links []plan.Link) {
-	for _, text := range texts {
-		links = append(links, plan.LinkOf(text))
-	}
-	return links
 }

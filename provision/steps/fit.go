@@ -53,8 +53,7 @@ func FitLabels(call *job.Call, live map[string]string, fingerprint string) bool 
 func FitPolicies(call *job.Call, live []string) bool {
 	request := Decode(call.Body, &computepb.InstancesAddResourcePoliciesRequest{})
 	request.ResourcePolicies = slices.DeleteFunc(request.ResourcePolicies, func(policy string) bool {
-		has := slices.ContainsFunc(live, func(other string) bool { return plan.LinkOf(other) == plan.LinkOf(policy) })
-		return has == (call.Verb == job.AddResourcePolicies)
+		return slices.Contains(LinksOf(live), plan.LinkOf(policy)) == (call.Verb == job.AddResourcePolicies)
 	})
 	call.Body = plan.Canonical(request)
 	return len(request.ResourcePolicies) > 0

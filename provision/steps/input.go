@@ -99,8 +99,21 @@ func CheckLedger(ledger job.Ledger) error {
 	return nil
 }
 
-// Applied reads the body of a line that CheckLedger has passed.
-func Applied[M proto.Message](line *job.Resource, into M) M { return Decode(line.Applied, into) }
+// Applied reads the body of a line that CheckLedger has passed. Without a line, the body is empty.
+func Applied[M proto.Message](line *job.Resource, into M) M {
+	if line == nil {
+		return into
+	}
+	return Decode(line.Applied, into)
+}
+
+// NotesOf reads what a line's body holds beside Google's fields. Without a line, there are no notes.
+func NotesOf[Notes any](line *job.Resource) (notes Notes) {
+	if line != nil {
+		_ = json.Unmarshal(line.Applied, &notes) // CheckLedger has passed it
+	}
+	return notes
+}
 
 // Decode reads a body that Drover or Google wrote.
 func Decode[M proto.Message](body json.RawMessage, into M) M {

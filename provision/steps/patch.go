@@ -75,10 +75,7 @@ func overlaid(under Object, over json.RawMessage) json.RawMessage {
 }
 
 // JSON encodes the object.
-func (o Object) JSON() json.RawMessage {
-	body, _ := json.Marshal(o) // its members are JSON already
-	return body
-}
+func (o Object) JSON() json.RawMessage { return Marshal(o) }
 
 // Records returns the patch that takes the ledger from one body to another.
 func Records(older, newer proto.Message) json.RawMessage {
@@ -94,8 +91,7 @@ func Patched[M proto.Message](resource M, patch json.RawMessage) M {
 
 // UndoPatch returns what gives a resource back the values that it has now, in the fields that a patch changes.
 func UndoPatch(link plan.Link, live proto.Message, patch, records json.RawMessage) *job.Undo {
-	after, _ := jsonpatch.MergePatch(plan.Canonical(live), patch) // both are objects
-	back := MergePatch(plan.Canonical(Decode(after, blank(live))), plan.Canonical(live))
+	back := MergePatch(plan.Canonical(Patched(live, patch)), plan.Canonical(live))
 	return &job.Undo{Title: "Put " + link.Label() + " back as it was", Call: job.Call{Verb: job.Patch, Target: link, Body: back.JSON(), Records: records}}
 }
 
@@ -107,7 +103,7 @@ func PatchStep(link plan.Link, older, newer proto.Message) (job.Step, bool) {
 	}
 	changed := strings.Join(slices.Sorted(maps.Keys(patch)), ", ")
 	if link.Collection == plan.Autoscalers || link.Collection == plan.ResourcePolicies {
-		patch["name"], _ = json.Marshal(link.Name)
+		patch["name"] = Marshal(link.Name)
 	}
 	return job.Step{
 		Title: "Change " + link.Label(), Reason: "It gets the plan's " + changed + ".",

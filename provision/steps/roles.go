@@ -21,35 +21,24 @@ type roleNotes struct {
 	Unsure []string `json:"unsureRoles"`
 }
 
-func rolesOf(line *job.Resource) (notes roleNotes) {
-	if line != nil {
-		_ = json.Unmarshal(line.Applied, &notes) // CheckLedger has passed it
-	}
-	return notes
-}
-
-func (n roleNotes) all() []string { return sortedSet(n.Granted, n.Unsure) }
-
-func sortedSet(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
-}
+func (n roleNotes) all() []string { return SortedSet(n.Granted, n.Unsure) }
 
 // wantedRoles returns those that the plan gives an account.
 func (in Input) wantedRoles(account plan.Link) []string {
 	if account != in.Account() {
 		return nil
 	}
-	return sortedSet(in.Plan.AccountRoles())
+	return SortedSet(in.Plan.AccountRoles())
 }
 
 // heldRoles returns an account's notes as they will be after the steps so far. One that is made anew has no roles.
 func (b *Builder) heldRoles(account plan.Link) (notes roleNotes) {
 	if b.Owns(account) {
-		notes = rolesOf(b.Ledger.Find(account))
+		notes = NotesOf[roleNotes](b.Ledger.Find(account))
 	}
 	for _, step := range b.Steps {
 		if step.Call != nil && step.Call.Verb == job.SetProjectRoles && step.Call.Target == account {
-			notes = rolesOf(&job.Resource{Applied: step.Call.Records})
+			notes = NotesOf[roleNotes](&job.Resource{Applied: step.Call.Records})
 		}
 	}
 	return notes
@@ -57,11 +46,11 @@ func (b *Builder) heldRoles(account plan.Link) (notes roleNotes) {
 
 // rolesCall grants some roles and revokes others.
 func rolesCall(account plan.Link, held roleNotes, grant, revoke []string) *job.Call {
-	changed := sortedSet(grant, revoke)
+	changed := SortedSet(grant, revoke)
 	kept := Minus(held.Granted, changed)
 	return &job.Call{Verb: job.SetProjectRoles, Target: account, Body: Marshal(rolesEdit{memberOf(account), grant, revoke}),
-		RecordsFirst: Marshal(roleNotes{kept, sortedSet(held.Unsure, changed)}),
-		Records:      Marshal(roleNotes{sortedSet(kept, grant), Minus(held.Unsure, changed)}),
+		RecordsFirst: Marshal(roleNotes{kept, SortedSet(held.Unsure, changed)}),
+		Records:      Marshal(roleNotes{SortedSet(kept, grant), Minus(held.Unsure, changed)}),
 	}
 }
 
@@ -126,7 +115,7 @@ func GrantsRoles(steps []job.Step) bool {
 
 // HasRoles reports whether the plan gives its account roles, or a job has.
 func (in Input) HasRoles() bool {
-	return len(in.Plan.AccountRoles())+len(rolesOf(in.Ledger.Find(in.Account())).all()) > 0
+	return len(in.Plan.AccountRoles())+len(NotesOf[roleNotes](in.Ledger.Find(in.Account())).all()) > 0
 }
 
 // RolesDrift compares the plan's roles with the project's policy. It passes over those that Drover has not granted and the
@@ -134,7 +123,7 @@ func (in Input) HasRoles() bool {
 func (in Input) RolesDrift(policy json.RawMessage) Drift {
 	account := in.Account()
 	wanted := in.wantedRoles(account)
-	live := heldIn(policy, account, sortedSet(wanted, rolesOf(in.Ledger.Find(account)).all()))
+	live := heldIn(policy, account, SortedSet(wanted, NotesOf[roleNotes](in.Ledger.Find(account)).all()))
 	if slices.Equal(live, wanted) {
 		return nil
 	}
@@ -152,7 +141,7 @@ func (in Input) RolesDrift(policy json.RawMessage) Drift {
 // RolesLost lists, as a change, the roles that have been revoked outside Drover and that applying the plan leaves so.
 func (in Input) RolesLost(policy json.RawMessage) []plan.Change {
 	account := in.Account()
-	wanted, granted := in.wantedRoles(account), rolesOf(in.Ledger.Find(account)).Granted
+	wanted, granted := in.wantedRoles(account), NotesOf[roleNotes](in.Ledger.Find(account)).Granted
 	lost := Minus(granted, heldIn(policy, account, granted))
 	if left := Minus(wanted, lost); len(left) < len(wanted) {
 		return []plan.Change{rolesChange(wanted, left)}

@@ -65,10 +65,7 @@ func (in Input) InstanceGroup() plan.Link {
 
 // wantedSupport lists the supporting resources that the plan makes.
 func (b *Builder) wantedSupport() []plan.Link {
-	links := []plan.Link{b.Account(), b.InstanceGroup()}
-	for _, policy := range b.Plan.ResourcePolicies {
-		links = append(links, b.PolicyLink(policy))
-	}
+	links := append([]plan.Link{b.Account(), b.InstanceGroup()}, Map(b.Plan.ResourcePolicies, b.PolicyLink)...)
 	for _, disk := range b.Disks {
 		links = append(links, disk.Link)
 	}
@@ -162,9 +159,7 @@ func (b *Builder) stillNamed(link plan.Link) bool {
 	for _, disk := range b.Disks {
 		names = append(names, disk.Body.GetResourcePolicies()...)
 	}
-	for _, account := range b.Plan.Instance.GetServiceAccounts() {
-		names = append(names, account.GetEmail())
-	}
+	names = append(names, Map(b.Plan.Instance.GetServiceAccounts(), (*computepb.ServiceAccount).GetEmail)...)
 	names = append(names, b.Plan.NodePool.GetConfig().GetServiceAccount())
 	return slices.Contains(names, link.String()) || link.Collection == plan.ServiceAccounts && slices.Contains(names, link.Name)
 }

@@ -22,31 +22,31 @@ const mostNamed = 1000
 
 func (b *builder) act(action kind.Action) {
 	b.Title = plan.Capitalize(string(action.Verb)) + " " + b.Group.Link.Label()
-	switch {
-	case b.Group.GKE():
+	if b.Group.GKE() {
 		b.Refuse("action.gke", "", "GKE manages this group and would undo the change. Change its node pool instead.")
-	case action.Verb == job.ResizeGroup && scaled(b.Autoscaler.GetAutoscalingPolicy()):
-		b.setBounds(action)
-	case action.Verb == job.ResizeGroup:
+		return
+	}
+	switch action.Verb {
+	case job.ResizeGroup:
 		b.setSize(action)
-	case action.Verb == job.RequestVMs:
-		b.requestVMs(action)
-	case action.Verb == job.CancelRequest:
-		b.cancelRequest(action.Request)
-	case action.Verb == job.SnapshotMembers:
-		b.snapshotMembers(action)
-	case action.Verb == job.RestoreMembers:
-		b.restoreMembers(action)
-	case action.Verb == job.RevertRollout:
-		b.revertRollout(action)
-	case action.Verb == job.RecreateEmpty:
-		b.recreateEmpty(action)
-	case action.Verb == job.AbandonVMs:
-		b.abandon(action)
-	case action.Verb == job.GiveKept:
-		b.giveKept(action)
-	case action.Verb.Rolls():
+	case job.RollingRestart, job.RollingReplace, job.UpdateVMs:
 		b.rollAgain(action.Verb)
+	case job.RequestVMs:
+		b.requestVMs(action)
+	case job.CancelRequest:
+		b.cancelRequest(action.Request)
+	case job.SnapshotMembers:
+		b.snapshotMembers(action)
+	case job.RestoreMembers:
+		b.restoreMembers(action)
+	case job.RevertRollout:
+		b.revertRollout(action)
+	case job.RecreateEmpty:
+		b.recreateEmpty(action)
+	case job.AbandonVMs:
+		b.abandon(action)
+	case job.GiveKept:
+		b.giveKept(action)
 	default:
 		b.actOnVMs(action)
 	}
@@ -56,6 +56,8 @@ func (b *builder) setSize(action kind.Action) {
 	link, now := b.Group.Link, int(b.Group.Manager.GetTargetSize())
 	size := action.Size
 	switch {
+	case scaled(b.Autoscaler.GetAutoscalingPolicy()):
+		b.setBounds(action)
 	case size == nil || action.Min != nil || action.Max != nil:
 		b.Refuse("action.size", "size", "No autoscaler sets this group's size, so give a size and no bounds.")
 	case *size < 0 || *size > rollout.MostVMs(b.Group):
@@ -73,8 +75,7 @@ func (b *builder) setSize(action kind.Action) {
 			b.watch(0, b.admit(admission{from: now, named: named, unnamed: *size - now - len(named)}, 0))
 			return
 		}
-		b.watch(0, b.Add(job.Step{Title: b.Title, Reason: fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM")),
-			Call: &job.Call{Verb: job.Resize, Target: link, Params: job.Params{Size: int32(*size)}, GrowOnly: true}}))
+		b.watch(0, b.Add(growing(link, *size, fmt.Sprintf("It has %d now, so Google makes %s.", now, plan.Count(*size-now, "more VM")))))
 	}
 }
 
@@ -138,7 +139,7 @@ func (b *builder) watch(atLeast, after int) {
 
 // chosen finds the VMs that an action names.
 func (b *builder) chosen(names []string) (vms []fleet.VM) {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	names = steps.SortedSet(names)
 	if len(names) == 0 || len(names) > mostNamed {
 		b.Refuse("action.vms", "vms", "Choose from 1 to %d of the group's VMs.", mostNamed)
 		return nil
@@ -164,10 +165,7 @@ func (b *builder) actOnVMs(action kind.Action) {
 		return
 	}
 	link, target := b.Group.Link, b.Group.Counts().Target
-	var names []string
-	for _, vm := range vms {
-		names = append(names, vm.Link.Name)
-	}
+	names := namesOf(vms)
 	what := plan.Count(len(vms), "VM") + " of " + link.Label()
 	if len(vms) == 1 {
 		what = "VM " + names[0]
@@ -197,6 +195,31 @@ func (b *builder) actOnVMs(action kind.Action) {
 	}
 	step.Title = b.Title
 	b.watch(0, b.Add(step))
+}
+
+// abandon takes VMs out of the group with all that they have, to be examined.
+func (b *builder) abandon(action kind.Action) {
+	vms := b.chosen(action.VMs)
+	if len(vms) == 0 {
+		return
+	}
+	names, target := listed(namesOf(vms)), b.Group.Counts().Target
+	b.Title = "Take " + names + " out of " + b.Group.Link.Label()
+	step, _ := b.removal(rollout.RemovalRequest{Verb: job.AbandonInstances, VMs: vms})
+	step.Title, step.Removal.SnapshotFirst = b.Title, false
+	step.Leaves = b.notesWhere(vms, func(fleet.Holding) bool { return true })
+	step.Reason = fmt.Sprintf("The target size goes from %d to %d. Each VM keeps its name, disks and addresses, and is billed until you delete it.", target, max(0, target-len(vms)))
+	step.Keeps = []string{"VM " + names + ", outside the group"}
+	b.Keeps = step.Keeps
+	b.noteDrift(b.Group.Link)
+	last := b.Add(step)
+	if !action.Stop {
+		return
+	}
+	b.Title = "Take out and stop " + names
+	for _, vm := range slices.DeleteFunc(vms, func(vm fleet.VM) bool { return vm.GetId() == 0 }) {
+		b.Add(job.Step{Title: "Stop " + vm.Link.Label(), Reason: "Outside the group, nothing starts it again.", Call: &job.Call{Verb: job.StopVM, Target: vm.Link}}, last)
+	}
 }
 
 func listed(names []string) string {
@@ -230,15 +253,11 @@ func (b *builder) rollAgain(verb job.ActionVerb) {
 		stated.MinimalAction, stated.MostDisruptiveAllowedAction = new(strings.ToUpper(string(verb))), nil
 		options.OnFailure = plan.FailurePause // going back would only do the same to those VMs again
 	}
-	r, impact, findings := rollout.Design(rollout.Request{
-		Group: group, Autoscaler: b.Autoscaler, Hold: b.Hold,
-		To: to, Templates: b.Templates, Options: options, Stated: stated, Named: b.named(),
-	})
 	if verb != job.UpdateVMs && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return !vm.Leaving() && vm.Intended().Template != to.Template }) {
 		b.Warn("action.new-template", "", "Some VMs run an older template, and this moves them to %s.", to.Template.Name)
 	}
-	b.Impact, b.Findings = impact, append(b.Findings, findings...)
-	b.Add(b.rollingStep(b.Title, impact, r))
+	r := b.design(rollout.Request{Group: group, Autoscaler: b.Autoscaler, To: to, Templates: b.Templates, Options: options, Stated: stated, Named: b.named()})
+	b.Add(b.rollingStep(b.Title, r))
 }
 
 // outline returns the resolved plan that actions on a group go by: its own rollout and update policy if it has a plan,

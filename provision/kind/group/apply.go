@@ -36,7 +36,7 @@ func (b *builder) createGroup(link plan.Link, template, check int) {
 		b.Steps[last-1].Call.Role = job.Current
 	}
 	if b.Plan.Stateful() {
-		last = b.found(link, body, last)
+		last = b.addFounders(link, body, last)
 	}
 	if b.Plan.Autoscaling != nil {
 		last = cmp.Or(b.Ensure(b.autoscaler(), b.autoscalerBody(b.autoscaler()), autoscalerReason, last), last)

@@ -24,14 +24,9 @@ type groupNotes struct {
 	Members  namedMembers `json:"perInstanceConfigs,omitempty"`
 }
 
-func membershipsOf(line *job.Resource) memberships { return notesOf(line).Backends }
+func membershipsOf(line *job.Resource) memberships { return steps.NotesOf[groupNotes](line).Backends }
 
-func notesOf(line *job.Resource) (notes groupNotes) {
-	if line != nil {
-		_ = json.Unmarshal(line.Applied, &notes) // Drover wrote it
-	}
-	return notes
-}
+func (m memberships) services() []plan.Link { return steps.LinksOf(slices.Sorted(maps.Keys(m))) }
 
 // settings returns what was stated for a service, or nil if the plan has not joined it.
 func (m memberships) settings(service plan.Link) *computepb.Backend {
@@ -59,12 +54,10 @@ func entryFor(group plan.Link, settings *computepb.Backend) *computepb.Backend {
 
 // entryIn returns a group's backend in a service, or nil.
 func entryIn(service *computepb.BackendService, group plan.Link) *computepb.Backend {
-	for _, entry := range service.GetBackends() {
-		if plan.LinkOf(entry.GetGroup()) == group.In(plan.InstanceGroups) {
-			return entry
-		}
-	}
-	return nil
+	entry, _ := steps.Find(service.GetBackends(), func(entry *computepb.Backend) bool {
+		return plan.LinkOf(entry.GetGroup()) == group.In(plan.InstanceGroups)
+	})
+	return entry
 }
 
 func linkOfService(service *computepb.BackendService) plan.Link {
@@ -72,48 +65,42 @@ func linkOfService(service *computepb.BackendService) plan.Link {
 }
 
 func (b *builder) service(link plan.Link) *computepb.BackendService {
-	if i := slices.IndexFunc(b.Services, func(service *computepb.BackendService) bool { return linkOfService(service) == link }); i >= 0 {
-		return b.Services[i]
-	}
-	return nil
+	service, _ := steps.Find(b.Services, func(service *computepb.BackendService) bool { return linkOfService(service) == link })
+	return service
 }
 
 // servicesNamed lists the services that a backend of the plan may mean. One that the plan has joined rules out the others.
-func (b *builder) servicesNamed(backend plan.Backend) (links []plan.Link) {
+func (b *builder) servicesNamed(backend plan.Backend) []plan.Link {
 	fits := func(link plan.Link) bool {
 		return backend.Names(link) && (!link.Regional() || link.Location == b.Plan.Region())
 	}
-	for _, link := range steps.LinksOf(slices.Sorted(maps.Keys(membershipsOf(b.Ledger.Find(b.Subject))))) {
-		if fits(link) {
-			return []plan.Link{link}
-		}
+	if link, joined := steps.Find(membershipsOf(b.Ledger.Find(b.Subject)).services(), fits); joined {
+		return []plan.Link{link}
 	}
-	for _, service := range b.Services {
-		if fits(linkOfService(service)) {
-			links = append(links, linkOfService(service))
-		}
-	}
-	return links
+	return slices.DeleteFunc(steps.Map(b.Services, linkOfService), func(link plan.Link) bool { return !fits(link) })
 }
 
-// stated is a backend of the plan, with the service that it names.
-type stated struct {
+// statedBackend is a backend of the plan, with the service that it names.
+type statedBackend struct {
 	field    string
 	link     plan.Link
 	settings *computepb.Backend
+	// ambiguous is set if a global and a regional service have the name.
+	ambiguous bool
 }
 
 // statedBackends takes a service that cannot be found for a global one.
-func (b *builder) statedBackends() (all []stated) {
+func (b *builder) statedBackends() (all []statedBackend) {
 	for i, backend := range b.Plan.Backends {
 		guess := plan.Link{Project: b.Plan.Project, Location: plan.LinkOf(backend.Service).Location, Collection: plan.BackendServices, Name: plan.ShortName(backend.Service)}
-		all = append(all, stated{plan.Item("backends", i), append(b.servicesNamed(backend), guess)[0], backend.Settings})
+		named := b.servicesNamed(backend)
+		all = append(all, statedBackend{plan.Item("backends", i), append(named, guess)[0], backend.Settings, len(named) > 1})
 	}
 	return all
 }
 
 func (b *builder) states(service plan.Link) bool {
-	return slices.ContainsFunc(b.statedBackends(), func(one stated) bool { return one.link == service })
+	return slices.ContainsFunc(b.statedBackends(), func(one statedBackend) bool { return one.link == service })
 }
 
 // statedNotes returns the ledger's notes for a group that has joined all that the plan states.
@@ -126,11 +113,10 @@ func (b *builder) statedNotes() json.RawMessage {
 }
 
 // canJoin refuses a backend that names no service or two, or that does not suit its service.
-func (b *builder) canJoin(one stated) bool {
+func (b *builder) canJoin(one statedBackend) bool {
 	service := b.service(one.link)
-	index := slices.IndexFunc(b.statedBackends(), func(other stated) bool { return other.field == one.field })
 	switch {
-	case len(b.servicesNamed(b.Plan.Backends[index])) > 1:
+	case one.ambiguous:
 		b.Refuse("apply.backend-ambiguous", one.field+".service", "There is a global and a regional backend service named %s. Give the link of one.", one.link.Name)
 	case service == nil:
 		b.Refuse("apply.backend-missing", one.field+".service", "%s has no backend service %s that is global or in %s. Drover makes no load balancers.",
@@ -153,7 +139,7 @@ func statesCapacity(b *computepb.Backend) bool {
 }
 
 // newEntry returns the backend with which a group joins a service.
-func (b *builder) newEntry(group plan.Link, one stated) *computepb.Backend {
+func (b *builder) newEntry(group plan.Link, one statedBackend) *computepb.Backend {
 	entry := entryFor(group, one.settings)
 	entry.BalancingMode = cmp.Or(entry.BalancingMode, new(plan.BalancingMode(b.service(one.link))))
 	return entry
@@ -161,12 +147,8 @@ func (b *builder) newEntry(group plan.Link, one stated) *computepb.Backend {
 
 // refuseMixedModes holds Google's rule for a group in several services: a mode that goes by the VMs' load mixes with no other.
 func (b *builder) refuseMixedModes(entries []*computepb.Backend) {
-	var modes []string
-	for _, entry := range entries {
-		modes = append(modes, entry.GetBalancingMode())
-	}
-	slices.Sort(modes)
-	if modes = slices.Compact(modes); len(modes) > 1 && (slices.Contains(modes, "UTILIZATION") || slices.Contains(modes, "CUSTOM_METRICS")) {
+	modes := steps.SortedSet(steps.Map(entries, (*computepb.Backend).GetBalancingMode))
+	if len(modes) > 1 && (slices.Contains(modes, "UTILIZATION") || slices.Contains(modes, "CUSTOM_METRICS")) {
 		b.Refuse("apply.backend-mode", "backends", "One group cannot be balanced by %s at once. State balancingMode RATE, with maxRatePerInstance, for its proxies.", plan.Each(modes))
 	}
 }
@@ -207,7 +189,7 @@ func (b *builder) join(group plan.Link, held memberships, after int) (last int, 
 
 // leave adds the steps that take a group out of the services that its plan no longer names.
 func (b *builder) leave(group plan.Link, held memberships, last int) int {
-	for _, link := range steps.LinksOf(slices.Sorted(maps.Keys(held))) {
+	for _, link := range held.services() {
 		if b.states(link) {
 			continue
 		}

@@ -7,16 +7,22 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/fleet"
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
 
+// ownAutoscaler finds the ledger's autoscaler, passing over those of the groups that a replacement has left.
+func ownAutoscaler(ledger job.Ledger, group plan.Link) (job.Resource, bool) {
+	return steps.Find(ledger.In(plan.Autoscalers), func(line job.Resource) bool {
+		return ledger.Leftovers(group).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) == nil
+	})
+}
+
 // autoscaler returns the one that the plan has for its group, or would make.
 func (b *builder) autoscaler() plan.Link {
-	for _, line := range b.Ledger.In(plan.Autoscalers) {
-		if scales := plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget()); b.Ledger.Leftovers(b.Subject).Find(scales) == nil {
-			return line.Link
-		}
+	if line, found := ownAutoscaler(b.Ledger, b.Subject); found {
+		return line.Link
 	}
 	if b.Plan.Autoscaling == nil {
 		return plan.Link{}
@@ -66,8 +72,7 @@ func (b *builder) checkBody(link plan.Link) *computepb.HealthCheck {
 
 // heldGroup returns the ledger's body of the plan's group, which is empty if there is none.
 func (b *builder) heldGroup() *computepb.InstanceGroupManager {
-	if line := b.Ledger.Find(b.Subject); line != nil {
-		return steps.Applied(line, &computepb.InstanceGroupManager{})
-	}
-	return &computepb.InstanceGroupManager{}
+	return steps.Applied(b.Ledger.Find(b.Subject), &computepb.InstanceGroupManager{})
 }
+
+func linkOfLine(line job.Resource) plan.Link { return line.Link }

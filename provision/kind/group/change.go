@@ -7,7 +7,6 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
-	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -37,7 +36,8 @@ func (b *builder) newChange() *change {
 func (c *change) changeGroup(template int) {
 	c.Title = "Change " + c.Link.Label()
 	rolls, size := c.rolls(), c.newSize()
-	if c.refuseForeignTemplate(rolls); rolls {
+	c.refuseForeignTemplate(rolls)
+	if rolls {
 		c.refuseLostDevice()
 	}
 	c.setNamedPorts(c.withNewPorts())
@@ -138,10 +138,8 @@ func (c *change) resize(size int32) {
 	if size < c.live.GetTargetSize() {
 		c.Then(c.shrinking(c.live, int(size))).Removal.Records = steps.Records(c.Held, next)
 	} else {
-		c.Then(job.Step{
-			Title: fmt.Sprintf("Resize %s to %d", c.Link.Label(), size), Reason: fmt.Sprintf("It has %s now.", plan.Count(int(c.live.GetTargetSize()), "VM")),
-			Call: &job.Call{Verb: job.Resize, Target: c.Link, Params: job.Params{Size: size}, GrowOnly: true, Records: steps.Records(c.Held, next)},
-		})
+		reason := fmt.Sprintf("It has %s now.", plan.Count(int(c.live.GetTargetSize()), "VM"))
+		c.Then(growing(c.Link, int(size), reason)).Call.Records = steps.Records(c.Held, next)
 	}
 	c.Held, c.live.TargetSize = next, &size
 }

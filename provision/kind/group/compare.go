@@ -66,7 +66,8 @@ func (Kind) Compare(ctx context.Context, r *kind.Reader, resource fleet.Resource
 // CompareAfresh implements kind.Kind.
 func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (found kind.Comparison, err error) {
 	b := newBuilder(in)
-	if b.Subject = link; len(in.Plan.Backends) > 0 {
+	b.Subject = link
+	if len(in.Plan.Backends) > 0 {
 		if err := b.readServices(ctx, r); err != nil {
 			return found, err
 		}
@@ -123,10 +124,9 @@ func (live liveGroup) behind(template plan.Link) string {
 			others = append(others, runs.Name)
 		}
 	}
-	slices.Sort(others)
 	switch {
 	case len(others) > 0:
-		return fmt.Sprintf("Not on the plan's template: %d of %s, on %s.", len(others), plan.Count(len(live.Group.VMs), "VM"), plan.Each(slices.Compact(others)))
+		return fmt.Sprintf("Not on the plan's template: %d of %s, on %s.", len(others), plan.Count(len(live.Group.VMs), "VM"), plan.Each(steps.SortedSet(others)))
 	case !live.Group.Detailed() && status.GetVersionTarget() != nil && !status.GetVersionTarget().GetIsReached():
 		return "Some VMs are not on the plan's template."
 	case status.GetAllInstancesConfig() != nil && !status.GetAllInstancesConfig().GetEffective():
@@ -143,7 +143,7 @@ func (b *builder) compareWithLedger() {
 	if b.Previous == nil || !b.Owns(b.Subject) {
 		return
 	}
-	drift := b.groupDrift()
+	drift := b.comparison().drift()
 	if b.rolls() || len(b.Leftovers) > 0 || b.Replacement != nil {
 		drift = steps.Minus(drift, drift.In([]string{steps.TemplateField}))
 	} else {
@@ -159,5 +159,3 @@ func (b *builder) comparison() comparison {
 	check, _ := b.Live[b.Group.HealthCheckLink()].(*computepb.HealthCheck)
 	return comparison{liveGroup{Group: b.Group, Autoscaler: b.Autoscaler, HealthCheck: check}, b.Ledger, b.Hold}
 }
-
-func (b *builder) groupDrift() steps.Drift { return b.comparison().drift() }

@@ -109,12 +109,8 @@ func shown[T []string | map[string]string](values T) string {
 	return string(steps.Marshal(values))
 }
 
-func policyNames(disk *computepb.Disk) (names []string) {
-	for _, policy := range disk.GetResourcePolicies() {
-		names = append(names, plan.ShortName(policy))
-	}
-	slices.Sort(names)
-	return names
+func policyNames(disk *computepb.Disk) []string {
+	return slices.Sorted(slices.Values(steps.Map(disk.GetResourcePolicies(), plan.ShortName)))
 }
 
 // differs reports whether a disk that exists lacks the value that a template gives the setting.
@@ -152,18 +148,21 @@ func (b *builder) devicesOf(properties *computepb.InstanceProperties) (devices [
 		if attached.InitializeParams == nil || len(b.Kept[name]) == 0 {
 			continue
 		}
-		want := b.DiskOf(attached)
-		want.ResourcePolicies = b.policyLinks(policyNames(want))
-		devices = append(devices, device{name: name, field: plan.Item("instance.disks", i), want: want, live: b.Kept[name]})
+		devices = append(devices, device{name: name, field: plan.Item("instance.disks", i), want: b.describedDisk(attached), live: b.Kept[name]})
 	}
 	return devices
 }
 
-func (b *builder) policyLinks(names []string) (links []string) {
-	for _, name := range names {
-		links = append(links, b.PolicyLink(&computepb.ResourcePolicy{Name: &name}).String())
-	}
-	return links
+// policyLinks spells a disk's schedules as links in the plan's region.
+func (b *builder) policyLinks(disk *computepb.Disk) []string {
+	return steps.Map(policyNames(disk), func(name string) string { return b.PolicyLink(&computepb.ResourcePolicy{Name: &name}).String() })
+}
+
+// describedDisk returns the disk that a template makes for one of its attachments.
+func (b *builder) describedDisk(attached *computepb.AttachedDisk) *computepb.Disk {
+	disk := b.DiskOf(attached)
+	disk.ResourcePolicies = b.policyLinks(disk)
+	return disk
 }
 
 func (d device) differing(s diskSetting) []*computepb.Disk {
@@ -214,11 +213,12 @@ func (c *change) changeKeptDisks() bool {
 				if !restored(s) {
 					dropOthers(from, append(earlier, d.want))
 				}
-				from.Labels, from.ResourcePolicies = steps.WithoutGoogles(from.Labels, nil), c.policyLinks(policyNames(from))
+				from.Labels, from.ResourcePolicies = steps.WithoutGoogles(from.Labels, nil), c.policyLinks(from)
 				steps.CopyFields(held, from, s.name)
 			}
 			e := steps.EditFrom(c.Builder, plan.LinkOf(live.GetSelfLink()), held, d.want, after...)
-			if steps.ChangeDisk(&e, live); e.Last != 0 {
+			steps.ChangeDisk(&e, live)
+			if e.Last != 0 {
 				c.Last, after = e.Last, []int{e.Last}
 			}
 		}
@@ -268,8 +268,8 @@ func (b *builder) sparedPolicies() (spared []plan.Link) {
 	}
 	for _, vm := range b.Group.VMs {
 		for _, held := range b.holdings(vm) {
-			for _, disk := range b.Kept[strings.TrimPrefix(held.device, "Disk ")] {
-				if !held.perishes && disk.GetName() == held.name {
+			for _, disk := range b.Kept[held.Key] {
+				if held.Section == plan.StateDisks && !held.perishes && disk.GetName() == held.name {
 					spared = append(spared, steps.LinksOf(disk.GetResourcePolicies())...)
 				}
 			}

@@ -45,16 +45,9 @@ func (c comparison) myGroup() *computepb.InstanceGroupManager {
 	return steps.Applied(c.Ledger.Find(c.Group.Link), &computepb.InstanceGroupManager{})
 }
 
-func (c comparison) myAutoscaler() job.Resource {
-	own := slices.DeleteFunc(c.Ledger.In(plan.Autoscalers), func(line job.Resource) bool {
-		return c.Ledger.Leftovers(c.Group.Link).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) != nil
-	})
-	return append(own, job.Resource{})[0]
-}
-
 // autoscalerSwapped reports whether the group has gained or lost an autoscaler, or has another than the plan's.
 func (c comparison) autoscalerSwapped() bool {
-	line := c.myAutoscaler()
+	line, _ := ownAutoscaler(c.Ledger, c.Group.Link)
 	return line.Link != c.Group.AutoscalerLink() || c.Autoscaler != nil && line.GoogleID != 0 && line.GoogleID != c.Autoscaler.GetId()
 }
 
@@ -81,12 +74,8 @@ func (c comparison) drift() (drift steps.Drift) {
 	return drift
 }
 
-func templatesOf(versions []job.Version) (links []string) {
-	for _, version := range versions {
-		links = append(links, version.Template.String())
-	}
-	slices.Sort(links)
-	return slices.Compact(links)
+func templatesOf(versions []job.Version) []string {
+	return steps.SortedSet(steps.Map(versions, func(version job.Version) string { return version.Template.String() }))
 }
 
 func (c comparison) plain(side *plan.Plan) *plan.Plan {

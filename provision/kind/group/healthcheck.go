@@ -24,11 +24,9 @@ const (
 
 // heldCheck returns the ledger's line for the check that the group was last given, or nil.
 func (b *builder) heldCheck() *job.Resource {
-	if line := b.Ledger.Find(b.Subject); line != nil {
-		for _, link := range steps.HealthChecksOf(steps.Applied(line, &computepb.InstanceGroupManager{})) {
-			if check := b.Ledger.Find(link); check != nil {
-				return check
-			}
+	for _, link := range steps.HealthChecksOf(b.heldGroup()) {
+		if check := b.Ledger.Find(link); check != nil {
+			return check
 		}
 	}
 	return nil
@@ -120,9 +118,8 @@ func (h healing) patch() json.RawMessage {
 	for _, policy := range h.policies {
 		policies = append(policies, plan.Canonical(policy))
 	}
-	list, _ := json.Marshal(policies) // its items are JSON already
 	action := &computepb.InstanceGroupManagerInstanceLifecyclePolicy{OnFailedHealthCheck: cmp.Or(h.onFailure, new(defaultAction))}
-	return steps.Object{"autoHealingPolicies": list, "instanceLifecyclePolicy": plan.Canonical(action)}.JSON()
+	return steps.Object{"autoHealingPolicies": steps.Marshal(policies), "instanceLifecyclePolicy": plan.Canonical(action)}.JSON()
 }
 
 // setHealing adds the step that gives the group live's healing, and the ledger recorded's.
@@ -211,8 +208,8 @@ func (c *change) refuseSharedCheck() {
 		others := slices.ContainsFunc(service.GetBackends(), func(backend *computepb.Backend) bool {
 			return plan.LinkOf(backend.GetGroup()) != c.Link.In(plan.InstanceGroups)
 		})
-		if others && slices.ContainsFunc(service.GetHealthChecks(), func(link string) bool { return plan.LinkOf(link) == check }) {
-			users = append(users, plan.LinkOf(service.GetSelfLink()))
+		if others && slices.Contains(steps.LinksOf(service.GetHealthChecks()), check) {
+			users = append(users, linkOfService(service))
 		}
 	}
 	if len(users) > 0 {
@@ -223,15 +220,10 @@ func (c *change) refuseSharedCheck() {
 
 // dropHealthChecks deletes the checks that the group no longer uses.
 func (b *builder) dropHealthChecks(made []plan.Link, after int) {
-	links := slices.Clone(made)
-	for _, line := range b.Ledger.In(plan.HealthChecks) {
-		if !slices.Contains(links, line.Link) {
-			links = append(links, line.Link)
-		}
-	}
-	for _, link := range links {
+	held := steps.Map(b.Ledger.In(plan.HealthChecks), linkOfLine)
+	for _, link := range slices.Concat(made, steps.Minus(held, made)) {
 		inUse := slices.ContainsFunc(b.Services, func(service *computepb.BackendService) bool {
-			return slices.ContainsFunc(service.GetHealthChecks(), func(check string) bool { return plan.LinkOf(check) == link })
+			return slices.Contains(steps.LinksOf(service.GetHealthChecks()), link)
 		})
 		if !inUse && !slices.Contains(steps.HealthChecksOf(b.groupBody()), link) {
 			step := steps.Deletion(link, "The plan no longer uses it.")

@@ -39,31 +39,6 @@ func (b *builder) notesWhere(vms []fleet.VM, chosen func(fleet.Holding) bool) (n
 	return notes
 }
 
-// abandon takes VMs out of the group with all that they have, to be examined.
-func (b *builder) abandon(action kind.Action) {
-	vms := b.chosen(action.VMs)
-	if len(vms) == 0 {
-		return
-	}
-	names, target := listed(namesOf(vms)), b.Group.Counts().Target
-	b.Title = "Take " + names + " out of " + b.Group.Link.Label()
-	step, _ := b.removal(rollout.RemovalRequest{Verb: job.AbandonInstances, VMs: vms})
-	step.Title, step.Removal.SnapshotFirst = b.Title, false
-	step.Leaves = b.notesWhere(vms, func(fleet.Holding) bool { return true })
-	step.Reason = fmt.Sprintf("The target size goes from %d to %d. Each VM keeps its name, disks and addresses, and is billed until you delete it.", target, max(0, target-len(vms)))
-	step.Keeps = []string{"VM " + names + ", outside the group"}
-	b.Keeps = step.Keeps
-	b.noteDrift(b.Group.Link)
-	last := b.Add(step)
-	if !action.Stop {
-		return
-	}
-	b.Title = "Take out and stop " + names
-	for _, vm := range slices.DeleteFunc(vms, func(vm fleet.VM) bool { return vm.GetId() == 0 }) {
-		b.Add(job.Step{Title: "Stop " + vm.Link.Label(), Reason: "Outside the group, nothing starts it again.", Call: &job.Call{Verb: job.StopVM, Target: vm.Link}}, last)
-	}
-}
-
 // unused lists what is kept that nothing has taken, newest first.
 func (b *builder) unused() []fleet.Kept {
 	left := slices.DeleteFunc(slices.Clone(b.Left), func(kept fleet.Kept) bool { return !kept.User.IsZero() || b.Group != nil && b.Group.Holder(kept) != "" })
@@ -100,10 +75,7 @@ func (b *builder) giveKept(action kind.Action) {
 	if b.Findings.HasErrors() {
 		return
 	}
-	var labels []string
-	for _, link := range action.Kept {
-		labels = append(labels, link.Label())
-	}
+	labels := steps.Map(action.Kept, plan.Link.Label)
 	b.noteStatedEntries(name, given)
 	if present {
 		b.Title = "Give " + plan.Each(labels) + " to " + name

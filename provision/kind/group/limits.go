@@ -1,7 +1,6 @@
 package group
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
+	"drover/provision/steps"
 )
 
 // refuseForeignTemplate refuses a rollout over someone else's template.
@@ -32,7 +32,7 @@ func (c *change) refuseForeignTemplate(rolls bool) {
 // and a rollback could not bring back what a VM had lost by then.
 func (c *change) refuseLostDevice() {
 	next := c.properties()[c.Template()]
-	for _, name := range slices.Sorted(maps.Keys(c.live.GetStatefulPolicy().GetPreservedState().GetDisks())) {
+	for _, name := range statefulDevices(c.live) {
 		if next != nil && !slices.Contains(deviceNames(next), name) {
 			c.Refuse("apply.stateful-disk-dropped", "instance.disks", "Disk %s is stateful, and the new template lacks it, so a rollback could not bring it back. "+
 				"Take it out of the stateful policy and apply that first, then remove the disk.", name)
@@ -40,12 +40,9 @@ func (c *change) refuseLostDevice() {
 	}
 }
 
-func zoneNames(group *computepb.InstanceGroupManager) (names []string) {
-	for _, zone := range group.GetDistributionPolicy().GetZones() {
-		names = append(names, plan.ShortName(zone.GetZone()))
-	}
-	slices.Sort(names)
-	return names
+func zoneNames(group *computepb.InstanceGroupManager) []string {
+	zones := steps.Map(group.GetDistributionPolicy().GetZones(), (*computepb.DistributionPolicyZoneConfiguration).GetZone)
+	return slices.Sorted(slices.Values(steps.Map(zones, plan.ShortName)))
 }
 
 // networkChange finds a network or a subnet that the new template changes.

@@ -9,12 +9,14 @@ import (
 
 	"drover/internal/fleet"
 	"drover/internal/plan"
+	"drover/provision/steps"
 )
 
 // holding is a data disk or a stateful address of one VM.
 type holding struct {
-	// device is the same for all VMs, such as "Disk state". name is the disk's or the address's own, where known.
-	device, name string
+	plan.StateEntry
+	// name is the disk's or the address's own, where known.
+	name string
 	// perishes is set if it is deleted with the VM.
 	perishes bool
 	// stateful is set if it survives when the VM is recreated.
@@ -24,18 +26,18 @@ type holding struct {
 }
 
 func (b *builder) holdings(vm fleet.VM) []holding {
-	byDevice := map[string]holding{}
+	byEntry := map[plan.StateEntry]holding{}
 	for i, disk := range b.Templates[plan.LinkOf(vm.GetVersion().GetInstanceTemplate())].GetDisks() {
-		if device := "Disk " + plan.DeviceName(disk.GetDeviceName(), i); !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
-			byDevice[device] = holding{device: device, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
+		if !disk.GetBoot() && disk.GetType() != "SCRATCH" && disk.GetSource() == "" {
+			entry := plan.StateEntry{Section: plan.StateDisks, Key: plan.DeviceName(disk.GetDeviceName(), i)}
+			byEntry[entry] = holding{StateEntry: entry, name: "that of " + vm.Link.Name, perishes: disk.GetAutoDelete()}
 		}
 	}
 	for _, held := range vm.Holdings() {
-		device := plan.Capitalize(held.String())
-		byDevice[device] = holding{device: device, name: cmp.Or(held.Literal, held.Link.Name, "that of "+vm.Link.Name),
+		byEntry[held.StateEntry] = holding{StateEntry: held.StateEntry, name: cmp.Or(held.Literal, held.Link.Name, "that of "+vm.Link.Name),
 			perishes: held.Perishes, stateful: true, owned: b.Ledger.Find(held.Link) != nil}
 	}
-	return slices.Collect(maps.Values(byDevice))
+	return slices.Collect(maps.Values(byEntry))
 }
 
 // describe gives a line for each device, which names its disks or addresses on the VMs given.
@@ -44,12 +46,12 @@ func (b *builder) describe(vms []fleet.VM, chosen func(holding) bool) (lines []s
 	for _, vm := range vms {
 		for _, held := range b.holdings(vm) {
 			if chosen(held) {
-				names[held.device] = append(names[held.device], held.name)
+				names[held.String()] = append(names[held.String()], held.name)
 			}
 		}
 	}
 	for _, device := range slices.Sorted(maps.Keys(names)) {
-		lines = append(lines, device+": "+listed(slices.Sorted(slices.Values(names[device]))))
+		lines = append(lines, plan.Capitalize(device)+": "+listed(slices.Sorted(slices.Values(names[device]))))
 	}
 	return lines
 }
@@ -86,7 +88,7 @@ func (b *builder) localDisks(vms []fleet.VM) []string {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+	return steps.SortedSet(kinds)
 }
 
 // statelessDisks returns the disks that a VM's template makes for it, and that no stateful rule covers.
@@ -103,25 +105,26 @@ func (b *builder) statelessDisks(vm fleet.VM) (disks []*computepb.AttachedDisk) 
 // unprotected names what a new stateful policy protects less than the old.
 func (c *change) unprotected(older, newer *computepb.StatefulPolicyPreservedState) []string {
 	was, is := rules(older), rules(newer)
-	return c.describe(c.without(c.gone).VMs, func(held holding) bool {
-		before, protected := was[held.device]
-		after, still := is[held.device]
+	return c.describe(c.groupByThen().VMs, func(held holding) bool {
+		before, protected := was[held.StateEntry]
+		after, still := is[held.StateEntry]
 		return protected && (!still || after == plan.DeletedWithVM && before != plan.DeletedWithVM)
 	})
 }
 
-func rules(policy *computepb.StatefulPolicyPreservedState) map[string]string {
-	byDevice := map[string]string{}
+// rules returns a stateful policy's autoDelete for each disk and address that it covers.
+func rules(policy *computepb.StatefulPolicyPreservedState) map[plan.StateEntry]string {
+	byEntry := map[plan.StateEntry]string{}
 	for name, disk := range policy.GetDisks() {
-		byDevice["Disk "+name] = disk.GetAutoDelete()
+		byEntry[plan.StateEntry{Section: plan.StateDisks, Key: name}] = disk.GetAutoDelete()
 	}
 	for name, ip := range policy.GetInternalIPs() {
-		byDevice["Internal address "+name] = ip.GetAutoDelete()
+		byEntry[plan.StateEntry{Section: plan.StateInternalIPs, Key: name}] = ip.GetAutoDelete()
 	}
 	for name, ip := range policy.GetExternalIPs() {
-		byDevice["External address "+name] = ip.GetAutoDelete()
+		byEntry[plan.StateEntry{Section: plan.StateExternalIPs, Key: name}] = ip.GetAutoDelete()
 	}
-	return byDevice
+	return byEntry
 }
 
 // strictest returns the stateful policy that protects whatever either does. A disk can be made stateful only once the

@@ -23,7 +23,9 @@ import (
 // them in the group's body, under "perInstanceConfigs".
 type namedMembers map[string]json.RawMessage
 
-func (b *builder) heldMembers() namedMembers { return notesOf(b.Ledger.Find(b.Subject)).Members }
+func (b *builder) heldMembers() namedMembers {
+	return steps.NotesOf[groupNotes](b.Ledger.Find(b.Subject)).Members
+}
 
 func statedMembers(configs []*computepb.PerInstanceConfig) namedMembers {
 	stated := namedMembers{}
@@ -96,11 +98,8 @@ func (b *builder) returning(room int) []*computepb.PerInstanceConfig {
 	return lost[:min(len(lost), max(0, room))]
 }
 
-func configNames(configs []*computepb.PerInstanceConfig) (names []string) {
-	for _, config := range configs {
-		names = append(names, config.GetName())
-	}
-	return names
+func configNames(configs []*computepb.PerInstanceConfig) []string {
+	return steps.Map(configs, (*computepb.PerInstanceConfig).GetName)
 }
 
 // plainMembers returns configurations in one spelling and one order.
@@ -218,7 +217,7 @@ func underRules(state *computepb.PreservedState, group *computepb.InstanceGroupM
 
 // policyRule returns what a group's stateful policy says of a disk or an address.
 func policyRule(group *computepb.InstanceGroupManager, entry plan.StateEntry) (rule string, covered bool) {
-	rule, covered = rules(group.GetStatefulPolicy().GetPreservedState())[plan.Capitalize(entry.String())]
+	rule, covered = rules(group.GetStatefulPolicy().GetPreservedState())[entry]
 	return rule, covered
 }
 
@@ -267,7 +266,7 @@ func (b *builder) memberDifference(change plan.Change, name string, take func(*c
 			}
 		},
 		Record: func(in *steps.Input, _ bool) {
-			now := notesOf(in.Ledger.Find(b.Subject)).Members
+			now := steps.NotesOf[groupNotes](in.Ledger.Find(b.Subject)).Members
 			in.Amend(b.Subject, now.recordsFor(name, take(now.state(name))))
 		}}
 }

@@ -21,17 +21,14 @@ type reconfiguration struct {
 	job.MemberChange
 }
 
+func (r *reconfiguration) raise(to job.Disruption) { r.Disruption = rollout.Worse(r.Disruption, to) }
+
 // reconfigure returns the change from one stated state of a member to another, with the least that Google must do to the VM.
 func (b *builder) reconfigure(vm fleet.VM, was, is *computepb.PreservedState) reconfiguration {
 	r := reconfiguration{vm, job.MemberChange{Was: plan.Canonical(plan.PlainState(was)), Is: plan.Canonical(plan.PlainState(is)), Drops: is == nil, Disruption: job.Refresh}}
-	raise := func(to job.Disruption) {
-		if to.WorseThan(r.Disruption) {
-			r.Disruption = to
-		}
-	}
-	raise(job.Disruption(b.Plan.Group.GetUpdatePolicy().GetMinimalAction()))
+	r.raise(job.Disruption(b.Plan.Group.GetUpdatePolicy().GetMinimalAction()))
 	if policy := b.Group.Manager.GetUpdatePolicy(); policy.GetType() == proactive {
-		raise(job.Disruption(cmp.Or(policy.GetMinimalAction(), string(job.Replace))))
+		r.raise(job.Disruption(cmp.Or(policy.GetMinimalAction(), string(job.Replace))))
 	}
 	state := b.stateAfter(r)
 	for _, entry := range plan.StateChanges(vm.GetPreservedStateFromConfig(), state) {
@@ -40,9 +37,9 @@ func (b *builder) reconfigure(vm fleet.VM, was, is *computepb.PreservedState) re
 		switch {
 		case entry.Section == plan.StateMetadata, gives && b.completed(given).Same(held) && given.ReadOnly == held.ReadOnly:
 		case entry.Section != plan.StateDisks, slices.Index(deviceNames(b.Templates[vm.Intended().Template]), entry.Key) == 0:
-			raise(job.Replace)
+			r.raise(job.Replace)
 		default:
-			raise(job.Restart) // so that nothing writes to a disk while it is taken away
+			r.raise(job.Restart) // so that nothing writes to a disk while it is taken away
 		}
 	}
 	return r
@@ -54,15 +51,11 @@ func (b *builder) stateAfter(r reconfiguration) *computepb.PreservedState {
 }
 
 func holdingAt(holdings []fleet.Holding, entry plan.StateEntry) (fleet.Holding, bool) {
-	i := slices.IndexFunc(holdings, func(held fleet.Holding) bool { return held.StateEntry == entry })
-	if i < 0 {
-		return fleet.Holding{}, false
-	}
-	return holdings[i], true
+	return steps.Find(holdings, func(held fleet.Holding) bool { return held.StateEntry == entry })
 }
 
-// weigh adds to a step what a member loses and leaves behind by getting a state, under a group's stateful policy.
-func (b *builder) weigh(step *job.Step, vm fleet.VM, state *computepb.PreservedState, group *computepb.InstanceGroupManager) {
+// noteLosses adds to a step what a member loses and leaves behind by getting a state, under a group's stateful policy.
+func (b *builder) noteLosses(step *job.Step, vm fleet.VM, state *computepb.PreservedState, group *computepb.InstanceGroupManager) {
 	for _, entry := range plan.StateChanges(vm.GetPreservedStateFromConfig(), state) {
 		held, holds := holdingAt(vm.Holdings(), entry)
 		given, gives := holdingAt(fleet.HoldingsIn(state), entry)
@@ -101,13 +94,13 @@ func (b *builder) reconfiguring(group *fleet.Group, changes []reconfiguration) j
 	}
 	step, _ := b.removal(request)
 	for _, r := range changes {
-		b.weighChange(&step, r, group.Manager)
+		b.noteLossesOfChange(&step, r, group.Manager)
 	}
 	return step
 }
 
-func (b *builder) weighChange(step *job.Step, r reconfiguration, group *computepb.InstanceGroupManager) {
-	b.weigh(step, r.vm, b.stateAfter(r), group)
+func (b *builder) noteLossesOfChange(step *job.Step, r reconfiguration, group *computepb.InstanceGroupManager) {
+	b.noteLosses(step, r.vm, b.stateAfter(r), group)
 	if r.Disruption == job.Replace {
 		step.Loses = append(step.Loses, b.describe([]fleet.VM{r.vm}, func(held holding) bool { return held.perishes && !held.stateful })...)
 	}
@@ -121,9 +114,7 @@ var disruptionClauses = map[job.Disruption]string{
 func (c *change) configureMembers(leavers []fleet.VM) {
 	held := c.heldMembers()
 	var changes []reconfiguration
-	names := slices.AppendSeq(steps.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)), maps.Keys(c.Configs))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range steps.SortedSet(steps.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)), slices.Collect(maps.Keys(c.Configs))) {
 		vm, present := c.member(name)
 		was, is := held.state(name), c.statedState(name)
 		outdated := c.outdatedRules(name, was, is)
@@ -154,14 +145,14 @@ func (c *change) configureMembers(leavers []fleet.VM) {
 		return
 	}
 	slices.SortStableFunc(changes, func(a, b reconfiguration) int { return int(b.vm.Report.State - a.vm.Report.State) }) // the sick first
-	whole := c.reconfiguring(c.without(c.gone), changes).Removal
+	whole := c.reconfiguring(c.groupByThen(), changes).Removal
 	for i, r := range changes {
 		name, one := r.vm.Link.Name, *whole
 		one.VMs, one.Members, one.Soaks = []plan.Link{r.vm.Link}, map[string]job.MemberChange{name: r.MemberChange}, i < len(changes)-1
 		one.Records = held.recordsFor(name, c.statedState(name))
 		step := job.Step{Title: "Change the settings of " + name, Removal: &one, Reason: fmt.Sprintf("This changes its %s. It %s.",
 			cmp.Or(plan.NameEntries(plan.StateChanges(r.vm.GetPreservedStateFromConfig(), c.stateAfter(r))), "configuration"), disruptionClauses[r.Disruption])}
-		c.weighChange(&step, r, c.Want)
+		c.noteLossesOfChange(&step, r, c.Want)
 		c.Then(step, c.Ends()...)
 	}
 }
@@ -207,12 +198,9 @@ func (c *change) pendingFor(vm fleet.VM) string {
 // checkJoining refuses a member whose name, disk or address something else has.
 func (b *builder) checkJoining(configs []*computepb.PerInstanceConfig, leavers []fleet.VM) {
 	for _, config := range configs {
-		for link := range b.Instances {
-			if link.Name == config.GetName() {
-				b.Refuse("apply.member-name-taken", b.memberField(link.Name, ".name"), "There is a VM named %s that is no member, such as one that was taken out. "+
-					"Delete it, or give the member another name.", link.Name)
-				break
-			}
+		if slices.ContainsFunc(slices.Collect(maps.Keys(b.Instances)), func(link plan.Link) bool { return link.Name == config.GetName() }) {
+			b.Refuse("apply.member-name-taken", b.memberField(config.GetName(), ".name"), "There is a VM named %s that is no member, such as one that was taken out. "+
+				"Delete it, or give the member another name.", config.GetName())
 		}
 		b.checkSources(config.GetName(), fleet.VM{}, config.GetPreservedState(), leavers)
 	}
@@ -274,7 +262,7 @@ func (b *builder) bringPending(step *job.Step, vms []fleet.VM) {
 	for _, vm := range vms {
 		if pending := b.Configs.Pending(vm); len(pending) > 0 {
 			b.Warn("apply.member-pending", "", "%s has settings that have yet to take effect, and gets them too: %s.", vm.Link.Name, plan.NameEntries(pending))
-			b.weigh(step, vm, b.Configs.State(vm.Link.Name), b.Group.Manager)
+			b.noteLosses(step, vm, b.Configs.State(vm.Link.Name), b.Group.Manager)
 		}
 	}
 }
@@ -284,8 +272,8 @@ func (b *builder) moving(r *job.Rollout) []fleet.VM {
 	return slices.DeleteFunc(b.running(), func(vm fleet.VM) bool { return r.Staged || vm.Intended() == r.To })
 }
 
-func (b *builder) rollingStep(title string, impact *job.Impact, r *job.Rollout) job.Step {
-	step := job.Step{Title: title, Reason: impact.Summary, Rollout: r}
+func (b *builder) rollingStep(title string, r *job.Rollout) job.Step {
+	step := job.Step{Title: title, Reason: b.Impact.Summary, Rollout: r}
 	b.bringPending(&step, b.moving(r))
 	return step
 }

@@ -12,6 +12,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/kind"
+	"drover/provision/steps"
 )
 
 // memberFacts is what is read only of a stateful group, and only as far as a decision needs it.
@@ -47,10 +48,7 @@ func (b *builder) readConfigs(ctx context.Context, r *kind.Reader) (err error) {
 }
 
 func (b *builder) readAddresses(ctx context.Context, r *kind.Reader) (err error) {
-	var states []*computepb.PreservedState
-	for _, config := range b.Plan.PerInstanceConfigs {
-		states = append(states, config.GetPreservedState())
-	}
+	states := steps.Map(b.Plan.PerInstanceConfigs, (*computepb.PerInstanceConfig).GetPreservedState)
 	for _, vm := range b.running() {
 		states = append(states, vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig())
 	}
@@ -171,20 +169,14 @@ func (b *builder) member(name string) (fleet.VM, bool) {
 
 // diskAt returns a member's stateful disk, or nil if it does not exist.
 func (b *builder) diskAt(held fleet.Holding) *computepb.Disk {
-	for _, disk := range b.Kept[held.Key] {
-		if plan.LinkOf(disk.GetSelfLink()) == held.Link {
-			return disk
-		}
-	}
-	return nil
+	disk, _ := steps.Find(b.Kept[held.Key], func(disk *computepb.Disk) bool { return plan.LinkOf(disk.GetSelfLink()) == held.Link })
+	return disk
 }
 
 // addressAt returns the static address that a member holds, or nil.
 func (b *builder) addressAt(held fleet.Holding) *computepb.Address {
-	for _, address := range b.Addresses {
-		if held.Same(fleet.Holding{Link: plan.LinkOf(address.GetSelfLink()), Literal: address.GetAddress()}) {
-			return address
-		}
-	}
-	return nil
+	address, _ := steps.Find(b.Addresses, func(address *computepb.Address) bool {
+		return held.Same(fleet.Holding{Link: plan.LinkOf(address.GetSelfLink()), Literal: address.GetAddress()})
+	})
+	return address
 }

@@ -29,7 +29,7 @@ func (b *builder) insertGroup(link plan.Link, body *computepb.InstanceGroupManag
 		return b.Create(link, body, fmt.Sprintf("It makes %s from the template.", plan.Count(int(body.GetTargetSize()), "VM")), after...)
 	}
 	first := sized(body, max(0, int(body.GetTargetSize())-named))
-	if policy := first.UpdatePolicy; inPercent(policy) && first.GetTargetSize() < leastForPercent {
+	if policy := first.UpdatePolicy; policy.GetMaxUnavailable().GetPercent() > 0 && first.GetTargetSize() < leastForPercent {
 		policy.MaxUnavailable = nil
 	}
 	last := b.Create(link, first, fmt.Sprintf("It starts with %s, since the named members are made next.", plan.Count(int(first.GetTargetSize()), "VM")), after...)
@@ -37,12 +37,8 @@ func (b *builder) insertGroup(link plan.Link, body *computepb.InstanceGroupManag
 	return last
 }
 
-func inPercent(policy *computepb.InstanceGroupManagerUpdatePolicy) bool {
-	return policy.GetMaxUnavailable().GetPercent() > 0
-}
-
-// found makes a new group's named members. They come together, since none may serve without the others.
-func (b *builder) found(link plan.Link, body *computepb.InstanceGroupManager, last int) int {
+// addFounders makes a new group's named members. They come together, since none may serve without the others.
+func (b *builder) addFounders(link plan.Link, body *computepb.InstanceGroupManager, last int) int {
 	configs := b.Plan.PerInstanceConfigs
 	b.offerKept(configs, int(body.GetTargetSize())-len(configs))
 	if len(configs) == 0 {
@@ -96,8 +92,7 @@ func (b *builder) admit(a admission, last int) int {
 	}
 	for left := a.unnamed; left > 0; left -= batch {
 		more := min(batch, left)
-		add(job.Step{Title: fmt.Sprintf("Resize %s to %d", link.Label(), size+more), Reason: "Google makes " + plan.Count(more, "more member") + ".",
-			Call: &job.Call{Verb: job.Resize, Target: link, Params: job.Params{Size: int32(size + more)}, GrowOnly: true}}, nil, more)
+		add(growing(link, size+more, "Google makes "+plan.Count(more, "more member")+"."), nil, more)
 	}
 	return last
 }
@@ -108,11 +103,8 @@ func (b *builder) awaitNewMember(size, after int) int {
 	return b.Add(job.Step{Title: "Wait for the new member", Reason: "Members of a stateful group come and go one at a time.", Await: await}, after)
 }
 
-func namesOf(vms []fleet.VM) (names []string) {
-	for _, vm := range vms {
-		names = append(names, vm.Link.Name)
-	}
-	return names
+func namesOf(vms []fleet.VM) []string {
+	return steps.Map(vms, func(vm fleet.VM) string { return vm.Link.Name })
 }
 
 // sinceMark precedes, in the description of a disk that Drover makes for a member, the time at which the member joined.
@@ -161,11 +153,11 @@ func (b *builder) leastNeeded(candidates []fleet.VM, n int) []fleet.VM {
 	return candidates[:n]
 }
 
-// dismissal returns the step that deletes some members of a group, which has the manager given by then.
-func (b *builder) dismissal(group *fleet.Group, manager *computepb.InstanceGroupManager, leavers []fleet.VM) job.Step {
-	then, size := *group, int(manager.GetTargetSize())-len(leavers)
-	then.Manager, leavers = manager, b.underPolicy(leavers, manager)
-	step, _ := b.removal(rollout.RemovalRequest{Group: &then, Verb: job.DeleteInstances, VMs: leavers, Size: size})
+// dismissal returns the step that deletes some members. The group is as it will be by then.
+func (b *builder) dismissal(group *fleet.Group, leavers []fleet.VM) job.Step {
+	size := int(group.Manager.GetTargetSize()) - len(leavers)
+	leavers = b.underPolicy(leavers, group.Manager)
+	step, _ := b.removal(rollout.RemovalRequest{Group: group, Verb: job.DeleteInstances, VMs: leavers, Size: size})
 	step.Title = fmt.Sprintf("Resize %s to %d", group.Link.Label(), size)
 	step.Loses, step.Keeps, step.Leaves = b.lostWith(leavers), b.leftBy(leavers), b.leftBehind(leavers)
 	step.Reason = fmt.Sprintf("It deletes %s. %s", listed(namesOf(leavers)), step.Reason)
@@ -281,11 +273,11 @@ func (c *change) dismiss(leavers []fleet.VM, displaced []string) {
 	if len(leavers) == 0 {
 		return
 	}
-	step, held := c.dismissal(c.without(c.gone), c.live, leavers), c.heldMembers()
+	step, held := c.dismissal(c.groupByThen(), leavers), c.heldMembers()
 	step.Removal.Records = c.sizeRecords(step.Removal.Size)
 	for _, name := range namesOf(leavers) {
 		if held[name] != nil {
-			step.Removal.Records = both(step.Removal.Records, held.recordsFor(name, nil))
+			step.Removal.Records = mergePatches(step.Removal.Records, held.recordsFor(name, nil))
 		}
 		if slices.Contains(displaced, name) {
 			step.Loses = append(step.Loses, "Member "+name+", which makes room for a named one")
@@ -295,11 +287,11 @@ func (c *change) dismiss(leavers []fleet.VM, displaced []string) {
 	c.gone = append(c.gone, namesOf(leavers)...)
 }
 
-// without returns the group as it will be after the steps so far, which delete some members.
-func (c *change) without(names []string) *fleet.Group {
+// groupByThen returns the group as it will be after the steps so far.
+func (c *change) groupByThen() *fleet.Group {
 	group := *c.Group
 	group.Manager = c.live
-	group.VMs = slices.DeleteFunc(slices.Clone(group.VMs), func(vm fleet.VM) bool { return slices.Contains(names, vm.Link.Name) })
+	group.VMs = slices.DeleteFunc(slices.Clone(group.VMs), func(vm fleet.VM) bool { return slices.Contains(c.gone, vm.Link.Name) })
 	return &group
 }
 
@@ -317,12 +309,12 @@ func (c *change) sizeRecords(size int) json.RawMessage {
 func (c *change) joinRecords(size int, joined []*computepb.PerInstanceConfig) json.RawMessage {
 	records := c.sizeRecords(size)
 	for _, config := range joined {
-		records = both(records, c.heldMembers().recordsFor(config.GetName(), c.statedState(config.GetName())))
+		records = mergePatches(records, c.heldMembers().recordsFor(config.GetName(), c.statedState(config.GetName())))
 	}
 	return records
 }
 
-func both(first, second json.RawMessage) json.RawMessage {
+func mergePatches(first, second json.RawMessage) json.RawMessage {
 	patch, _ := jsonpatch.MergeMergePatches(first, second) // both are objects
 	return patch
 }

@@ -33,10 +33,7 @@ func (b *builder) observe(ctx context.Context, r *kind.Reader) error {
 	if err != nil {
 		return err
 	}
-	var left []plan.Link
-	for _, line := range b.Ledger.Leftovers(b.Subject) {
-		left = append(left, line.Link)
-	}
+	left := steps.Map(b.Ledger.Leftovers(b.Subject), linkOfLine)
 	b.Leftovers, err = kind.ReadAll(ctx, left, func(ctx context.Context, link plan.Link) (*fleet.Group, error) {
 		return r.Fleet.Read(ctx, link, time.Now())
 	})

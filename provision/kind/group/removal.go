@@ -11,6 +11,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
+	"drover/provision/steps"
 )
 
 // removal returns the step that recreates or deletes VMs, with those that it would take as things stand. It is the only
@@ -32,35 +33,33 @@ func (b *builder) removal(request rollout.RemovalRequest) (job.Step, []fleet.VM)
 	return job.Step{Reason: impact.Summary, Removal: r}, chosen
 }
 
+// growing returns the step that raises a group's target size. It never lowers it, since Google would choose the VMs to delete.
+func growing(group plan.Link, size int, reason string) job.Step {
+	return job.Step{Title: fmt.Sprintf("Resize %s to %d", group.Label(), size), Reason: reason,
+		Call: &job.Call{Verb: job.Resize, Target: group, Params: job.Params{Size: int32(size)}, GrowOnly: true}}
+}
+
 // shrinking returns the step that deletes VMs by name until a group has a size: those that are down first.
 func (b *builder) shrinking(manager *computepb.InstanceGroupManager, size int) job.Step {
-	if b.stateful() {
-		if leavers := b.leastNeeded(b.running(), int(manager.GetTargetSize())-size); leavers != nil {
-			return b.dismissal(b.Group, manager, leavers)
-		}
-	}
 	group := *b.Group
 	group.Manager = manager
+	if b.stateful() {
+		if leavers := b.leastNeeded(b.running(), int(manager.GetTargetSize())-size); leavers != nil {
+			return b.dismissal(&group, leavers)
+		}
+	}
 	step, chosen := b.removal(rollout.RemovalRequest{Group: &group, Verb: job.DeleteInstances, Size: size})
 	step.Title = fmt.Sprintf("Resize %s to %d", group.Link.Label(), size)
 	step.Reason = fmt.Sprintf("It has %s now. %s", plan.Count(int(manager.GetTargetSize()), "VM"), step.Reason)
 	step.Loses = b.lostWith(chosen)
 	if step.Removal.VMs == nil && size > 0 {
-		step.Loses = b.lostWithAny(len(chosen))
+		// The VMs are chosen when the step runs.
+		step.Loses = steps.Map(b.lostWith(b.Group.VMs), func(line string) string { return fmt.Sprintf("%s (%d of these)", line, len(chosen)) })
 	}
 	if b.stateful() {
 		step.Leaves = b.leftBehind(b.Group.VMs)
 	}
 	return step
-}
-
-// lostWithAny names what may be deleted with so many VMs, which are chosen later.
-func (b *builder) lostWithAny(vms int) []string {
-	lines := b.lostWith(b.Group.VMs)
-	for i := range lines {
-		lines[i] += fmt.Sprintf(" (%d of these)", vms)
-	}
-	return lines
 }
 
 // sized returns a group as it is with another target size.

@@ -62,10 +62,7 @@ func (b *builder) successor() plan.Link {
 	if !b.TakesOver.IsZero() && b.Ledger.Find(link) == nil {
 		return link
 	}
-	var inUse []string
-	for _, line := range b.Ledger.In(plan.Groups) {
-		inUse = append(inUse, fmt.Sprint(line.Link.Name, line.GoogleID))
-	}
+	inUse := steps.Map(b.Ledger.In(plan.Groups), func(line job.Resource) string { return fmt.Sprint(line.Link.Name, line.GoogleID) })
 	slices.Sort(inUse)
 	link.Name = b.Plan.SuccessorName(inUse, longestName)
 	return link
@@ -78,9 +75,10 @@ func (c *change) replace(why *obstacle, template int) {
 	r.Replacement = job.Replacement{Old: c.Link, New: r.next, Why: why.why, Consented: !c.TakesOver.IsZero() || c.Plan.Rollout.Mode == plan.ModeReplace}
 	c.Title = "Replace " + cmp.Or(c.TakesOver, c.Plan.Key()).Group().Label()
 	if c.Previous != nil {
-		r.carried = c.groupDrift().Untouched(plan.Diff(c.Previous, c.Plan)).Over(c.Plan)
+		r.carried = c.comparison().drift().Untouched(plan.Diff(c.Previous, c.Plan)).Over(c.Plan)
 	}
-	if r.refuse(why); c.Findings.HasErrors() || !c.Missing(r.next) {
+	r.refuse(why)
+	if c.Findings.HasErrors() || !c.Missing(r.next) {
 		return
 	}
 	c.ensureCheck(c.healthCheck())
@@ -144,12 +142,7 @@ func (r *replacement) stays(service plan.Link) bool {
 }
 
 func (r *replacement) targetPools() []string {
-	partial := func(links []string) (texts []string) {
-		for _, link := range steps.LinksOf(links) {
-			texts = append(texts, link.String())
-		}
-		return texts
-	}
+	partial := func(links []string) []string { return steps.Map(steps.LinksOf(links), plan.Link.String) }
 	held := r.Held.TargetPools
 	if !r.TakesOver.IsZero() {
 		held = nil
@@ -326,9 +319,7 @@ func (r *replacement) gates(growth job.Growth) (gates []string) {
 	if len(steps.HealthChecksOf(r.body())) > 0 {
 		gates = append(gates, "The autohealing health check")
 	}
-	for _, name := range growth.Joined {
-		gates = append(gates, plan.Capitalize(name))
-	}
+	gates = append(gates, steps.Map(growth.Joined, plan.Capitalize)...)
 	for _, source := range r.Group.Sources() {
 		if name := plan.Capitalize(source.Name); strings.HasPrefix(source.Name, "target pool ") {
 			gates = append(gates, name)

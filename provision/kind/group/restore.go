@@ -133,23 +133,17 @@ func (b *builder) makeDisks(vms []fleet.VM, swaps map[string][]swap, least job.D
 	for _, vm := range vms {
 		state := &computepb.PreservedState{Disks: map[string]*computepb.PreservedStatePreservedDisk{}}
 		for _, s := range swaps[vm.Link.Name] {
-			state.Disks[s.held.Key] = &computepb.PreservedStatePreservedDisk{Source: new(b.makeDisk(vm, s).String()), AutoDelete: ruleOf(s.held.Perishes)}
+			state.Disks[s.held.Key] = &computepb.PreservedStatePreservedDisk{Source: new(b.makeDisk(vm, s).String())}
+			if s.held.Perishes {
+				state.Disks[s.held.Key].AutoDelete = new(plan.DeletedWithVM)
+			}
 		}
 		r := b.reconfigure(vm, nil, state)
-		if least.WorseThan(r.Disruption) {
-			r.Disruption = least
-		}
+		r.raise(least)
 		changes = append(changes, r)
 		b.noteStatedEntries(vm.Link.Name, state)
 	}
 	return changes
-}
-
-func ruleOf(perishes bool) *string {
-	if perishes {
-		return new(plan.DeletedWithVM)
-	}
-	return new(plan.NeverDeleted)
 }
 
 // noteStatedEntries warns if an action gives a member another disk or address than the plan names.
@@ -190,8 +184,7 @@ func (b *builder) newDiskLink(vm fleet.VM, s swap) plan.Link {
 func (b *builder) diskLike(vm fleet.VM, s swap) *computepb.Disk {
 	described, template := &computepb.Disk{}, b.Templates[vm.Intended().Template]
 	if i := slices.Index(deviceNames(template), s.held.Key); i >= 0 && template.Disks[i].InitializeParams != nil {
-		described = b.DiskOf(template.Disks[i])
-		described.ResourcePolicies = b.policyLinks(policyNames(described))
+		described = b.describedDisk(template.Disks[i])
 	}
 	like := cmp.Or(b.diskAt(s.held), described)
 	disk := steps.Only(like, "sizeGb", "provisionedIops", "provisionedThroughput", "replicaZones", "resourcePolicies", "storagePool",

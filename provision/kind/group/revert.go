@@ -119,11 +119,10 @@ func (b *builder) dataFromBefore(old job.Version) (vms []fleet.VM, swaps map[str
 func (b *builder) rollBackWith(old job.Version, changes []reconfiguration) {
 	options := b.Plan.Rollout
 	options.Mode, options.Snapshot = plan.ModeGated, nil
-	r, impact, findings := rollout.Design(rollout.Request{Group: b.Group, Autoscaler: b.Autoscaler, Hold: b.Hold, To: old,
+	r := b.design(rollout.Request{Group: b.Group, Autoscaler: b.Autoscaler, To: old,
 		Templates: b.Templates, Options: options, Stated: b.Plan.Group.GetUpdatePolicy(), Named: true})
-	impact.Survives, impact.Lost = nil, nil // they speak of an update that keeps the data
-	b.Impact, b.Findings = impact, append(b.Findings, findings...)
-	step := job.Step{Title: b.Title, Reason: impact.Summary, Rollout: r}
+	b.Impact.Survives, b.Impact.Lost = nil, nil // they speak of an update that keeps the data
+	step := job.Step{Title: b.Title, Reason: b.Impact.Summary, Rollout: r}
 	r.Members = map[string]job.MemberChange{}
 	var back []reconfiguration
 	for _, change := range changes {
@@ -132,7 +131,7 @@ func (b *builder) rollBackWith(old job.Version, changes []reconfiguration) {
 			continue
 		}
 		r.Members[change.vm.Link.Name] = change.MemberChange
-		b.weighChange(&step, change, b.Group.Manager)
+		b.noteLossesOfChange(&step, change, b.Group.Manager)
 	}
 	b.addSwap(step)
 	if len(back) > 0 {

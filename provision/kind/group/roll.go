@@ -18,11 +18,11 @@ import (
 
 // rolls reports whether applying the plan to its existing group takes a rollout.
 func (b *builder) rolls() bool {
-	line := b.Ledger.Find(b.Subject)
-	if line == nil || b.Group == nil {
+	if b.Ledger.Find(b.Subject) == nil || b.Group == nil {
 		return false
 	}
-	versions := rollout.Versions(steps.Applied(line, &computepb.InstanceGroupManager{}))
+	held := b.heldGroup()
+	versions := rollout.Versions(held)
 	if len(versions) != 1 || versions[0].Template != b.Template() {
 		return true
 	}
@@ -30,15 +30,13 @@ func (b *builder) rolls() bool {
 		return b.Hold != nil && rollout.AllOn(b.Group, versions[0]) || b.rollsConfig()
 	}
 	// Google would take VMs that are behind through an update of its own, with no gate.
-	wasProactive := steps.Applied(line, &computepb.InstanceGroupManager{}).GetUpdatePolicy().GetType() == proactive
-	turnsProactive := !wasProactive && b.Plan.Group.GetUpdatePolicy().GetType() == proactive
+	turnsProactive := held.GetUpdatePolicy().GetType() != proactive && b.Plan.Group.GetUpdatePolicy().GetType() == proactive
 	return b.Hold != nil || b.rollsConfig() || turnsProactive && !rollout.AllOn(b.Group, b.Group.Newest())
 }
 
 // configChanges lists what the plan changes in the group's all-instances configuration.
 func (b *builder) configChanges() []job.ConfigChange {
-	was := steps.Applied(b.Ledger.Find(b.Group.Link), &computepb.InstanceGroupManager{})
-	older := &computepb.InstanceGroupManager{AllInstancesConfig: was.AllInstancesConfig}
+	older := &computepb.InstanceGroupManager{AllInstancesConfig: b.heldGroup().AllInstancesConfig}
 	newer := &computepb.InstanceGroupManager{AllInstancesConfig: b.Plan.Group.GetAllInstancesConfig()}
 	return rollout.ConfigChanges(b.Group.Manager, steps.Patched(b.Group.Manager, steps.MergePatch(plan.Canonical(older), plan.Canonical(newer)).JSON()))
 }
@@ -51,8 +49,7 @@ func (b *builder) rollsConfig() bool {
 }
 
 func (c *change) roll(template int) {
-	group, to := *c.Group, job.Version{Template: c.Template()}
-	group.Manager = c.live
+	group, to := c.groupByThen(), job.Version{Template: c.Template()}
 	known := rollout.Versions(c.live)
 	if c.Hold != nil {
 		known = append(known, c.Hold.Proven)
@@ -66,24 +63,29 @@ func (c *change) roll(template int) {
 	if len(config) > 0 && slices.ContainsFunc(group.VMs, func(vm fleet.VM) bool { return vm.Intended() == to }) && c.rollsConfig() {
 		to.Name = freshVersion(c.Group, "config")
 	}
-	r, impact, findings := rollout.Design(rollout.Request{
-		Group: &group, Autoscaler: c.scaler, Hold: c.Hold,
-		To: to, Config: config, Templates: c.properties(), Options: c.Plan.Rollout, Stated: c.Want.GetUpdatePolicy(),
-		Named: c.named(),
-	})
+	r := c.design(rollout.Request{Group: group, Autoscaler: c.scaler, To: to, Config: config,
+		Templates: c.properties(), Options: c.Plan.Rollout, Stated: c.Want.GetUpdatePolicy(), Named: c.named()})
 	if !r.Staged { // the later steps find the group at its own size, with its autoscaler as it was
-		c.live = sized(c.live, impact.Size)
+		c.live = sized(c.live, c.Impact.Size)
 		if c.scaler != nil && c.Hold != nil && c.Hold.AutoscalerMode != "" {
 			c.scaler = proto.CloneOf(c.scaler)
 			c.scaler.AutoscalingPolicy.Mode = &c.Hold.AutoscalerMode
 		}
 	}
-	c.Title, c.Impact, c.Findings = "Roll out "+c.Link.Label(), impact, append(c.Findings, findings...)
+	c.Title = "Roll out " + c.Link.Label()
 	title := "Roll out " + to.Template.Label()
 	if r.Staged {
 		c.Title, title = "Set the template of "+c.Link.Label(), "Set "+to.Template.Label()
 	}
-	c.Then(c.rollingStep(title, impact, r), template)
+	c.Then(c.rollingStep(title, r), template)
+}
+
+// design draws up a rollout, and gives the preview its impact and findings.
+func (b *builder) design(request rollout.Request) *job.Rollout {
+	request.Hold = b.Hold
+	r, impact, findings := rollout.Design(request)
+	b.Impact, b.Findings = impact, append(b.Findings, findings...)
+	return r
 }
 
 // rollout returns the one among the steps so far, or nil.
@@ -96,7 +98,6 @@ func freshVersion(group *fleet.Group, purpose string) string {
 	for _, vm := range group.VMs {
 		names = append(names, vm.Intended().Name)
 	}
-	slices.Sort(names)
-	sum := sha256.Sum256([]byte(strings.Join(slices.Compact(names), "\n")))
+	sum := sha256.Sum256([]byte(strings.Join(steps.SortedSet(names), "\n")))
 	return fmt.Sprintf("%s-%x", purpose, sum[:4])
 }

@@ -29,7 +29,8 @@ func (c comparison) templateDifference(change plan.Change) steps.Difference {
 }
 
 func (c comparison) autoscalerDifference() steps.Difference {
-	mine, theirs, policy := c.myAutoscaler().Link, c.Group.AutoscalerLink(), steps.StatedForm(c.Autoscaler.GetAutoscalingPolicy())
+	line, _ := ownAutoscaler(c.Ledger, c.Group.Link)
+	mine, theirs, policy := line.Link, c.Group.AutoscalerLink(), steps.StatedForm(c.Autoscaler.GetAutoscalingPolicy())
 	return steps.Difference{
 		Change: plan.Change{Field: autoscalerField, Old: mine.String(), New: theirs.String()},
 		Keep:   func(p *plan.Plan) { p.Autoscaling = policy },
@@ -37,7 +38,7 @@ func (c comparison) autoscalerDifference() steps.Difference {
 			in.Disown(mine)
 			if c.Autoscaler != nil {
 				in.Disown(theirs)
-				in.Adopt(theirs, c.Autoscaler.GetId(), &computepb.Autoscaler{Name: &theirs.Name, Target: new(c.Group.Link.String()), AutoscalingPolicy: policy})
+				in.Adopt(theirs, c.Autoscaler.GetId(), scalerBody(theirs, c.Group.Link, policy))
 			}
 		},
 	}

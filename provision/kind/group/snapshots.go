@@ -110,9 +110,5 @@ func (b *builder) pruneSnapshots(taken []job.Snapshot) {
 }
 
 func (b *builder) snapshotNamed(name string) (fleet.Snapshot, bool) {
-	i := slices.IndexFunc(b.Snapshots, func(s fleet.Snapshot) bool { return s.GetName() == name })
-	if i < 0 {
-		return fleet.Snapshot{}, false
-	}
-	return b.Snapshots[i], true
+	return steps.Find(b.Snapshots, func(s fleet.Snapshot) bool { return s.GetName() == name })
 }

@@ -14,27 +14,21 @@ import (
 // keptTemplates is how many of the templates that it made for a group Drover keeps.
 const keptTemplates = 10
 
-// templatesInUse lists the templates that the group or any of its VMs is on, or may go back to.
+// templatesInUse lists the templates that the group or any of its VMs is on, or may go back to. Some links may be zero or repeated.
 func (b *builder) templatesInUse() []plan.Link {
-	var links []plan.Link
-	use := func(link plan.Link) {
-		if !link.IsZero() && !slices.Contains(links, link) {
-			links = append(links, link)
-		}
-	}
-	use(b.Template())
+	links := []plan.Link{b.Template()}
 	if b.Plan.Stateful() {
-		use(b.previousTemplate())
+		links = append(links, b.previousTemplate())
 	}
 	if b.Hold != nil {
-		use(b.Hold.Proven.Template)
+		links = append(links, b.Hold.Proven.Template)
 	}
 	if b.Group != nil {
 		for _, version := range rollout.Versions(b.Group.Manager) {
-			use(version.Template)
+			links = append(links, version.Template)
 		}
 		for _, vm := range b.Group.VMs {
-			use(plan.LinkOf(vm.GetVersion().GetInstanceTemplate()))
+			links = append(links, plan.LinkOf(vm.GetVersion().GetInstanceTemplate()))
 		}
 	}
 	return links

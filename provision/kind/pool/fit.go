@@ -49,9 +49,6 @@ type taint struct {
 	effect     containerpb.NodeTaint_Effect
 }
 
-func taintsOf(taints []*containerpb.NodeTaint) (all []taint) {
-	for _, t := range taints {
-		all = append(all, taint{t.GetKey(), t.GetValue(), t.GetEffect()})
-	}
-	return all
+func taintsOf(taints []*containerpb.NodeTaint) []taint {
+	return steps.Map(taints, func(t *containerpb.NodeTaint) taint { return taint{t.GetKey(), t.GetValue(), t.GetEffect()} })
 }

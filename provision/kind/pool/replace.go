@@ -39,10 +39,7 @@ const longestName = 40
 
 // successor returns the link of the pool that a replacement would make.
 func (b *builder) successor() plan.Link {
-	var inUse []string
-	for _, line := range b.Ledger.In(plan.NodePools) {
-		inUse = append(inUse, line.Link.Name)
-	}
+	inUse := steps.Map(b.Ledger.In(plan.NodePools), func(line job.Resource) string { return line.Link.Name })
 	slices.Sort(inUse)
 	link := b.Subject
 	link.Name = b.Plan.SuccessorName(inUse, longestName)
@@ -69,13 +66,10 @@ func (e *poolEdit) replace(fixed []string) {
 	e.removePool(*e.Ledger.Find(e.Link), e.Last)
 
 	zones := cmp.Or(len(body.Locations), len(e.Sizes))
-	e.Replacement = &job.Replacement{Old: e.Link, New: next, Why: why, Peak: zones * int(body.InitialNodeCount), Referrers: []string{
+	e.Replacement = &job.Replacement{Old: e.Link, New: next, Why: why, Peak: int(e.nodes()) + zones*int(body.InitialNodeCount), Referrers: []string{
 		"Pods that select the label cloud.google.com/gke-nodepool=" + e.Link.Name + ", which would have no node to run on",
 		"Any Terraform, alert policy, dashboard or script that has the name " + e.Link.Name + ", which Drover cannot see",
 	}}
-	for _, size := range e.Sizes {
-		e.Replacement.Peak += int(size)
-	}
 	e.Effect = &job.Effect{Disruption: job.Replace, Needs: "a new pool",
 		Summary: "The new pool's nodes join first. GKE then drains the old ones: pods are evicted, and what a node keeps on its own disks is lost."}
 }
@@ -109,12 +103,8 @@ func (e *poolEdit) successorBody(next plan.Link) *containerpb.NodePool {
 	if len(e.Sizes) == 0 || len(body.Locations) == 0 {
 		return body
 	}
-	var nodes int32
-	for _, size := range e.Sizes {
-		nodes += size
-	}
 	zones := int32(len(body.Locations))
-	perZone := (nodes + zones - 1) / zones
+	perZone := (e.nodes() + zones - 1) / zones
 	if scaling := body.GetAutoscaling(); scaling.GetEnabled() {
 		most := cmp.Or(scaling.GetMaxNodeCount(), scaling.GetTotalMaxNodeCount()/zones)
 		body.InitialNodeCount = max(body.InitialNodeCount, min(perZone, most))
@@ -122,6 +112,14 @@ func (e *poolEdit) successorBody(next plan.Link) *containerpb.NodePool {
 		body.InitialNodeCount = perZone
 	}
 	return body
+}
+
+// nodes counts those that the pool has now.
+func (b *builder) nodes() (total int32) {
+	for _, size := range b.Sizes {
+		total += size
+	}
+	return total
 }
 
 // removePool adds the step that deletes one of the plan's pools.

@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -27,19 +28,13 @@ func (n vmNotes) recordsTo(next vmNotes) json.RawMessage {
 	return patch
 }
 
-func (b *builder) heldNotes() (notes vmNotes) {
-	if line := b.Ledger.Find(b.Plan.Key().VM()); line != nil {
-		_ = json.Unmarshal(line.Applied, &notes) // Drover wrote it
-	}
-	return notes
+func (b *builder) heldNotes() vmNotes {
+	return steps.NotesOf[vmNotes](b.Ledger.Find(b.Plan.Key().VM()))
 }
 
 // heldVM returns the ledger's body of the plan's VM, which is empty if there is none.
 func (b *builder) heldVM() *computepb.Instance {
-	if line := b.Ledger.Find(b.Plan.Key().VM()); line != nil {
-		return steps.Applied(line, &computepb.Instance{})
-	}
-	return &computepb.Instance{}
+	return steps.Applied(b.Ledger.Find(b.Plan.Key().VM()), &computepb.Instance{})
 }
 
 func (b *builder) liveVM() *computepb.Instance {
@@ -68,23 +63,16 @@ func (b *builder) vmBody() *computepb.Instance {
 	return vm
 }
 
-func disksOf(vm *computepb.Instance) (links []plan.Link) {
-	for _, attached := range vm.GetDisks() {
-		if link := plan.LinkOf(attached.GetSource()); !link.IsZero() {
-			links = append(links, link)
-		}
-	}
-	return links
+func disksOf(vm *computepb.Instance) []plan.Link {
+	return slices.DeleteFunc(steps.LinksOf(steps.Map(vm.GetDisks(), (*computepb.AttachedDisk).GetSource)), plan.Link.IsZero)
 }
 
 // attachmentOf returns how a disk is attached to a VM, or nil.
 func attachmentOf(vm *computepb.Instance, disk plan.Link) *computepb.AttachedDisk {
-	for _, attached := range vm.GetDisks() {
-		if !disk.IsZero() && plan.LinkOf(attached.GetSource()) == disk {
-			return attached
-		}
-	}
-	return nil
+	attached, _ := steps.Find(vm.GetDisks(), func(attached *computepb.AttachedDisk) bool {
+		return !disk.IsZero() && plan.LinkOf(attached.GetSource()) == disk
+	})
+	return attached
 }
 
 // Stopped reports whether a VM is off.

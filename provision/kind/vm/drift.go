@@ -217,7 +217,7 @@ func (c comparison) compareIAM() {
 		return
 	}
 	mine, theirs := c.in.heldNotes().IAM, RolesOf(c.live.Policy)
-	members := func(of []string) string { return strings.Join(slices.Compact(slices.Sorted(slices.Values(of))), ", ") }
+	members := func(of []string) string { return strings.Join(steps.SortedSet(of), ", ") }
 	folded := func(of []string) string { return members(strings.Fields(strings.ToLower(strings.Join(of, " ")))) }
 	for _, role := range steps.KeysOf(mine, theirs) {
 		if folded(mine[role]) == folded(theirs[role]) { // IAM changes the case of addresses

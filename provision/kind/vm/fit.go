@@ -74,11 +74,10 @@ func fitMetadata(call *job.Call, live *computepb.Metadata) bool {
 }
 
 func fitInterface(call *job.Call, vm *computepb.Instance) bool {
-	at := slices.IndexFunc(vm.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) bool { return nic.GetName() == call.Interface })
-	if at < 0 {
+	nic, found := steps.Find(vm.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) bool { return nic.GetName() == call.Interface })
+	if !found {
 		return true // for Google to refuse
 	}
-	nic := vm.NetworkInterfaces[at]
 	switch call.Verb {
 	case job.AddAccessConfig:
 		wanted := steps.Decode(call.Body, &computepb.AccessConfig{}).GetNatIP()

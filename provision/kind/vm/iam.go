@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ type grant struct{ role, member string }
 
 func grantsOf(roles map[string][]string) (grants []grant) {
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
-		for _, member := range slices.Compact(slices.Sorted(slices.Values(roles[role]))) {
+		for _, member := range steps.SortedSet(roles[role]) {
 			grants = append(grants, grant{role, member})
 		}
 	}
@@ -72,21 +73,14 @@ func (b *builder) bindIAM(held vmNotes) {
 
 // spelling finds a grant among the cloud's. IAM changes the case of addresses.
 func (g grant) spelling(live []grant) grant {
-	for _, other := range live {
-		if other.role == g.role && strings.EqualFold(other.member, g.member) {
-			return other
-		}
-	}
-	return g
+	other, _ := steps.Find(live, func(other grant) bool { return other.role == g.role && strings.EqualFold(other.member, g.member) })
+	return cmp.Or(other, g)
 }
 
 func fitPolicy(call *job.Call, policy *computepb.Policy) bool {
 	live := grantsOf(RolesOf(policy))
-	spelt := func(request *computepb.ZoneSetPolicyRequest) (grants []grant) {
-		for _, g := range grantsOf(RolesOf(request.GetPolicy())) {
-			grants = append(grants, g.spelling(live))
-		}
-		return grants
+	spelt := func(request *computepb.ZoneSetPolicyRequest) []grant {
+		return steps.Map(grantsOf(RolesOf(request.GetPolicy())), func(g grant) grant { return g.spelling(live) })
 	}
 	was, is := steps.Sides[computepb.ZoneSetPolicyRequest](call)
 	merged := steps.MergeSet(live, spelt(was), spelt(is))

@@ -82,9 +82,7 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 		return nil, err
 	}
 	addresses, err := r.Cloud.Addresses(ctx, live.Link.Project, plan.RegionOf(live.Link.Location))
-	for _, address := range addresses {
-		live.Reserved = append(live.Reserved, address.GetAddress())
-	}
+	live.Reserved = steps.Map(addresses, (*computepb.Address).GetAddress)
 	adoption.Plan, adoption.Notes = live.plan()
 	if gcp.ClassOf(err) != gcp.Permission {
 		return adoption, err
