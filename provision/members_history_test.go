@@ -230,6 +230,34 @@ func TestARestoredDiskThatOthersMadePerishIsDrift(t *testing.T) {
 	})
 }
 
+func TestTheOldRevisionTakesBackAMembersChangeThatDidNotFinish(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := quorumPlan(2, "rollout.soak", "1m")
+		w.found(p)
+		j := w.begin(edited(p, "perInstanceConfigs[0].preservedState.metadata.node-id", "one", secondsID, "two"))
+		w.until(j, func(*job.Job) bool { return w.metadata("cp-1", "node-id") == "one" })
+		w.command(j, job.Cancel)
+		w.ends(j, job.Cancelled)
+		w.apply(p)
+		w.want(w.metadata("cp-1", "node-id") == "1", "the member keeps the setting of the revision that was given up")
+		w.wantState(p, job.InPlace)
+	})
+}
+
+func TestTheOldRevisionTakesBackAShrinkThatDidNotFinish(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := quorumPlan(3)
+		w.found(p)
+		j := w.until(w.begin(quorumPlan(1)), func(*job.Job) bool { return w.group(p).GetTargetSize() == 2 })
+		w.command(j, job.Cancel)
+		w.ends(j, job.Cancelled)
+		time.Sleep(time.Minute)
+		w.apply(p)
+		w.wantMembers(p, "cp-1", "cp-2", "cp-3")
+		w.wantState(p, job.InPlace)
+	})
+}
+
 func (w *world) wantMembers(p *plan.Plan, want ...string) {
 	w.t.Helper()
 	names := slices.Sorted(slices.Values(namesOf(w.vms(p))))

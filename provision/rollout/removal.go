@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -30,6 +31,7 @@ func Remove(r *job.Removal, view Observation) Decision {
 		m.Since = m.Now
 	}
 	m.markSeen()
+	m.recordProgress()
 	if m.r.Result == "" && !m.tellReleased() {
 		m.advance()
 	}
@@ -58,6 +60,38 @@ func RemovalAnswered(r *job.Removal, call HookCall, answer Answer, now time.Time
 func (m *remover) abandon(result job.State, reason string) {
 	m.r.Result, m.r.Reason = result, reason
 	m.releaseAll()
+}
+
+// memberRecords is the form of a removal's patch to the ledger.
+type memberRecords struct {
+	Size    *int                       `json:"targetSize,omitempty"`
+	Members map[string]json.RawMessage `json:"perInstanceConfigs,omitempty"`
+}
+
+// recordProgress gives the ledger its part of the step's records as soon as a member has gone or has its new settings. So
+// either revision can be applied after a step that ends half way.
+func (m *remover) recordProgress() {
+	var all memberRecords
+	if json.Unmarshal(m.r.Records, &all) != nil || !m.complete() {
+		return
+	}
+	done, before := memberRecords{Members: map[string]json.RawMessage{}}, len(m.r.Started)
+	if all.Size != nil {
+		done.Size = &m.size
+	}
+	for _, link := range m.r.VMs {
+		_, present := m.find(link)
+		through := m.r.Verb == job.DeleteInstances && !present || m.r.Verb == job.ApplyUpdates && m.progressOf(link.Name) >= applying
+		if through && !slices.Contains(m.r.Started, link) {
+			m.r.Started = append(m.r.Started, link)
+			if patch, named := all.Members[link.Name]; named {
+				done.Members[link.Name] = patch
+			}
+		}
+	}
+	if len(m.r.Started) > before {
+		m.Records, _ = json.Marshal(done) // its parts are JSON already
+	}
 }
 
 func (m *remover) advance() {
