@@ -3,9 +3,9 @@ package kind
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"drover/db"
@@ -13,6 +13,7 @@ import (
 	"drover/internal/gcp"
 	"drover/internal/health"
 	"drover/internal/job"
+	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -32,25 +33,27 @@ const readsAtOnce = 16
 func ReadAll[T any](ctx context.Context, links []plan.Link, read func(context.Context, plan.Link) (T, error)) (map[plan.Link]T, error) {
 	var mu sync.Mutex
 	found := map[plan.Link]T{}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(readsAtOnce)
 	asked := map[plan.Link]bool{{}: true}
-	for _, link := range links {
-		if asked[link] {
-			continue
-		}
+	links = slices.DeleteFunc(slices.Clone(links), func(link plan.Link) bool {
+		repeated := asked[link]
 		asked[link] = true
-		reads.Go(func() error {
-			value, err := read(ctx, link)
-			if err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				found[link] = value
-			}
-			return UnlessGone(err)
-		})
-	}
-	return found, reads.Wait()
+		return repeated
+	})
+	err := parallel.Each(ctx, links, readsAtOnce, func(ctx context.Context, _ int, link plan.Link) error {
+		value, err := read(ctx, link)
+		if err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			found[link] = value
+		}
+		return UnlessGone(err)
+	})
+	return found, err
+}
+
+// Together runs some reads side by side, and returns the first error.
+func Together(ctx context.Context, reads ...func(context.Context) error) error {
+	return parallel.Each(ctx, reads, readsAtOnce, func(ctx context.Context, _ int, read func(context.Context) error) error { return read(ctx) })
 }
 
 // UnlessGone returns nil for the answer that there is no such resource.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/fleet"
 	"drover/internal/job"
@@ -79,16 +78,19 @@ func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, i
 		return found, kind.ErrNotOwned
 	}
 	var live liveGroup
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() (err error) {
-		live, _, err = readAround(readCtx, r, b.Group, kind.AdoptOptions{Ledger: in.Ledger})
-		return err
-	})
-	reads.Go(func() (err error) { b.Kept, err = readKeptDisks(readCtx, r, b.Group, in.Plan); return err })
-	reads.Go(func() (err error) { b.Hold, err = holdOn(readCtx, r, b.Group); return err })
-	reads.Go(func() error { return r.Observe(readCtx, b.Builder) })
-	reads.Go(func() error { return b.readConfigs(readCtx, r) })
-	if err := reads.Wait(); err != nil {
+	err = kind.Together(ctx,
+		func(ctx context.Context) (err error) {
+			live, _, err = readAround(ctx, r, b.Group, kind.AdoptOptions{Ledger: in.Ledger})
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			b.Kept, err = readKeptDisks(ctx, r, b.Group, in.Plan)
+			return err
+		},
+		func(ctx context.Context) (err error) { b.Hold, err = holdOn(ctx, r, b.Group); return err },
+		func(ctx context.Context) error { return r.Observe(ctx, b.Builder) },
+		func(ctx context.Context) error { return b.readConfigs(ctx, r) })
+	if err != nil {
 		return found, err
 	}
 	found = comparison{live, in.Ledger, b.Hold}.result(in.Plan)

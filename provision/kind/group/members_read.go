@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/fleet"
 	"drover/internal/job"
@@ -59,7 +58,7 @@ func (b *builder) readAddresses(ctx context.Context, r *kind.Reader) (err error)
 }
 
 // readMembers reads what any change to the members rests on. joining names those that may be about to join.
-func (b *builder) readMembers(ctx context.Context, r *kind.Reader, joining []string) (err error) {
+func (b *builder) readMembers(ctx context.Context, r *kind.Reader, joining []string) error {
 	var vms, disks []plan.Link
 	for _, vm := range b.running() {
 		if len(vm.Holdings()) == 0 && vm.Link.Location != "" {
@@ -80,13 +79,18 @@ func (b *builder) readMembers(ctx context.Context, r *kind.Reader, joining []str
 			disks = append(disks, plan.LinkOf(disk.GetSource()))
 		}
 	}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return b.readConfigs(ctx, r) })
-	reads.Go(func() error { return b.readAddresses(ctx, r) })
-	reads.Go(func() (err error) { b.Instances, err = kind.ReadAll(ctx, vms, r.Cloud.Instance); return err })
-	reads.Go(func() (err error) { b.Sources, err = kind.ReadAll(ctx, disks, r.Cloud.Disk); return err })
-	reads.Go(func() (err error) { b.Notes, err = r.Store.Kept(ctx, b.Subject); return err })
-	return reads.Wait()
+	return kind.Together(ctx,
+		func(ctx context.Context) error { return b.readConfigs(ctx, r) },
+		func(ctx context.Context) error { return b.readAddresses(ctx, r) },
+		func(ctx context.Context) (err error) {
+			b.Instances, err = kind.ReadAll(ctx, vms, r.Cloud.Instance)
+			return err
+		},
+		func(ctx context.Context) (err error) {
+			b.Sources, err = kind.ReadAll(ctx, disks, r.Cloud.Disk)
+			return err
+		},
+		func(ctx context.Context) (err error) { b.Notes, err = r.Store.Kept(ctx, b.Subject); return err })
 }
 
 func (b *builder) readForApply(ctx context.Context, r *kind.Reader) (err error) {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
-	"golang.org/x/sync/errgroup"
 
 	"drover/internal/fleet"
 	"drover/internal/gcp"
@@ -22,10 +21,9 @@ import (
 func (b *builder) observe(ctx context.Context, r *kind.Reader) error {
 	others := []plan.Link{b.Template(), b.healthCheck(), b.standInCheck(), b.autoscaler()}
 	named := steps.NewBuilder(b.Input) // of its own, since the two reads run side by side
-	reads, readCtx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return r.Observe(readCtx, named, others...) })
-	reads.Go(func() error { return b.readGroup(readCtx, r) })
-	err := reads.Wait()
+	err := kind.Together(ctx,
+		func(ctx context.Context) error { return r.Observe(ctx, named, others...) },
+		func(ctx context.Context) error { return b.readGroup(ctx, r) })
 	b.Found, b.Live = named.Found, named.Live
 	if b.Group != nil {
 		b.Found[b.Group.Link] = gcp.IdentityOf(b.Group.Manager)
@@ -124,17 +122,26 @@ func readAround(ctx context.Context, r *kind.Reader, group *fleet.Group, options
 			live.Unownable[link] = "it is of a legacy kind"
 		}
 	}
-	reads, ctx := errgroup.WithContext(ctx)
+	var reads []func(context.Context) error
 	if live.Unownable[template] == "" {
-		reads.Go(func() (err error) { live.Template, unknown, err = r.Cloud.WholeTemplate(ctx, template); return err })
+		reads = append(reads, func(ctx context.Context) (err error) {
+			live.Template, unknown, err = r.Cloud.WholeTemplate(ctx, template)
+			return err
+		})
 	}
 	if !check.IsZero() && live.Unownable[check] == "" {
-		reads.Go(func() (err error) { live.HealthCheck, err = r.Cloud.HealthCheck(ctx, check); return err })
+		reads = append(reads, func(ctx context.Context) (err error) {
+			live.HealthCheck, err = r.Cloud.HealthCheck(ctx, check)
+			return err
+		})
 	}
 	if !scaler.IsZero() {
-		reads.Go(func() (err error) { live.Autoscaler, err = r.Cloud.Autoscaler(ctx, scaler); return err })
+		reads = append(reads, func(ctx context.Context) (err error) {
+			live.Autoscaler, err = r.Cloud.Autoscaler(ctx, scaler)
+			return err
+		})
 	}
-	err = reads.Wait()
+	err = kind.Together(ctx, reads...)
 	if len(unknown) > 0 && !options.DropUnknown {
 		live.Unownable[template] = "it has fields that this version of Drover does not know and would drop: " + strings.Join(unknown, ", ")
 	}
