@@ -10,9 +10,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-chi/chi/v5"
+	"golang.org/x/sync/errgroup"
 
 	"drover/db"
 	"drover/handlers/wizard/steps"
@@ -227,41 +229,46 @@ func (s site) walkRefused(t *testing.T, routes []string, walkers []walker) {
 	}
 }
 
-// routesPerServer keeps the walk within a server's burst of calls to Google. Past that, every read waits for the budget.
-const routesPerServer = 4
+// batchOf is the same for routes that can be tried at once: the reads, and the forms that file a request about the group.
+// A preview waits up to half a second for a fresh reading, which all who ask meanwhile share.
+func batchOf(route string) string {
+	switch {
+	case strings.HasPrefix(route, "GET"):
+		return "reads"
+	case strings.HasPrefix(route, "POST "+group) && !strings.HasSuffix(route, "/release"):
+		return "the group's forms"
+	default:
+		return route
+	}
+}
 
 // walkAllowed sends every request that a rule allows, and notes where the secret shows.
 func (s site) walkAllowed(t *testing.T, routes []string, walkers []walker) {
-	var secretsShown []string
+	var secretsShown sync.Map
+	var batch errgroup.Group
+	batch.SetLimit(32)
 	for i, route := range routes {
-		if i%routesPerServer == 0 {
-			s.Restart()
-		}
 		for _, w := range walkers {
-			if !slices.Contains(w.passes, rules[route].rule) {
-				continue
+			if slices.Contains(w.passes, rules[route].rule) {
+				batch.Go(func() error {
+					if strings.Contains(w.tryAllowed(t, s, route), secret) {
+						secretsShown.Store(route, true)
+					}
+					return nil
+				})
 			}
-			got, read := w.try(t, s, route), strings.HasPrefix(route, "GET")
-			if got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden || got.Status == http.StatusInternalServerError ||
-				read && got.Status/100 == 4 && !strings.Contains(got.Body, otherProject) { // which the sandbox does not have
-				t.Errorf("%s as %s: %d %.300s", route, w.name, got.Status, got.Body)
-			}
-			if read {
-				w.followLinks(t, s, route, got.Body)
-				wantFormsToActOnce(t, route, got.Body)
-			}
-			if strings.Contains(got.Body, secret) {
-				secretsShown = append(secretsShown, route)
-			}
+		}
+		if i == len(routes)-1 || batchOf(routes[i+1]) != batchOf(route) {
+			check(t, batch.Wait())
 		}
 	}
 	for _, route := range []string{"GET /plans/{id}/download", "GET /plans/{id}/revisions/{revision}", "GET " + group + "/drift", "GET " + single + "/drift", "GET /approvals/{id}"} {
-		if !slices.Contains(secretsShown, route) {
+		if _, shown := secretsShown.Load(route); !shown {
 			t.Errorf("%s showed the secret to nobody, so hiding it proves nothing", route)
 		}
 	}
 	for _, route := range []string{"GET /api/v1/audit", "GET /api/v1/jobs/{id}/events", "GET /api/v1/approvals"} {
-		if slices.Contains(secretsShown, route) {
+		if _, shown := secretsShown.Load(route); shown {
 			t.Errorf("%s holds the secret", route)
 		}
 	}
@@ -282,6 +289,20 @@ func (w walker) try(t *testing.T, s site, route string) webtest.Response {
 		}
 	}
 	return got
+}
+
+// tryAllowed sends a request that the walker may make, and returns the answer's body.
+func (w walker) tryAllowed(t *testing.T, s site, route string) string {
+	got, read := w.try(t, s, route), strings.HasPrefix(route, "GET")
+	if got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden || got.Status == http.StatusInternalServerError ||
+		read && got.Status/100 == 4 && !strings.Contains(got.Body, otherProject) { // which the sandbox does not have
+		t.Errorf("%s as %s: %d %.300s", route, w.name, got.Status, got.Body)
+	}
+	if read {
+		w.followLinks(t, s, route, got.Body)
+		wantFormsToActOnce(t, route, got.Body)
+	}
+	return got.Body
 }
 
 var leadsTo = regexp.MustCompile(`<(?:a [^>]*href|form (?:[^>]*method="(post)")?[^>]*action|button [^>]*formaction)="(/[^"?#]*)`)

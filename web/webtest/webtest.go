@@ -27,6 +27,9 @@ import (
 // Token is the owner's token.
 const Token = "the-owners-token-0123456789"
 
+// ampleQuota keeps a test, which asks far more often than people do, from waiting for its turn to call Google.
+const ampleQuota = 10_000_000
+
 // Options say how a test's server differs from one that lets everyone in, on an empty cloud with no delays.
 type Options struct {
 	Sandbox sandbox.Options
@@ -68,7 +71,7 @@ func Start(t testing.TB, options Options) *Server {
 	if options.Intercept != nil {
 		transport = options.Intercept(transport)
 	}
-	s.Client, err = gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: transport})
+	s.Client, err = gcp.New(t.Context(), gcp.Options{Endpoint: "http://sandbox.invalid", Transport: transport, RateQuota: ampleQuota})
 	s.must(err)
 	s.Store = s.openStore()
 	t.Cleanup(func() { s.must(errors.Join(s.Store.Close(), s.Cloud.Close())) })
