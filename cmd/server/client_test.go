@@ -13,16 +13,22 @@ import (
 	"drover/web/webtest"
 )
 
-func connected(t *testing.T) (*webtest.Server, shell) {
+// connected starts a server, and returns a shell for its owner. With files, the shell has a folder that holds them.
+func connected(t *testing.T, files ...string) (*webtest.Server, shell) {
 	t.Helper()
 	s := webtest.Start(t, webtest.Options{Configure: webtest.SignInRequired})
-	return s, shell{"DROVER_URL": s.URL + "/", "DROVER_TOKEN": webtest.Token}
+	sh := shell{"DROVER_URL": s.URL + "/", "DROVER_TOKEN": webtest.Token}
+	if len(files) > 0 {
+		sh["PWD"] = t.TempDir()
+		sh.write(t, files...)
+	}
+	return s, sh
 }
 
 func TestApplyRollbackAndDestroy(t *testing.T) {
-	inFolder(t, "v1.yaml", webtest.Plan("web", "app-v1"), "v2.yaml", webtest.Plan("web", "app-v2"),
+	t.Parallel()
+	_, sh := connected(t, "v1.yaml", webtest.Plan("web", "app-v1"), "v2.yaml", webtest.Plan("web", "app-v2"),
 		"broken.yaml", webtest.Plan("web", "app-broken", "rollout.deadline", "1s"))
-	_, sh := connected(t)
 
 	sh.run(t, "apply v1.yaml --dry-run", exitOK, "1. Create template")
 	sh.run(t, "status --json", exitOK, "[]")
@@ -44,8 +50,8 @@ func TestApplyRollbackAndDestroy(t *testing.T) {
 }
 
 func TestSlipInALaterFileAppliesNothing(t *testing.T) {
-	inFolder(t, "good.yaml", webtest.Plan("web", "app-v1"), "slip.yaml", "version: 1\nknd: group\n", "absent.yaml", webtest.Plan("api", "absent"))
-	_, sh := connected(t)
+	t.Parallel()
+	_, sh := connected(t, "good.yaml", webtest.Plan("web", "app-v1"), "slip.yaml", "version: 1\nknd: group\n", "absent.yaml", webtest.Plan("api", "absent"))
 	sh.run(t, "apply good.yaml slip.yaml", exitFailed, "slip.yaml:2: error", "nothing was applied")
 	sh.run(t, "apply good.yaml unwritten.yaml", exitFailed, "no such file")
 	sh.run(t, "apply absent.yaml good.yaml", exitFailed, "absent.yaml:14: error", "Not started: good.yaml")
@@ -54,6 +60,7 @@ func TestSlipInALaterFileAppliesNothing(t *testing.T) {
 }
 
 func TestDataIsLostOnlyWithTheFlag(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	s.Apply(webtest.Plan("data", "app-v1",
 		"instance.disks[1]", `{"deviceName": "state", "initializeParams": {"diskSizeGb": "10"}}`,
@@ -63,6 +70,7 @@ func TestDataIsLostOnlyWithTheFlag(t *testing.T) {
 }
 
 func TestAmbiguousNameIsRefused(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	s.Apply(webtest.Plan("web", "app-v1"))
 	s.Apply(webtest.Plan("web", "app-v1", "location", "us-east1-b"))
@@ -74,9 +82,9 @@ func TestAmbiguousNameIsRefused(t *testing.T) {
 }
 
 func TestJobCommandsSteerARollout(t *testing.T) {
+	t.Parallel()
 	slow := []string{"group.targetSize", "8", "rollout.soak", "1h"}
-	inFolder(t, "v2.yaml", webtest.Plan("web", "app-v2", slow...))
-	s, sh := connected(t)
+	s, sh := connected(t, "v2.yaml", webtest.Plan("web", "app-v2", slow...))
 	s.Apply(webtest.Plan("web", "app-v1", slow...))
 	sh.run(t, "pause web", exitFailed, "no job")
 
@@ -98,8 +106,8 @@ func TestJobCommandsSteerARollout(t *testing.T) {
 }
 
 func TestApplyExplainsAStockOutAndRidesOutARestart(t *testing.T) {
-	inFolder(t, "web.yaml", webtest.Plan("web", "app-v1"), "gpu.yaml", webtest.Plan("gpu", "app-v1", "location", "us-central1-f", "instance.machineType", "a2-highgpu-1g"))
-	s, sh := connected(t)
+	t.Parallel()
+	s, sh := connected(t, "web.yaml", webtest.Plan("web", "app-v1"), "gpu.yaml", webtest.Plan("gpu", "app-v1", "location", "us-central1-f", "instance.machineType", "a2-highgpu-1g"))
 	soldOut := sandbox.StockOut("us-central1-a", "e2")
 	if err := s.Cloud.Inject(soldOut); err != nil {
 		t.Fatal(err)
@@ -122,6 +130,7 @@ func TestApplyExplainsAStockOutAndRidesOutARestart(t *testing.T) {
 }
 
 func TestRolloutOfSeveralStopsAtTheFirstFailure(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	s.Apply(webtest.Plan("first", "app-v1"))
 	s.Save(webtest.Plan("first", "app-broken", "rollout.deadline", "1s"))
@@ -163,10 +172,10 @@ func TestCheckWithAndWithoutAServer(t *testing.T) {
 }
 
 func TestFileAsPeopleSaveItIsTheSamePlan(t *testing.T) {
+	t.Parallel()
 	clean := webtest.Plan("web", "app-v1")
-	inFolder(t, "windows.yaml", "\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n"), "marked.yml", "# ours\n---\n"+clean+"...\n\n",
+	s, sh := connected(t, "windows.yaml", "\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n"), "marked.yml", "# ours\n---\n"+clean+"...\n\n",
 		"quoted.yaml", strings.Replace(clean, "targetSize: 2", `targetSize: "2"`, 1), "huge.yaml", clean+strings.Repeat("# padding\n", 300_000))
-	s, sh := connected(t)
 	s.Apply(clean)
 	if printed := sh.run(t, "apply windows.yaml marked.yml quoted.yaml", exitOK).printed(); strings.Count(printed, "nothing to do") != 3 {
 		t.Errorf("got:\n%s", printed)
@@ -175,8 +184,8 @@ func TestFileAsPeopleSaveItIsTheSamePlan(t *testing.T) {
 }
 
 func TestATemplatesPlanPrintsItsCurrentLink(t *testing.T) {
-	inFolder(t, "v1.yaml", webtest.VM("node", "app-v1", "kind", "template"), "v2.yaml", webtest.VM("node", "app-v2", "kind", "template"))
-	_, sh := connected(t)
+	t.Parallel()
+	_, sh := connected(t, "v1.yaml", webtest.VM("node", "app-v1", "kind", "template"), "v2.yaml", webtest.VM("node", "app-v2", "kind", "template"))
 	linkOf := func(p *process) string {
 		_, rest, _ := strings.Cut(p.stdout.String(), "Template: ")
 		link, _, _ := strings.Cut(rest, "\n")
@@ -196,6 +205,7 @@ func TestATemplatesPlanPrintsItsCurrentLink(t *testing.T) {
 }
 
 func TestAVMAndAPoolAreAdoptedAndSettledByName(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	s.Apply(webtest.VM("app", "app-v1"))
 	s.Apply(webtest.Pool("app"))

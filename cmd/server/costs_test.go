@@ -11,6 +11,7 @@ import (
 )
 
 func TestCostsAddsUpWhatTheCallerMaySee(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{
 		Groups: []sandbox.GroupSpec{
 			{Name: "web", Size: 2, MachineType: "e2-standard-2", Labels: map[string]string{"env": "prod", "team": "-shop"}},

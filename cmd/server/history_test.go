@@ -23,6 +23,7 @@ func printedJSON[T any](t *testing.T, p *process) (value T) {
 }
 
 func TestAGroupIsFoundByItsVMsLabelsAndImage(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	s.Apply(webtest.Plan("web", "app-v1", "instance.labels.team", "shop"))
 	s.Apply(webtest.VM("box", "app-broken"))
@@ -48,6 +49,7 @@ func TestAGroupIsFoundByItsVMsLabelsAndImage(t *testing.T) {
 }
 
 func TestHistorySaysWhoDidWhatAlsoOnceTheGroupIsGone(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	planID := s.Apply(webtest.Plan("web", "app-v1")).PlanID
 	sh.run(t, "resize web --size 3", exitOK)
@@ -78,6 +80,7 @@ func TestHistorySaysWhoDidWhatAlsoOnceTheGroupIsGone(t *testing.T) {
 }
 
 func TestEachWebhookHearsOnlyItsEvents(t *testing.T) {
+	t.Parallel()
 	s, _ := connected(t)
 	heard := make(chan string, 10)
 	channel := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestImagesNamesWhatIsBehindAndWhatIsStuck(t *testing.T) {
+	t.Parallel()
 	s := webtest.Start(t, webtest.Options{Configure: func(config *web.Config) {
 		config.Open, config.Projects = false, []string{sandbox.Project, sandbox.StagingProject}
 	}})

@@ -18,6 +18,8 @@ type output struct {
 	mu      sync.Mutex
 	text    bytes.Buffer
 	written chan struct{}
+	// folder is left out of the paths that are printed.
+	folder string
 }
 
 func (o *output) Write(text []byte) (int, error) {
@@ -33,7 +35,10 @@ func (o *output) Write(text []byte) (int, error) {
 func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.text.String()
+	if o.folder == "" {
+		return o.text.String()
+	}
+	return strings.ReplaceAll(o.text.String(), o.folder+string(filepath.Separator), "")
 }
 
 // process is a command that runs in the test's own process.
@@ -47,13 +52,20 @@ type process struct {
 }
 
 // shell holds the variables of the commands that it starts. With no DROVER_URL, they must not need a server.
+// PWD stands in for the current folder, which a parallel test cannot change.
 type shell map[string]string
 
 func (s shell) start(t *testing.T, args ...string) *process {
 	t.Helper()
 	ctx, interrupt := context.WithCancel(context.WithoutCancel(t.Context()))
 	written := make(chan struct{}, 1)
-	p := &process{t: t, args: args, stdout: &output{written: written}, stderr: &output{written: written}, interrupt: interrupt, ended: make(chan struct{})}
+	p := &process{t: t, args: args, interrupt: interrupt, ended: make(chan struct{}),
+		stdout: &output{written: written, folder: s["PWD"]}, stderr: &output{written: written, folder: s["PWD"]}}
+	for i, arg := range args {
+		if _, err := os.Stat(filepath.Join(s["PWD"], arg)); err == nil && s["PWD"] != "" {
+			args[i] = filepath.Join(s["PWD"], arg)
+		}
+	}
 	go func() {
 		defer close(p.ended)
 		p.code = run(ctx, args, newTerminal(strings.NewReader(s["stdin"]), p.stdout, p.stderr, func(name string) string { return s[name] }))
@@ -94,12 +106,18 @@ func (p *process) prints(text string) *process {
 	return p
 }
 
-// inFolder moves the test to an empty folder, and fills it with files given as pairs of a name and its content.
+// inFolder moves the test to an empty folder, and fills it with files.
 func inFolder(t *testing.T, files ...string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	shell{}.write(t, files...)
+}
+
+// write puts files into the shell's folder. They are given as pairs of a name and its content.
+func (s shell) write(t *testing.T, files ...string) {
+	t.Helper()
 	for i := 0; i < len(files); i += 2 {
-		if err := os.WriteFile(files[i], []byte(files[i+1]), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(s["PWD"], files[i]), []byte(files[i+1]), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

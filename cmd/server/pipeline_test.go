@@ -14,13 +14,6 @@ import (
 	"drover/web/webtest"
 )
 
-func write(t *testing.T, name, text string) {
-	t.Helper()
-	if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func decode[T any](t *testing.T, text string) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
@@ -30,12 +23,12 @@ func decode[T any](t *testing.T, text string) (value T) {
 }
 
 func TestTheExampleEnvironmentsAreReviewedAndApplied(t *testing.T) {
-	folder := t.TempDir()
-	if err := os.CopyFS(folder, os.DirFS("../../examples/environments")); err != nil {
+	t.Parallel()
+	_, names := connected(t)
+	names["PWD"] = t.TempDir()
+	if err := os.CopyFS(names["PWD"], os.DirFS("../../examples/environments")); err != nil {
 		t.Fatal(err)
 	}
-	t.Chdir(folder)
-	_, names := connected(t)
 	sh := maps.Clone(names)
 	sh["DROVER_SET"] = "rollout.soak=0s"
 
@@ -51,10 +44,10 @@ func TestTheExampleEnvironmentsAreReviewedAndApplied(t *testing.T) {
 		t.Errorf("completed to %q", got)
 	}
 
-	write(t, "_saved.yaml", names.run(t, "export --yaml shop-staging", exitOK).stdout.String())
+	sh.write(t, "_saved.yaml", names.run(t, "export --yaml shop-staging", exitOK).stdout.String())
 	sh.run(t, "apply --dry-run --exit-code _saved.yaml", exitOK, "nothing to do")
 
-	write(t, "startup.sh", "#!/bin/sh\nmkdir -p /srv/www\necho '```' @everyone\n")
+	sh.write(t, "startup.sh", "#!/bin/sh\nmkdir -p /srv/www\necho '```' @everyone\n")
 	sh.run(t, "apply --dry-run --exit-code .", exitWouldChange, "    -hostname > /srv/www/index.html\n", "    +echo", "Fewest VMs serving: 2 of 2", "(no change)")
 	sh.run(t, "apply --dry-run --markdown .", exitOK, "### Drover: 3 plans would change", "| `1-dev.yaml` | would change | \\$", "``````diff\n", "\n+echo")
 	entries := decode[[]reviewed](t, sh.run(t, "apply --dry-run --json . --set instance.machineType=e2-standard-4", exitOK).stdout.String())
@@ -65,9 +58,9 @@ func TestTheExampleEnvironmentsAreReviewedAndApplied(t *testing.T) {
 }
 
 func TestFindingsPointIntoTheBaseAndEveryPlanIsReviewed(t *testing.T) {
-	inFolder(t, "_base.yaml", webtest.Plan("base", "absent"), "a.yaml", "extends: _base.yaml\nname: a\n", ".hidden.yaml", "[", "notes.txt", "[",
+	t.Parallel()
+	_, sh := connected(t, "_base.yaml", webtest.Plan("base", "absent"), "a.yaml", "extends: _base.yaml\nname: a\n", ".hidden.yaml", "[", "notes.txt", "[",
 		"b.YML", "extends: _none.yaml\n---\n"+webtest.Plan("b", "app-v1"))
-	_, sh := connected(t)
 	sh.run(t, "apply --dry-run --exit-code .", exitFailed, "_base.yaml:14: error", "b.YML:1: error: extends:", "Create group b", "1 plan would change, 2 plans refused.")
 	sh.run(t, "apply --dry-run --markdown .", exitFailed, "| `a.yaml` | refused |", "_base.yaml:14: error")
 	if entries := decode[[]reviewed](t, sh.run(t, "apply --dry-run --json .", exitFailed).stdout.String()); len(entries) != 3 || entries[0].Findings[0].File != "_base.yaml" {
@@ -98,10 +91,10 @@ func TestSlipsThatWouldApplyTheWrongThingAreRefused(t *testing.T) {
 }
 
 func TestAVariablesValueIsNeverPrinted(t *testing.T) {
+	t.Parallel()
 	const withToken = "extends: _base.yaml\ninstance:\n  metadata:\n    token: !env TOKEN\n"
-	inFolder(t, "_base.yaml", webtest.VM("app", "app-v1"), "app.yaml", withToken, "bad.yaml", "extends: _base.yaml\ninstance: {labels: {a: !env TOKEN}}",
+	s, sh := connected(t, "_base.yaml", webtest.VM("app", "app-v1"), "app.yaml", withToken, "bad.yaml", "extends: _base.yaml\ninstance: {labels: {a: !env TOKEN}}",
 		"slip.yaml", "extends: _base.yaml\ninstance: {canIpForward: !env TOKEN}")
-	s, sh := connected(t)
 	quiet := func(line string, code int, texts ...string) {
 		t.Helper()
 		if printed := sh.run(t, line, code, texts...).printed(); strings.Contains(strings.ToLower(printed), "sesame") {
@@ -134,8 +127,8 @@ func TestAVariablesValueIsNeverPrinted(t *testing.T) {
 }
 
 func TestApplyStreamsJSON(t *testing.T) {
-	inFolder(t, "all.yaml", webtest.Plan("a", "app-v1")+"---\n"+webtest.Plan("b", "absent")+"---\n"+webtest.Plan("c", "app-v1"))
-	_, sh := connected(t)
+	t.Parallel()
+	_, sh := connected(t, "all.yaml", webtest.Plan("a", "app-v1")+"---\n"+webtest.Plan("b", "absent")+"---\n"+webtest.Plan("c", "app-v1"))
 	var story []string
 	for line := range strings.Lines(sh.run(t, "apply --json all.yaml", exitFailed).stdout.String()) {
 		event := decode[streamed](t, line)
@@ -147,6 +140,7 @@ func TestApplyStreamsJSON(t *testing.T) {
 }
 
 func TestDriftOfEveryPlan(t *testing.T) {
+	t.Parallel()
 	s, sh := connected(t)
 	sh.run(t, "drift", exitOK, "no plans")
 	s.Apply(webtest.VM("app", "app-v1"))

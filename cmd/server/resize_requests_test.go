@@ -8,10 +8,10 @@ import (
 )
 
 func TestVMsAreRequestedWatchedAndCancelled(t *testing.T) {
-	inFolder(t, "train.yaml", webtest.Plan("train", "app-v1", "instance.machineType", "g2-standard-4", "group.targetSize", "0", "healthCheck", "",
+	t.Parallel()
+	s, sh := connected(t, "train.yaml", webtest.Plan("train", "app-v1", "instance.machineType", "g2-standard-4", "group.targetSize", "0", "healthCheck", "",
 		"instance.scheduling", "{provisioningModel: FLEX_START, instanceTerminationAction: DELETE, maxRunDuration: {seconds: 7200}}",
 		"group.instanceLifecyclePolicy.defaultActionOnFailure", "DO_NOTHING"))
-	s, sh := connected(t)
 	if err := s.Cloud.Inject(sandbox.StockOut("us-central1-a", "g2")); err != nil {
 		t.Fatal(err)
 	}
@@ -26,8 +26,8 @@ func TestVMsAreRequestedWatchedAndCancelled(t *testing.T) {
 }
 
 func TestApplyOffersToMoveANamesake(t *testing.T) {
-	inFolder(t, "a.yaml", webtest.Plan("web", "app-v1"), "b.yaml", webtest.Plan("web", "app-v1", "location", "us-central1-b"))
-	_, sh := connected(t)
+	t.Parallel()
+	_, sh := connected(t, "a.yaml", webtest.Plan("web", "app-v1"), "b.yaml", webtest.Plan("web", "app-v1", "location", "us-central1-b"))
 	sh.run(t, "apply a.yaml", exitOK)
 	sh.run(t, "apply b.yaml --dry-run", exitOK, "stays as it is", "fix: Move it instead, with replaces: us-central1-a/web")
 }

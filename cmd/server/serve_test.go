@@ -100,7 +100,9 @@ func TestMissingCredentialsAreNamed(t *testing.T) {
 
 func TestServerBehindAProxyLogsJSONAndCountsItsCalls(t *testing.T) {
 	inFolder(t)
-	server := shell{}.start(t, "--listen", "127.0.0.1:0", "--log-format", "json", "--base-url", "https://drover.example/").prints(`"msg":"serving"`)
+	_, cloud := shell{}.listen(t, "sandbox --op-delay 0s")
+	settings := shell{"DROVER_PROJECT": "demo-project", "DROVER_GOOGLE_ENDPOINT": cloud}
+	server := settings.start(t, "--listen", "127.0.0.1:0", "--log-format", "json", "--base-url", "https://drover.example/").prints(`"msg":"serving"`)
 	if link := "https://drover.example/sign-in#token="; !strings.Contains(server.stdout.String(), link) {
 		t.Errorf("the sign-in link is not at the base URL:\n%s", server.stdout)
 	}

@@ -23,6 +23,9 @@ type reader struct {
 // TestTheTutorialWorks takes the commands, the plan, its edit and the expected output from the page. The browser tests
 // press its buttons.
 func TestTheTutorialWorks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it makes the demo and waits for its cloud; make test-all runs it")
+	}
 	page, err := os.ReadFile("../../docs/tutorial.md")
 	if err != nil {
 		t.Fatal(err)
