@@ -51,9 +51,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
 			routes := api.NewRouter(r.With(inSight), config.Version) // only now are this router's path values known
-			api.New(s.Service, s.Fleet, config.Version, config.Demo).Routes(routes)
-			api.NewTeam(s.Team).Routes(routes)
-			api.NewOnCall(s.Team, s.Fleet).Routes(routes)
+			api.New(s.Service, s.Team, s.Fleet, config.Version, config.Demo).Routes(routes)
 		})
 		// These come last, so that the routers mounted above inherit them.
 		r.NotFound(func(w http.ResponseWriter, r *http.Request) {

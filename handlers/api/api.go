@@ -5,6 +5,7 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,9 +15,11 @@ import (
 	"strconv"
 
 	"drover/handlers"
+	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/provision"
+	"drover/provision/team"
 )
 
 // Prefix is the path under which the API is served.
@@ -25,14 +28,15 @@ const Prefix = "/api/v1"
 // API serves the routes under Prefix.
 type API struct {
 	service *provision.Service
+	team    *team.Team
 	fleet   *fleet.Fleet
 	version string
 	demo    bool
 }
 
 // New returns the API of a server.
-func New(service *provision.Service, fleet *fleet.Fleet, version string, demo bool) *API {
-	return &API{service: service, fleet: fleet, version: version, demo: demo}
+func New(service *provision.Service, people *team.Team, fleet *fleet.Fleet, version string, demo bool) *API {
+	return &API{service: service, team: people, fleet: fleet, version: version, demo: demo}
 }
 
 // Routes adds the API to a router.
@@ -64,9 +68,9 @@ func (a *API) Routes(r *Router) {
 	r.Post("/rollouts/preview", previewAs(a, readRollouts, childPreviewsOf), "Show what applying saved plans would do", takes[[]RolloutRequest])
 	r.Post("/rollouts", a.submitting(readRollouts), "Apply up to 50 saved plans in order. If any is refused, none starts", takes[[]RolloutRequest])
 
-	r.Get("/campaigns", answer(a.listCampaigns), "List the stored campaigns")
-	r.Post("/campaigns/{name}/unfollow", answer(a.unfollowCampaign), "Stop a campaign from running by itself")
-	r.Post("/campaigns/{name}/delete", answer(a.deleteCampaign), "Delete a campaign whose runs have ended. No group changes")
+	r.Get("/campaigns", listing(a.service.Campaigns, storedCampaignOf), "List the stored campaigns")
+	r.Post("/campaigns/{name}/unfollow", doing(a.service.Unfollow, "name"), "Stop a campaign from running by itself")
+	r.Post("/campaigns/{name}/delete", doing(a.service.DeleteCampaign, "name"), "Delete a campaign whose runs have ended. No group changes")
 
 	r.Get("/jobs", answer(a.listJobs), "List jobs, newest first", takesWindow,
 		query("planId", "string", "Keep this plan's jobs."), query("live", "boolean", "Keep the jobs that have not ended."))
@@ -74,19 +78,21 @@ func (a *API) Routes(r *Router) {
 	r.Get("/jobs/{id}/events", a.events(), "Get a job's log, or follow it as server-sent events",
 		query("after", "integer", "Begin after the event of this number."))
 	r.Post("/jobs/{id}/retry", a.submitting(readRetry), "Start a new job with the aim of one that did not succeed", takesConsent)
-	r.Post("/jobs/{id}/go-ahead", answer(a.goAhead), "As an admin, have a job wait no longer for a window or a freeze", takes[Verdict])
+	r.Post("/jobs/{id}/go-ahead", withBody(a.goAhead), "As an admin, have a job wait no longer for a window or a freeze")
 	r.Post("/jobs/{id}/{command}", answer(a.command), "Give a job one of the commands that it lists, such as pause or abort")
 
-	r.Get("/approvals", answer(a.listApprovals), "List the pending requests for approval, then the last 50 others")
+	r.Get("/approvals", listing(a.service.Approvals, approvalOf), "List the pending requests for approval, then the last 50 others")
 	r.Get("/approvals/{id}", answer(a.getApproval), "Get a request for approval")
 	r.Get("/approvals/{id}/preview", answer(a.reviewApproval), "Draw a pending request's previews anew")
 	r.Post("/approvals/{id}/approve", answer(a.approve), "Approve a request. A named token cannot")
-	r.Post("/approvals/{id}/bypass", answer(a.bypass), "As an admin, go ahead without a second person", takes[Verdict])
-	r.Post("/approvals/{id}/reject", answer(a.reject), "Reject a request", takes[Verdict])
+	r.Post("/approvals/{id}/bypass", withBody(a.bypass), "As an admin, go ahead without a second person")
+	r.Post("/approvals/{id}/reject", withBody(a.reject), "Reject a request")
 
 	r.Get("/groups", answer(a.listGroups), "List every managed group, whoever made it, trouble first")
 	r.Get(handlers.Patterns[plan.Groups], answer(a.getGroup), "Get a group, with its VMs")
 	a.memberRoutes(r)
+	a.onCallRoutes(r)
+	a.teamRoutes(r)
 	r.Get("/costs", answer(a.getCosts), "Add up what the groups cost, by project and by a label", query("label", "string", "The key of that label."))
 	r.Get("/costs.csv", plain(a.getCostsCSV, "text/csv"), "Get a row for each group, with its cost and labels")
 	r.Get("/vms", answer(a.listSingles), "List the VMs that are in no managed group")
@@ -107,7 +113,7 @@ func (a *API) Routes(r *Router) {
 			r.Post(pattern+"/actions", a.submitting(readAction), "Act on a "+noun, takes[ActionRequest])
 		}
 		r.Post(pattern+"/adopt/preview", previewAs(a, readAdoption, adoptPreviewOf), "Show the plan that a "+noun+" would become", takes[AdoptRequest])
-		r.Post(pattern+"/adopt", answer(a.adopt), "Make a "+noun+" a plan", takes[AdoptRequest])
+		r.Post(pattern+"/adopt", submitAs(a, readAdoption, adoptedOf), "Make a "+noun+" a plan", takes[AdoptRequest])
 		r.Get(pattern+"/drift", answer(a.getDrift), "Compare a "+noun+" with its plan")
 		r.Post(pattern+"/drift/preview", a.previewing(readSettlement), "Show what settling a "+noun+"'s drift would do", takes[SettleRequest])
 		r.Post(pattern+"/drift", a.submitting(readSettlement), "Keep or restore a "+noun+"'s drifted fields", takes[SettleRequest])
@@ -131,7 +137,35 @@ func answer[T any](handle func(*http.Request) (T, error)) endpoint {
 			Fail(w, r, err)
 		}
 	}
-	return endpoint{respond, []content{{jsonType, reflect.TypeFor[T]()}}}
+	return endpoint{handle: respond, answers: []content{{jsonType, reflect.TypeFor[T]()}}}
+}
+
+// withBody is answer for a function that also takes the request's JSON body.
+func withBody[B, T any](handle func(*http.Request, B) (T, error)) endpoint {
+	e := answer(func(r *http.Request) (none T, err error) {
+		body, err := readJSON[B](r)
+		if err != nil {
+			return none, err
+		}
+		return handle(r, body)
+	})
+	e.body = reflect.TypeFor[B]()
+	return e
+}
+
+// listing answers with all that a use case lists for the caller.
+func listing[From, To any](list func(context.Context, access.Actor) ([]From, error), convert func(From) To) endpoint {
+	return answer(func(r *http.Request) ([]To, error) {
+		items, err := list(r.Context(), handlers.Actor(r))
+		return each(items, convert), err
+	})
+}
+
+// doing gives a use case one value of the path, and answers with an empty object.
+func doing(useCase func(context.Context, access.Actor, string) error, pathValue string) endpoint {
+	return answer(func(r *http.Request) (struct{}, error) {
+		return struct{}{}, useCase(r.Context(), handlers.Actor(r), r.PathValue(pathValue))
+	})
 }
 
 func write(w http.ResponseWriter, status int, body any) error {

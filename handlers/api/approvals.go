@@ -53,11 +53,6 @@ func oneApproval(a *db.Approval, err error) (Approval, error) {
 	return approvalOf(*a), nil
 }
 
-func (a *API) listApprovals(r *http.Request) ([]Approval, error) {
-	approvals, err := a.service.Approvals(r.Context(), handlers.Actor(r))
-	return each(approvals, approvalOf), err
-}
-
 func (a *API) getApproval(r *http.Request) (Approval, error) {
 	return oneApproval(a.service.Approval(r.Context(), handlers.Actor(r), r.PathValue("id")))
 }
@@ -71,18 +66,10 @@ func (a *API) approve(r *http.Request) (Approval, error) {
 	return oneApproval(a.service.Approve(r.Context(), handlers.Actor(r), r.PathValue("id")))
 }
 
-func (a *API) bypass(r *http.Request) (Approval, error) {
-	verdict, err := readJSON[Verdict](r)
-	if err != nil {
-		return Approval{}, err
-	}
+func (a *API) bypass(r *http.Request, verdict Verdict) (Approval, error) {
 	return oneApproval(a.service.Bypass(r.Context(), handlers.Actor(r), r.PathValue("id"), verdict.Reason))
 }
 
-func (a *API) reject(r *http.Request) (Approval, error) {
-	verdict, err := readJSON[Verdict](r)
-	if err != nil {
-		return Approval{}, err
-	}
+func (a *API) reject(r *http.Request, verdict Verdict) (Approval, error) {
 	return oneApproval(a.service.Reject(r.Context(), handlers.Actor(r), r.PathValue("id"), verdict.Reason))
 }

@@ -125,22 +125,11 @@ func (a *API) checkCampaign(r *http.Request, document []byte) (Checked, error) {
 	return Checked{Findings: FindingsOf(findings), Derived: []Derivation{}}, nil
 }
 
-func (a *API) listCampaigns(r *http.Request) ([]StoredCampaign, error) {
-	campaigns, err := a.service.Campaigns(r.Context(), handlers.Actor(r))
-	return each(campaigns, func(c provision.Campaign) StoredCampaign {
-		stored := StoredCampaign{Name: c.Document.Name, Document: c.Document.JSON(), Follow: c.Document.Follow, Actor: c.Actor,
-			AppliedAt: c.AppliedAt.UTC(), NewerImage: c.Newer.String(), Obstacle: c.Obstacle}
-		if c.Run != nil {
-			stored.JobID = c.Run.ID
-		}
-		return stored
-	}), err
-}
-
-func (a *API) unfollowCampaign(r *http.Request) (struct{}, error) {
-	return struct{}{}, a.service.Unfollow(r.Context(), handlers.Actor(r), r.PathValue("name"))
-}
-
-func (a *API) deleteCampaign(r *http.Request) (struct{}, error) {
-	return struct{}{}, a.service.DeleteCampaign(r.Context(), handlers.Actor(r), r.PathValue("name"))
+func storedCampaignOf(c provision.Campaign) StoredCampaign {
+	stored := StoredCampaign{Name: c.Document.Name, Document: c.Document.JSON(), Follow: c.Document.Follow, Actor: c.Actor,
+		AppliedAt: c.AppliedAt.UTC(), NewerImage: c.Newer.String(), Obstacle: c.Obstacle}
+	if c.Run != nil {
+		stored.JobID = c.Run.ID
+	}
+	return stored
 }

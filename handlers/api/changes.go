@@ -66,14 +66,16 @@ func previewAs[T any](a *API, read reader, convert func(*job.Preview) T) endpoin
 }
 
 // submitting carries out what a route's body asks for.
-func (a *API) submitting(read reader) endpoint {
-	return answer(func(r *http.Request) (Started, error) {
+func (a *API) submitting(read reader) endpoint { return submitAs(a, read, startedOf) }
+
+func submitAs[T any](a *API, read reader, convert func(provision.Result) T) endpoint {
+	return answer(func(r *http.Request) (none T, err error) {
 		asked, consent, err := read(r)
 		if err != nil {
-			return Started{}, err
+			return none, err
 		}
 		result, err := a.service.Submit(r.Context(), handlers.Actor(r), asked, consent)
-		return startedOf(result), err
+		return convert(result), err
 	})
 }
 

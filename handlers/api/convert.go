@@ -18,6 +18,14 @@ func each[From, To any](list []From, convert func(From) To) []To {
 
 func texts[T ~string](list []T) []string { return each(list, func(t T) string { return string(t) }) }
 
+// errorText is empty for no error.
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
 // FindingsOf returns findings as the API and "drover check --json" write them.
 func FindingsOf(findings plan.Findings) []Finding {
 	return each(findings, func(f plan.Finding) Finding {
@@ -34,9 +42,7 @@ func KeyOf(k plan.Key) Key {
 	return Key{Project: k.Project, Location: k.Location, Kind: string(k.Kind), Cluster: k.Cluster, Name: k.Name}
 }
 
-func derivationOf(d plan.Derivation) Derivation {
-	return Derivation{Field: d.Field, Value: d.Value, Reason: d.Reason}
-}
+func derivationOf(d plan.Derivation) Derivation { return Derivation(d) }
 
 func planOf(p db.Plan) Plan {
 	return Plan{ID: p.ID, Key: KeyOf(p.Key), Revision: p.Revision, AppliedRevision: p.Applied, PreviousRevision: p.Previous,

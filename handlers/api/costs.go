@@ -92,9 +92,7 @@ func (a *API) getCosts(r *http.Request) (Costs, error) {
 	if status.List != nil {
 		costs.CatalogueOf = status.List.Date
 	}
-	if status.Err != nil {
-		costs.CatalogueError = status.Err.Error()
-	}
+	costs.CatalogueError = errorText(status.Err)
 	return costs, nil
 }
 

@@ -32,29 +32,12 @@ func freezeOf(f job.Freeze) Freeze {
 	return Freeze{ID: f.ID, Project: f.Project, From: f.From.UTC(), Until: f.Until.UTC(), Reason: f.Reason, Actor: f.Actor}
 }
 
-func (t *Team) listFreezes(r *http.Request) ([]Freeze, error) {
-	freezes, err := t.team.Freezes(r.Context(), handlers.Actor(r))
-	return each(freezes, freezeOf), err
-}
-
-func (t *Team) freeze(r *http.Request) (Freeze, error) {
-	asked, err := readJSON[FreezeRequest](r)
-	if err != nil {
-		return Freeze{}, err
-	}
-	freeze, err := t.team.Freeze(r.Context(), handlers.Actor(r), team.FreezeRequest(asked))
+func (a *API) freeze(r *http.Request, asked FreezeRequest) (Freeze, error) {
+	freeze, err := a.team.Freeze(r.Context(), handlers.Actor(r), team.FreezeRequest(asked))
 	return freezeOf(freeze), err
 }
 
-func (t *Team) liftFreeze(r *http.Request) (struct{}, error) {
-	return struct{}{}, t.team.LiftFreeze(r.Context(), handlers.Actor(r), r.PathValue("id"))
-}
-
-func (a *API) goAhead(r *http.Request) (Job, error) {
-	verdict, err := readJSON[Verdict](r)
-	if err != nil {
-		return Job{}, err
-	}
+func (a *API) goAhead(r *http.Request, verdict Verdict) (Job, error) {
 	if err := a.service.GoAhead(r.Context(), handlers.Actor(r), r.PathValue("id"), verdict.Reason); err != nil {
 		return Job{}, err
 	}

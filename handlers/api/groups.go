@@ -168,15 +168,11 @@ func (a *API) getGroup(r *http.Request) (GroupDetail, error) {
 		return GroupDetail{}, err
 	}
 	managed, err := a.service.Managed(r.Context(), handlers.Actor(r), status.Group)
-	detail := GroupDetail{
+	return GroupDetail{
 		Group: known.groupOf(status.Group, status.Err), Sources: texts(health.Names(status.Group.Sources())), Overrides: texts(managed.Overrides),
 		Reports: each(status.Group.Sources(), reportOf), UpToDate: status.Group.Counts().UpToDate, VMs: vmsOf(status.Group),
-		ResizeRequests: each(status.Group.ResizeRequests, resizeRequestOf),
-	}
-	if unread := status.Group.ResizeRequestsErr; unread != nil {
-		detail.ResizeRequestsUnread = unread.Error()
-	}
-	return detail, err
+		ResizeRequests: each(status.Group.ResizeRequests, resizeRequestOf), ResizeRequestsUnread: errorText(status.Group.ResizeRequestsErr),
+	}, err
 }
 
 func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
@@ -185,18 +181,14 @@ func (k knownGroups) groupOf(g *fleet.Group, fault error) Group {
 		versions = g.Versions()
 	}
 	counts := g.Counts()
-	group := Group{
+	return Group{
 		Project: g.Link.Project, Location: g.Link.Location, Name: g.Link.Name, State: string(g.State), PlanID: k.owners.PlanID(g),
 		TargetSize: int(g.Manager.GetTargetSize()), MachineType: g.Shape.MachineType, ReadAt: g.ReadAt.UTC(),
 		Running: counts.Running, Serving: counts.Serving, Health: string(g.Evidence()), Doubts: texts(g.Doubts()),
 		Templates: slices.Compact(each(versions, func(v job.Version) string { return v.Template.String() })),
 		Actions:   each(g.Actions(), func(a fleet.Action) Action { return Action{Action: a.Word, VMs: a.VMs} }),
-		Problems:  problemsOf(g), Labels: g.LabelMap(), Cost: groupCostOf(g),
+		Problems:  problemsOf(g), Labels: g.LabelMap(), Cost: groupCostOf(g), Stale: errorText(fault),
 	}
-	if fault != nil {
-		group.Stale = fault.Error()
-	}
-	return group
 }
 
 func reportOf(source health.Source) HealthReport {
@@ -217,13 +209,11 @@ func problemsOf(g *fleet.Group) []Problem {
 }
 
 func vmsOf(g *fleet.Group) []VM {
-	return each(g.VMs, func(vm fleet.VM) VM { return vmOf(g, vm) })
-}
-
-func vmOf(g *fleet.Group, vm fleet.VM) VM {
-	return VM{
-		Name: vm.Link.Name, Zone: vm.Link.Location, Status: vm.GetInstanceStatus(), Action: vm.GetCurrentAction(),
-		Health: vm.Health(), Serving: vm.Serving(), Why: vm.Report.Why, Template: vm.Intended().Template.String(),
-		MachineType: g.MachineTypeOf(vm), InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
-	}
+	return each(g.VMs, func(vm fleet.VM) VM {
+		return VM{
+			Name: vm.Link.Name, Zone: vm.Link.Location, Status: vm.GetInstanceStatus(), Action: vm.GetCurrentAction(),
+			Health: vm.Health(), Serving: vm.Serving(), Why: vm.Report.Why, Template: vm.Intended().Template.String(),
+			MachineType: g.MachineTypeOf(vm), InternalIP: vm.Machine.InternalIP, ExternalIP: vm.Machine.ExternalIP,
+		}
+	})
 }

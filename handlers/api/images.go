@@ -55,24 +55,17 @@ func (a *API) listImages(r *http.Request) ([]Image, error) {
 			stale = list.Project + ": " + list.Err.Error()
 		}
 	}
-	return each(fleet.MergeImages(lists...), func(image fleet.Image) Image {
-		out := imageOf(image)
-		out.ReadAt, out.Stale = readAt.UTC(), stale
-		return out
-	}), nil
+	return each(fleet.MergeImages(lists...), func(image fleet.Image) Image { return imageOf(image, readAt, stale) }), nil
 }
 
-func imageOf(image fleet.Image) Image {
+func imageOf(image fleet.Image, readAt time.Time, stale string) Image {
 	unusable := len(image.Stuck()) > 0
-	out := Image{
+	return Image{
 		Name: image.Link.Name, Link: image.Link.String(), ID: image.ID, State: string(image.State()), CreatedAt: image.CreatedAt().UTC(),
 		Family: image.Family.String(), Newest: plan.LinkOf(image.Newest.GetSelfLink()).String(), Behind: image.Behind(), VMs: image.VMs(),
+		Unread: errorText(image.Unread), ReadAt: readAt.UTC(), Stale: stale,
 		Groups: each(image.Users, func(user fleet.ImageUser) ImageGroup {
 			return ImageGroup{GroupName: nameOf(user.Group), VMs: user.VMs, Stuck: unusable && user.Needs}
 		}),
 	}
-	if image.Unread != nil {
-		out.Unread = image.Unread.Error()
-	}
-	return out
 }

@@ -61,7 +61,7 @@ func (a *API) events() endpoint {
 			Fail(w, r, err)
 		}
 	}
-	return endpoint{either, append(list.answers, content{mediaType: "text/event-stream"})}
+	return endpoint{handle: either, answers: append(list.answers, content{mediaType: "text/event-stream"})}
 }
 
 func (a *API) listEvents(r *http.Request) ([]Event, error) {

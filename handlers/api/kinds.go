@@ -89,10 +89,7 @@ type Template struct {
 func (a *API) liveOf(r *http.Request, resource fleet.Resource, machineType string, fault error) (Live, error) {
 	link, _ := resource.Identify()
 	live := Live{Project: link.Project, Location: views.PlaceOf(link), Cluster: link.Cluster, Name: link.Name, Link: link.String(),
-		MachineType: machineType, ReadAt: resource.ReadAtOf(link).UTC()}
-	if fault != nil {
-		live.Stale = fault.Error()
-	}
+		MachineType: machineType, ReadAt: resource.ReadAtOf(link).UTC(), Stale: errorText(fault)}
 	owner, err := a.service.Owner(r.Context(), handlers.Actor(r), resource)
 	if owner != nil {
 		live.PlanID = owner.ID
@@ -183,10 +180,7 @@ func (a *API) poolDetailOf(r *http.Request, pool *fleet.Pool, fault error) (deta
 		detail.Problems, detail.VMs = append(detail.Problems, problemsOf(status.Group)...), append(detail.VMs, vmsOf(status.Group)...)
 	}
 	if upgrade := pool.Upgrade(); upgrade != nil {
-		detail.Upgrade = &Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone}
-		if upgrade.Err != nil {
-			detail.Upgrade.Error = upgrade.Err.Error()
-		}
+		detail.Upgrade = &Upgrade{Done: upgrade.Done, Nodes: upgrade.Nodes, NodesDone: upgrade.NodesDone, Error: errorText(upgrade.Err)}
 	}
 	detail.Pool, err = a.poolOf(r, pool, fault)
 	return detail, err

@@ -117,34 +117,36 @@ func (c Consent) given() request.Consent {
 	return request.Consent{Token: c.Token, DataLoss: c.AllowDataLoss, Stop: c.AllowStop, Unproven: c.AllowUnproven, Replace: c.AllowReplace}
 }
 
-// readAction refuses an argument that the action would ignore, since its sender means something else.
 func readAction(r *http.Request) (request.Request, request.Consent, error) {
-	body, err := readJSON[ActionRequest](r)
+	body, bodyErr := readJSON[ActionRequest](r)
+	kept, keptErr := handlers.ParseLinks(body.Items)
+	runFor, runForErr := body.runFor()
 	action := kind.Action{Verb: job.ActionVerb(body.Action), Size: body.Size, Min: body.Min, Max: body.Max, VMs: body.VMs,
-		Snapshot: body.Snapshot, Job: body.Job, Stop: body.Stop}
-	if err == nil && cmp.Or(body.Size, body.Min, body.Max) != nil && action.Verb != job.ResizeGroup {
-		err = handlers.BadRequest(`Only the action "resize" takes a size or bounds.`)
-	}
-	if err == nil {
-		action.Kept, err = handlers.ParseLinks(body.Items)
-	}
+		Count: body.Count, RunFor: runFor, Request: body.Request, Snapshot: body.Snapshot, Job: body.Job, Kept: kept, Stop: body.Stop}
+	return request.Act{Target: handlers.LinkOf(r), Action: action}, body.given(), cmp.Or(bodyErr, keptErr, body.checkArguments(), runForErr)
+}
+
+// checkArguments refuses an argument that the action would ignore, since its sender means something else.
+func (body ActionRequest) checkArguments() error {
 	for _, argument := range []struct {
 		name  string
 		given bool
 		verbs []job.ActionVerb
 	}{
+		{"a size or bounds", cmp.Or(body.Size, body.Min, body.Max) != nil, []job.ActionVerb{job.ResizeGroup}},
 		{"VMs", body.VMs != nil, []job.ActionVerb{job.RecreateVMs, job.DeleteVMs, job.SnapshotMembers, job.RestoreMembers, job.RecreateEmpty, job.AbandonVMs, job.GiveKept}},
 		{"a snapshot", body.Snapshot != "", []job.ActionVerb{job.RestoreMembers}},
 		{"a job", body.Job != "", []job.ActionVerb{job.RevertRollout}},
 		{"items", body.Items != nil, []job.ActionVerb{job.GiveKept}},
 		{`"stop"`, body.Stop, []job.ActionVerb{job.AbandonVMs}},
+		{"a count and a time to run for", body.Count != 0 || body.RunFor != "", []job.ActionVerb{job.RequestVMs}},
+		{"a request", body.Request != "", []job.ActionVerb{job.CancelRequest}},
 	} {
-		if err == nil && argument.given && !slices.Contains(argument.verbs, action.Verb) {
-			err = handlers.BadRequest("Only the action " + plan.Either(each(texts(argument.verbs), plan.Quote)) + " takes " + argument.name + ".")
+		if argument.given && !slices.Contains(argument.verbs, job.ActionVerb(body.Action)) {
+			return handlers.BadRequest("Only the action " + plan.Either(each(texts(argument.verbs), plan.Quote)) + " takes " + argument.name + ".")
 		}
 	}
-	err = cmp.Or(err, body.readResizeRequest(&action))
-	return request.Act{Target: handlers.LinkOf(r), Action: action}, body.given(), err
+	return nil
 }
 
 func readAdoption(r *http.Request) (request.Request, request.Consent, error) {
@@ -162,13 +164,8 @@ func adoptPreviewOf(p *job.Preview) AdoptPreview {
 	return preview
 }
 
-func (a *API) adopt(r *http.Request) (Adopted, error) {
-	adoption, consent, err := readAdoption(r)
-	if err != nil {
-		return Adopted{}, err
-	}
-	result, err := a.service.Submit(r.Context(), handlers.Actor(r), adoption, consent)
-	return Adopted{PlanID: result.PlanID, Started: startedOf(result)}, err
+func adoptedOf(result provision.Result) Adopted {
+	return Adopted{PlanID: result.PlanID, Started: startedOf(result)}
 }
 
 func (a *API) release(r *http.Request) (struct{}, error) {

@@ -94,12 +94,10 @@ func (a *API) listKept(r *http.Request) ([]Kept, error) {
 }
 
 func keptOf(k fleet.Kept) Kept {
-	kept := Kept{Link: k.Link.String(), Group: k.Group.String(), Member: k.Member, Detail: k.Detail, UsedBy: k.User.String(), JobID: k.JobID, Since: k.Since.UTC()}
+	kept := Kept{Link: k.Link.String(), Group: k.Group.String(), Member: k.Member, Detail: k.Detail, UsedBy: k.User.String(), JobID: k.JobID, Since: k.Since.UTC(),
+		Error: errorText(k.Err)}
 	if k.Monthly.Known {
 		kept.MonthlyUSD = &k.Monthly.USD
-	}
-	if k.Err != nil {
-		kept.Error = k.Err.Error()
 	}
 	return kept
 }
@@ -113,14 +111,10 @@ func (a *API) getMembers(r *http.Request) (Members, error) {
 	if err := cmp.Or(group.Err, more.Err); err != nil {
 		return Members{}, err
 	}
-	members := Members{
+	return Members{
 		Members:   each(group.Group.VMs, func(vm fleet.VM) Member { return memberOf(vm, more.Value) }),
-		Snapshots: each(more.Value.Snapshots, snapshotOf),
-	}
-	if err := more.Value.SnapshotsErr; err != nil {
-		members.SnapshotsError = err.Error()
-	}
-	return members, nil
+		Snapshots: each(more.Value.Snapshots, snapshotOf), SnapshotsError: errorText(more.Value.SnapshotsErr),
+	}, nil
 }
 
 func memberOf(vm fleet.VM, more *fleet.Members) Member {

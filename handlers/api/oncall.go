@@ -6,11 +6,9 @@ import (
 
 	"drover/db"
 	"drover/handlers"
-	"drover/internal/fleet"
 	"drover/internal/history"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/team"
 )
 
 // GroupName names a group.
@@ -99,72 +97,54 @@ type HistoryJob struct {
 	EndedAt   time.Time `json:"endedAt,omitzero"`
 }
 
-// OnCall serves the routes about alerts, silences and history.
-type OnCall struct {
-	team  *team.Team
-	fleet *fleet.Fleet
-}
-
-// NewOnCall returns that part of the API.
-func NewOnCall(people *team.Team, fleet *fleet.Fleet) *OnCall {
-	return &OnCall{team: people, fleet: fleet}
-}
-
-// Routes adds the routes to a router.
-func (o *OnCall) Routes(r *Router) {
+// onCallRoutes are those about alerts, silences and history.
+func (a *API) onCallRoutes(r *Router) {
 	group := handlers.Patterns[plan.Groups]
-	r.Get("/alerts", answer(o.listAlerts), "List the open alerts and the last week's, newest first")
-	r.Get("/silences", answer(o.listSilences), "List the silences in force")
-	r.Post(group+"/silence", answer(o.silence), "Keep a group's alerts from the webhooks for a time", takes[SilenceRequest])
-	r.Post(group+"/unsilence", answer(o.unsilence), "End a group's silence")
-	r.Get("/history", answer(o.history), "Say what happened to the fleet", takesPeriod,
+	r.Get("/alerts", listing(a.team.Alerts, alertOf), "List the open alerts and the last week's, newest first")
+	r.Get("/silences", answer(a.listSilences), "List the silences in force")
+	r.Post(group+"/silence", withBody(a.silence), "Keep a group's alerts from the webhooks for a time")
+	r.Post(group+"/unsilence", answer(a.unsilence), "End a group's silence")
+	r.Get("/history", answer(a.history), "Say what happened to the fleet", takesPeriod,
 		query("project", "string", "Keep this project's groups."), query("name", "string", "Keep the groups of this name."))
-	r.Get(group+"/history", answer(o.history), "Say what happened to a group", takesPeriod)
+	r.Get(group+"/history", answer(a.history), "Say what happened to a group", takesPeriod)
 }
 
 func nameOf(group plan.Link) GroupName {
 	return GroupName{Project: group.Project, Location: group.Location, Name: group.Name}
 }
 
-func (o *OnCall) listAlerts(r *http.Request) ([]Alert, error) {
-	alerts, err := o.team.Alerts(r.Context(), handlers.Actor(r))
-	return each(alerts, func(a db.Alert) Alert {
-		return Alert{ID: a.ID, GroupName: nameOf(a.Group), State: string(a.State()), Kind: a.Kind, Title: a.Title, Cause: a.Cause, Next: a.Next,
-			Note: a.Note, OpenedAt: a.OpenedAt.UTC(), WellAt: a.WellAt.UTC(), ToldAt: a.ToldAt.UTC(), Webhooks: a.Webhooks}
-	}), err
+func alertOf(a db.Alert) Alert {
+	return Alert{ID: a.ID, GroupName: nameOf(a.Group), State: string(a.State()), Kind: a.Kind, Title: a.Title, Cause: a.Cause, Next: a.Next,
+		Note: a.Note, OpenedAt: a.OpenedAt.UTC(), WellAt: a.WellAt.UTC(), ToldAt: a.ToldAt.UTC(), Webhooks: a.Webhooks}
 }
 
 func silenceOf(s db.Silence) Silence {
 	return Silence{GroupName: nameOf(s.Group), Until: s.Until.UTC(), Actor: s.Actor, Reason: s.Reason}
 }
 
-func (o *OnCall) listSilences(r *http.Request) ([]Silence, error) {
-	silences, err := o.team.Silences(r.Context(), handlers.Actor(r), db.Groups{})
+func (a *API) listSilences(r *http.Request) ([]Silence, error) {
+	silences, err := a.team.Silences(r.Context(), handlers.Actor(r), db.Groups{})
 	return each(silences, silenceOf), err
 }
 
-func (o *OnCall) silence(r *http.Request) (Silence, error) {
-	asked, err := readJSON[SilenceRequest](r)
-	if err != nil {
+func (a *API) silence(r *http.Request, asked SilenceRequest) (Silence, error) {
+	if err := handlers.RequireGroup(r.Context(), a.fleet, handlers.LinkOf(r)); err != nil {
 		return Silence{}, err
 	}
-	if err := handlers.RequireGroup(r.Context(), o.fleet, handlers.LinkOf(r)); err != nil {
-		return Silence{}, err
-	}
-	silence, err := o.team.Silence(r.Context(), handlers.Actor(r), handlers.LinkOf(r), asked.For, asked.Reason)
+	silence, err := a.team.Silence(r.Context(), handlers.Actor(r), handlers.LinkOf(r), asked.For, asked.Reason)
 	return silenceOf(silence), err
 }
 
-func (o *OnCall) unsilence(r *http.Request) (done struct{}, err error) {
-	return done, o.team.Unsilence(r.Context(), handlers.Actor(r), handlers.LinkOf(r))
+func (a *API) unsilence(r *http.Request) (done struct{}, err error) {
+	return done, a.team.Unsilence(r.Context(), handlers.Actor(r), handlers.LinkOf(r))
 }
 
-func (o *OnCall) history(r *http.Request) (History, error) {
+func (a *API) history(r *http.Request) (History, error) {
 	query, err := handlers.HistoryQueryOf(r)
 	if err != nil {
 		return History{}, err
 	}
-	report, err := o.team.History(r.Context(), handlers.Actor(r), query)
+	report, err := a.team.History(r.Context(), handlers.Actor(r), query)
 	return History{
 		Since: report.From.UTC(), Until: report.To.UTC(), More: report.More,
 		Alerts: len(report.Alerts), Repairs: report.Repairs, Preemptions: report.Preemptions,

@@ -40,7 +40,11 @@ func (a *API) savePlan(r *http.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), result.PlanID)
+	return a.savedPlan(r, result.PlanID)
+}
+
+func (a *API) savedPlan(r *http.Request, id string) (Plan, error) {
+	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), id)
 	if err != nil {
 		return Plan{}, err
 	}

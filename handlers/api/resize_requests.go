@@ -5,9 +5,7 @@ import (
 
 	"drover/handlers"
 	"drover/internal/fleet"
-	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/kind"
 )
 
 // ResizeRequest asks for VMs that Google makes all at once, when it has them.
@@ -30,22 +28,11 @@ func resizeRequestOf(r fleet.ResizeRequest) ResizeRequest {
 	return request
 }
 
-// readResizeRequest gives an action the arguments that concern resize requests.
-func (body ActionRequest) readResizeRequest(action *kind.Action) error {
-	if (body.Count != 0 || body.RunFor != "") && action.Verb != job.RequestVMs {
-		return handlers.BadRequest(`Only the action "request-vms" takes a count and a time to run for.`)
+// runFor is zero if the request leaves the time to the template.
+func (body ActionRequest) runFor() (time.Duration, error) {
+	length, err := time.ParseDuration(body.RunFor)
+	if body.RunFor != "" && (err != nil || length <= 0) {
+		return 0, handlers.BadRequest(plan.Quote(body.RunFor) + " is not a time to run for, such as 90m or 4h.")
 	}
-	if body.Request != "" && action.Verb != job.CancelRequest {
-		return handlers.BadRequest(`Only the action "cancel-request" takes a request.`)
-	}
-	action.Count, action.Request = body.Count, body.Request
-	if body.RunFor == "" {
-		return nil
-	}
-	runFor, err := time.ParseDuration(body.RunFor)
-	if err != nil || runFor <= 0 {
-		return handlers.BadRequest(plan.Quote(body.RunFor) + " is not a time to run for, such as 90m or 4h.")
-	}
-	action.RunFor = runFor
-	return nil
+	return length, nil
 }

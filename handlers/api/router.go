@@ -44,8 +44,7 @@ type route struct {
 	method, path, summary string
 	endpoint
 	parameters []parameter
-	// body is the type of a JSON body. File describes a body that is a file as it stands.
-	body reflect.Type
+	// file describes a body that is a file as it stands.
 	file string
 }
 
@@ -53,6 +52,8 @@ type route struct {
 type endpoint struct {
 	handle  http.HandlerFunc
 	answers []content
+	// body is the type of the JSON that it takes, if any.
+	body reflect.Type
 }
 
 // content is one form of an answer. Its type is nil if Go has none for it.
@@ -65,7 +66,7 @@ const jsonType = "application/json"
 
 // plain is a handler that writes an answer of its own.
 func plain(handle http.HandlerFunc, mediaType string) endpoint {
-	return endpoint{handle, []content{{mediaType: mediaType}}}
+	return endpoint{handle: handle, answers: []content{{mediaType: mediaType}}}
 }
 
 // detail is something that a route takes.

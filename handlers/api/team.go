@@ -74,30 +74,24 @@ type AuditEntry struct {
 	Detail   string    `json:"detail,omitempty"`
 }
 
-// Team serves the routes about people, tokens, policies, webhooks and the audit log.
-type Team struct{ team *team.Team }
-
-// NewTeam returns that part of the API.
-func NewTeam(people *team.Team) *Team { return &Team{team: people} }
-
-// Routes adds the routes to a router.
-func (t *Team) Routes(r *Router) {
+// teamRoutes are those about people, tokens, policies, freezes, webhooks and the audit log.
+func (a *API) teamRoutes(r *Router) {
 	r.Get("/me", answer(me), "Get the caller's name and roles")
-	r.Get("/grants", answer(t.listGrants), "List who has which role")
-	r.Post("/grants", answer(t.grant), "Give a role, in the place of the subject's other in that project", takes[Grant])
-	r.Post("/grants/remove", answer(t.removeGrant), "Take a subject's role in a project away", takes[Grant])
-	r.Get("/tokens", answer(t.listTokens), "List the named tokens")
-	r.Post("/tokens", answer(t.newToken), "Make a named token", takes[TokenRequest])
-	r.Post("/tokens/{id}/revoke", answer(t.revokeToken), "Revoke a named token")
-	r.Get("/policies/{project}", answer(t.getPolicy), "Get a project's policy")
-	r.Post("/policies/{project}", answer(t.setPolicy), "Replace a project's whole policy", takes[Policy])
-	r.Get("/freezes", answer(t.listFreezes), "List the freezes that have not ended")
-	r.Post("/freezes", answer(t.freeze), "Freeze changes in a project, or in all", takes[FreezeRequest])
-	r.Post("/freezes/{id}/lift", answer(t.liftFreeze), "Lift a freeze")
-	r.Get("/webhooks", answer(t.listWebhooks), "List the webhooks")
-	r.Post("/webhooks", answer(t.setWebhook), "Add a webhook, or change the one with an id, and send it a test message", takes[WebhookRequest])
-	r.Post("/webhooks/remove", answer(t.removeWebhook), "Remove a webhook by its id, or by its project and url. A project alone removes all of its own", takes[WebhookRequest])
-	r.Get("/audit", endpoint{t.exportAudit, []content{{"application/jsonl", reflect.TypeFor[AuditEntry]()}}}, "Export the audit log as lines of JSON, newest first",
+	r.Get("/grants", listing(a.team.Grants, grantOf), "List who has which role")
+	r.Post("/grants", withBody(a.grant), "Give a role, in the place of the subject's other in that project")
+	r.Post("/grants/remove", withBody(a.removeGrant), "Take a subject's role in a project away")
+	r.Get("/tokens", listing(a.team.Tokens, tokenOf), "List the named tokens")
+	r.Post("/tokens", withBody(a.newToken), "Make a named token")
+	r.Post("/tokens/{id}/revoke", doing(a.team.RevokeToken, "id"), "Revoke a named token")
+	r.Get("/policies/{project}", answer(a.getPolicy), "Get a project's policy")
+	r.Post("/policies/{project}", withBody(a.setPolicy), "Replace a project's whole policy")
+	r.Get("/freezes", listing(a.team.Freezes, freezeOf), "List the freezes that have not ended")
+	r.Post("/freezes", withBody(a.freeze), "Freeze changes in a project, or in all")
+	r.Post("/freezes/{id}/lift", doing(a.team.LiftFreeze, "id"), "Lift a freeze")
+	r.Get("/webhooks", listing(a.team.Webhooks, webhookOf), "List the webhooks")
+	r.Post("/webhooks", withBody(a.setWebhook), "Add a webhook, or change the one with an id, and send it a test message")
+	r.Post("/webhooks/remove", withBody(a.removeWebhook), "Remove a webhook by its id, or by its project and url. A project alone removes all of its own")
+	r.Get("/audit", endpoint{handle: a.exportAudit, answers: []content{{"application/jsonl", reflect.TypeFor[AuditEntry]()}}}, "Export the audit log as lines of JSON, newest first",
 		query("actor", "string", ""), query("action", "string", ""), query("project", "string", ""), query("name", "string", ""),
 		query("since", "string", "A day in UTC, or a time."), query("until", "string", "A day in UTC, which is included, or a time."))
 }
@@ -117,26 +111,13 @@ func grantOf(g access.Grant) Grant {
 	return Grant{Subject: g.Subject, Project: g.Project, Role: string(g.Role)}
 }
 
-func (t *Team) listGrants(r *http.Request) ([]Grant, error) {
-	grants, err := t.team.Grants(r.Context(), handlers.Actor(r))
-	return each(grants, grantOf), err
-}
-
-func (t *Team) grant(r *http.Request) (Grant, error) {
-	asked, err := readJSON[Grant](r)
-	if err != nil {
-		return Grant{}, err
-	}
-	grant, err := t.team.Grant(r.Context(), handlers.Actor(r), access.Grant{Subject: asked.Subject, Project: asked.Project, Role: access.Role(asked.Role)})
+func (a *API) grant(r *http.Request, asked Grant) (Grant, error) {
+	grant, err := a.team.Grant(r.Context(), handlers.Actor(r), access.Grant{Subject: asked.Subject, Project: asked.Project, Role: access.Role(asked.Role)})
 	return grantOf(grant), err
 }
 
-func (t *Team) removeGrant(r *http.Request) (done struct{}, err error) {
-	asked, err := readJSON[Grant](r)
-	if err != nil {
-		return done, err
-	}
-	return done, t.team.RemoveGrant(r.Context(), handlers.Actor(r), asked.Subject, asked.Project)
+func (a *API) removeGrant(r *http.Request, asked Grant) (done struct{}, err error) {
+	return done, a.team.RemoveGrant(r.Context(), handlers.Actor(r), asked.Subject, asked.Project)
 }
 
 func tokenOf(t db.Token) Token {
@@ -144,42 +125,24 @@ func tokenOf(t db.Token) Token {
 		CreatedAt: t.CreatedAt.UTC(), ExpiresAt: t.ExpiresAt.UTC(), UsedAt: t.UsedAt.UTC()}
 }
 
-func (t *Team) listTokens(r *http.Request) ([]Token, error) {
-	tokens, err := t.team.Tokens(r.Context(), handlers.Actor(r))
-	return each(tokens, tokenOf), err
-}
-
-func (t *Team) newToken(r *http.Request) (Token, error) {
-	asked, err := readJSON[TokenRequest](r)
-	if err != nil {
-		return Token{}, err
-	}
-	made, secret, err := t.team.NewToken(r.Context(), handlers.Actor(r),
+func (a *API) newToken(r *http.Request, asked TokenRequest) (Token, error) {
+	made, secret, err := a.team.NewToken(r.Context(), handlers.Actor(r),
 		team.TokenRequest{Name: asked.Name, Project: asked.Project, Role: access.Role(asked.Role), Days: asked.Days})
 	token := tokenOf(made)
 	token.Secret = secret
 	return token, err
 }
 
-func (t *Team) revokeToken(r *http.Request) (done struct{}, err error) {
-	return done, t.team.RevokeToken(r.Context(), handlers.Actor(r), r.PathValue("id"))
-}
-
 func policyOf(p access.Policy, err error) (Policy, error) {
 	return Policy{Approval: p.Approval, LimitAccounts: p.LimitAccounts, Accounts: texts(p.Accounts), Roles: texts(p.Roles)}, err
 }
 
-func (t *Team) getPolicy(r *http.Request) (Policy, error) {
-	return policyOf(t.team.Policy(r.Context(), handlers.Actor(r), r.PathValue("project")))
+func (a *API) getPolicy(r *http.Request) (Policy, error) {
+	return policyOf(a.team.Policy(r.Context(), handlers.Actor(r), r.PathValue("project")))
 }
 
-func (t *Team) setPolicy(r *http.Request) (Policy, error) {
-	asked, err := readJSON[Policy](r)
-	if err != nil {
-		return Policy{}, err
-	}
-	policy := access.Policy{Approval: asked.Approval, LimitAccounts: asked.LimitAccounts, Accounts: asked.Accounts, Roles: asked.Roles}
-	return policyOf(t.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), policy))
+func (a *API) setPolicy(r *http.Request, asked Policy) (Policy, error) {
+	return policyOf(a.team.SetPolicy(r.Context(), handlers.Actor(r), r.PathValue("project"), access.Policy(asked)))
 }
 
 func auditEntryOf(e access.Entry) AuditEntry {
@@ -189,12 +152,12 @@ func auditEntryOf(e access.Entry) AuditEntry {
 }
 
 // exportAudit writes the matching lines as JSON lines, newest first, a batch at a time.
-func (t *Team) exportAudit(w http.ResponseWriter, r *http.Request) {
+func (a *API) exportAudit(w http.ResponseWriter, r *http.Request) {
 	const batch = 1000
 	filter, err := handlers.AuditFilterOf(r.URL.Query())
 	var entries []access.Entry
 	if filter.Limit = batch; err == nil {
-		entries, err = t.team.AuditLog(r.Context(), handlers.Actor(r), filter)
+		entries, err = a.team.AuditLog(r.Context(), handlers.Actor(r), filter)
 	}
 	if err != nil {
 		Fail(w, r, err)
@@ -209,7 +172,7 @@ func (t *Team) exportAudit(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 		filter.Before = entries[len(entries)-1].ID
-		if entries, err = t.team.AuditLog(r.Context(), handlers.Actor(r), filter); err != nil {
+		if entries, err = a.team.AuditLog(r.Context(), handlers.Actor(r), filter); err != nil {
 			_ = handlers.Report(r, err)
 			panic(http.ErrAbortHandler) // so that half a log does not pass for all of it
 		}

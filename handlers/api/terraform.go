@@ -34,7 +34,7 @@ type Note struct {
 
 // NotesOf converts notes.
 func NotesOf(notes []terraform.Note) []Note {
-	return each(notes, func(note terraform.Note) Note { return Note{Where: note.Where, Message: note.Message} })
+	return each(notes, func(note terraform.Note) Note { return Note(note) })
 }
 
 // ExportOf converts an export.
@@ -173,9 +173,5 @@ func (a *API) adoptImported(r *http.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	saved, err := a.service.Plan(r.Context(), handlers.Actor(r), planID)
-	if err != nil {
-		return Plan{}, err
-	}
-	return planOf(*saved), nil
+	return a.savedPlan(r, planID)
 }

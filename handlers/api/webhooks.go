@@ -33,28 +33,15 @@ func webhookOf(w db.Webhook) Webhook {
 	return Webhook{ID: w.ID, Project: w.Project, Origin: w.URL, Events: texts(w.Topics), Waiting: w.Waiting, TriedAt: w.TriedAt.UTC(), Failure: w.Failure}
 }
 
-func (t *Team) listWebhooks(r *http.Request) ([]Webhook, error) {
-	hooks, err := t.team.Webhooks(r.Context(), handlers.Actor(r))
-	return each(hooks, webhookOf), err
-}
-
-func (t *Team) setWebhook(r *http.Request) (Webhook, error) {
-	asked, err := readJSON[WebhookRequest](r)
-	if err != nil {
-		return Webhook{}, err
-	}
+func (a *API) setWebhook(r *http.Request, asked WebhookRequest) (Webhook, error) {
 	wanted := team.WebhookRequest{ID: asked.ID, Project: asked.Project, URL: asked.URL}
 	if asked.Events != nil {
 		wanted.Topics = each(asked.Events, func(event string) db.Topic { return db.Topic(event) })
 	}
-	hook, err := t.team.SetWebhook(r.Context(), handlers.Actor(r), wanted)
+	hook, err := a.team.SetWebhook(r.Context(), handlers.Actor(r), wanted)
 	return webhookOf(hook), err
 }
 
-func (t *Team) removeWebhook(r *http.Request) (done struct{}, err error) {
-	asked, err := readJSON[WebhookRequest](r)
-	if err != nil {
-		return done, err
-	}
-	return done, t.team.RemoveWebhooks(r.Context(), handlers.Actor(r), team.WebhookRequest{ID: asked.ID, Project: asked.Project, URL: asked.URL})
+func (a *API) removeWebhook(r *http.Request, asked WebhookRequest) (done struct{}, err error) {
+	return done, a.team.RemoveWebhooks(r.Context(), handlers.Actor(r), team.WebhookRequest{ID: asked.ID, Project: asked.Project, URL: asked.URL})
 }
