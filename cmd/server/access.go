@@ -8,28 +8,21 @@ import (
 )
 
 // accessFlags say how people sign in, and whether the server may change anything.
-type accessFlags struct {
-	openID   web.OpenID
-	readOnly bool
+func accessFlags(f *flags, config *web.Config) {
+	f.StringVar(&config.OpenID.ClientID, "oidc-client-id", "", "Let people sign in with OpenID Connect, under this client `ID`")
+	f.StringVar(&config.OpenID.ClientSecret, "oidc-client-secret", "", "That client's `secret`. Prefer the variable, which other users cannot see")
+	f.StringVar(&config.OpenID.Issuer, "oidc-issuer", web.GoogleIssuer, "The provider's issuer `URL`, exactly as it writes it")
+	f.BoolVar(&config.ReadOnly, "read-only", false, "Change nothing in Google Cloud, and run no jobs")
 }
 
-func newAccessFlags(f *flags) *accessFlags {
-	a := &accessFlags{}
-	f.StringVar(&a.openID.ClientID, "oidc-client-id", "", "Let people sign in with OpenID Connect, under this client `ID`")
-	f.StringVar(&a.openID.ClientSecret, "oidc-client-secret", "", "That client's `secret`. Prefer the variable, which other users cannot see")
-	f.StringVar(&a.openID.Issuer, "oidc-issuer", web.GoogleIssuer, "The provider's issuer `URL`, exactly as it writes it")
-	f.BoolVar(&a.readOnly, "read-only", false, "Change nothing in Google Cloud, and run no jobs")
-	return a
-}
-
-func (a *accessFlags) validate() error {
+func validateOpenID(openID web.OpenID) error {
 	var issuer address
-	if err := issuer.Set(a.openID.Issuer); err != nil {
+	if err := issuer.Set(openID.Issuer); err != nil {
 		return usageError("--oidc-issuer: " + err.Error())
 	}
 	host, _ := netip.ParseAddr(issuer.Hostname())
 	switch {
-	case a.openID.ClientID == "" && (a.openID.ClientSecret != "" || a.openID.Issuer != web.GoogleIssuer):
+	case openID.ClientID == "" && (openID.ClientSecret != "" || openID.Issuer != web.GoogleIssuer):
 		return usageError("signing in with a provider needs --oidc-client-id")
 	case issuer.Scheme != "https" && !host.IsLoopback() && issuer.Hostname() != "localhost":
 		return usageError("--oidc-issuer must start with https://")

@@ -25,27 +25,24 @@ func alertsCommand(f *flags) action {
 	c := newClient(f)
 	asJSON := f.Bool("json", false, "Print JSON: an array of the alerts, newest first")
 	return func(ctx context.Context, t *terminal, _ []string) error {
-		alerts, err := get[[]api.Alert](ctx, c, "/alerts")
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return t.printJSON(alerts)
-		}
-		table := newTable(t.out)
-		if len(alerts) == 0 {
-			fmt.Fprintln(table, "There were no alerts in the last week.")
-		} else {
-			fmt.Fprintln(table, "GROUP\tPROJECT\tLOCATION\tSTATE\tRAISED\tTROUBLE")
-		}
-		for _, a := range alerts {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", a.Name, a.Project, a.Location, a.State, views.Ago(a.OpenedAt, time.Now()), a.Title)
-		}
-		if err := table.Flush(); err != nil {
+		if err := show(ctx, c, t, "/alerts", *asJSON, printAlerts); err != nil || *asJSON {
 			return err
 		}
 		return c.printSilences(ctx, t, func(api.Silence) bool { return true })
 	}
+}
+
+func printAlerts(t *terminal, alerts []api.Alert) error {
+	if len(alerts) == 0 {
+		fmt.Fprintln(t.out, "There were no alerts in the last week.")
+		return nil
+	}
+	table := newTable(t.out)
+	fmt.Fprintln(table, "GROUP\tPROJECT\tLOCATION\tSTATE\tRAISED\tTROUBLE")
+	for _, a := range alerts {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", a.Name, a.Project, a.Location, a.State, views.Ago(a.OpenedAt, time.Now()), a.Title)
+	}
+	return table.Flush()
 }
 
 // printSilences prints those of the silences in force that pass a test.

@@ -24,10 +24,8 @@ var campaignCommands = []command{
 func goAheadCommand(f *flags) action {
 	c := newPatientClient(f)
 	reason := f.String("reason", "", "Why it cannot wait. This `text` is audited")
+	f.require("reason", "it needs a --reason")
 	return func(ctx context.Context, t *terminal, arguments []string) error {
-		if *reason == "" {
-			return usageError("it needs a --reason")
-		}
 		target, err := c.liveJob(ctx, arguments[0])
 		if err != nil {
 			return err

@@ -157,6 +157,11 @@ type notFoundError string
 
 func (e notFoundError) Error() string { return string(e) }
 
+func isNotFound(err error) bool {
+	_, absent := errors.AsType[notFoundError](err)
+	return absent
+}
+
 func fullName(k api.Key) string { return fullPlace(k.Project, k.Location, k.Cluster, k.Name) }
 
 func (c *client) plan(ctx context.Context, name string) (api.Plan, error) {
@@ -165,7 +170,7 @@ func (c *client) plan(ctx context.Context, name string) (api.Plan, error) {
 		return api.Plan{}, err
 	}
 	found, err := pick("plan", name, plans, func(p api.Plan) string { return fullName(p.Key) })
-	if _, absent := errors.AsType[notFoundError](err); absent { // it may be the name of a group that has replaced its plan's first
+	if isNotFound(err) { // it may be the name of a group that has replaced its plan's first
 		byLink, linkErr := pick("plan", name, plans, func(p api.Plan) string {
 			return fullPlace(p.Project, p.Location, p.Cluster, plan.ShortName(cmp.Or(p.Link, p.Name)))
 		})

@@ -67,12 +67,9 @@ func completionCommand(f *flags) action {
 // offers returns what might stand in the place of the last of a command line's words.
 func offers(ctx context.Context, t *terminal, words []string) (offered []string) {
 	if len(words) < 2 || words[0] == "help" {
-		for _, c := range commands {
-			offered = append(offered, c.name)
-		}
-		return offered
+		return commandNames()
 	}
-	found := slices.IndexFunc(commands, func(c command) bool { return c.name == words[0] })
+	found := slices.Index(commandNames(), words[0])
 	if found < 0 {
 		return nil
 	}

@@ -29,14 +29,7 @@ func costsCommand(f *flags) action {
 			}
 			return api.WriteCostsCSV(t.out, groups)
 		}
-		costs, err := get[api.Costs](ctx, c, "/costs?label="+url.QueryEscape(*label))
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return t.printJSON(costs)
-		}
-		return printCosts(t, costs)
+		return show(ctx, c, t, "/costs?label="+url.QueryEscape(*label), *asJSON, printCosts)
 	}
 }
 

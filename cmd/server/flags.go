@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,6 +16,9 @@ type flags struct {
 	*flag.FlagSet
 	// notices is where the command says what it is waiting for.
 	notices io.Writer
+	// required is nil, or a flag that must be set. advice says so to a user who has not set it.
+	required *flag.Flag
+	advice   string
 }
 
 func newFlags() *flags {
@@ -47,17 +51,29 @@ func (r repeated) Set(text string) error {
 
 const spaces = " \t\r\n"
 
-// names declares a flag that lists names, apart by commas or spaces.
+// nameList is a flag that lists names, apart by commas or spaces.
+type nameList []string
+
+func (l *nameList) String() string        { return strings.Join(*l, ",") }
+func (l *nameList) Set(text string) error { return repeated{"," + spaces, l.add}.Set(text) }
+
+func (l *nameList) add(name string) error {
+	if !slices.Contains(*l, name) {
+		*l = append(*l, name)
+	}
+	return nil
+}
+
+func (f *flags) namesVar(names *[]string, name, usage string) { f.Var((*nameList)(names), name, usage) }
+
 func (f *flags) names(name, usage string) *[]string {
 	var names []string
-	f.Var(repeated{"," + spaces, func(value string) error {
-		if !slices.Contains(names, value) {
-			names = append(names, value)
-		}
-		return nil
-	}}, name, usage)
+	f.namesVar(&names, name, usage)
 	return &names
 }
+
+// require makes it wrong usage to leave a flag at its default. A command has at most one such flag.
+func (f *flags) require(name, advice string) { f.required, f.advice = f.Lookup(name), advice }
 
 // address is a flag that holds an HTTP or HTTPS URL, or nil.
 type address struct{ *url.URL }
@@ -82,6 +98,29 @@ func (f *flags) address(name, usage string) *address {
 	a := &address{}
 	f.Var(a, name, usage)
 	return a
+}
+
+var urlName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+
+// namedURLs declares a flag that defines hooks or the like, as NAME=URL. A URL may hold a comma, so only spaces part one
+// from the next.
+func (f *flags) namedURLs(flagName, noun, usage string, add func(name, target, path string) error) {
+	defined := map[string]bool{}
+	f.Var(repeated{spaces, func(text string) error {
+		name, target, found := strings.Cut(text, "=")
+		if !found || !urlName.MatchString(name) {
+			return errors.New("write NAME=URL, with a name of lower-case letters, digits and hyphens")
+		}
+		if defined[name] {
+			return fmt.Errorf("the %s %s is defined twice", noun, name)
+		}
+		defined[name] = true
+		var parsed address
+		if err := parsed.Set(target); err != nil {
+			return err
+		}
+		return add(name, target, parsed.Path)
+	}}, flagName, usage)
 }
 
 // read parses a command line, in which flags may come before, between and after the arguments, and then the variables

@@ -52,9 +52,7 @@ func (c *client) history(ctx context.Context, names []string, query url.Values) 
 	if err == nil {
 		return get[api.History](ctx, c, group.path()+"/history?"+query.Encode())
 	}
-	_, absent := errors.AsType[notFoundError](err)
-	_, refused := errors.AsType[*api.Error](err)
-	if !absent && !refused {
+	if _, refused := errors.AsType[*api.Error](err); !refused && !isNotFound(err) {
 		return api.History{}, err
 	}
 	everything := url.Values{"name": {plan.ShortName(names[0])}, "since": {"30d"}}

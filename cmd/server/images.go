@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -12,33 +11,25 @@ import (
 	"drover/views"
 )
 
-func imagesCommand(f *flags) action {
-	c := newClient(f)
-	asJSON := f.Bool("json", false, "Print JSON: an array with one entry an image, which names all its groups")
-	return func(ctx context.Context, t *terminal, _ []string) error {
-		images, err := get[[]api.Image](ctx, c, "/images")
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return t.printJSON(images)
-		case len(images) == 0:
-			fmt.Fprintln(t.out, "No images are in use.")
-			return nil
-		}
-		warnIfStale(t.err, "the fleet", images[0].ReadAt, images[0].Stale)
-		table := newTable(t.out)
-		fmt.Fprintln(table, "IMAGE\tPROJECT\tSTATE\tAGE\tFAMILY'S NEWEST\tGROUPS\tVMS\tNOTE")
-		for _, image := range images {
-			age := "-"
-			if !image.CreatedAt.IsZero() {
-				age = views.Days(time.Since(image.CreatedAt))
-			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%s\n", cmp.Or(image.Name, "(id "+image.ID+")"), cmp.Or(plan.LinkOf(image.Link).Project, "-"),
-				image.State, age, cmp.Or(plan.ShortName(image.Newest), "-"), len(image.Groups), image.VMs, imageNote(image))
-		}
-		return table.Flush()
+var imagesCommand = listCommand("/images", "Print JSON: an array with one entry an image, which names all its groups", printImages)
+
+func printImages(t *terminal, images []api.Image) error {
+	if len(images) == 0 {
+		fmt.Fprintln(t.out, "No images are in use.")
+		return nil
 	}
+	warnIfStale(t.err, "the fleet", images[0].ReadAt, images[0].Stale)
+	table := newTable(t.out)
+	fmt.Fprintln(table, "IMAGE\tPROJECT\tSTATE\tAGE\tFAMILY'S NEWEST\tGROUPS\tVMS\tNOTE")
+	for _, image := range images {
+		age := "-"
+		if !image.CreatedAt.IsZero() {
+			age = views.Days(time.Since(image.CreatedAt))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%s\n", cmp.Or(image.Name, "(id "+image.ID+")"), cmp.Or(plan.LinkOf(image.Link).Project, "-"),
+			image.State, age, cmp.Or(plan.ShortName(image.Newest), "-"), len(image.Groups), image.VMs, imageNote(image))
+	}
+	return table.Flush()
 }
 
 // imageNote names the groups that something must be done about.

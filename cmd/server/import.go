@@ -34,10 +34,8 @@ func importCommand(f *flags) action {
 		adopt:     f.Bool("adopt", false, "Adopt what exists, and save what the file says differently as an edit. Nothing changes in the cloud"),
 	}
 	f.Lookup("url").Usage = "The server's `URL`. With one, each plan is compared with what exists"
+	f.require("out", "it needs --out, the folder for the plans")
 	return func(ctx context.Context, t *terminal, arguments []string) error {
-		if *c.folder == "" {
-			return usageError("it needs --out, the folder for the plans")
-		}
 		result, err := readImport(t, arguments[0])
 		if err != nil {
 			return fileError{arguments[0], err}

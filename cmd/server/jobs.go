@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -74,10 +73,10 @@ func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
 	}
 	nameOf := func(j api.Job) string { return fullName(j.Key) }
 	picked, err := pick("job", name, slices.DeleteFunc(slices.Clone(jobs), waits), nameOf)
-	if _, none := errors.AsType[notFoundError](err); none {
+	if isNotFound(err) {
 		picked, err = pick("job", name, jobs, nameOf)
 	}
-	if _, none := errors.AsType[notFoundError](err); !none {
+	if !isNotFound(err) {
 		return picked, err
 	}
 	// A job goes by its plan's name, which a group that has replaced another does not have.

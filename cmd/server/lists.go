@@ -12,30 +12,45 @@ import (
 	"drover/views"
 )
 
-func plansCommand(f *flags) action {
-	c, asJSON := newClient(f), f.Bool("json", false, "Print JSON: an array with one entry a plan")
-	return func(ctx context.Context, t *terminal, _ []string) error {
-		plans, err := get[[]api.Plan](ctx, c, "/plans")
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return t.printJSON(plans)
-		case len(plans) == 0:
-			fmt.Fprintln(t.out, "There are no plans.")
-			return nil
-		}
-		table := newTable(t.out)
-		fmt.Fprintln(table, "PLAN\tKIND\tREVISION\tAPPLIED\tUPDATED")
-		for _, p := range plans {
-			inPlace := "-"
-			if p.AppliedRevision > 0 {
-				inPlace = strconv.Itoa(p.AppliedRevision)
-			}
-			fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", fullName(p.Key), p.Kind, p.Revision, inPlace, views.Ago(p.UpdatedAt, time.Now()))
-		}
-		return table.Flush()
+// show asks the API, and prints the answer as JSON or has describe print it for people.
+func show[T any](ctx context.Context, c *client, t *terminal, path string, asJSON bool, describe func(*terminal, T) error) error {
+	answer, err := get[T](ctx, c, path)
+	if err != nil {
+		return err
 	}
+	if asJSON {
+		return t.printJSON(answer)
+	}
+	return describe(t, answer)
+}
+
+// listCommand shows one of the API's lists whole.
+func listCommand[T any](path, jsonUsage string, describe func(*terminal, []T) error) func(*flags) action {
+	return func(f *flags) action {
+		c, asJSON := newClient(f), f.Bool("json", false, jsonUsage)
+		return func(ctx context.Context, t *terminal, _ []string) error {
+			return show(ctx, c, t, path, *asJSON, describe)
+		}
+	}
+}
+
+var plansCommand = listCommand("/plans", "Print JSON: an array with one entry a plan", printPlans)
+
+func printPlans(t *terminal, plans []api.Plan) error {
+	if len(plans) == 0 {
+		fmt.Fprintln(t.out, "There are no plans.")
+		return nil
+	}
+	table := newTable(t.out)
+	fmt.Fprintln(table, "PLAN\tKIND\tREVISION\tAPPLIED\tUPDATED")
+	for _, p := range plans {
+		inPlace := "-"
+		if p.AppliedRevision > 0 {
+			inPlace = strconv.Itoa(p.AppliedRevision)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", fullName(p.Key), p.Kind, p.Revision, inPlace, views.Ago(p.UpdatedAt, time.Now()))
+	}
+	return table.Flush()
 }
 
 func jobsCommand(f *flags) action {
@@ -51,21 +66,19 @@ func jobsCommand(f *flags) action {
 			}
 			query.Set("planId", saved.ID)
 		}
-		jobs, err := get[[]api.Job](ctx, c, "/jobs?"+query.Encode())
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return t.printJSON(jobs)
-		case len(jobs) == 0:
-			fmt.Fprintln(t.out, "There are no such jobs.")
-			return nil
-		}
-		table := newTable(t.out)
-		fmt.Fprintln(table, "JOB\tSTATE\tSTARTED\tBY\tPROJECT\tTITLE")
-		for _, j := range jobs {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", j.ID, j.State, views.Ago(j.CreatedAt, time.Now()), j.Actor, cmp.Or(j.Project, "-"), j.Title)
-		}
-		return table.Flush()
+		return show(ctx, c, t, "/jobs?"+query.Encode(), *asJSON, printJobTable)
 	}
+}
+
+func printJobTable(t *terminal, jobs []api.Job) error {
+	if len(jobs) == 0 {
+		fmt.Fprintln(t.out, "There are no such jobs.")
+		return nil
+	}
+	table := newTable(t.out)
+	fmt.Fprintln(table, "JOB\tSTATE\tSTARTED\tBY\tPROJECT\tTITLE")
+	for _, j := range jobs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", j.ID, j.State, views.Ago(j.CreatedAt, time.Now()), j.Actor, cmp.Or(j.Project, "-"), j.Title)
+	}
+	return table.Flush()
 }

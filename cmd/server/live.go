@@ -44,21 +44,18 @@ func fullPlace(project, location, cluster, name string) string {
 // find finds what a user named, of one kind or of any. It asks first among groups and plans, which the server has at
 // hand, and only then has it list the other kinds.
 func (c *client) find(ctx context.Context, kind plan.Kind, name string) (subject, error) {
-	among := func(subjects []subject) (found subject, absent bool, err error) {
-		found, err = pick(cmp.Or(kind.Noun(), "group, VM, node pool or template"), name, subjects, func(s subject) string { return string(s.kind) + "/" + s.name })
-		_, absent = errors.AsType[notFoundError](err)
-		return found, absent, err
-	}
+	noun := cmp.Or(kind.Noun(), "group, VM, node pool or template")
+	kindAndName := func(s subject) string { return string(s.kind) + "/" + s.name }
 	subjects, err := c.knownSubjects(ctx, kind)
 	if err != nil {
 		return subject{}, err
 	}
-	if found, absent, err := among(subjects); !absent {
+	if found, err := pick(noun, name, subjects, kindAndName); !isNotFound(err) {
 		return found, err
 	}
 	subjects, unlisted := c.listSubjects(ctx, kind, false)
-	found, absent, err := among(subjects)
-	if absent && unlisted != nil {
+	found, err := pick(noun, name, subjects, kindAndName)
+	if isNotFound(err) && unlisted != nil {
 		err = fmt.Errorf("%w, unless it is in a list that cannot be read: %w", err, unlisted)
 	}
 	return found, err

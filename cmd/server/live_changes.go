@@ -21,16 +21,16 @@ var liveCommands = []command{
 	{"resize", "NAME", "Change a group's size, or its autoscaler's bounds", resizeCommand},
 	{"remedy", "NAME", "Get a group out of a stock-out, adopting it if it has no plan", remedyCommand},
 	{"request-vms", "NAME", "Queue for Flex-start or reservation-bound VMs, which come all at once", requestVMsCommand},
-	{"cancel-request", "NAME", "Cancel a group's resize request that still waits", cancelRequestCommand},
-	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", vmsCommand(job.RecreateVMs)},
-	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", vmsCommand(job.DeleteVMs)},
-	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", plainCommand(job.RollingRestart)},
-	{"replace", "NAME", "Replace a group's VMs in turn, through the gates", plainCommand(job.RollingReplace)},
-	{"update-vms", "NAME", "Move the VMs on an older template to their group's own", plainCommand(job.UpdateVMs)},
-	{"start-vm", "NAME", "Start a single VM", plainCommand(job.StartSingle)},
-	{"stop-vm", "NAME", "Stop a single VM", plainCommand(job.StopSingle)},
-	{"cancel-upgrade", "NAME", "Have GKE begin no more nodes of a pool's upgrade", plainCommand(job.CancelNodeUpgrade)},
-	{"rollback-upgrade", "NAME", "Undo a pool's upgrade that was cancelled or has failed", plainCommand(job.RollBackNodeUpgrade)},
+	{"cancel-request", "NAME", "Cancel a group's resize request that still waits", actionCommand(newChanger, job.CancelRequest, requestFlag)},
+	{"recreate", "NAME", "Delete chosen VMs of a group and make them again", actionCommand(newChanger, job.RecreateVMs, vmsFlag)},
+	{"delete-vms", "NAME", "Delete chosen VMs, and shrink their group", actionCommand(newChanger, job.DeleteVMs, vmsFlag)},
+	{"restart", "NAME", "Restart a group's VMs in turn, through the gates", actionCommand(newRoller, job.RollingRestart)},
+	{"replace", "NAME", "Replace a group's VMs in turn, through the gates", actionCommand(newRoller, job.RollingReplace)},
+	{"update-vms", "NAME", "Move the VMs on an older template to their group's own", actionCommand(newRoller, job.UpdateVMs)},
+	{"start-vm", "NAME", "Start a single VM", actionCommand(newChanger, job.StartSingle)},
+	{"stop-vm", "NAME", "Stop a single VM", actionCommand(newChanger, job.StopSingle)},
+	{"cancel-upgrade", "NAME", "Have GKE begin no more nodes of a pool's upgrade", actionCommand(newChanger, job.CancelNodeUpgrade)},
+	{"rollback-upgrade", "NAME", "Undo a pool's upgrade that was cancelled or has failed", actionCommand(newChanger, job.RollBackNodeUpgrade)},
 }
 
 // change previews a request at path/preview, and then posts it to path.
@@ -60,16 +60,15 @@ func (c *changer) act(ctx context.Context, t *terminal, name string, request api
 	return c.change(ctx, t, target.path()+"/actions", request)
 }
 
-// plainCommand is an action that takes no argument but the name.
-func plainCommand(verb job.ActionVerb) func(*flags) action {
+// actionCommand carries out an action on what is named. Each of arguments declares flags that fill in the request.
+func actionCommand(changerOf func(*flags) *changer, verb job.ActionVerb, arguments ...func(*flags, *api.ActionRequest)) func(*flags) action {
 	return func(f *flags) action {
-		changerOf := newChanger
-		if verb.Rolls() {
-			changerOf = newRoller
+		c, request := changerOf(f), api.ActionRequest{Action: string(verb)}
+		for _, declare := range arguments {
+			declare(f, &request)
 		}
-		c := changerOf(f)
 		return func(ctx context.Context, t *terminal, names []string) error {
-			return c.act(ctx, t, names[0], api.ActionRequest{Action: string(verb)})
+			return c.act(ctx, t, names[0], request)
 		}
 	}
 }
@@ -99,12 +98,12 @@ func resizeCommand(f *flags) action {
 
 func remedyCommand(f *flags) action {
 	c, request := newRoller(f), api.RemedyRequest{}
-	zones := f.names("zones", "Move the group to these `zones` of one region")
-	fallback := f.names("fallback", "Have Google take these machine `types` when the group's own is sold out")
+	f.namesVar(&request.Zones, "zones", "Move the group to these `zones` of one region")
+	f.namesVar(&request.Fallback, "fallback", "Have Google take these machine `types` when the group's own is sold out")
 	f.BoolVar(&request.Spread, "spread", false, "Have Google make a VM in another of the group's zones when one is full")
 	f.BoolVar(&request.OnDemand, "on-demand", false, "Go from Spot to on-demand VMs")
 	return func(ctx context.Context, t *terminal, names []string) error {
-		request.Zones, request.Fallback, request.Consent = *zones, *fallback, c.consent
+		request.Consent = c.consent
 		if request.IsZero() {
 			return usageError("give --zones, --spread, --fallback or --on-demand; drover status NAME prints those that suit")
 		}
@@ -116,16 +115,9 @@ func remedyCommand(f *flags) action {
 	}
 }
 
-func vmsCommand(verb job.ActionVerb) func(*flags) action {
-	return func(f *flags) action {
-		c, vms := newChanger(f), f.names("vm", "A VM's `name`. Repeat the flag for more")
-		return func(ctx context.Context, t *terminal, names []string) error {
-			if len(*vms) == 0 {
-				return usageError("name the VMs with --vm")
-			}
-			return c.act(ctx, t, names[0], api.ActionRequest{Action: string(verb), VMs: *vms})
-		}
-	}
+func vmsFlag(f *flags, request *api.ActionRequest) {
+	f.namesVar(&request.VMs, "vm", "A VM's `name`. Repeat the flag for more")
+	f.require("vm", "name the VMs with --vm")
 }
 
 // adoptCommand prints the plan alone on standard output, so that it can be saved as a file.
@@ -170,11 +162,10 @@ func adoptCommand(f *flags) action {
 }
 
 func releaseCommand(f *flags) action {
-	c, yes := newClient(f), f.Bool("yes", false, "Confirm that the plan and its revisions are deleted")
+	c := newClient(f)
+	f.Bool("yes", false, "Confirm that the plan and its revisions are deleted")
+	f.require("yes", "add --yes to delete the plan and its revisions")
 	return func(ctx context.Context, t *terminal, names []string) error {
-		if !*yes {
-			return usageError("add --yes to delete the plan and its revisions")
-		}
 		target, err := c.plan(ctx, names[0])
 		if err != nil {
 			return err

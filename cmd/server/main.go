@@ -92,7 +92,7 @@ func run(ctx context.Context, args []string, t *terminal) int {
 		printCommands(t)
 		return exitOK
 	}
-	found := slices.IndexFunc(commands, func(c command) bool { return c.name == name })
+	found := slices.Index(commandNames(), name)
 	if found < 0 {
 		fmt.Fprintf(t.err, "drover: there is no command %q.%s\nRun \"drover help\" for the list.\n", name, suggestion(name))
 		return exitUsage
@@ -151,16 +151,21 @@ func (c command) run(ctx context.Context, t *terminal, args []string) error {
 		return usageError(fmt.Sprintf("it takes one %s, but got %d", strings.Trim(c.arguments, "[]"), len(arguments)))
 	case len(arguments) == 0 && c.arguments != "" && !strings.HasPrefix(c.arguments, "["):
 		return usageError("it needs a " + strings.TrimSuffix(c.arguments, "..."))
+	case flags.required != nil && flags.required.Value.String() == flags.required.DefValue:
+		return usageError(flags.advice)
 	}
 	return act(ctx, t, arguments)
 }
 
-func suggestion(typed string) string {
-	var names []string
+func commandNames() (names []string) {
 	for _, c := range commands {
 		names = append(names, c.name)
 	}
-	if closest := plan.Closest(typed, names); closest != "" {
+	return names
+}
+
+func suggestion(typed string) string {
+	if closest := plan.Closest(typed, commandNames()); closest != "" {
 		return fmt.Sprintf(" Did you mean %q?", closest)
 	}
 	return ""

@@ -184,7 +184,7 @@ func TestFlagsOverrideVariablesAndMayFollowArguments(t *testing.T) {
 
 func TestControlCharactersDoNotReachTheTerminal(t *testing.T) {
 	var shown bytes.Buffer
-	if _, err := (inert{&shown}).Write([]byte("a\x1b[2J\u009b\tb\r\nZürich")); err != nil || shown.String() != "a�[2J�\tb\nZürich" {
+	if _, err := newTerminal(nil, &shown, nil, nil).out.Write([]byte("a\x1b[2J\u009b\tb\r\nZürich")); err != nil || shown.String() != "a�[2J�\tb\nZürich" {
 		t.Errorf("got %q, %v", &shown, err)
 	}
 }

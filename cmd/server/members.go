@@ -10,60 +10,42 @@ import (
 	"drover/handlers/api"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/internal/plan/cost"
 )
 
 // memberCommands look after the members of a stateful group.
 var memberCommands = []command{
 	{"members", "NAME", "List a stateful group's members with their disks, and its snapshots", membersCommand},
-	{"snapshot", "NAME", "Take a snapshot of every stateful disk of a group", snapshotCommand},
-	{"restore", "NAME", "Give a member a new disk made from a snapshot", restoreCommand},
-	{"revert", "NAME", "Take a halted rollout back to the old template and the data from before", revertCommand},
-	{"recreate-empty", "NAME", "Make chosen members again with empty disks, keeping the old ones", vmsCommand(job.RecreateEmpty)},
-	{"abandon", "NAME", "Take chosen VMs out of their group, deleting nothing", abandonCommand},
-	{"kept", "", "List the disks and addresses that jobs have left behind", keptCommand},
+	{"snapshot", "NAME", "Take a snapshot of every stateful disk of a group", actionCommand(newChanger, job.SnapshotMembers, snapshotFlags)},
+	{"restore", "NAME", "Give a member a new disk made from a snapshot", actionCommand(newChanger, job.RestoreMembers, restoreFlags)},
+	{"revert", "NAME", "Take a halted rollout back to the old template and the data from before", actionCommand(newChanger, job.RevertRollout, revertFlags)},
+	{"recreate-empty", "NAME", "Make chosen members again with empty disks, keeping the old ones", actionCommand(newChanger, job.RecreateEmpty, vmsFlag)},
+	{"abandon", "NAME", "Take chosen VMs out of their group, deleting nothing", actionCommand(newChanger, job.AbandonVMs, abandonFlags)},
+	{"kept", "", "List the disks and addresses that jobs have left behind", listCommand("/kept", "Print JSON", printKept)},
 	{"give", "ITEM...", "Give kept disks and addresses to a new or an existing member", giveCommand},
 	{"discard", "ITEM...", "Delete kept disks and addresses, or a group's snapshots", discardCommand},
 }
 
 const vmUsage = "A member's `name`. Repeat the flag for more"
 
-func snapshotCommand(f *flags) action {
-	c, vms := newChanger(f), f.names("vm", "Only the member of this `name`. Repeat the flag for more")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		return c.act(ctx, t, names[0], api.ActionRequest{Action: string(job.SnapshotMembers), VMs: *vms})
-	}
+func snapshotFlags(f *flags, request *api.ActionRequest) {
+	f.namesVar(&request.VMs, "vm", "Only the member of this `name`. Repeat the flag for more")
 }
 
-func restoreCommand(f *flags) action {
-	c, vms := newChanger(f), f.names("vm", vmUsage)
-	snapshot := f.String("snapshot", "", "The snapshot's `name`. By default, the newest of each of the member's disks")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		if len(*vms) == 0 {
-			return usageError("name the member with --vm")
-		}
-		return c.act(ctx, t, names[0], api.ActionRequest{Action: string(job.RestoreMembers), VMs: *vms, Snapshot: *snapshot})
-	}
+func restoreFlags(f *flags, request *api.ActionRequest) {
+	f.namesVar(&request.VMs, "vm", vmUsage)
+	f.require("vm", "name the member with --vm")
+	f.StringVar(&request.Snapshot, "snapshot", "", "The snapshot's `name`. By default, the newest of each of the member's disks")
 }
 
-func revertCommand(f *flags) action {
-	c, id := newChanger(f), f.String("job", "", "The `id` of the job whose rollout is taken back")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		if *id == "" {
-			return usageError(`name the rollout with --job; "drover jobs" lists them`)
-		}
-		return c.act(ctx, t, names[0], api.ActionRequest{Action: string(job.RevertRollout), Job: *id})
-	}
+func revertFlags(f *flags, request *api.ActionRequest) {
+	f.StringVar(&request.Job, "job", "", "The `id` of the job whose rollout is taken back")
+	f.require("job", `name the rollout with --job; "drover jobs" lists them`)
 }
 
-func abandonCommand(f *flags) action {
-	c, vms, stop := newChanger(f), f.names("vm", vmUsage), f.Bool("stop", false, "Stop the VMs once they are out")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		if len(*vms) == 0 {
-			return usageError("name the VMs with --vm")
-		}
-		return c.act(ctx, t, names[0], api.ActionRequest{Action: string(job.AbandonVMs), VMs: *vms, Stop: *stop})
-	}
+func abandonFlags(f *flags, request *api.ActionRequest) {
+	f.namesVar(&request.VMs, "vm", vmUsage)
+	f.require("vm", "name the VMs with --vm")
+	f.BoolVar(&request.Stop, "stop", false, "Stop the VMs once they are out")
 }
 
 func membersCommand(f *flags) action {
@@ -73,14 +55,7 @@ func membersCommand(f *flags) action {
 		if err != nil {
 			return err
 		}
-		found, err := get[api.Members](ctx, c, group.path()+"/members")
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return t.printJSON(found)
-		}
-		return printMembers(t, found)
+		return show(ctx, c, t, group.path()+"/members", *asJSON, printMembers)
 	}
 }
 
@@ -106,30 +81,17 @@ func printMembers(t *terminal, found api.Members) error {
 	return table.Flush()
 }
 
-func keptCommand(f *flags) action {
-	c, asJSON := newClient(f), f.Bool("json", false, "Print JSON")
-	return func(ctx context.Context, t *terminal, _ []string) error {
-		all, err := get[[]api.Kept](ctx, c, "/kept")
-		switch {
-		case err != nil:
-			return err
-		case *asJSON:
-			return t.printJSON(all)
-		case len(all) == 0:
-			fmt.Fprintln(t.err, "No job has left a disk or an address behind.")
-			return nil
-		}
-		table := newTable(t.out)
-		fmt.Fprintln(table, "ITEM\tWHAT\tGROUP\tMEMBER\tA MONTH\tUSED BY")
-		for _, kept := range all {
-			price := "unknown"
-			if kept.MonthlyUSD != nil {
-				price = cost.Dollars(*kept.MonthlyUSD)
-			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", keptName(kept), cmp.Or(kept.Detail, kept.Error), plan.ShortName(kept.Group), kept.Member, price, plan.ShortName(kept.UsedBy))
-		}
-		return table.Flush()
+func printKept(t *terminal, all []api.Kept) error {
+	if len(all) == 0 {
+		fmt.Fprintln(t.err, "No job has left a disk or an address behind.")
+		return nil
 	}
+	table := newTable(t.out)
+	fmt.Fprintln(table, "ITEM\tWHAT\tGROUP\tMEMBER\tA MONTH\tUSED BY")
+	for _, kept := range all {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", keptName(kept), cmp.Or(kept.Detail, kept.Error), plan.ShortName(kept.Group), kept.Member, dollars(kept.MonthlyUSD), plan.ShortName(kept.UsedBy))
+	}
+	return table.Flush()
 }
 
 func keptName(kept api.Kept) string {

@@ -23,15 +23,9 @@ func requestVMsCommand(f *flags) action {
 	}
 }
 
-func cancelRequestCommand(f *flags) action {
-	c, request := newChanger(f), api.ActionRequest{Action: string(job.CancelRequest)}
+func requestFlag(f *flags, request *api.ActionRequest) {
 	f.StringVar(&request.Request, "request", "", "The request's `name`, which drover status shows")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		if request.Request == "" {
-			return usageError("name the request with --request")
-		}
-		return c.act(ctx, t, names[0], request)
-	}
+	f.require("request", "name the request with --request")
 }
 
 func printResizeRequests(w io.Writer, group api.GroupDetail) {

@@ -42,18 +42,14 @@ func sandboxCommand(f *flags) action {
 }
 
 func chooseReading(readings *sandbox.Readings, name string) error {
-	switch name {
-	case "sheds-serving":
-		readings.ShedsServing = true
-	case "canary-stalls":
-		readings.CanaryStalls = true
-	case "retry-takes-template":
-		readings.RetryTakesTemplate = true
-	case "last-zone-first":
-		readings.LastZoneFirst = true
-	default:
+	chosen := map[string]*bool{
+		"sheds-serving": &readings.ShedsServing, "canary-stalls": &readings.CanaryStalls,
+		"retry-takes-template": &readings.RetryTakesTemplate, "last-zone-first": &readings.LastZoneFirst,
+	}[name]
+	if chosen == nil {
 		return errors.New("choose sheds-serving, canary-stalls, retry-takes-template or last-zone-first")
 	}
+	*chosen = true
 	return nil
 }
 

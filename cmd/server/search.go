@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -57,7 +56,7 @@ func (c *client) findGroupNamed(ctx context.Context, name string) (subject, erro
 // findGroup finds a group by its own name, or by the name or address of one of its VMs.
 func (c *client) findGroup(ctx context.Context, name string) (subject, error) {
 	group, err := c.findGroupNamed(ctx, name)
-	if _, absent := errors.AsType[notFoundError](err); !absent {
+	if !isNotFound(err) {
 		return group, err
 	}
 	found, searchErr := c.search(ctx, name)

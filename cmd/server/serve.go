@@ -18,6 +18,7 @@ import (
 	"drover/db"
 	"drover/internal/gcp"
 	"drover/internal/metrics"
+	"drover/internal/promql"
 	"drover/web"
 )
 
@@ -31,37 +32,43 @@ const leastRateQuota = 300
 var projectID = regexp.MustCompile(`^([a-z0-9.-]+:)?[a-z][a-z0-9-]*$`)
 
 type serveFlags struct {
-	listen, db, token *string
-	projects, hosts   *[]string
-	endpoint, baseURL *address
-	hooks             *hookFlags
-	metricsSources    *metricsSources
-	access            *accessFlags
-	logLevel          slog.Level
-	logFormat         *string
-	accounts          map[string]string
-	rateQuota         int
+	// config takes the flags that the server needs as they are given.
+	config                web.Config
+	listen, db, logFormat *string
+	endpoint, baseURL     *address
+	hooks                 *hookFlags
+	logLevel              slog.Level
+	accounts              map[string]string
+	rateQuota             int
 }
 
 func serveCommand(f *flags) action {
 	s := &serveFlags{
 		listen:   f.String("listen", defaultListen, "The `address` to listen on"),
 		db:       f.String("db", "drover.db", "The SQLite `file`, beside which the demo keeps a folder of its own, or a postgres:// URL"),
-		token:    f.String("token", "", "The owner's `token` (default one made at the first start). Prefer the variable, which other users cannot see"),
-		projects: f.names("project", "The `ID` of a Google Cloud project to manage; repeat for several"),
 		endpoint: f.address("google-endpoint", "Send every Google call to this `URL`, with no credentials"),
 		baseURL:  f.address("base-url", "The `URL` at which browsers reach Drover, such as a proxy's"),
-		hosts:    f.names("allow-host", "Another `name` by which Drover is reached; repeat for several"),
 		hooks:    newHookFlags(f),
-		access:   newAccessFlags(f),
+		accounts: map[string]string{},
 	}
-	s.metricsSources = newMetricsSources(f)
-	s.accounts = map[string]string{}
+	accessFlags(f, &s.config)
+	f.StringVar(&s.config.Token, "token", "", "The owner's `token` (default one made at the first start). Prefer the variable, which other users cannot see")
+	f.namesVar(&s.config.Projects, "project", "The `ID` of a Google Cloud project to manage; repeat for several")
+	f.namesVar(&s.config.Hosts, "allow-host", "Another `name` by which Drover is reached; repeat for several")
+	f.namedURLs("metrics-source", "source", "A Prometheus that metric gates may name, as `NAME=URL`; repeat for several", s.addMetricsSource)
 	f.Var(repeated{"," + spaces, s.addAccount}, "impersonate", "Act as a service account in a project: `PROJECT=EMAIL`; repeat for several")
 	f.IntVar(&s.rateQuota, "rate-quota", gcp.DefaultRateQuota, "Spend at most this `number` of tokens a minute of each of Google's rate quotas")
 	f.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "The least `level` that is logged: debug, info, warn or error")
 	s.logFormat = f.String("log-format", "text", "The log's `format`: text or json")
 	return s.serve
+}
+
+func (s *serveFlags) addMetricsSource(name, target, path string) error {
+	if strings.Contains(path, "/api/v1/query") {
+		return errors.New("leave /api/v1/query out of the URL, since Drover adds it")
+	}
+	s.config.MetricsSources = append(s.config.MetricsSources, promql.Source{Name: name, URL: target})
+	return nil
 }
 
 func (s *serveFlags) addAccount(value string) error {
@@ -78,16 +85,16 @@ func (s *serveFlags) validate() error {
 		return usageError(fmt.Sprintf("--rate-quota must be at least %d", leastRateQuota))
 	}
 	for project := range s.accounts {
-		if !slices.Contains(*s.projects, project) {
+		if !slices.Contains(s.config.Projects, project) {
 			return usageError(fmt.Sprintf("--impersonate names %q, which is not a --project", project))
 		}
 	}
-	for _, id := range *s.projects {
+	for _, id := range s.config.Projects {
 		if !projectID.MatchString(id) {
 			return usageError(fmt.Sprintf("%q is not a project's ID, such as my-project-123; its name or number will not do", id))
 		}
 	}
-	for _, host := range *s.hosts {
+	for _, host := range s.config.Hosts {
 		if strings.ContainsAny(host, ":/") {
 			return usageError(fmt.Sprintf("--allow-host takes a bare name, such as drover.internal, not %q", host))
 		}
@@ -97,11 +104,11 @@ func (s *serveFlags) validate() error {
 		return usageError("--log-format takes text or json")
 	case strings.Contains(*s.db, "://") && !db.IsPostgres(*s.db):
 		return usageError("--db takes the path of a SQLite file, or a postgres:// URL")
-	case db.IsPostgres(*s.db) && len(*s.projects) == 0:
+	case db.IsPostgres(*s.db) && len(s.config.Projects) == 0:
 		return usageError("the demo does not run on PostgreSQL; give --project")
 	case s.endpoint.URL != nil && len(s.accounts) > 0:
 		return usageError("--google-endpoint sends no credentials, so there is nobody to --impersonate")
-	case s.endpoint.URL != nil && len(*s.projects) == 0:
+	case s.endpoint.URL != nil && len(s.config.Projects) == 0:
 		return usageError("--google-endpoint needs --project")
 	case s.baseURL.URL != nil && strings.Trim(s.baseURL.Path, "/") != "":
 		return usageError("--base-url cannot have a path: Drover is served from the root of its host")
@@ -111,7 +118,7 @@ func (s *serveFlags) validate() error {
 
 func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err error) {
 	hooks, err := s.hooks.resolve()
-	if err = cmp.Or(err, s.validate(), s.access.validate()); err != nil {
+	if err = cmp.Or(err, s.validate(), validateOpenID(s.config.OpenID)); err != nil {
 		return err
 	}
 	listener, err := listenOn(*s.listen)
@@ -120,13 +127,11 @@ func (s *serveFlags) serve(ctx context.Context, t *terminal, _ []string) (err er
 	}
 	defer listener.Close()
 	// A name of its own means that a proxy brings others to the loopback address.
-	private := listener.Addr().(*net.TCPAddr).IP.IsLoopback() && s.baseURL.URL == nil && len(*s.hosts) == 0
-	config := web.Config{
-		Projects: *s.projects, Hooks: hooks, Version: version(), Token: strings.TrimSpace(*s.token),
-		Demo: len(*s.projects) == 0, BaseURL: s.baseURL.URL, Hosts: *s.hosts,
-		Log: s.logger(t.err), Metrics: metrics.New(version()), MetricsSources: *s.metricsSources,
-	}
-	config.OpenID, config.ReadOnly = s.access.openID, s.access.readOnly
+	private := listener.Addr().(*net.TCPAddr).IP.IsLoopback() && s.baseURL.URL == nil && len(s.config.Hosts) == 0
+	config := s.config
+	config.Hooks, config.BaseURL, config.Token = hooks, s.baseURL.URL, strings.TrimSpace(config.Token)
+	config.Version, config.Log, config.Metrics = version(), s.logger(t.err), metrics.New(version())
+	config.Demo = len(config.Projects) == 0
 	config.Open = config.Demo && private && config.OpenID.ClientID == ""
 	if config.Token != "" && len(config.Token) < shortestToken && !private {
 		return usageError(fmt.Sprintf("other machines can reach this server, so its token needs at least %d characters", shortestToken))

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -24,7 +23,7 @@ func statusCommand(f *flags) action {
 			return statusPrinters[listed].list(ctx, c, t, subject{kind: listed}, *asJSON)
 		}
 		target, err := c.find(ctx, *kind, names[0])
-		if _, absent := errors.AsType[notFoundError](err); absent {
+		if isNotFound(err) {
 			return c.printFound(ctx, t, *kind, names[0], *asJSON, err)
 		}
 		if err != nil {

@@ -29,14 +29,7 @@ type printer func(ctx context.Context, c *client, t *terminal, target subject, a
 
 func printerOf[T any](describe func(*client, context.Context, *terminal, plan.Kind, T) error) printer {
 	return func(ctx context.Context, c *client, t *terminal, target subject, asJSON bool) error {
-		answer, err := get[T](ctx, c, target.path())
-		if err != nil {
-			return err
-		}
-		if asJSON {
-			return t.printJSON(answer)
-		}
-		return describe(c, ctx, t, target.kind, answer)
+		return show(ctx, c, t, target.path(), asJSON, func(t *terminal, answer T) error { return describe(c, ctx, t, target.kind, answer) })
 	}
 }
 

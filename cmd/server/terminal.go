@@ -28,25 +28,18 @@ type terminal struct {
 
 func newTerminal(in io.Reader, out, err io.Writer, getenv func(string) string) *terminal {
 	secrets := &plan.Secrets{}
-	return &terminal{in: in, out: hiding{inert{out}, secrets}, err: hiding{inert{err}, secrets}, raw: out, getenv: getenv, secrets: secrets}
+	return &terminal{in: in, out: forPeople{out, secrets}, err: forPeople{err, secrets}, raw: out, getenv: getenv, secrets: secrets}
 }
 
-// hiding keeps secrets out of what is written.
-type hiding struct {
+// forPeople hides the secrets in what is written. It also replaces control characters, so that a label or a VM's serial
+// console cannot give orders to the terminal.
+type forPeople struct {
 	io.Writer
 	secrets *plan.Secrets
 }
 
-func (w hiding) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, w.secrets.Hide(string(text)))
-	return len(text), err
-}
-
-// inert replaces control characters, so that a label or a VM's serial console cannot give orders to the terminal.
-type inert struct{ io.Writer }
-
-func (w inert) Write(text []byte) (int, error) {
-	_, err := io.WriteString(w.Writer, plan.Inert(string(text)))
+func (w forPeople) Write(text []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, plan.Inert(w.secrets.Hide(string(text))))
 	return len(text), err
 }
 

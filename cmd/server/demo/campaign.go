@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"strconv"
 
@@ -12,13 +11,6 @@ import (
 	"drover/internal/sandbox"
 	"drover/provision"
 	"drover/provision/request"
-)
-
-var (
-	//go:embed orders.yaml
-	orders []byte
-	//go:embed patch-day.yaml
-	patchDay []byte
 )
 
 // addCampaign makes five groups on one family, and a campaign for which that family then gets a newer image.
@@ -34,7 +26,7 @@ func (w *World) addCampaign(ctx context.Context, service *provision.Service) err
 		{"orders-staging", "staging", "us-central1-a", 1}, {"search-staging", "staging", "us-central1-a", 1},
 		{"orders-eu", "prod", "europe-west4-a", 2}, {"orders-us", "prod", "us-east1-b", 2}, {"search-us", "prod", "us-east1-b", 2},
 	} {
-		stated, _ := plan.Parse(orders)
+		stated, _ := plan.Parse(read("orders"))
 		stated.Name, stated.Location = group.name, group.location
 		if err := errors.Join(stated.Set("instance.labels.env", group.env), stated.Set("group.targetSize", strconv.Itoa(group.size))); err != nil {
 			return err
@@ -48,7 +40,7 @@ func (w *World) addCampaign(ctx context.Context, service *provision.Service) err
 	if err := succeed(ctx, service, jobs...); err != nil {
 		return err
 	}
-	campaign, _ := plan.ParseCampaign(patchDay)
+	campaign, _ := plan.ParseCampaign(read("patch-day"))
 	if _, err := service.Submit(ctx, access.Owner, request.Campaign{Document: campaign}, request.Consent{}); err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ package demo
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -36,18 +36,14 @@ const (
 // Projects are the demo's projects.
 var Projects = []string{sandbox.Project}
 
-var (
-	//go:embed storefront.yaml
-	storefront []byte
-	//go:embed control-plane.yaml
-	controlPlane []byte
-	//go:embed reports.yaml
-	reports []byte
-	//go:embed render.yaml
-	render []byte
-	//go:embed ci-runners.yaml
-	ciRunners []byte
-)
+//go:embed *.yaml
+var files embed.FS
+
+// read returns one of the demo's plans or campaigns, by its name.
+func read(name string) []byte {
+	document, _ := files.ReadFile(name + ".yaml") // a slip in the name fails every start of a new demo
+	return document
+}
 
 const day = 24 * time.Hour
 
@@ -174,10 +170,10 @@ func (w *World) addOurs(ctx context.Context, service *provision.Service) error {
 	); err != nil {
 		return err
 	}
-	shop, _ := plan.Parse(storefront)
+	shop, _ := plan.Parse(read("storefront"))
 	var jobs []*job.Job
-	for _, document := range [][]byte{controlPlane, storefront, reports, render, ciRunners} {
-		stated, _ := plan.Parse(document)
+	for _, name := range []string{"control-plane", "storefront", "reports", "render", "ci-runners"} {
+		stated, _ := plan.Parse(read(name))
 		started, err := service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: stated}}, request.Consent{})
 		if err != nil {
 			return err
