@@ -31,6 +31,19 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 
 func isAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
+// guard lets a request through unless check refuses it.
+func guard(check func(http.ResponseWriter, *http.Request) error) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := check(w, r); err != nil {
+				fail(w, r, err)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	}
+}
+
 func secureHeaders(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -64,18 +77,15 @@ func recovering(next http.Handler) http.Handler {
 // point its own name at Drover's address and read the answers. An IP address cannot be pointed elsewhere, so all pass.
 func knownHosts(names []string) func(http.Handler) http.Handler {
 	names = append([]string{"localhost"}, names...)
-	return func(next http.Handler) http.Handler {
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			host := strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")
-			_, notAddress := netip.ParseAddr(host)
-			if notAddress != nil && !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) }) {
-				fail(w, r, handlers.NewFailure(http.StatusMisdirectedRequest, "unknown-host", "Drover does not go by that name",
-					fmt.Sprintf("This server was not told that it is %q. Its owner can allow the name with --base-url or --allow-host.", host)))
-				return
-			}
-			next.ServeHTTP(w, r)
-		})
-	}
+	return guard(func(_ http.ResponseWriter, r *http.Request) error {
+		host := strings.TrimSuffix((&url.URL{Host: r.Host}).Hostname(), ".")
+		_, notAddress := netip.ParseAddr(host)
+		if notAddress == nil || slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) }) {
+			return nil
+		}
+		return handlers.NewFailure(http.StatusMisdirectedRequest, "unknown-host", "Drover does not go by that name",
+			fmt.Sprintf("This server was not told that it is %q. Its owner can allow the name with --base-url or --allow-host.", host))
+	})
 }
 
 // sameOrigin refuses a change that another site made a browser ask for. The base URL is trusted by name, since a proxy
@@ -94,27 +104,19 @@ func sameOrigin(base *url.URL) (func(http.Handler) http.Handler, error) {
 	return protection.Handler, nil
 }
 
-// inSight refuses a route that names a {project} to anyone with no role there. The pages of groups read the fleet
+// viewersOnly refuses a route that names a {project} to anyone with no role there. The pages of groups read the fleet
 // without a use case, and rely on it.
-func inSight(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if project := r.PathValue("project"); project != "" {
-			if err := handlers.Actor(r).Need(access.Viewer, project); err != nil {
-				fail(w, r, err)
-				return
-			}
-		}
-		next.ServeHTTP(w, r)
-	})
+func viewersOnly(_ http.ResponseWriter, r *http.Request) error {
+	if project := r.PathValue("project"); project != "" {
+		return handlers.Actor(r).Need(access.Viewer, project)
+	}
+	return nil
 }
 
-func limitBody(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.ContentLength > maxBody {
-			fail(w, r, &http.MaxBytesError{Limit: maxBody})
-			return
-		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-		next.ServeHTTP(w, r)
-	})
+func limitBody(w http.ResponseWriter, r *http.Request) error {
+	if r.ContentLength > maxBody {
+		return &http.MaxBytesError{Limit: maxBody}
+	}
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	return nil
 }

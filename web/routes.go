@@ -33,7 +33,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	r := chi.NewRouter()
 	r.Use(secureHeaders, probes(config), config.Metrics.Requests(routeOf), recovering)
 	r.Use(inFrame(views.Frame{Demo: config.Demo, Projects: config.Projects, ReadOnly: config.ReadOnly}))
-	r.Use(knownHosts(hosts), ownPages, limitBody, middleware.GetHead)
+	r.Use(knownHosts(hosts), ownPages, guard(limitBody), middleware.GetHead)
 	r.Get(static.Prefix+"*", static.Serve)
 	r.Get("/sign-in", handlers.Handle(gate.signInPage))
 	r.Post("/sign-in", handlers.Handle(gate.signIn))
@@ -42,7 +42,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 	r.Post("/sign-out", handlers.Handle(gate.signOut))
 
 	r.Group(func(r chi.Router) {
-		r.Use(gate.require, inSight, s.withApprovals, actingOnce())
+		r.Use(gate.require, guard(viewersOnly), s.withApprovals, actingOnce())
 		r.Get("/metrics", s.scrape(config))
 		handlers.New(s.Service, s.Fleet).Routes(r)
 		live.New(s.Fleet, s.Service, s.Team).Routes(r)
@@ -50,7 +50,7 @@ func (s *Server) routes(config Config, secret string, lookups *lookup.Cache) (ht
 		campaigns.New(s.Service).Routes(r)
 		admin.New(s.Team, gate.provider != nil).Routes(r)
 		r.Route(api.Prefix, func(r chi.Router) {
-			routes := api.NewRouter(r.With(inSight), config.Version) // only now are this router's path values known
+			routes := api.NewRouter(r.With(guard(viewersOnly)), config.Version) // only now are this router's path values known
 			api.New(s.Service, s.Team, s.Fleet, config.Version, config.Demo).Routes(routes)
 		})
 		// These come last, so that the routers mounted above inherit them.
