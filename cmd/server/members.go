@@ -60,6 +60,9 @@ func membersCommand(f *flags) action {
 }
 
 func printMembers(t *terminal, found api.Members) error {
+	if found.Stale != "" {
+		fmt.Fprintln(t.err, "warning: this is an old reading:", found.Stale)
+	}
 	table := newTable(t.out)
 	fmt.Fprintln(table, "MEMBER\tZONE\tSERVING\tTEMPLATE\tHOLDS\tNOT IN EFFECT")
 	for _, m := range found.Members {

@@ -174,3 +174,19 @@ func TestNamesOnTheWire(t *testing.T) {
 		}
 	}
 }
+
+func TestMembersAreServedFromTheLastReadingWhileGoogleCannotBeRead(t *testing.T) {
+	s := webtest.Start(t, webtest.Options{})
+	group := s.Apply(webtest.Plan("web", "app-v1")).Key.Group()
+	const path = "/groups/demo-project/us-central1-a/web/members"
+	get[api.Members](t, s, path)
+	must(t, s.Cloud.Inject(sandbox.APIDisabled()))
+	s.Fleet.Changed(group)
+	got := get[struct {
+		Members []api.Member
+		Stale   string
+	}](t, s, path)
+	if len(got.Members) != 2 || got.Stale == "" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"drover/handlers"
-	"drover/internal/access"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/provision/request"
@@ -18,6 +17,8 @@ type Members struct {
 	// Snapshots are newest first. SnapshotsError says why they could not be listed.
 	Snapshots      []Snapshot `json:"snapshots"`
 	SnapshotsError string     `json:"snapshotsError,omitempty"`
+	// Stale says why this is an old reading.
+	Stale string `json:"stale,omitempty"`
 }
 
 // Member is one VM of a stateful group.
@@ -104,16 +105,15 @@ func keptOf(k fleet.Kept) Kept {
 
 func (a *API) getMembers(r *http.Request) (Members, error) {
 	link := handlers.LinkOf(r)
-	if err := handlers.Actor(r).Need(access.Viewer, link.Project); err != nil {
-		return Members{}, err
-	}
 	group, more := a.fleet.GroupStatus(r.Context(), link), a.fleet.MembersStatus(r.Context(), link)
-	if err := cmp.Or(group.Err, more.Err); err != nil {
-		return Members{}, err
+	fault := cmp.Or(group.Err, more.Err)
+	if group.Group == nil || !group.Group.Detailed() || more.ReadAt.IsZero() {
+		return Members{}, unread(link.Project, fault)
 	}
 	return Members{
 		Members:   each(group.Group.VMs, func(vm fleet.VM) Member { return memberOf(vm, more.Value) }),
 		Snapshots: each(more.Value.Snapshots, snapshotOf), SnapshotsError: errorText(more.Value.SnapshotsErr),
+		Stale: errorText(fault),
 	}, nil
 }
 
