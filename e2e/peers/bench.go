@@ -102,9 +102,7 @@ func brief(d time.Duration) string {
 func median(do func(run int)) time.Duration {
 	var times []time.Duration
 	for run := range *runs {
-		start := time.Now()
-		do(run)
-		times = append(times, time.Since(start))
+		times = append(times, timeOf(func() { do(run) }))
 	}
 	slices.Sort(times)
 	return times[len(times)/2]

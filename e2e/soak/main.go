@@ -1,6 +1,6 @@
 // Command soak creates, rolls and destroys many groups at once, and runs campaigns over them, while a tenth of Google's
-// calls fail, the servers are killed every few seconds and PostgreSQL crashes. It uses loopback only, and exits 1 unless every job ended as it should and nothing was made
-// twice or left behind. docs/reliability.md has its figures.
+// calls fail, the servers are killed every few seconds and PostgreSQL crashes. It uses loopback only, and exits 1 unless
+// every job ended as it should and nothing was made twice or left behind. docs/reliability.md has its figures.
 package main
 
 import (

@@ -214,9 +214,9 @@ func readJSON[T any](r *http.Request) (value T, err error) {
 }
 
 // flag reads a parameter that is true or false.
-func flag(r *http.Request, name string, absent bool) (bool, error) {
+func flag(r *http.Request, name string) (bool, error) {
 	if !r.URL.Query().Has(name) {
-		return absent, nil
+		return false, nil
 	}
 	value, err := strconv.ParseBool(r.URL.Query().Get(name))
 	if err != nil {

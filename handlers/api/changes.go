@@ -32,11 +32,12 @@ func changeIn(r *http.Request, document []byte) (request.Change, error) {
 }
 
 func readConsent(r *http.Request) (request.Consent, error) {
-	dataLoss, first := flag(r, "allowDataLoss", false)
-	unproven, second := flag(r, "allowUnproven", false)
-	stop, third := flag(r, "allowStop", false)
-	replace, fourth := flag(r, "allowReplace", false)
-	return request.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop, Replace: replace}, cmp.Or(first, second, third, fourth)
+	dataLoss, dataLossErr := flag(r, "allowDataLoss")
+	unproven, unprovenErr := flag(r, "allowUnproven")
+	stop, stopErr := flag(r, "allowStop")
+	replace, replaceErr := flag(r, "allowReplace")
+	return request.Consent{Token: r.URL.Query().Get("token"), DataLoss: dataLoss, Unproven: unproven, Stop: stop, Replace: replace},
+		cmp.Or(dataLossErr, unprovenErr, stopErr, replaceErr)
 }
 
 func startedOf(result provision.Result) Started {

@@ -26,7 +26,7 @@ func window(r *http.Request) (limit, offset int, err error) {
 }
 
 func (a *API) listJobs(r *http.Request) ([]Job, error) {
-	live, liveErr := flag(r, "live", false)
+	live, liveErr := flag(r, "live")
 	limit, offset, windowErr := window(r)
 	if err := cmp.Or(liveErr, windowErr); err != nil {
 		return nil, err

@@ -165,7 +165,7 @@ func (a *API) adoptImported(r *http.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	amend, err := flag(r, "amend", false)
+	amend, err := flag(r, "amend")
 	if err != nil {
 		return Plan{}, err
 	}
