@@ -48,11 +48,7 @@ func (r *resolver) deriveGroup() {
 		derive(r, "group.baseInstanceName", &group.BaseInstanceName, shorten(r.Name, 58), "VMs are named after their group.")
 	}
 	if r.Autoscaling != nil {
-		least := r.Autoscaling.GetMinNumReplicas()
-		if r.Autoscaling.MinNumReplicas == nil {
-			least = min(1, r.Autoscaling.GetMaxNumReplicas())
-		}
-		derive(r, "group.targetSize", &group.TargetSize, least, "The group starts at the autoscaler's minimum.")
+		derive(r, "group.targetSize", &group.TargetSize, MinReplicas(r.Autoscaling), "The group starts at the autoscaler's minimum.")
 	}
 	const path = "group.updatePolicy."
 	if r.Stateful() {

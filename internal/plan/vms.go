@@ -69,12 +69,17 @@ func (p *Plan) Zones() []string {
 // ZoneCount returns how many zones the plan's VMs are spread over.
 func (p *Plan) ZoneCount() int { return cmp.Or(len(p.Zones()), DefaultZones) }
 
+// MinReplicas returns an autoscaler's minimum: the stated one, or else Google's default.
+func MinReplicas(policy *computepb.AutoscalingPolicy) int32 {
+	return *cmp.Or(policy.MinNumReplicas, new(min(1, policy.GetMaxNumReplicas())))
+}
+
 // Size returns the fewest and the most VMs that a resolved plan runs, over all its zones. A template counts as one.
 func (p *Plan) Size() (least, most int) {
 	pool := p.NodePool.GetAutoscaling()
 	switch {
 	case p.Kind == KindGroup && p.Autoscaling != nil && p.Autoscaling.GetMode() != "OFF":
-		return int(p.Autoscaling.GetMinNumReplicas()), int(p.Autoscaling.GetMaxNumReplicas())
+		return int(MinReplicas(p.Autoscaling)), int(p.Autoscaling.GetMaxNumReplicas())
 	case p.Kind == KindGroup:
 		return int(p.Group.GetTargetSize()), int(p.Group.GetTargetSize())
 	case p.Kind != KindNodePool:

@@ -25,7 +25,7 @@ type Item struct {
 	// Price is for a month: of each VM, or of the whole plan if Shared.
 	Price  Price
 	Shared bool
-	// disk names the disk whose capacity the item is, if it is one.
+	// disk tells the disk whose capacity the item is, if it is one, from the plan's others.
 	disk string
 }
 
@@ -57,6 +57,9 @@ func Estimate(resolved *plan.Plan, facts *plan.Facts) Bill {
 	e.compute(vm)
 	e.disks(vm)
 	e.network(vm)
+	if resolved.Group.GetTargetStoppedSize()+resolved.Group.GetTargetSuspendedSize() > 0 {
+		e.Items = append(e.Items, Item{Label: "Stopped and suspended VMs", Shared: true})
+	}
 	return e.Bill
 }
 
@@ -108,7 +111,7 @@ func (e *estimator) compute(vm *computepb.InstanceProperties) {
 
 func (e *estimator) disks(vm *computepb.InstanceProperties) {
 	ssds := 0
-	for _, disk := range vm.GetDisks() {
+	for i, disk := range vm.GetDisks() {
 		made, role := disk.GetInitializeParams(), "Disk"
 		if disk.GetBoot() {
 			role = "Boot disk"
@@ -117,7 +120,9 @@ func (e *estimator) disks(vm *computepb.InstanceProperties) {
 		case plan.IsLocalSSD(disk):
 			ssds++
 		case made != nil:
-			e.Items = append(e.Items, e.disk(strings.TrimSpace(role+" "+disk.GetDeviceName()), plan.NewDisk(disk), false)...)
+			items := e.disk(strings.TrimSpace(role+" "+disk.GetDeviceName()), plan.NewDisk(disk), false)
+			items[0].disk = plan.DeviceName(disk.GetDeviceName(), i)
+			e.Items = append(e.Items, items...)
 		}
 	}
 	if ssds > 0 && e.machine.SSDs == 0 {
@@ -152,7 +157,9 @@ func (e *estimator) disk(name string, disk *computepb.Disk, shared bool) []Item 
 		items[0].Label = fmt.Sprintf("%s, %d GB %s", name, size, diskType)
 		items[0].Price = e.rates.onDemand().find(prices.Disk, item).times(float64(size) * copies)
 	}
-	if strings.HasSuffix(diskType, "-extreme") || disk.GetProvisionedIops() > includedIOPS || disk.GetProvisionedThroughput() > includedThroughput {
+	// Google's defaults for Hyperdisk Balanced grow with its size, from what the capacity includes.
+	byDefault := item == catalog.HyperdiskBalanced && (disk.GetProvisionedIops() == 0 || disk.GetProvisionedThroughput() == 0)
+	if byDefault || strings.HasSuffix(diskType, "-extreme") || disk.GetProvisionedIops() > includedIOPS || disk.GetProvisionedThroughput() > includedThroughput {
 		items = append(items, Item{Label: name + ", provisioned performance", Shared: shared})
 	}
 	return items

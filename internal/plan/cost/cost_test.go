@@ -74,6 +74,26 @@ func TestTotals(t *testing.T) {
 	}
 }
 
+func TestAnAutoscalerWithNoMinimumKeepsOneVM(t *testing.T) {
+	if got := bill(t, "autoscaling={maxNumReplicas: 2}").String(); got != "$58.92 to $117.84 a month" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestABillNamesWhatItLeavesOut(t *testing.T) {
+	const boot = "instance.disks[0].initializeParams="
+	for edit, want := range map[string]string{
+		"group.targetStoppedSize=1":                              "Stopped and suspended VMs",
+		"group.targetSuspendedSize=1":                            "Stopped and suspended VMs",
+		boot + "{diskType: hyperdisk-balanced, diskSizeGb: 100}": "Boot disk, provisioned performance",
+		boot + "{diskType: hyperdisk-balanced, diskSizeGb: 100, provisionedIops: 3000, provisionedThroughput: 140}": "",
+	} {
+		if got := strings.Join(bill(t, edit).Unknown(), "; "); got != want {
+			t.Errorf("%s: got %q, want %q", edit, got, want)
+		}
+	}
+}
+
 func TestNoMachineIsFree(t *testing.T) {
 	for _, m := range append([]catalog.Machine{catalog.Lookup("n9-standard-4"), catalog.Lookup("n2-custom-2-65536-ext")}, catalog.Machines()...) {
 		for _, spot := range []bool{false, true} {
@@ -144,6 +164,13 @@ func TestDifference(t *testing.T) {
 func TestADiskWhoseSizeIsUnknownOnOneSideMakesNoDifference(t *testing.T) {
 	unsized := bill(t, "instance.disks[0].initializeParams={diskType: pd-balanced, sourceImage: projects/p/global/images/deleted}")
 	if got := cost.Difference(unsized, bill(t)); got != "no change, apart from items of unknown price" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestADiskOfUnknownPriceDoesNotHideAnother(t *testing.T) {
+	const restored, blank = "instance.disks[1].initializeParams.sourceSnapshot=backup", "instance.disks[2].initializeParams.diskSizeGb="
+	if got := cost.Difference(bill(t, restored, blank+"100"), bill(t, restored, blank+"200")); got != "+$8.00 a month" {
 		t.Errorf("got %s", got)
 	}
 }

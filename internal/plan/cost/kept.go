@@ -18,5 +18,5 @@ func UnusedAddress(facts *plan.Facts, address *computepb.Address, region string)
 	if address.GetAddressType() == "INTERNAL" {
 		return Price{Known: true}
 	}
-	return rates{list: facts.PriceList(), region: region}.find(prices.Address, "static-unused").times(HoursPerMonth)
+	return rates{list: facts.PriceList(), region: region}.find(prices.Address, prices.AddressUnused).times(HoursPerMonth)
 }

@@ -39,8 +39,9 @@ const (
 // The items that are not named after a series, or a type of machine, disk or GPU.
 const (
 	// M2Premium is what an M2 machine costs on top of the rates of M1.
-	M2Premium    = "m2-premium"
-	AddressInUse = "external-in-use"
+	M2Premium     = "m2-premium"
+	AddressInUse  = "external-in-use"
+	AddressUnused = "static-unused"
 )
 
 // Key names one price.

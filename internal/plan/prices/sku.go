@@ -88,6 +88,7 @@ var products = map[string]product{
 
 	"External IP Charge on a Standard VM": {Address, AddressInUse},
 	"External IP Charge on a VM":          {Address, AddressInUse},
+	"Static Ip Charge":                    {Address, AddressUnused},
 
 	"Confidential Computing Instance Core": {ConfidentialVCPU, catalog.SEV},
 	"Confidential Computing Instance RAM":  {ConfidentialRAM, catalog.SEV},

@@ -38,6 +38,7 @@ func TestADescriptionNamesItsPrice(t *testing.T) {
 		"Storage PD Capacity": {Kind: Disk, Item: "pd-standard"},
 		"SSD backed Local Storage in Zurich attached to Spot Preemptible VMs": {Kind: Disk, Item: "local-ssd", Spot: true},
 		"C4A Instance Local SSD running in Belgium":                           {Kind: Disk, Item: "local-ssd-c4a"},
+		"Static Ip Charge in Zurich":                                          {Kind: Address, Item: AddressUnused},
 		"External IP Charge on a Spot Preemptible VM":                         {Kind: Address, Item: AddressInUse, Spot: true},
 	} {
 		list := listOf(inZurich(description, units[want.Kind], 2))
