@@ -36,8 +36,9 @@ type QueryNames struct {
 }
 
 var (
-	// literalPattern matches a comment, or a string with any operator before it that makes it a regular expression.
-	literalPattern     = regexp.MustCompile(`#[^\n]*|(?:[=!]~\s*)?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`]*`)")
+	// literalPattern matches a comment, or a string with any operator before it that makes it a regular expression. It
+	// also matches a backslash outside both, with the character after it, so that an escaped quote opens no string.
+	literalPattern     = regexp.MustCompile(`#[^\n]*|\\.|(?:[=!]~\s*)?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|` + "`[^`]*`)")
 	placeholderPattern = regexp.MustCompile(`\{\{\s*([^{}]*?)\s*\}\}`)
 	rangePattern       = regexp.MustCompile(`\[\s*(\w+)\s*([:\]])`)
 )
@@ -48,12 +49,13 @@ type PlaceholderUse struct {
 	AsPattern   bool
 }
 
+func isString(literal string) bool  { return literal[0] != '#' && literal[0] != '\\' }
 func isPattern(literal string) bool { return literal[0] == '=' || literal[0] == '!' }
 
 // Placeholders lists those in the query's strings, whether or not they mean anything.
 func (q Query) Placeholders() (uses []PlaceholderUse) {
 	for _, literal := range literalPattern.FindAllString(string(q), -1) {
-		if literal[0] == '#' {
+		if !isString(literal) {
 			continue
 		}
 		for _, match := range placeholderPattern.FindAllStringSubmatch(literal, -1) {
@@ -69,7 +71,14 @@ func (q Query) Uses(placeholder Placeholder) bool {
 }
 
 // Code returns the query without its strings and comments.
-func (q Query) Code() string { return literalPattern.ReplaceAllString(string(q), " ") }
+func (q Query) Code() string {
+	return literalPattern.ReplaceAllStringFunc(string(q), func(literal string) string {
+		if literal[0] == '\\' {
+			return literal
+		}
+		return " "
+	})
+}
 
 // Range returns how far back the query reads from the moment at which it is evaluated, less any offset.
 func (q Query) Range() time.Duration {
@@ -91,7 +100,7 @@ func (q Query) Fill(names QueryNames) string {
 		GroupName: {names.Group.Name}, GroupLocation: {names.Group.Location}, GroupProject: {names.Group.Project},
 	}
 	return literalPattern.ReplaceAllStringFunc(string(q), func(literal string) string {
-		if literal[0] == '#' {
+		if !isString(literal) {
 			return literal
 		}
 		return placeholderPattern.ReplaceAllStringFunc(literal, func(found string) string {

@@ -25,6 +25,13 @@ func TestNamesInAQueryStayText(t *testing.T) {
 	}
 }
 
+// A quote that opened a string after each backslash would have the rest of the line read again every time.
+func TestAnEscapedQuoteOpensNoString(t *testing.T) {
+	if got := plan.Query(`up{a=\"b\", c="d"}`).Code(); got != `up{a=\"b\", c= }` {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestASoakCoversAGatesDelayAndRange(t *testing.T) {
 	const ofNew = `rate(errors{vm=~"{{new_vms}}", path="[9h]"}[2m])`
 	for _, tt := range []struct {
