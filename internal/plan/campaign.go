@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -84,17 +83,15 @@ func IsCampaign(data []byte) bool {
 		return false
 	}
 	root, _ := compose(data)
-	return isCampaign(root)
+	return new(reader).flatten(root) && isCampaign(root)
 }
 
 func isCampaign(root *yaml.Node) bool {
 	if root == nil || root.Kind != yaml.MappingNode {
 		return false
 	}
-	r := newReader()
-	tree := r.read(root, objectOf(field{name: "kind", shape: textShape}, field{name: "stages", shape: listOf(objectOf())}))
-	kind := strings.ToLower(strings.TrimSpace(tree.member("kind").String()))
-	return kind == CampaignKind || tree.member("stages") != nil && Kind(kind).Info().Kind == ""
+	kind := strings.ToLower(strings.TrimSpace(nodeUnder(root, "kind").Value))
+	return kind == CampaignKind || len(nodeUnder(root, "stages").Content) > 0 && Kind(kind).Info().Kind == ""
 }
 
 // ParseCampaign reads a campaign from YAML or JSON, and checks it as far as that needs no server. One that comes with
@@ -103,7 +100,7 @@ func ParseCampaign(data []byte) (*Campaign, Findings) {
 	if len(data) > MaxSize {
 		return nil, refusal(RuleLimit, 0, "The file is larger than 2 MiB, the limit for a campaign.")
 	}
-	r := newReader()
+	var r reader
 	c, findings := readCampaign(data, &r)
 	if c == nil {
 		return nil, findings
@@ -137,7 +134,7 @@ func (c *Campaign) MarshalJSON() ([]byte, error) { return c.JSON(), nil }
 
 // UnmarshalJSON reads back what JSON wrote.
 func (c *Campaign) UnmarshalJSON(data []byte) error {
-	read, findings := readCampaign(data, &reader{budget: math.MaxInt, entries: math.MaxInt})
+	read, findings := readCampaign(data, &reader{stored: true})
 	if len(findings) > 0 {
 		return fmt.Errorf("read a stored campaign: %s", findings[0])
 	}

@@ -21,11 +21,10 @@ type Document struct {
 	tree *value
 }
 
-// ReadDocument reads a composed file, in which fromEnv names the variable behind each node that came from one. A
+// ReadDocument reads a flat file, in which fromEnv names the variable behind each node that came from one. A
 // document that comes with errors must not be sent. It is nil if nothing could be read.
 func ReadDocument(root *yaml.Node, fromEnv map[*yaml.Node]string) (*Document, Findings) {
-	r := newReader()
-	r.fromEnv = fromEnv
+	r := reader{fromEnv: fromEnv}
 	s := planShape()
 	if isCampaign(root) {
 		s = campaignShape()
@@ -48,7 +47,11 @@ func (p *Plan) Document() *Document {
 // Key returns what identifies the document's plan.
 func (d *Document) Key() Key {
 	text := func(key string) string { return d.tree.member(key).String() }
-	return Key{Project: text("project"), Location: text("location"), Kind: Kind(text("kind")), Cluster: text("cluster"), Name: text("name")}
+	key := Key{Project: text("project"), Location: text("location"), Kind: Kind(text("kind")), Cluster: text("cluster"), Name: text("name")}
+	if d.tree.shape == campaignShape() {
+		key.Kind = CampaignKind // which its file need not state
+	}
+	return key
 }
 
 // Line returns the line of a field, or else of its nearest parent that the document has, or else 0.

@@ -49,7 +49,7 @@ func Parse(data []byte) (*Plan, Findings) {
 	if len(data) > MaxSize {
 		return nil, tooLarge()
 	}
-	return parse(data, newReader())
+	return parse(data, reader{})
 }
 
 func tooLarge() Findings {
@@ -83,13 +83,13 @@ func (r *reader) root(root *yaml.Node, s *shape) (*value, Findings) {
 	case root.Kind != yaml.MappingNode:
 		return nil, refusal(RuleSyntax, root.Line, "A plan is a mapping with keys such as kind, name and project. This file holds "+describe(root)+".")
 	}
-	if findings := checkVersion(root); findings != nil {
+	if !r.stored && !r.flatten(root) {
+		return nil, aliasesTooLarge()
+	}
+	if findings := checkVersion(nodeUnder(root, "version")); findings != nil {
 		return nil, findings
 	}
 	tree := r.read(root, s)
-	if r.budget < 0 {
-		return nil, refusal(RuleLimit, 0, "The file's aliases expand to more than 2 MiB, or refer to themselves.")
-	}
 	if slices.ContainsFunc(tree.member("ignore").list(), func(rule *value) bool { return rule.text == RuleUnknownValue }) {
 		for _, i := range r.kept {
 			r.findings[i].Severity = Warning
@@ -103,19 +103,17 @@ func refusal(rule string, line int, message string) Findings {
 }
 
 // checkVersion comes before all else, since a newer format's keys would only be reported as unknown.
-func checkVersion(root *yaml.Node) Findings {
-	for pair := range slices.Chunk(root.Content, 2) {
-		n, err := strconv.Atoi(pair[1].Value)
-		if pair[0].Value != "version" || err != nil || n == Version {
-			continue
-		}
-		message := fmt.Sprintf("There is no version %d of the plan format. Write version: %d.", n, Version)
-		if n > Version {
-			message = fmt.Sprintf("This plan is in version %d of the format, and this Drover reads up to version %d. Upgrade Drover.", n, Version)
-		}
-		return Findings{{Rule: RuleVersion, Severity: Error, Field: "version", Line: pair[0].Line, Message: message}}
+func checkVersion(version *yaml.Node) Findings {
+	digits, _ := int32Shape.spell(version.Value) // the reader reports one that is no number
+	n, err := strconv.Atoi(digits)
+	if err != nil || n == Version {
+		return nil
 	}
-	return nil
+	message := fmt.Sprintf("There is no version %d of the plan format. Write version: %d.", n, Version)
+	if n > Version {
+		message = fmt.Sprintf("This plan is in version %d of the format, and this Drover reads up to version %d. Upgrade Drover.", n, Version)
+	}
+	return Findings{{Rule: RuleVersion, Severity: Error, Field: "version", Line: version.Line, Message: message}}
 }
 
 var errTooDeep = fmt.Errorf("the file nests more than %d levels deep", MaxDepth)
@@ -237,14 +235,15 @@ func readField(s *shape, text string) (*value, error) {
 	if !utf8.ValidString(text) {
 		return nil, errors.New("this is not UTF-8 text")
 	}
-	node, r := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, newReader()
+	node, r := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, reader{}
 	if !s.scalar() {
 		node, r.findings = compose([]byte(text))
 	}
+	if !r.flatten(node) {
+		return nil, errors.New("this is larger than 2 MiB, the limit for a plan")
+	}
 	v := r.read(node, s)
 	switch {
-	case r.budget < 0:
-		return nil, errors.New("this is larger than 2 MiB, the limit for a plan")
 	case len(r.findings) > 0:
 		return nil, errors.New(r.findings[0].Message)
 	case v != nil && s.form > object && v.empty():

@@ -99,6 +99,7 @@ func TestCommonSpellingsAreReadAsMeant(t *testing.T) {
 		"instance: {metadata: [{key: a, value: b}]}":            "instance: {metadata: {items: [{key: a, value: b}]}}",
 		"instance: {metadata: {on: TRUE, kind: 1.30}}":          "instance: {metadata: {items: [{key: kind, value: '1.30'}, {key: 'on', value: 'TRUE'}]}}",
 		"instance: {metadata: {kind: worker}}":                  "instance: {metadata: {items: [{key: kind, value: worker}]}}",
+		"instance: {metadata: {<<: [{items: [{key: a}]}]}}":     "instance: {metadata: {items: [{key: a}]}}",
 		"disks: [{sizeGb: 20GB}, {sizeGb: 30 GiB}]":             "disks: [{sizeGb: 20}, {sizeGb: 30}]",
 		"nodePool: {config: {diskSizeGb: 50gb}}":                "nodePool: {config: {diskSizeGb: 50}}",
 	} {
@@ -155,6 +156,13 @@ func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 		{"ignore: [" + strings.Repeat("a, ", plan.MaxEntries+1) + "]", plan.RuleLimit, "ignore", 1, "2000 entries"},
 		{bomb, plan.RuleLimit, "", 0, "aliases"},
 		{"instance: &a\n  <<: *a", plan.RuleLimit, "", 0, "refer to themselves"},
+		{"ignore: &a [*a, *a]", plan.RuleLimit, "", 0, "refer to themselves"},
+		{"iam: {<<: [&a {'': , '': }" + strings.Repeat(", *a", 1500) + "]}", plan.RuleDuplicateKey, `iam.<<[0][""]`, 1, "already set"},
+		{"iam: {<<: [{" + numberedKeys("a", plan.MaxEntries) + "}], b: [x]}", plan.RuleLimit, "iam", 1, "2000 entries"},
+		{"iam:\n  ? " + strings.Repeat("x", 1025) + "\n  : [a]", plan.RuleLimit, "iam", 2, "1024 bytes"},
+		{"novelty: 1\n<<: {version: 2}", plan.RuleVersion, "version", 2, "Upgrade Drover"},
+		{`{"version": 2.0}`, plan.RuleVersion, "version", 1, "Upgrade Drover"},
+		{"rollout:\n  soak: 1d", plan.RuleWrongType, "rollout.soak", 2, "s, m or h"},
 	} {
 		_, findings := plan.Parse([]byte(tt.text))
 		if len(findings) != 1 || !findings.HasErrors() {
@@ -163,6 +171,14 @@ func TestBadFilesAreRefusedAtTheirLine(t *testing.T) {
 			t.Errorf("%.60q: got %#v, want %s at %q, line %d, saying %q", tt.text, got, tt.rule, tt.field, tt.line, tt.says)
 		}
 	}
+}
+
+func numberedKeys(prefix string, count int) string {
+	var keys strings.Builder
+	for i := range count {
+		fmt.Fprintf(&keys, "%s%d: [x], ", prefix, i)
+	}
+	return keys.String()
 }
 
 func TestARawKeyIsNeitherKeptNorRepeated(t *testing.T) {

@@ -271,6 +271,9 @@ func (p *Plan) Locate(findings Findings) Findings {
 	return findings
 }
 
+// ForgetFile lets go of the file that the plan was read from, so that its findings have no lines.
+func (p *Plan) ForgetFile() { p.source = nil }
+
 func (v *value) lineOf(path string) (line int) {
 	steps, _ := splitPath(path)
 	for _, s := range steps {

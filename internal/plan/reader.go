@@ -11,21 +11,17 @@ import (
 // maxFindings keeps a file that is no plan at all from costing a suggestion for every line.
 const maxFindings = 100
 
-// reader walks a file's nodes beside their shapes, keeping what fits and reporting what does not.
+// reader walks a flat file's nodes beside their shapes, keeping what fits and reporting what does not.
 type reader struct {
 	path     []step
 	findings Findings
 	// kept holds the indexes of the findings whose value is in the plan all the same.
 	kept []int
-	// budget is what may still be read: a byte for each node, and its text. Once it is negative, reading stops.
-	budget int
-	// entries is the most that a list or mapping may hold.
-	entries int
+	// stored is set for JSON that Drover wrote. That is flat already, and is read at any size.
+	stored bool
 	// fromEnv names the variable behind each node that came from one.
 	fromEnv map[*yaml.Node]string
 }
-
-func newReader() reader { return reader{budget: MaxSize, entries: MaxEntries} }
 
 func (r *reader) full() bool { return len(r.findings) >= maxFindings }
 
@@ -47,13 +43,6 @@ func (r *reader) report(rule string, line int, format string, args ...any) *Find
 
 func (r *reader) enter(s step) { r.path = append(r.path, s) }
 func (r *reader) leave()       { r.path = r.path[:len(r.path)-1] }
-
-func unalias(node *yaml.Node) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
 
 func isNull(node *yaml.Node) bool {
 	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
@@ -93,9 +82,7 @@ func describe(node *yaml.Node) string {
 
 // read returns nil for a null and for what it has reported as unreadable.
 func (r *reader) read(node *yaml.Node, s *shape) *value {
-	node = unalias(node)
-	r.budget--
-	if r.budget < 0 || r.tagged(node) || isNull(node) {
+	if r.tagged(node) || isNull(node) {
 		return nil
 	}
 	v := &value{shape: s, line: node.Line, env: r.fromEnv[node]}
@@ -104,15 +91,12 @@ func (r *reader) read(node *yaml.Node, s *shape) *value {
 		return r.scalar(node, v)
 	case node.Kind == yaml.ScalarNode && node.Value == "":
 		return nil
-	case node.Kind == yaml.SequenceNode && len(node.Content) > r.entries, len(node.Content)/2 > r.entries:
-		r.report(RuleLimit, node.Line, "This has more than %d entries, the limit for a list or mapping.", r.entries)
-		return nil
 	case node.Kind == yaml.SequenceNode && s.form == list:
 		r.items(node, v)
 	case node.Kind == yaml.MappingNode && s.message == metadataMessage && isPlainMapping(node):
 		r.metadata(node, v)
 	case node.Kind == yaml.MappingNode && (s.form == object || s.form == dict):
-		r.members(node, v, map[string]bool{}, 0)
+		r.members(node, v)
 	case node.Kind == yaml.SequenceNode && s.form == object && s.member("items") != nil:
 		v.put("items", r.read(node, s.member("items")))
 	default:
@@ -123,7 +107,6 @@ func (r *reader) read(node *yaml.Node, s *shape) *value {
 }
 
 func (r *reader) scalar(node *yaml.Node, v *value) *value {
-	r.budget -= len(node.Value)
 	if v.shape.secret && node.Value != "" {
 		r.report(RuleRawKey, node.Line, "Google has retired customer-supplied encryption keys, and Drover stores none. "+
 			"Remove this key and name a Cloud KMS key in kmsKeyName.").
@@ -170,61 +153,19 @@ func (r *reader) items(node *yaml.Node, v *value) {
 	}
 }
 
-// members reads a mapping into v, less the keys that are settled: a mapping's own keys win over those that it merges.
-func (r *reader) members(node *yaml.Node, v *value, settled map[string]bool, merges int) {
-	lines := map[string]int{}
-	var merged []*yaml.Node
+func (r *reader) members(node *yaml.Node, v *value) {
 	for pair := range slices.Chunk(node.Content, 2) {
-		key := unalias(pair[0])
-		r.budget -= len(key.Value)
-		if r.budget < 0 {
-			return
-		}
+		key := pair[0]
 		if r.tagged(key) {
-			r.budget--
 			continue
 		}
 		if key.Kind != yaml.ScalarNode {
-			r.budget--
 			r.report(RuleWrongType, key.Line, "A key must be text, not %s. Put text that starts with { or [ in quotes.", describe(key))
 			continue
 		}
 		r.enter(step{key: key.Value})
-		first, repeated := lines[key.Value]
-		switch {
-		case key.ShortTag() == "!!merge":
-			merged = append(merged, unalias(pair[1]))
-		case repeated:
-			r.report(RuleDuplicateKey, key.Line, "%s is already set on line %d. Keep one of the two.", Quote(key.Value), first)
-		case !settled[key.Value]:
-			r.member(key, pair[1], v)
-		}
+		r.member(key, pair[1], v)
 		r.leave()
-		lines[key.Value], settled[key.Value] = key.Line, true
-	}
-	for _, source := range merged {
-		r.merge(source, v, settled, merges+1)
-	}
-}
-
-func (r *reader) merge(source *yaml.Node, v *value, settled map[string]bool, merges int) {
-	r.budget--
-	if r.budget < 0 || merges > MaxDepth {
-		r.budget = -1
-		return
-	}
-	if r.tagged(source) {
-		return
-	}
-	switch source.Kind {
-	case yaml.MappingNode:
-		r.members(source, v, settled, merges)
-	case yaml.SequenceNode:
-		for _, each := range source.Content {
-			r.merge(unalias(each), v, settled, merges+1)
-		}
-	default:
-		r.report(RuleWrongType, source.Line, "<< must merge a mapping, not %s.", describe(source))
 	}
 }
 
@@ -239,7 +180,7 @@ func (r *reader) member(key, node *yaml.Node, v *value) {
 		return
 	}
 	member := r.read(node, s)
-	if member == nil && v.shape.form == dict && isNull(unalias(node)) {
+	if member == nil && v.shape.form == dict && isNull(node) {
 		member = &value{shape: s} // a label may have no value, a stateful disk no settings
 	}
 	if member != nil {

@@ -136,8 +136,8 @@ var (
 	floatShape  = &shape{form: bare, wants: "a number", tidy: tidyFloat(32)}
 	doubleShape = &shape{form: bare, wants: "a number", tidy: tidyFloat(64)}
 	// Google writes a duration in seconds alone.
-	secondsShape  = &shape{form: quoted, wants: "a time with its unit, such as 90s", tidy: tidyDuration(formatSeconds)}
-	durationShape = &shape{form: quoted, wants: "a time with its unit, such as 90s or 15m", tidy: tidyDuration(FormatDuration)}
+	secondsShape  = &shape{form: quoted, wants: "a time with the unit s, m or h, such as 90s", tidy: tidyDuration(formatSeconds)}
+	durationShape = &shape{form: quoted, wants: "a time with the unit s, m or h, such as 90s or 15m", tidy: tidyDuration(FormatDuration)}
 	instantShape  = &shape{form: quoted, wants: "a time such as 2026-01-31T09:00:00Z", tidy: tidyInstant}
 	amountShape   = &shape{form: numeral, wants: "a number of VMs or a percentage, such as 1 or 25%", tidy: tidyAmount}
 )

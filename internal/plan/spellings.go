@@ -32,12 +32,8 @@ const wantsGigabytes = "a whole number of GB, such as 20 or 20GB"
 func isPlainMapping(node *yaml.Node) bool {
 	var keys []string
 	for pair := range slices.Chunk(node.Content, 2) {
-		key, held := unalias(pair[0]), unalias(pair[1])
+		key, held := pair[0], pair[1]
 		switch {
-		case key.ShortTag() == "!!merge":
-			if slices.ContainsFunc(held.Content, func(merged *yaml.Node) bool { return merged.Value == "items" }) {
-				return false
-			}
 		case key.Value == "items", held.Kind != yaml.ScalarNode:
 			return false
 		case key.Value == "fingerprint", key.Value == "kind" && held.Value == "compute#metadata":
@@ -52,7 +48,7 @@ func isPlainMapping(node *yaml.Node) bool {
 // metadata reads a mapping into the items of Google's message, in the order of their keys.
 func (r *reader) metadata(node *yaml.Node, v *value) {
 	mapping, items := &value{shape: textMapShape}, &value{shape: v.shape.member("items"), line: node.Line}
-	r.members(node, mapping, map[string]bool{}, 0)
+	r.members(node, mapping)
 	for _, key := range mapping.keys() {
 		items.items = append(items.items, metadataItem(items.shape.elem, key, mapping.members[key]))
 	}

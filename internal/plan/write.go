@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -18,13 +17,13 @@ func (p *Plan) MarshalJSON() ([]byte, error) { return p.JSON(), nil }
 
 // UnmarshalJSON reads back what JSON wrote, at any size. It fails rather than lose a field.
 func (p *Plan) UnmarshalJSON(data []byte) error {
-	read, findings := parse(data, reader{budget: math.MaxInt, entries: math.MaxInt})
+	read, findings := parse(data, reader{stored: true})
 	for _, finding := range findings {
 		if read == nil || finding.Rule != RuleUnknownValue || !read.Has(finding.Field) {
 			return fmt.Errorf("read a stored plan: %s", finding)
 		}
 	}
-	read.source = nil
+	read.ForgetFile()
 	*p = *read
 	return nil
 }

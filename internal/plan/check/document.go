@@ -17,7 +17,7 @@ func fileRules() []Rule {
 		refuse(plan.RuleSyntax, nil, "", "The plan is a YAML or JSON mapping.").firm(),
 		refuse(plan.RuleUnreadable, nil, "", "The file exists, and so does each base, file and variable that it names. No base extends itself.").firm(),
 		refuse(plan.RuleDuplicatePlan, nil, "", "No two documents of a folder or file describe the same plan differently.").firm(),
-		refuse(plan.RuleLimit, nil, "", "The file has at most 2 MiB, aliases expanded, 32 levels, and 2,000 entries in a list or mapping.").firm(),
+		refuse(plan.RuleLimit, nil, "", "The file has at most 2 MiB, aliases expanded, 32 levels, 2,000 entries in a list or mapping, and 1,024 bytes in a key.").firm(),
 		refuse(plan.RuleVersion, nil, "", "The format's version is one that this Drover reads.").firm(),
 		refuse(plan.RuleUnknownKey, nil, "", "Every key exists where it stands.").firm(),
 		refuse(plan.RuleDuplicateKey, nil, "", "No key is set twice, or beside one that excludes it.").firm(),

@@ -16,7 +16,11 @@ const maxBases = 16
 // extended returns a document laid over its bases. The chain holds the files that led to it, and ends with its own.
 func (b *builder) extended(root *yaml.Node, chain []string) *yaml.Node {
 	file := chain[len(chain)-1]
-	root = b.expand(root, file, "", 0)
+	if findings := plan.Flatten(root); len(findings) > 0 {
+		b.doc.refuseFile(file, findings)
+		return &yaml.Node{}
+	}
+	root = b.placed(root, file)
 	take(root, "$schema") // by which an editor finds the schema of a JSON file
 	named := take(root, plan.ExtendsKey)
 	if named == nil {
@@ -37,7 +41,24 @@ func (b *builder) extended(root *yaml.Node, chain []string) *yaml.Node {
 	if base == nil {
 		return root
 	}
-	return patch(b.extended(base, chain), root)
+	return b.patch(b.extended(base, chain), root)
+}
+
+// nodeCost is what a node takes of the budget beside its text.
+const nodeCost = 4
+
+// placed returns a copy of a flat file's node whose lines are the numbers of their places. A patch to one use of an
+// anchor then leaves the others alone.
+func (b *builder) placed(node *yaml.Node, file string) *yaml.Node {
+	copied := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: b.doc.number(Place{File: file, Line: node.Line})}
+	b.budget -= nodeCost + len(node.Value)
+	if b.budget < 0 {
+		return copied
+	}
+	for _, inner := range node.Content {
+		copied.Content = append(copied.Content, b.placed(inner, file))
+	}
+	return copied
 }
 
 // readBase returns nil once it has said why a file is no base.
@@ -93,7 +114,7 @@ func take(mapping *yaml.Node, key string) *yaml.Node {
 }
 
 // patch applies a JSON merge patch (RFC 7396) to nodes, which unlike JSON keep their places and tags. It uses both up.
-func patch(base, over *yaml.Node) *yaml.Node {
+func (b *builder) patch(base, over *yaml.Node) *yaml.Node {
 	if over.Kind != yaml.MappingNode {
 		return over
 	}
@@ -107,8 +128,11 @@ func patch(base, over *yaml.Node) *yaml.Node {
 	for pair := range slices.Chunk(over.Content, 2) {
 		key, value := pair[0], pair[1]
 		inherited := take(base, key.Value)
+		if key.Value == "metadata" && inherited != nil && inherited.Kind == yaml.SequenceNode && value.Kind == yaml.MappingNode && find(value, "items") < 0 {
+			b.refuse(key, plan.RuleWrongType, "", "The base writes its metadata as a list, so this would drop all of that. Write it as a mapping there too.")
+		}
 		if value.Kind != yaml.ScalarNode || value.ShortTag() != "!!null" {
-			own = append(own, key, patch(inherited, value))
+			own = append(own, key, b.patch(inherited, value))
 		}
 	}
 	over.Content = append(base.Content, own...) //nolint:gocritic // the base is used up

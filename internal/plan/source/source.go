@@ -152,7 +152,7 @@ func (b *builder) build(root *yaml.Node) {
 		b.resolveTags(root, "")
 	}
 	if b.budget < 0 {
-		d.Refuse(d.Start, plan.RuleLimit, "", "With its aliases, bases and files this is larger than 2 MiB, or an alias refers to itself.")
+		d.Refuse(d.Start, plan.RuleLimit, "", "With its aliases, bases and files this is larger than 2 MiB.")
 	}
 	if len(d.Faults) > 0 {
 		return

@@ -49,6 +49,17 @@ func TestAFileIsAMergePatchOnItsBases(t *testing.T) {
   resourceManagerTags: {org: x, old: "y"}, metadata: {items: [{key: role, value: web}, {key: script, value: "#!/bin/sh\necho ${HOME}\n"}]}}}`)
 }
 
+func TestAFileKeepsACarriageReturnThatEndsNoLine(t *testing.T) {
+	f := files{"a.yaml": "description: !file strip.sh", "strip.sh": "tr -d '\r'\r\n"}
+	wantPlan(t, f.load("a.yaml")[0], `description: "tr -d '\r'\n"`)
+}
+
+func TestACampaignNeedNotStateItsKind(t *testing.T) {
+	if kind := (files{"a.yaml": "name: a\nstages: [{name: s}]"}).load("a.yaml")[0].Key().Kind; kind != plan.CampaignKind {
+		t.Errorf("its kind is %q", kind)
+	}
+}
+
 func TestSettingsComeLast(t *testing.T) {
 	f := files{"a.yaml": "description: !env A\ninstance: {tags: [a], metadata: {a: 1, b: 2}}\ngroup: {targetSize: 1}", "A": "secret"}
 	d := f.load("a.yaml", []source.Setting{{Path: "description", Value: "[text]"}, {Path: "instance.tags.items[1]", Value: "b"}, {Path: "instance.metadata.a", Value: "9"},
@@ -98,6 +109,8 @@ func TestAVariableIsSentAndNotShown(t *testing.T) {
 
 func TestFaultsNameTheirCauseAndPlace(t *testing.T) {
 	f := files{"_loop.yaml": "extends: ./a.yaml", "_two.yaml": "name: a\n---\nname: b", "_broken.yaml": "name: a\n\tkind: b", "_slip.yaml": "\nknd: group",
+		"_list.yaml":  "instance: {metadata: [{key: startup-script, value: run}]}",
+		"_wide.yaml":  "iam: {" + strings.Repeat("a: b, ", plan.MaxEntries+1) + "}",
 		"_empty.yaml": "# nothing", "empty": "", "binary": "\x00\x01", "large": strings.Repeat("x", plan.MaxSize/2+1)}
 	for text, want := range map[string]string{
 		"":                                   "a.yaml:0: The file is empty",
@@ -119,8 +132,11 @@ func TestFaultsNameTheirCauseAndPlace(t *testing.T) {
 		"name: !env $NAME":                   "a.yaml:1: Write a variable's bare name",
 		"name: !vault x":                     "a.yaml:1: Drover does not know the YAML tag",
 		"<<: !file _slip.yaml":               "a.yaml:1: << must merge a mapping",
-		"instance: &a {<<: *a}":              "a.yaml:0: With its aliases",
+		"instance: &a {<<: *a}":              "a.yaml:0: The file's aliases",
 		"ignore: [!file large, !file large]": "a.yaml:0: With its aliases",
+		"extends: _wide.yaml":                "_wide.yaml:1: This has more than 2000 entries",
+
+		"extends: _list.yaml\ninstance: {metadata: {role: web}}": "a.yaml:2: The base writes its metadata as a list",
 	} {
 		f["a.yaml"] = text
 		d := f.load("a.yaml")[0]

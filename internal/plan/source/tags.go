@@ -50,7 +50,7 @@ func (b *builder) resolveTag(node *yaml.Node, field string) {
 	node.Tag, node.Style, node.Value = "!!str", 0, text
 }
 
-// fileText ends lines as YAML does in a block of text, so that a checkout on Windows gives the same plan.
+// fileText turns Windows line ends into plain ones, so that a checkout on Windows gives the same plan.
 func (b *builder) fileText(node *yaml.Node) (string, error) {
 	path := beside(b.doc.place(node.Line).File, node.Value)
 	data, err := b.ReadFile(path)
@@ -67,7 +67,7 @@ func (b *builder) fileText(node *yaml.Node) (string, error) {
 	if len(text) == 0 { // as a step that failed to write it leaves it
 		return "", fmt.Errorf(`the file %s is empty. If that is meant, write ""`, path)
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
 // variableText takes an empty variable for a missing one, since that is what a pipeline makes of a secret that it lacks.
