@@ -30,7 +30,7 @@ func (s *shown) assemble() (*Result, error) {
 		s.join(r)
 	}
 	roots = append(roots, only(templates, func(r *resource) bool { return !inGroup[r] })...)
-	a := assembly{users: map[*resource]int{}, carried: map[*resource]bool{}}
+	a := assembly{users: map[*resource]int{}, carried: map[*resource]bool{}, left: &s.forPlans}
 	for _, root := range roots {
 		for _, r := range root.needs() {
 			a.users[r]++
@@ -118,8 +118,11 @@ func joinGrant(r *resource) *resource {
 	if vm == nil || role == "" || len(members) == 0 || !blank(r.values["condition"]) {
 		return nil
 	}
-	roles := merge(object{}, objectOf(vm.fields["iam"]))
-	roles[role], vm.fields["iam"] = append(listOf(roles[role]), members...), roles
+	if vm.fields["iam"] == nil {
+		vm.fields["iam"] = object{}
+	}
+	roles := objectOf(vm.fields["iam"])
+	roles[role] = append(listOf(roles[role]), members...)
 	return vm
 }
 
@@ -151,11 +154,11 @@ var held = []plan.Collection{plan.Templates, plan.HealthChecks, plan.Disks, plan
 
 // needs lists a resource, and all that it leads to which its plan could hold.
 func (r *resource) needs() []*resource {
-	found := []*resource{r}
+	found, seen := []*resource{r}, map[*resource]bool{r: true}
 	for i := 0; i < len(found); i++ {
 		for _, next := range found[i].uses {
-			if slices.Contains(held, next.link.Collection) && !slices.Contains(found, next) {
-				found = append(found, next)
+			if !seen[next] && slices.Contains(held, next.link.Collection) {
+				found, seen[next] = append(found, next), true
 			}
 		}
 	}
@@ -166,6 +169,7 @@ type assembly struct {
 	// users counts the plans that need a resource.
 	users   map[*resource]int
 	carried map[*resource]bool
+	left    *allowance
 }
 
 func (a *assembly) plan(root *resource) (Imported, error) {
@@ -187,8 +191,10 @@ func (a *assembly) plan(root *resource) (Imported, error) {
 	}
 	imported.settleAccount(fields, first(get(fields, "instance.serviceAccounts")), "email")
 	imported.settleAccount(fields, objectOf(get(fields, "nodePool.config")), "serviceAccount")
-	err := imported.read(fields)
-	return imported, err
+	if err := imported.read(fields); err != nil {
+		return Imported{}, err
+	}
+	return imported, a.left.spend(fields, imported.Notes)
 }
 
 // settleAccount sees to an address whose project is unknown. That of the plan's own account is derived once it is stated.
@@ -227,7 +233,7 @@ func hold(fields object, r *resource) {
 
 // identify gives a plan its key.
 func (i *Imported) identify(fields object, root *resource) {
-	name, prefix := root.link.Name, strings.TrimRight(textOf(root.AttributeValues["name_prefix"]), "-")
+	name, prefix := root.link.Name, strings.TrimRight(textOf(root.values["name_prefix"]), "-")
 	if prefix != "" && (!root.named || root.is(plan.Templates)) {
 		name = prefix
 	} else if !root.named {

@@ -201,7 +201,7 @@ func (e *exporter) noteRemains() {
 	for i, backend := range e.Backends {
 		e.note(plan.Item("backends", i), "The provider keeps backends in their service. Give "+plan.ShortName(backend.Service)+" a backend block for this group's instance_group.")
 	}
-	for key := range strings.FieldsSeq("version kind name project location replaces templateScope backends rollout ignore") {
+	for key := range strings.FieldsSeq("version kind name project location replaces templateScope backends rollout ignore fromEnv") {
 		delete(e.fields, key)
 	}
 	remains("", "", e.fields, func(path, _ string, v any) bool {

@@ -176,3 +176,8 @@ func TestMembersAreImportedWithWhatTheyHold(t *testing.T) {
 		"perInstanceConfigs[0].preservedState.disks.data.source", "projects/demo-project/zones/us-central1-a/disks/old",
 		"perInstanceConfigs[0].preservedState.internalIPs.nic0.ipAddress.address", "projects/demo-project/regions/us-central1/addresses/first")
 }
+
+func TestTheListOfVariablesIsNoSettingToCarryOver(t *testing.T) {
+	resolved, _ := plan.Resolve(parse(t, "{kind: template, name: a, instance: {metadata: {token: x}}, fromEnv: {instance.metadata.items.token: TOKEN}}"), nil)
+	wantNotes(t, terraform.Export(resolved, terraform.Standing{}).Notes)
+}

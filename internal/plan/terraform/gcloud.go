@@ -24,7 +24,7 @@ func importYAML(text []byte) (*Result, error) {
 	}
 	documents, err := loadYAML(text)
 	if err == nil {
-		return importTemplates(documents)
+		return importTemplates(documents, allowanceFor(text))
 	}
 	if !bytes.Contains(text, []byte(templateKind)) {
 		return nil, ErrForeign
@@ -108,7 +108,7 @@ func unlist(documents []object) (templates []object, notes []Note) {
 	return templates, notes
 }
 
-func importTemplates(listed []object) (*Result, error) {
+func importTemplates(listed []object, left allowance) (*Result, error) {
 	documents, notes := unlist(listed)
 	if len(documents) == 0 && len(listed) > 0 {
 		return nil, refuse("The list has no templates.")
@@ -129,6 +129,9 @@ func importTemplates(listed []object) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
+		if err := left.spend(nil, imported.Notes); err != nil { // the fields are the file's own, and no copy
+			return nil, err
+		}
 		result.Plans = append(result.Plans, imported)
 	}
 	if len(result.Plans) == 0 {
@@ -138,6 +141,9 @@ func importTemplates(listed []object) (*Result, error) {
 }
 
 func importTemplate(template object) (Imported, error) {
+	if err := checkWeight(textOf(template["name"]), template); err != nil {
+		return Imported{}, err
+	}
 	link, name := plan.LinkOf(textOf(take(template, "selfLink"))), textOf(take(template, "name"))
 	imported := Imported{From: []string{"template " + name}, Link: link}
 	fields := object{"kind": plan.KindTemplate, "name": name, "project": link.Project, "instance": take(template, "properties")}

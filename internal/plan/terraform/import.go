@@ -128,7 +128,7 @@ func importJSON(text []byte) (*Result, error) {
 	}
 	var document any
 	_ = decode(text, &document) // it is valid
-	return importTemplates(objectsOf(document))
+	return importTemplates(objectsOf(document), allowanceFor(text))
 }
 
 const rawKeyNote = "Drover stores no raw encryption key, and Google has retired them. Name a Cloud KMS key instead."
@@ -155,6 +155,7 @@ func (i *Imported) read(fields object) error {
 		}
 		i.Notes = append(i.Notes, note)
 	}
+	i.Plan.ForgetFile()
 	return nil
 }
 

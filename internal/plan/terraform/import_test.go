@@ -13,6 +13,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"drover/internal/plan"
+	"drover/internal/plan/check"
 	"drover/internal/plan/terraform"
 )
 
@@ -148,6 +150,9 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 		"dense":             {emptyResources(100_000), "more entries", nil},
 		"dense YAML":        {described + "a: [" + strings.Repeat("0,", 500_000) + "]", "more entries", nil},
 		"one long document": {described + "a: [" + strings.Repeat("0,", 150_000) + "]", "more entries", nil},
+		"dense nulls":       {"[null" + strings.Repeat(",null", 30_000) + "]", "more entries", nil},
+		"deep blocks":       {strings.Repeat(`[{"a":`, 45) + `"` + strings.Repeat("x", 2<<20) + `"` + strings.Repeat("}]", 45), "more entries", nil},
+		"a huge VM":         {state("google_compute_instance.a", `{"tags": ["a"`+strings.Repeat(`, "a"`, 40_000)+"]}"), "more in it than a plan can hold", nil},
 		"empty state":       {`{"format_version": "1.0"}`, "state is empty", both},
 		"failed plan":       {`{"format_version": "1.2", "errored": true}`, "not whole", nil},
 		"newer format":      {`{"format_version": "2.0"}`, "format version", nil},
@@ -169,6 +174,46 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 		if !ok || !strings.Contains(refusal.Message, c.message) || !slices.Equal(refusal.Commands, c.commands) {
 			t.Errorf("%s: got %+v", name, refusal)
 		}
+	}
+}
+
+func TestPlansThatOutgrowTheirFileAreRefused(t *testing.T) {
+	var unknown []string
+	for i := range 5000 {
+		unknown = append(unknown, fmt.Sprintf(`"warp_drive_%d": true`, i))
+	}
+	for name, shared := range map[string]string{
+		"entries": `"tags": ["a"` + strings.Repeat(`, "a"`, 10_000) + `]`,
+		"notes":   strings.Join(unknown, ","),
+	} {
+		resources := []string{"google_compute_instance_template.t", `{"name": "t", "project": "p", ` + shared + `}`}
+		for i := range 200 {
+			resources = append(resources, fmt.Sprint("google_compute_instance_group_manager.g", i),
+				`{"name": "g", "project": "p", "zone": "us-east1-b", "version": [{"instance_template": "t"}]}`)
+		}
+		if _, err := terraform.Import([]byte(state(resources...))); err == nil || !strings.Contains(err.Error(), "own copy of its template") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestALongNameIsNotRepeatedForAllThatIsBelowIt(t *testing.T) {
+	long := strings.Repeat("x", 10_000)
+	_, err := terraform.Import([]byte(state("google_compute_instance.db", `{"`+long+`": [{"a": 1}`+strings.Repeat(`, {"a": 1}`, 1000)+`]}`)))
+	if err == nil || !strings.Contains(err.Error(), "more in it than a plan can hold") {
+		t.Errorf("got %v", err)
+	}
+
+	_, err = terraform.Import([]byte(`{"version": 4, "lineage": "x", "resources": [{"name": "` + long + `", "instances": [{"attributes": {}}]}]}`))
+	if err == nil || !strings.Contains(err.Error(), "not laid out") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestFindingsAboutAnImportedPlanHaveNoLine(t *testing.T) {
+	findings := check.Check(imported(t, state("google_compute_instance.db", `{"name": "DB"}`)).Plans[0].Plan, nil)
+	if len(findings) == 0 || slices.ContainsFunc(findings, func(f plan.Finding) bool { return f.Line != 0 }) {
+		t.Errorf("got %#v", findings)
 	}
 }
 

@@ -20,6 +20,8 @@ type shown struct {
 	planned *tfjson.Plan
 	unknown map[string]object
 	traces  map[*tfjson.Expression]*trace
+	// forResources is spent as resources are converted, and forPlans as they are put together.
+	forResources, forPlans allowance
 }
 
 // resource is one instance of a Terraform resource, on its way into a plan.
@@ -56,12 +58,13 @@ var errTooMany = refuse("The file holds more than %d resources, the limit for an
 
 var errEmptyState = &Refusal{"This state is empty. If the resources have not been made yet, run these two commands and import plan.json.", planCommands}
 
-func newShown() *shown {
-	return &shown{byName: map[mention][]*resource{}, unknown: map[string]object{}, traces: map[*tfjson.Expression]*trace{}}
+func newShown(text []byte) *shown {
+	return &shown{byName: map[mention][]*resource{}, unknown: map[string]object{}, traces: map[*tfjson.Expression]*trace{},
+		forResources: allowanceFor(text), forPlans: allowanceFor(text)}
 }
 
 func importShown(text []byte, isPlan bool) (*Result, error) {
-	s := newShown()
+	s := newShown(text)
 	values, err := s.decode(text, isPlan)
 	if err != nil {
 		return nil, refuse("This is not what terraform show -json prints: %v.", err)
@@ -84,6 +87,9 @@ func (s *shown) convertAll(values *tfjson.StateModule, root *module) (*Result, e
 	}
 	known := slices.DeleteFunc(slices.Clone(s.resources), func(r *resource) bool { return r.kind == nil })
 	for _, r := range known {
+		if err := checkWeight(r.Address, r.values); err != nil {
+			return nil, err
+		}
 		r.dropSecrets()
 		s.locate(r)
 	}
@@ -93,6 +99,9 @@ func (s *shown) convertAll(values *tfjson.StateModule, root *module) (*Result, e
 	}
 	for _, r := range known {
 		s.convert(r)
+		if err := s.forResources.spend(r.fields, r.notes); err != nil {
+			return nil, err
+		}
 	}
 	return s.assemble()
 }
@@ -123,11 +132,14 @@ var instanceKey = regexp.MustCompile(`\[("(\\.|[^"\\])*"|\d+)\]`)
 // collect lists a module instance's resources, and those of the modules inside it.
 func (s *shown) collect(instance *tfjson.StateModule, m *module) {
 	for _, state := range instance.Resources {
-		if state == nil || state.DeposedKey != "" {
+		if state == nil || state.DeposedKey != "" || len(s.resources) > MaxResources {
 			continue
 		}
-		r := &resource{StateResource: state, module: instance.Address, values: merge(object{}, state.AttributeValues), fields: object{},
+		r := &resource{StateResource: state, module: instance.Address, values: state.AttributeValues, fields: object{},
 			keys: strings.Join(instanceKey.FindAllString(state.Address, -1), ""), exists: !blank(state.AttributeValues["id"])}
+		if r.values == nil {
+			r.values = object{}
+		}
 		r.declared = m.add(r)
 		if state.Mode == tfjson.DataResourceMode {
 			continue

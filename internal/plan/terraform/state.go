@@ -40,6 +40,9 @@ func (p pathStep) key() string {
 	return textOf(p.Value)
 }
 
+// longestAddress bounds what each instance of a block repeats.
+const longestAddress = 2000
+
 func importState(text []byte) (*Result, error) {
 	var file stateFile
 	err := decode(text, &file)
@@ -54,11 +57,21 @@ func importState(text []byte) (*Result, error) {
 	case err != nil:
 		return nil, again("This state is not laid out as Terraform writes it.")
 	}
-	root := &tfjson.StateModule{}
+	root, count := &tfjson.StateModule{}, 0
 	for _, block := range file.Resources {
 		address := block.Type + "." + block.Name
 		if block.Module != "" {
 			address = block.Module + "." + address
+		}
+		if block.Mode == tfjson.DataResourceMode {
+			block.Instances = nil
+		}
+		count += len(block.Instances)
+		switch {
+		case count > MaxResources:
+			return nil, errTooMany
+		case len(address) > longestAddress:
+			return nil, again("This state is not laid out as Terraform writes it.")
 		}
 		module := &tfjson.StateModule{Address: block.Module}
 		for _, instance := range block.Instances {
@@ -73,7 +86,7 @@ func importState(text []byte) (*Result, error) {
 	if len(root.ChildModules) == 0 {
 		return nil, errEmptyState
 	}
-	return newShown().convertAll(root, nil)
+	return newShown(text).convertAll(root, nil)
 }
 
 func keyOf(key any) string {
@@ -91,10 +104,11 @@ func keyOf(key any) string {
 func (i stateInstance) marks() json.RawMessage {
 	marks := object{}
 	for _, path := range i.Sensitive {
-		at := marks
+		at, held := marks, any(i.Attributes)
 		for n, step := range path {
 			key := step.key()
-			if n == len(path)-1 || at[key] == true {
+			held = under(held, key)
+			if n == len(path)-1 || at[key] == true || held == nil {
 				at[key] = true
 				break
 			}
@@ -106,6 +120,14 @@ func (i stateInstance) marks() json.RawMessage {
 	}
 	text, _ := json.Marshal(marks) // objects and booleans
 	return text
+}
+
+// under returns an object's member, or a list's item by its number, or nil.
+func under(v any, key string) any {
+	if i, err := strconv.Atoi(key); err == nil && 0 <= i && i < len(listOf(v)) {
+		return listOf(v)[i]
+	}
+	return objectOf(v)[key]
 }
 
 // identifying are the arguments that say which resource this is. They stay, whatever variable they came from.
@@ -147,10 +169,7 @@ func (r *resource) dropMarked(path string, values, marks object) {
 
 // marksOfItem returns the marks of one block in a list. A block that is sensitive as a whole has all its arguments marked.
 func marksOfItem(marks any, i int, block object) object {
-	mark := objectOf(marks)[strconv.Itoa(i)]
-	if items := listOf(marks); i < len(items) {
-		mark = items[i]
-	}
+	mark := under(marks, strconv.Itoa(i))
 	if mark != true {
 		return objectOf(mark)
 	}

@@ -69,7 +69,7 @@ func emptyResources(n int) string {
 
 // The padded file has as many objects as its size allows.
 func BenchmarkRefusingEmptyResources(b *testing.B) {
-	for name, file := range map[string]string{"dense": emptyResources(2_650_000), "padded": emptyResources(140_000) + strings.Repeat(" ", 7_500_000)} {
+	for name, file := range map[string]string{"dense": emptyResources(2_650_000), "padded": emptyResources(135_000) + strings.Repeat(" ", 7_500_000)} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for data := []byte(file); b.Loop(); {

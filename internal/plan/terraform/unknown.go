@@ -127,6 +127,9 @@ func leftToGoogle(name string, block object) bool {
 
 // link sets an unknown argument to the resources that it will name, and reports whether it could tell which they are.
 func (s *shown) link(r *resource, at site, of row, from *trace) bool {
+	if s.forResources < 0 {
+		return false // the import is about to be refused
+	}
 	fits := func(other *resource) bool {
 		return other.is(of.refers) && (other.named || other.kind.rows != nil && !other.is(plan.ServiceAccounts))
 	}
@@ -135,7 +138,7 @@ func (s *shown) link(r *resource, at site, of row, from *trace) bool {
 		// Only a disk takes a snapshot schedule.
 		snapshots := at.path != "" || r.link.Collection == ""
 		targets, guessed = only(s.resources, func(other *resource) bool {
-			return fits(other) && (!other.is(plan.ResourcePolicies) || blank(other.AttributeValues["snapshot_schedule_policy"]) != snapshots)
+			return fits(other) && (!other.is(plan.ResourcePolicies) || blank(other.values["snapshot_schedule_policy"]) != snapshots)
 		}), true
 	}
 	several := strings.HasSuffix(of.name, "s")
@@ -158,6 +161,7 @@ func (s *shown) link(r *resource, at site, of row, from *trace) bool {
 	for _, target := range targets {
 		links = append(links, target.spelling())
 	}
+	s.forResources -= allowance(weigh(links, 0))
 	if several {
 		at.values[of.name] = append(slices.DeleteFunc(listOf(at.values[of.name]), blank), links...)
 	} else {
