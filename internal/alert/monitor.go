@@ -8,7 +8,6 @@ import (
 
 	"drover/db"
 	"drover/internal/fleet"
-	"drover/internal/job"
 	"drover/internal/parallel"
 )
 
@@ -44,12 +43,12 @@ func (m Monitor) Run(ctx context.Context) {
 // runOnce decides without a lock, and if there is something to store decides again in the transaction that stores it.
 func (m Monitor) runOnce(ctx context.Context) error {
 	overview := m.Overview()
-	s, err := readSituation(ctx, m.Store, overview)
+	s, err := readSituation(ctx, m.Store.Reads, overview)
 	if err != nil || slices.Equal(decide(s).alerts, s.alerts) {
 		return err
 	}
 	return m.Store.Write(ctx, func(tx *db.Tx) error {
-		s, err := readSituation(ctx, tx, overview)
+		s, err := readSituation(ctx, tx.Reads, overview)
 		if err != nil {
 			return err
 		}
@@ -69,15 +68,7 @@ func (m Monitor) runOnce(ctx context.Context) error {
 	})
 }
 
-// reader is a store or a transaction.
-type reader interface {
-	Alerts(context.Context, db.Groups, time.Time) ([]db.Alert, error)
-	Silences(context.Context, db.Groups) ([]db.Silence, error)
-	GroupJobs(context.Context, db.Groups, db.Period) ([]job.Job, error)
-	LoadSteps(context.Context, []job.Job) error
-}
-
-func readSituation(ctx context.Context, from reader, overview *fleet.Overview) (s situation, err error) {
+func readSituation(ctx context.Context, from db.Reads, overview *fleet.Overview) (s situation, err error) {
 	s = situation{now: time.Now().Truncate(time.Millisecond), overview: overview}
 	var watched db.Groups
 	for _, project := range overview.Projects {

@@ -121,7 +121,8 @@ func MergeImages(lists ...[]Image) []Image {
 		if merged[n].Unread != nil {
 			merged[n] = image
 		}
-		merged[n].Users, merged[n].Singles = sortUsers(users), singles
+		slices.SortFunc(users, byGroup)
+		merged[n].Users, merged[n].Singles = users, singles
 	}
 	slices.SortFunc(merged, func(a, b Image) int {
 		return cmp.Or(slices.Index(imageStates, a.State())-slices.Index(imageStates, b.State()),
@@ -130,11 +131,8 @@ func MergeImages(lists ...[]Image) []Image {
 	return merged
 }
 
-func sortUsers(users []ImageUser) []ImageUser {
-	slices.SortFunc(users, func(a, b ImageUser) int {
-		return cmp.Or(byName(a.Group, b.Group), strings.Compare(a.Group.Project, b.Group.Project))
-	})
-	return users
+func byGroup(a, b ImageUser) int {
+	return cmp.Or(byName(a.Group, b.Group), strings.Compare(a.Group.Project, b.Group.Project))
 }
 
 // CountBehind counts the groups and the VMs that run an image which their family has left behind.

@@ -225,7 +225,7 @@ func (c bootCensus) images(found map[plan.Link]imageLookup) []Image {
 	}
 	var images []Image
 	for _, image := range tally.images {
-		image.Users = sortUsers(image.Users)
+		slices.SortFunc(image.Users, byGroup)
 		images = append(images, *image)
 	}
 	return images

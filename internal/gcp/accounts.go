@@ -10,9 +10,7 @@ import (
 )
 
 func (c *Client) accountID(ctx context.Context, l plan.Link) (uint64, error) {
-	account, err := read(ctx, func() (*iam.ServiceAccount, error) {
-		return c.accounts.Projects.ServiceAccounts.Get(l.String()).Context(ctx).Do()
-	})
+	account, err := do(ctx, c.accounts.Projects.ServiceAccounts.Get(l.String()).Context(ctx).Do)
 	if err != nil {
 		return 0, err
 	}

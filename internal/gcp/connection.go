@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"google.golang.org/api/cloudresourcemanager/v1"
-	iam "google.golang.org/api/iam/v1"
 
 	"drover/internal/parallel"
 )
@@ -113,9 +112,7 @@ var probes = map[string]func(*Client, context.Context, string) error{
 }
 
 func (c *Client) probeIAM(ctx context.Context, project string) error {
-	_, err := read(ctx, func() (*iam.ListServiceAccountsResponse, error) {
-		return c.accounts.Projects.ServiceAccounts.List("projects/" + project).PageSize(1).Context(ctx).Do()
-	})
+	_, err := do(ctx, c.accounts.Projects.ServiceAccounts.List("projects/"+project).PageSize(1).Context(ctx).Do)
 	return err
 }
 
@@ -126,9 +123,7 @@ func (c *Client) probeGKE(ctx context.Context, project string) error {
 
 // missing returns those of at most 100 permissions that the caller does not have on a project as a whole.
 func (c *Client) missing(ctx context.Context, project string, permissions []string) ([]string, error) {
-	held, err := read(ctx, func() (*cloudresourcemanager.TestIamPermissionsResponse, error) {
-		return c.manager.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions}).Context(ctx).Do()
-	})
+	held, err := do(ctx, c.manager.Projects.TestIamPermissions(project, &cloudresourcemanager.TestIamPermissionsRequest{Permissions: permissions}).Context(ctx).Do)
 	if err != nil {
 		return nil, err
 	}

@@ -24,9 +24,7 @@ const (
 func (c *Client) Prices(ctx context.Context) (*prices.List, error) {
 	list, token := prices.NewList(time.Now()), ""
 	for range mostSKUPages {
-		page, err := read(ctx, func() (*cloudbilling.ListSkusResponse, error) {
-			return c.billing.Services.Skus.List(computeService).CurrencyCode("USD").PageSize(skusPerPage).PageToken(token).Fields(skuFields).Context(ctx).Do()
-		})
+		page, err := do(ctx, c.billing.Services.Skus.List(computeService).CurrencyCode("USD").PageSize(skusPerPage).PageToken(token).Fields(skuFields).Context(ctx).Do)
 		if err != nil {
 			return nil, err
 		}

@@ -14,9 +14,7 @@ import (
 func (c *Client) ProjectPolicy(ctx context.Context, project string) (json.RawMessage, error) {
 	ctx, reply := Verbatim(ctx)
 	request := &cloudresourcemanager.GetIamPolicyRequest{Options: &cloudresourcemanager.GetPolicyOptions{RequestedPolicyVersion: int64(PolicyVersion)}}
-	policy, err := read(ctx, func() (*cloudresourcemanager.Policy, error) {
-		return c.manager.Projects.GetIamPolicy(project, request).Context(ctx).Do()
-	})
+	policy, err := do(ctx, c.manager.Projects.GetIamPolicy(project, request).Context(ctx).Do)
 	if err != nil {
 		return nil, err
 	}

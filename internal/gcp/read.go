@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
+	"google.golang.org/api/googleapi"
 
 	"drover/internal/inflight"
 )
@@ -46,6 +47,11 @@ func abandonable[T any](ctx context.Context, call func() (T, error)) (T, error) 
 // get is read for one call of Google's client.
 func get[R, T any](ctx context.Context, call func(context.Context, R, ...gax.CallOption) (T, error), request R) (T, error) {
 	return read(ctx, func() (T, error) { return call(ctx, request, once) })
+}
+
+// do is get for the clients of IAM, Resource Manager and Cloud Billing.
+func do[T any](ctx context.Context, call func(...googleapi.CallOption) (T, error)) (T, error) {
+	return read(ctx, func() (T, error) { return call() })
 }
 
 // list reads every page of a list.
