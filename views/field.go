@@ -3,6 +3,7 @@ package views
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/a-h/templ"
@@ -47,6 +48,15 @@ func FieldError(name, message string) plan.Findings {
 // FindingsAt keeps the findings about one field.
 func FindingsAt(findings plan.Findings, field string) plan.Findings {
 	return slices.DeleteFunc(slices.Clone(findings), func(finding plan.Finding) bool { return finding.Field != field })
+}
+
+// FreeName returns a name to suggest: the stem, with a number after it if that is taken.
+func FreeName(stem string, taken []string) string {
+	name := stem
+	for n := 2; slices.Contains(taken, name); n++ {
+		name = stem + "-" + strconv.Itoa(n)
+	}
+	return name
 }
 
 func (f Field) id() string { return FieldID(f.Name) }

@@ -80,13 +80,17 @@ func (p *Pages) suggest(r *http.Request, image string) (view.Form, error) {
 	if err != nil {
 		return view.Form{}, err
 	}
+	var taken []string
 	for _, c := range stored {
+		taken = append(taken, c.Document.Name)
 		if c.Document.ImageLink() == link && c.Need(actor, access.Operator) == nil {
 			return view.FormOf(c.Document), nil
 		}
 	}
 	groups, err := p.service.GroupsOn(ctx, actor, link)
-	return view.Suggest(link.String(), groups), err
+	form := view.Suggest(link.String(), groups)
+	form.Name = views.FreeName(form.Name, taken)
+	return form, err
 }
 
 func (p *Pages) preview(w http.ResponseWriter, r *http.Request) error {

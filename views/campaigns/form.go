@@ -162,8 +162,11 @@ func Suggest(image string, groups []*plan.Plan) Form {
 		f.Stages = []StageForm{{Name: "all", Select: SelectForm{Names: []string{"*"}}, Parallel: "5"}}
 		return f
 	}
+	var names []string
 	for i, pair := range environments {
 		_, name, _ := strings.Cut(pair, "=")
+		name = views.FreeName(name, names)
+		names = append(names, name)
 		stage := StageForm{Name: name, Select: SelectForm{Labels: Labels{pair}}, Parallel: "5", Approval: i > 0 && isProduction(pair)}
 		if i < len(environments)-1 {
 			stage.Bake = plan.FormatDuration(usualBake)

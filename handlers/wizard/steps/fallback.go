@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/plan"
+	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -79,7 +80,7 @@ func addSelection(p *plan.Plan, stem string, machines []string) error {
 	if len(names) > 0 {
 		rank = selectionOf(p, names[len(names)-1]).GetRank() + 1
 	}
-	name := freeName(stem, names)
+	name := views.FreeName(stem, names)
 	return errors.Join(form.SetList(p, machinesPath(name), machines), p.Set(plan.Member(selectionsPath, name)+".rank", fmt.Sprint(rank)))
 }
 

@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/plan"
+	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -22,7 +23,7 @@ func attachmentOf(p *plan.Plan, own int) int {
 }
 
 func freeDiskName(p *plan.Plan, device string) string {
-	return freeName(cmp.Or(p.Name, "vm")+"-"+device, each(p.Disks, (*computepb.Disk).GetName))
+	return views.FreeName(cmp.Or(p.Name, "vm")+"-"+device, each(p.Disks, (*computepb.Disk).GetName))
 }
 
 func independentAdder(device string) *form.Action {

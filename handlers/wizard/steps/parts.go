@@ -2,7 +2,6 @@ package steps
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"drover/internal/plan"
@@ -104,15 +103,6 @@ func text(path, label, hint string) *form.Field {
 func kmsKey(path string) *form.Field {
 	return &form.Field{Path: path, Label: "Cloud KMS key", Hint: "Without one, Google manages the key.",
 		Example: "projects/P/locations/L/keyRings/R/cryptoKeys/K"}
-}
-
-// freeName returns stem, numbered if it is taken.
-func freeName(stem string, taken []string) string {
-	name := stem
-	for n := 2; slices.Contains(taken, name); n++ {
-		name = fmt.Sprintf("%s-%d", stem, n)
-	}
-	return name
 }
 
 // each returns what name gives for each element.

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"drover/internal/plan"
+	"drover/views"
 	"drover/views/wizard/form"
 )
 
@@ -56,7 +57,7 @@ func diskPolicyLists(p *plan.Plan) (lists []form.Choice) {
 // policyAdder adds a policy, and attaches it wherever there is none yet.
 func policyAdder(label, suffix, section, settings string, lists policyLists) *form.Action {
 	return &form.Action{Name: "add:" + suffix, Label: label, Do: func(p *plan.Plan) error {
-		name := freeName(cmp.Or(p.Name, "vm")+"-"+suffix, each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName))
+		name := views.FreeName(cmp.Or(p.Name, "vm")+"-"+suffix, each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName))
 		path := plan.Item(policiesPath, len(p.ResourcePolicies))
 		err := errors.Join(p.Set(path+".name", name), p.Set(path+section, settings))
 		for _, list := range lists(p) {
