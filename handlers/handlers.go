@@ -45,7 +45,7 @@ func Fail(w http.ResponseWriter, r *http.Request, err error) {
 	if mayPass && asks {
 		r = WithReading(r, &views.Reading{Failed: true, StandsIn: true})
 	}
-	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem, mayPass && !asks)) != nil {
+	if IsHTMX(r) || Render(w, r, failure.Status, views.ProblemPage(failure.Problem, !asks, mayPass)) != nil {
 		http.Error(w, strings.TrimSpace(failure.Message+" "+failure.Command), failure.Status)
 	}
 }

@@ -42,6 +42,9 @@ func (p *Pages) askToGoAhead(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (p *Pages) goAhead(w http.ResponseWriter, r *http.Request) error {
+	if err := p.requirePosition(r); err != nil {
+		return err
+	}
 	id, reason := r.PathValue("id"), r.PostFormValue("reason")
 	err := p.service.GoAhead(r.Context(), Actor(r), id, reason)
 	if refusal, refused := errors.AsType[*request.Refusal](err); refused {

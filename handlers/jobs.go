@@ -206,7 +206,23 @@ func (p *Pages) overtaken(r *http.Request, j *job.Job) bool {
 	return len(latest) == 0 || latest[0].ID != j.ID
 }
 
+// requirePosition refuses a command from a page that showed the job at another step.
+func (p *Pages) requirePosition(r *http.Request) error {
+	shown := r.URL.Query().Get(views.PositionName)
+	if shown == "" {
+		return nil
+	}
+	j, err := p.job(r)
+	if err == nil && views.Position(j) != shown {
+		return request.Refuse(request.Stale, "The job has moved on since that page was drawn, so nothing was done. Look at where it is now.")
+	}
+	return err
+}
+
 func (p *Pages) commandJob(w http.ResponseWriter, r *http.Request) error {
+	if err := p.requirePosition(r); err != nil {
+		return err
+	}
 	id := r.PathValue("id")
 	if err := p.service.Command(r.Context(), Actor(r), id, job.Command(r.PathValue("command"))); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -155,6 +156,28 @@ var commandLooks = map[job.Command]commandLook{
 	job.GoAhead:  {"Go ahead", "skip-forward", "Wait no longer for the window or the freeze", "Going ahead."},
 	job.Approve:  {"Approve the stage", "check", "Let its first group start", "The stage has been approved."},
 	job.LeaveOut: {"Leave out and go on", "skip-forward", "Go on without the groups that failed, which stay as they are", "Going on without them."},
+}
+
+// Position names the step that a job is at, and the gated step within it.
+func Position(j *job.Job) string {
+	i := slices.IndexFunc(j.Steps, func(s job.Step) bool { return s.State == job.StepRunning })
+	if i >= 0 && j.Steps[i].Rollout != nil {
+		return fmt.Sprintf("%d.%d", i+1, j.Steps[i].Rollout.Stage+1)
+	}
+	return strconv.Itoa(i + 1)
+}
+
+// PositionName is the parameter that ties a command to the Position that its page showed.
+const PositionName = "at"
+
+// commandURL returns where a command is posted. One that lets the job go on holds only for the position shown, so that
+// an old page cannot approve the next stage or skip the next soak. One that holds the job back holds anywhere.
+func commandURL(j *job.Job, command job.Command) string {
+	address := JobURL(j.ID) + "/" + string(command)
+	if slices.Contains([]job.Command{job.Pause, job.Stop, job.Abort, job.Cancel}, command) {
+		return address
+	}
+	return address + "?" + PositionName + "=" + Position(j)
 }
 
 // commandsFor returns the reader's commands. It puts the one that comes and goes most often at the far end from the
