@@ -11,6 +11,7 @@ import (
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/views"
+	"drover/web"
 	"drover/web/webtest"
 )
 
@@ -91,4 +92,11 @@ func TestOnlyAPageThatWasAskedForComesBackByItself(t *testing.T) {
 	if body := wantPage(t, server.Post(webPage+"/restart", nil), http.StatusBadGateway, "does not send a form again"); strings.Contains(body, follows) {
 		t.Error("the answer to a form gives way by itself")
 	}
+}
+
+func TestTheImagesOfAProjectThatHasNoneLeadBackToAll(t *testing.T) {
+	t.Parallel()
+	server := webtest.Start(t, webtest.Options{Groups: []sandbox.GroupSpec{{Name: "web", Size: 1}},
+		Configure: func(config *web.Config) { config.Projects = append(config.Projects, sandbox.StagingProject) }})
+	wantPage(t, server.Get("/images?project="+sandbox.StagingProject), http.StatusOK, "No image matches", "Show all images")
 }

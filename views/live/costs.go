@@ -56,7 +56,7 @@ func (v *Costs) sentence() string {
 		return "What each group costs a month at list prices, whoever made it."
 	}
 	text := plan.Count(v.sum.Groups, "group") + " with " + plan.Count(v.sum.VMs, "VM") + ": " + totalWords(v.sum) + "."
-	if !v.allListed() {
+	if slices.ContainsFunc(v.Statuses, func(s fleet.ProjectStatus) bool { return s.ReadAt.IsZero() }) {
 		text += " A project that has not been listed is left out."
 	}
 	return text
