@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/url"
 	"path"
 	"testing"
 
@@ -53,6 +54,12 @@ func TestAMemberIsSnapshottedRestoredAndItsOldDiskDeleted(t *testing.T) {
 	p.InspectVariant("kept")
 	p.Click("Give to a member")
 	p.Inspect("give")
+	p.Fill("Member", "etcd-7")
+	if !browser.Eval[bool](p, `document.querySelector("main form[method=post] button").disabled`) {
+		t.Error("the button still gives the disk to etcd-1")
+	}
+	p.Click("Preview")
+	p.Wait(`document.querySelector("main form[method=post] button:enabled").innerText.includes("etcd-7")`)
 	p.Visit(views.KeptURL)
 	p.ClickOn(`input[name=item]`)
 	p.Click("Delete")
@@ -63,10 +70,32 @@ func TestAMemberIsSnapshottedRestoredAndItsOldDiskDeleted(t *testing.T) {
 	p.Visit(views.KeptURL)
 	p.See("Nothing is kept")
 
-	p.Visit(etcdPage + "/abandon?vm=etcd-2")
+	p.Visit(etcdPage + "/vms/etcd-2")
+	p.Click("More")
+	p.Inspect("member-menu")
+	p.Click("Take out of the group")
 	p.Click("Stop it too")
 	p.See("It is stopped afterwards")
 	p.Inspect("abandon")
+}
+
+func TestATickStaysWithItsDiskWhenAnotherLeavesTheList(t *testing.T) {
+	t.Parallel()
+	const ticked = `[...document.querySelectorAll("input[name=item]:checked")].map((tick) => tick.value).join()`
+	s := webtest.Start(t, webtest.Options{})
+	p := browser.Open(t, s.URL)
+	s.Apply(etcd("app-v1"))
+	confirm := func(address string) {
+		s.Await(path.Base(s.Post(etcdPage+address, url.Values{"confirm": {"etcd"}}).Path), job.Succeeded)
+	}
+	confirm("/delete?vm=etcd-2")
+	p.Visit(etcdPage)
+	p.ClickOn(`input[name=item]`)
+	confirm("/discard?item=" + browser.Eval[string](p, ticked))
+	p.Wait(`document.querySelectorAll("input[name=item]").length === 1`)
+	if other := browser.Eval[string](p, ticked); other != "" {
+		t.Errorf("the tick has moved to %s", other)
+	}
 }
 
 func TestAFailedStatefulRolloutOffersTwoWaysBack(t *testing.T) {

@@ -110,7 +110,7 @@ func TestEachOfSeveralRolloutsNeedsItsOwnConsent(t *testing.T) {
 
 	form := consentAt(t, s, preview)
 	form.Set("confirm", "data")
-	want(t, s.Post(preview, form), http.StatusUnprocessableEntity, "needs to be confirmed")
+	want(t, s.Post(preview, form), http.StatusUnprocessableEntity, "type the name exactly")
 	if jobs := jobsOf(t, s, first); len(jobs) != 0 {
 		t.Fatal("the first was started although the second was refused")
 	}

@@ -28,6 +28,14 @@ func consentOf(r *http.Request, name, suffix string) request.Consent {
 	}
 }
 
+// WhyRefused words a refusal for a page with views.ConsentFields, whose preview lists the losses already.
+func WhyRefused(refusal *request.Refusal) string {
+	if refusal.Kind == request.Unconfirmed {
+		return "This loses data. To confirm it, type the name exactly as the field above the button asks."
+	}
+	return refusal.Message
+}
+
 // picksOf reads what views.RolloutURL wrote.
 func picksOf(query url.Values) ([]views.Pick, error) {
 	if len(query["plan"]) > views.MaxOrdered {
@@ -127,7 +135,7 @@ func (p *Pages) startRollout(w http.ResponseWriter, r *http.Request) error {
 	}
 	result, err := p.service.Submit(r.Context(), Actor(r), sequence, consent)
 	if refusal, refused := errors.AsType[*request.Refusal](err); refused {
-		return p.renderRollout(w, r, picks, refusal.Message)
+		return p.renderRollout(w, r, picks, WhyRefused(refusal))
 	}
 	if err != nil {
 		return err

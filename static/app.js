@@ -130,7 +130,7 @@
 
   // A button carries out the preview beside it. It is off while that is not the preview of what has been typed.
   const holdOutdatedButtons = () => {
-    const typed = [...document.querySelectorAll("[data-previews] input")];
+    const typed = [...document.querySelectorAll("[data-previews] input:not([type=hidden])")];
     for (const button of typed.length ? document.querySelectorAll("main form[method=post] button") : []) {
       const previewed = new URL(button.form.action).searchParams;
       button.disabled = typed.some(({ name, value }) => previewed.get(name) !== value);

@@ -288,7 +288,8 @@ type Pager struct{ Previous, Next string }
 
 // hasLivePage reports whether what the job works on has a page. A template is found only through its plan.
 func (v JobView) hasLivePage() bool {
-	destroyed := v.Kind == job.Destroy && v.State == job.Succeeded
+	ownsNothing := v.State.Ended() && v.History != nil && !v.History.Plan.Owns
+	destroyed := ownsNothing || v.Kind == job.Destroy && v.State == job.Succeeded
 	return v.Key.Kind != "" && v.Kind != job.Campaign && !destroyed && (!v.Key.Kind.Info().Immutable || v.History != nil)
 }
 

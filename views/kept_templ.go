@@ -128,7 +128,7 @@ func revertOffers(v JobView) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if revert == "" {
+				if !v.Rollout().SnapshotFirst {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 7, "<p class=\"hint\">The data cannot go back too, since the plan takes no snapshots. <code>rollout.snapshot</code> has it take them.</p>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

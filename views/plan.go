@@ -214,7 +214,7 @@ type PlanView struct {
 
 // exists reports whether what the plan stands for has a page, as far as is known.
 func (v PlanView) exists() bool {
-	return v.Status.State != job.Gone && (v.Ledger.Find(v.Key.Link()) != nil || !v.Template.IsZero())
+	return v.Status.State != job.Gone && (v.Ledger.Find(v.Link) != nil || !v.Template.IsZero())
 }
 
 // lost returns the resource that the plan owns and that no longer exists, or the zero link.
@@ -222,7 +222,7 @@ func (v PlanView) lost() plan.Link {
 	if v.Status.State != job.Gone {
 		return plan.Link{}
 	}
-	return cmp.Or(v.Key.Link(), v.Template)
+	return cmp.Or(v.Link, v.Template)
 }
 
 // Editor is the form in which a plan is pasted, uploaded or edited as text.

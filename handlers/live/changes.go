@@ -28,14 +28,28 @@ func (p *Pages) attempt(w http.ResponseWriter, r *http.Request, asked request.Re
 		return "", false, nil
 	}
 	link := handlers.LinkOf(r)
-	result, err := p.service.Submit(r.Context(), handlers.Actor(r), asked, handlers.ConsentOf(r, link.Name))
+	consent, err := p.consentOf(r, link)
+	if err != nil {
+		return "", true, err
+	}
+	result, err := p.service.Submit(r.Context(), handlers.Actor(r), asked, consent)
 	if refused, ok := errors.AsType[*request.Refusal](err); ok && refused.Kind != request.NotFound {
-		return refused.Message, false, nil
+		return handlers.WhyRefused(refused), false, nil
 	}
 	if err != nil {
 		return "", true, err
 	}
 	return "", true, handlers.Redirect(w, r, handlers.JobOr(result, views.LiveURL(link)))
+}
+
+// consentOf takes the name of a resource or of its plan. The two differ once the resource has replaced another.
+func (p *Pages) consentOf(r *http.Request, link plan.Link) (request.Consent, error) {
+	consent := handlers.ConsentOf(r, link.Name)
+	saved, err := p.service.Claimant(r.Context(), handlers.Actor(r), link)
+	if saved != nil && !consent.DataLoss {
+		consent = handlers.ConsentOf(r, saved.Key.Name)
+	}
+	return consent, err
 }
 
 // previewOrSubmit answers at a change's address. It submits a POST. For a GET or a refusal, it draws the preview in a page.
@@ -76,6 +90,9 @@ func (p *Pages) action(verb job.ActionVerb) handlers.Func {
 				return handlers.Render(w, r, http.StatusUnprocessableEntity, view.ActionPage(v))
 			}
 			v.URL = view.ActionURL(link, verb, v.Fields)
+		}
+		if verb == job.GiveKept {
+			v.URL = v.GiveURL()
 		}
 		return p.previewOrSubmit(w, r, request.Act{Target: link, Action: action}, func(change view.Change) templ.Component {
 			v.Preview, v.Refusal = change.Preview, change.Refusal

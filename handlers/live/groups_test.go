@@ -118,7 +118,7 @@ func TestDeletingAVMWithDataNeedsTheNameTyped(t *testing.T) {
 	must(t, err)
 	address := webPage + "/delete?vm=" + snapshot.VMs[0].Name
 	wantPage(t, server.Get(address), http.StatusOK, "Disk data", "Type web to accept", "lowers the target size from 2 to 1")
-	wantPage(t, server.Post(address, url.Values{"confirm": {"wob"}}), http.StatusUnprocessableEntity, "needs to be confirmed")
+	wantPage(t, server.Post(address, url.Values{"confirm": {"wob"}}), http.StatusUnprocessableEntity, "type the name exactly")
 	server.Await(path.Base(server.Post(address, url.Values{"confirm": {"web"}}).Path), job.Succeeded)
 }
 

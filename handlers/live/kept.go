@@ -12,7 +12,6 @@ import (
 	"drover/internal/plan"
 	"drover/provision/kind"
 	"drover/provision/request"
-	"drover/views"
 	view "drover/views/live"
 )
 
@@ -39,10 +38,7 @@ func (p *Pages) discard(w http.ResponseWriter, r *http.Request) error {
 	}
 	asked := request.Discard{Group: handlers.LinkOf(r), Items: items}
 	return p.previewOrSubmit(w, r, asked, func(change view.Change) templ.Component {
-		if p.fleet.GroupStatus(r.Context(), asked.Group).Group == nil {
-			change.Back = views.Link{Text: "Back to what is kept", URL: views.KeptURL}
-		}
-		return view.DiscardPage(change)
+		return view.DiscardPage(change, p.fleet.GroupStatus(r.Context(), asked.Group).Group != nil)
 	})
 }
 

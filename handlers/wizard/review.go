@@ -186,6 +186,9 @@ func (z *Wizard) drawReview(w http.ResponseWriter, r *http.Request, d *draft, re
 	}
 	if failure != nil {
 		page.Failure = &handlers.Report(r, failure).Problem
+		if refusal, ok := errors.AsType[*request.Refusal](failure); ok {
+			page.Failure.Message = handlers.WhyRefused(refusal)
+		}
 	}
 	page.Notice, page.Refused = result.notice, result.refused
 	for _, step := range c.steps {

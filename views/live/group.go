@@ -93,7 +93,7 @@ func (v *Group) vmRows() ([]vmRow, paging) {
 
 func (v *Group) vmColumns() []string {
 	if v.Stateful() {
-		return []string{"Name", "State", "Zone", "Addresses", "Stateful disks", "Template", "Machine"}
+		return []string{"Name", "State", "Zone and machine", "Addresses", "Stateful disks", "Template"}
 	}
 	columns := []string{"Name", "State", "For", "Health", "Zone", "Addresses", "Template", "Machine"}
 	if v.HealthCheckLink().IsZero() {

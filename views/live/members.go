@@ -145,3 +145,12 @@ func (a Action) withStop(stop bool) string {
 	}
 	return views.LiveURL(a.Link) + "/abandon?" + query.Encode()
 }
+
+// GiveURL returns the address of the action that gives the items to the member. app.js compares it with what is typed.
+func (a Action) GiveURL() string {
+	query := url.Values{"vm": a.VMs}
+	for _, item := range a.Items {
+		query.Add("item", item.String())
+	}
+	return views.LiveURL(a.Link) + "/give?" + query.Encode()
+}
