@@ -188,7 +188,7 @@ func composeYAML(text []byte) (roots []*yaml.Node, _ Findings) {
 	if tooDeep {
 		return nil, refusal(RuleLimit, fault.Mark.Line, sentence(errTooDeep))
 	}
-	line, cause := explainSyntax(text, fault)
+	line, cause := ExplainSyntax(text, fault)
 	return nil, refusal(RuleSyntax, line, "The file is neither YAML nor JSON: "+cause+".")
 }
 

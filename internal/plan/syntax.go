@@ -10,8 +10,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// explainSyntax says in plain words why a file is not YAML, and on which line to mend it.
-func explainSyntax(text []byte, fault *yaml.LoadError) (line int, cause string) {
+// ExplainSyntax says in plain words why a file is not YAML, and on which line to mend it.
+func ExplainSyntax(text []byte, fault *yaml.LoadError) (line int, cause string) {
 	line = fault.Mark.Line
 	if opened := openQuote(text, fault); opened > 0 {
 		return opened, "a quote is opened on this line and not closed"
@@ -77,7 +77,7 @@ var slips = []struct {
 }{
 	{regexp.MustCompile(`^ *\t`), "a line is indented with a tab, where YAML takes only spaces"},
 	{regexp.MustCompile(`^[^:#]*:?\x{a0}`), "a line has a no-break space, as copied from a web page, where YAML takes a plain one"},
-	{regexp.MustCompile("^```"), "it has a Markdown fence (```) around the plan"},
+	{regexp.MustCompile("^```"), "it has a Markdown fence (```) around it"},
 	{regexp.MustCompile(`^\s*//`), "a comment starts with #, not //"},
 }
 

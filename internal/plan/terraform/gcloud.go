@@ -30,7 +30,8 @@ func importYAML(text []byte) (*Result, error) {
 		return nil, ErrForeign
 	}
 	if fault, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return nil, refuse("The file is neither YAML nor JSON (line %d: %s). It must hold all that gcloud printed, and nothing else.", fault.Mark.Line, fault.Message)
+		line, cause := plan.ExplainSyntax(text, fault)
+		return nil, refuse("The file is neither YAML nor JSON (line %d: %s). It must hold all that gcloud printed, and nothing else.", line, cause)
 	}
 	return nil, refuse("%v", err)
 }

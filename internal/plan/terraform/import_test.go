@@ -159,6 +159,8 @@ func TestOtherFilesAreRefusedWithTheWayOut(t *testing.T) {
 		"cut short":         {shown[:len(shown)/2], "not whole JSON", nil},
 		"under a prompt":    {"$ terraform show -json\n" + shown, "line 1", nil},
 		"broken YAML":       {described + "a: [", "line", nil},
+		"fenced YAML":       {"```yaml\n" + described + "```", "Markdown fence", nil},
+		"tabbed YAML":       {described + "a:\n\tb: c", "with a tab", nil},
 		"twice":             {described + described, "a second time", nil},
 		"empty":             {"\r\n", "empty", nil},
 		"a VM":              {"kind: compute#instance\nname: a", "only instance templates", nil},
