@@ -31,7 +31,8 @@ var backendShape = func() *shape {
 func bindBackends(at *[]Backend) binding {
 	return bindList("backends", at, backendShape, func(backend Backend) *value {
 		v := valueOf(backend.Settings)
-		if v.shape = backendShape; backend.Service != "" {
+		v.shape = backendShape
+		if backend.Service != "" {
 			v.put("service", &value{shape: textShape, text: backend.Service})
 		}
 		return v

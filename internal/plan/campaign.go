@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -155,17 +154,13 @@ var (
 
 func (c *Campaign) bind() binding {
 	version, kind := Version, CampaignKind
-	stage := func(v *value) (s CampaignStage) {
-		s.bind().set(v)
-		return s
-	}
 	return bindObject("",
 		bindVersion(&version),
 		bindText("kind", &kind, campaignKindShape),
 		bindText("name", &c.Name, textShape),
 		bindText("image", &c.Image, textShape),
 		bindSwitch("follow", &c.Follow),
-		bindList("stages", &c.Stages, new(CampaignStage).bind().shape, func(s CampaignStage) *value { return s.bind().get() }, stage))
+		bindObjects("stages", &c.Stages, (*CampaignStage).bind))
 }
 
 func (s *CampaignStage) bind() binding {
@@ -190,19 +185,4 @@ func bindSwitch(name string, at *bool) binding {
 		return &value{shape: boolShape, text: "true"}
 	}
 	return binding{name, boolShape, get, func(v *value) { *at = v.String() == "true" }}
-}
-
-func bindCount(name string, at **int) binding {
-	get := func() *value {
-		if *at == nil {
-			return nil
-		}
-		return &value{shape: int32Shape, text: strconv.Itoa(**at)}
-	}
-	return binding{name, int32Shape, get, func(v *value) {
-		*at = nil
-		if !v.empty() {
-			*at = new(int(v.int()))
-		}
-	}}
 }

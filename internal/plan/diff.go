@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -68,10 +69,7 @@ func Diff(older, newer *Plan) []Change {
 type differ []Change
 
 func (d *differ) compare(path string, older, newer *value) {
-	either := newer
-	if either == nil {
-		either = older
-	}
+	either := cmp.Or(newer, older)
 	switch {
 	case either == nil:
 	case either.shape.scalar() || older.empty() && newer.empty():

@@ -78,7 +78,7 @@ func unless(field *string, usual string) *string {
 	if field == nil || *field == usual {
 		return nil
 	}
-	return optional(*field)
+	return NonZero(*field)
 }
 
 // MergeState changes in a member's state what differs between two others, and leaves the rest as it is. So a disk that
@@ -86,18 +86,21 @@ func unless(field *string, usual string) *string {
 func MergeState(live, was, is *computepb.PreservedState) *computepb.PreservedState {
 	live, was, is = PlainState(live), PlainState(was), PlainState(is)
 	for device, disk := range is.Disks {
-		if older, held := was.Disks[device], live.Disks[device]; held != nil && older.GetSource() == disk.GetSource() && older != nil {
+		older, held := was.Disks[device], live.Disks[device]
+		if older != nil && held != nil && older.GetSource() == disk.GetSource() {
 			older.Source, disk.Source = held.Source, held.Source
 		}
 	}
-	sameIP := func(a, b *computepb.PreservedStatePreservedNetworkIp) bool { return proto.Equal(a, b) }
 	return &computepb.PreservedState{
-		Metadata:    mergeEntries(live.Metadata, was.Metadata, is.Metadata, func(a, b string) bool { return a == b }),
-		Disks:       mergeEntries(live.Disks, was.Disks, is.Disks, func(a, b *computepb.PreservedStatePreservedDisk) bool { return proto.Equal(a, b) }),
-		InternalIPs: mergeEntries(live.InternalIPs, was.InternalIPs, is.InternalIPs, sameIP),
-		ExternalIPs: mergeEntries(live.ExternalIPs, was.ExternalIPs, is.ExternalIPs, sameIP),
+		Metadata:    mergeEntries(live.Metadata, was.Metadata, is.Metadata, sameText),
+		Disks:       mergeEntries(live.Disks, was.Disks, is.Disks, sameMessage),
+		InternalIPs: mergeEntries(live.InternalIPs, was.InternalIPs, is.InternalIPs, sameMessage),
+		ExternalIPs: mergeEntries(live.ExternalIPs, was.ExternalIPs, is.ExternalIPs, sameMessage),
 	}
 }
+
+func sameText(a, b string) bool                { return a == b }
+func sameMessage[M proto.Message](a, b M) bool { return proto.Equal(a, b) }
 
 func mergeEntries[V any](live, was, is map[string]V, same func(a, b V) bool) map[string]V {
 	merged := map[string]V{}
@@ -127,8 +130,8 @@ func SameIP(a, b *computepb.PreservedStatePreservedNetworkIp) bool {
 func StateChanges(older, newer *computepb.PreservedState) []StateEntry {
 	older, newer = PlainState(older), PlainState(newer)
 	return slices.Concat(
-		changedEntries(StateMetadata, older.Metadata, newer.Metadata, func(a, b string) bool { return a == b }),
-		changedEntries(StateDisks, older.Disks, newer.Disks, func(a, b *computepb.PreservedStatePreservedDisk) bool { return proto.Equal(a, b) }),
+		changedEntries(StateMetadata, older.Metadata, newer.Metadata, sameText),
+		changedEntries(StateDisks, older.Disks, newer.Disks, sameMessage),
 		changedEntries(StateInternalIPs, older.InternalIPs, newer.InternalIPs, SameIP),
 		changedEntries(StateExternalIPs, older.ExternalIPs, newer.ExternalIPs, SameIP))
 }

@@ -85,7 +85,7 @@ func textOfScalar(field protoreflect.FieldDescriptor, held protoreflect.Value) s
 	case protoreflect.FloatKind:
 		return strconv.FormatFloat(held.Float(), 'f', -1, 32)
 	case protoreflect.DoubleKind:
-		return strconv.FormatFloat(held.Float(), 'f', -1, 64)
+		return formatNumber(held.Float())
 	case protoreflect.BytesKind:
 		return base64.StdEncoding.EncodeToString(held.Bytes())
 	case protoreflect.MessageKind:

@@ -95,14 +95,13 @@ func (g MetricGate) Worst(values []float64) (worst *float64) {
 
 // Bounds completes "The value must be ...".
 func (g MetricGate) Bounds() string {
-	exactly := func(bound *float64) string { return strconv.FormatFloat(*bound, 'f', -1, 64) }
 	switch {
 	case g.Min != nil && g.Max != nil:
-		return "from " + exactly(g.Min) + " to " + exactly(g.Max)
+		return "from " + formatNumber(*g.Min) + " to " + formatNumber(*g.Max)
 	case g.Min != nil:
-		return "at least " + exactly(g.Min)
+		return "at least " + formatNumber(*g.Min)
 	case g.Max != nil:
-		return "at most " + exactly(g.Max)
+		return "at most " + formatNumber(*g.Max)
 	default:
 		return "any number"
 	}
@@ -123,32 +122,12 @@ func FormatMetric(value float64) string {
 	}
 }
 
-func bindMetrics(at *[]MetricGate) binding {
-	bind := func(gate *MetricGate) binding {
-		return bindObject("",
-			bindText("name", &gate.Name, textShape),
-			bindText("query", &gate.Query, textShape),
-			bindNumber("min", &gate.Min),
-			bindNumber("max", &gate.Max),
-			bindText("source", &gate.Source, textShape),
-			bindDuration("delay", &gate.Delay))
-	}
-	return bindList("metrics", at, bind(&MetricGate{}).shape,
-		func(gate MetricGate) *value { return bind(&gate).get() },
-		func(v *value) (gate MetricGate) { bind(&gate).set(v); return gate })
-}
-
-func bindNumber(name string, at **float64) binding {
-	get := func() *value {
-		if *at == nil {
-			return nil
-		}
-		return &value{shape: doubleShape, text: strconv.FormatFloat(**at, 'f', -1, 64)}
-	}
-	return binding{name, doubleShape, get, func(v *value) {
-		*at = nil
-		if number, err := strconv.ParseFloat(v.String(), 64); err == nil {
-			*at = &number
-		}
-	}}
+func bindGate(g *MetricGate) binding {
+	return bindObject("",
+		bindText("name", &g.Name, textShape),
+		bindText("query", &g.Query, textShape),
+		bindNumber("min", &g.Min),
+		bindNumber("max", &g.Max),
+		bindText("source", &g.Source, textShape),
+		bindDuration("delay", &g.Delay))
 }

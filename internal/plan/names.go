@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -75,12 +76,9 @@ func (p *Plan) DiskLink(disk *computepb.Disk) Link {
 // OwnDisk returns the place in the plan's disks of the one that an attached disk's source names, or -1.
 func (p *Plan) OwnDisk(source string) int {
 	name, link := ShortName(source), LinkOf(source)
-	for i, disk := range p.Disks {
-		if disk.GetName() == name && (source == name || link == p.DiskLink(disk)) {
-			return i
-		}
-	}
-	return -1
+	return slices.IndexFunc(p.Disks, func(disk *computepb.Disk) bool {
+		return disk.GetName() == name && (source == name || link == p.DiskLink(disk))
+	})
 }
 
 // AccountEmail returns the address of the service account that the plan makes, or "".

@@ -87,9 +87,7 @@ func (v *value) child(s step) *value {
 	}
 }
 
-// shapeAt returns what may stand at a path.
-func shapeAt(path string) ([]step, *shape, error) { return planShape().at(path) }
-
+// at returns the steps of a path, and what may stand there.
 func (s *shape) at(path string) ([]step, *shape, error) {
 	steps, err := splitPath(path)
 	if err != nil {
@@ -108,7 +106,7 @@ func (s *shape) at(path string) ([]step, *shape, error) {
 
 // Choices returns the values that the field at path may have, or nil if it is not an enum.
 func Choices(path string) []string {
-	if _, s, err := shapeAt(path); err == nil {
+	if _, s, err := planShape().at(path); err == nil {
 		return s.offered()
 	}
 	return nil
@@ -120,7 +118,7 @@ func (p *Plan) section(name string) binding {
 }
 
 func (p *Plan) at(path string) *value {
-	steps, _, err := shapeAt(path)
+	steps, _, err := planShape().at(path)
 	if err != nil {
 		return nil
 	}
@@ -169,7 +167,7 @@ func (p *Plan) Keys(path string) []string { return p.at(path).keys() }
 //
 // The section that holds the field is replaced, so pointers into it go stale.
 func (p *Plan) Set(path, text string) error {
-	steps, s, err := shapeAt(path)
+	steps, s, err := planShape().at(path)
 	if err != nil {
 		return err
 	}

@@ -8,37 +8,67 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
 )
 
 // ProbeRanges are where the probes of an autohealing health check come from.
 var ProbeRanges = []string{"35.191.0.0/16", "130.211.0.0/22"}
 
+// Probe is the part of a health check that belongs to one protocol.
+type Probe struct {
+	// Type is the check's type, and Key the field that holds the Settings.
+	Type, Key string
+	// DefaultPort is 0 for gRPC, which has none.
+	DefaultPort int32
+	Settings    interface {
+		proto.Message
+		GetPort() int32
+		GetPortSpecification() string
+	}
+}
+
+func allProbes(check *computepb.HealthCheck) []Probe {
+	return []Probe{
+		{"HTTP", "httpHealthCheck", 80, check.GetHttpHealthCheck()},
+		{"HTTPS", "httpsHealthCheck", 443, check.GetHttpsHealthCheck()},
+		{"HTTP2", "http2HealthCheck", 443, check.GetHttp2HealthCheck()},
+		{"TCP", "tcpHealthCheck", 80, check.GetTcpHealthCheck()},
+		{"SSL", "sslHealthCheck", 443, check.GetSslHealthCheck()},
+		{"GRPC", "grpcHealthCheck", 0, check.GetGrpcHealthCheck()},
+		{"GRPC_WITH_TLS", "grpcTlsHealthCheck", 0, check.GetGrpcTlsHealthCheck()},
+	}
+}
+
+// Probes returns the types of the protocols that a health check has settings for.
+func Probes(check *computepb.HealthCheck) (types []string) {
+	for _, probe := range allProbes(check) {
+		if probe.Settings.ProtoReflect().IsValid() {
+			types = append(types, probe.Type)
+		}
+	}
+	return types
+}
+
+// ProbeOf returns the probe of a health check's type. It is zero if that type is unknown.
+func ProbeOf(check *computepb.HealthCheck) Probe {
+	for _, probe := range allProbes(check) {
+		if probe.Type == check.GetType() {
+			return probe
+		}
+	}
+	return Probe{}
+}
+
 // ProbePort returns the port that a health check probes, or 0 if it goes by a port's name or the check is nil.
 func ProbePort(check *computepb.HealthCheck) int32 {
-	type probe interface {
-		GetPort() int32
-		GetPortName() string
-	}
-	port := func(p probe, usual int32) int32 {
-		if p.GetPort() == 0 && p.GetPortName() != "" {
-			return 0
-		}
-		return cmp.Or(p.GetPort(), usual)
-	}
-	switch check.GetType() {
-	case "HTTP":
-		return port(check.GetHttpHealthCheck(), 80)
-	case "TCP":
-		return port(check.GetTcpHealthCheck(), 80)
-	case "HTTPS":
-		return port(check.GetHttpsHealthCheck(), 443)
-	case "HTTP2":
-		return port(check.GetHttp2HealthCheck(), 443)
-	case "SSL":
-		return port(check.GetSslHealthCheck(), 443)
-	default:
+	probe := ProbeOf(check)
+	if probe.DefaultPort == 0 {
 		return cmp.Or(check.GetGrpcHealthCheck().GetPort(), check.GetGrpcTlsHealthCheck().GetPort())
 	}
+	if named, ok := probe.Settings.(interface{ GetPortName() string }); ok && named.GetPortName() != "" {
+		return probe.Settings.GetPort()
+	}
+	return cmp.Or(probe.Settings.GetPort(), probe.DefaultPort)
 }
 
 // AdmitsProbes reports whether a network's firewall rules let Google's probes reach a port of the VMs that instance

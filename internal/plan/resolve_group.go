@@ -1,29 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 )
-
-// Probes returns the types of the protocol blocks that a health check holds.
-func Probes(check *computepb.HealthCheck) []string {
-	var types []string
-	for _, block := range []struct {
-		name    string
-		present bool
-	}{
-		{"HTTP", check.GetHttpHealthCheck() != nil}, {"HTTPS", check.GetHttpsHealthCheck() != nil},
-		{"HTTP2", check.GetHttp2HealthCheck() != nil}, {"TCP", check.GetTcpHealthCheck() != nil},
-		{"SSL", check.GetSslHealthCheck() != nil}, {"GRPC", check.GetGrpcHealthCheck() != nil},
-		{"GRPC_WITH_TLS", check.GetGrpcTlsHealthCheck() != nil},
-	} {
-		if block.present {
-			types = append(types, block.name)
-		}
-	}
-	return types
-}
 
 // MustStayPut says why a regional group may not move VMs between zones, or returns "" if it may.
 func (p *Plan) MustStayPut() string {
@@ -94,19 +76,11 @@ func (r *resolver) deriveRollout() {
 		rollout.OnFailure = FailurePause
 		r.note("rollout.onFailure", string(FailurePause), "The new version may have changed the data that a stateful VM keeps.")
 	}
-	if rollout.OnFailure == "" {
-		rollout.OnFailure = usual.OnFailure
-	}
-	if rollout.Mode == "" {
-		rollout.Mode = usual.Mode
-	}
+	rollout.OnFailure = cmp.Or(rollout.OnFailure, usual.OnFailure)
+	rollout.Mode = cmp.Or(rollout.Mode, usual.Mode)
+	rollout.Soak = cmp.Or(rollout.Soak, usual.Soak)
+	rollout.Deadline = cmp.Or(rollout.Deadline, usual.Deadline)
 	if rollout.Steps == nil {
 		rollout.Steps = usual.Steps
-	}
-	if rollout.Soak == nil {
-		rollout.Soak = usual.Soak
-	}
-	if rollout.Deadline == nil {
-		rollout.Deadline = usual.Deadline
 	}
 }

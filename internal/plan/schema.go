@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"fmt"
@@ -24,7 +25,10 @@ var googleDescriptions []byte
 func Schema() *jsonschema.Schema {
 	w := schemaWriter{definitions: map[string]*jsonschema.Schema{}}
 	_ = json.Unmarshal(googleDescriptions, &w.google) // a test holds the file to its format
-	root := w.file(fileShape(), "")
+	root := w.object(fileShape(), "")
+	root.Types = []string{"object"}
+	root.Properties["$schema"] = &jsonschema.Schema{Type: "string"}
+	root.Properties[ExtendsKey] = &jsonschema.Schema{Type: "string", Description: ownDescriptions[ExtendsKey]}
 	root.Schema, root.Title, root.Definitions = "http://json-schema.org/draft-07/schema#", "Drover plan", w.definitions
 	return root
 }
@@ -45,14 +49,6 @@ func fileShape() *shape {
 type schemaWriter struct {
 	definitions map[string]*jsonschema.Schema
 	google      map[string]map[string]string
-}
-
-func (w *schemaWriter) file(s *shape, path string) *jsonschema.Schema {
-	root := w.object(s, path)
-	root.Types = []string{"object"}
-	root.Properties["$schema"] = &jsonschema.Schema{Type: "string"}
-	root.Properties[ExtendsKey] = &jsonschema.Schema{Type: "string", Description: ownDescriptions[ExtendsKey]}
-	return root
 }
 
 // of returns the schema of a shape. The path, which has no indexes, finds the descriptions of Drover's own keys.
@@ -103,10 +99,7 @@ func (w *schemaWriter) object(s *shape, path string) *jsonschema.Schema {
 		}
 		at := Member(path, f.name)
 		property := w.of(f.shape, at)
-		property.Description = ownDescriptions[at]
-		if property.Description == "" {
-			property.Description = w.google[definitionName(s.message)][f.name]
-		}
+		property.Description = cmp.Or(ownDescriptions[at], w.google[definitionName(s.message)][f.name])
 		schema.Properties[f.name], schema.PropertyOrder = property, append(schema.PropertyOrder, f.name)
 	}
 	return schema

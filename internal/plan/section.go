@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -37,7 +36,7 @@ func (p *Plan) sections() []binding {
 		bindBackends(&p.Backends),
 		bindMessage("vm", &p.VM),
 		bindMessage("instanceGroup", &p.InstanceGroup),
-		bindIAM(&p.IAM),
+		bindMap("iam", &p.IAM, iamShape, bindTexts),
 		bindText("cluster", &p.Cluster, textShape),
 		bindMessage("nodePool", &p.NodePool),
 		bindMessages("disks", &p.Disks),
@@ -54,9 +53,8 @@ var (
 	scopeShape   = choiceOf(string(ScopeGlobal), string(ScopeRegional))
 	modeShape    = choiceOf(string(ModeGated), string(ModeStage), string(ModeReplace))
 	failureShape = choiceOf(string(FailureRollback), string(FailurePause))
-	textsShape   = listOf(textShape)
 	textMapShape = dictOf(textShape)
-	iamShape     = dictOf(textsShape)
+	iamShape     = dictOf(listOf(textShape))
 	planShape    = sync.OnceValue(func() *shape { return bindObject("", new(Plan).sections()...).shape })
 )
 
@@ -117,27 +115,42 @@ func bindList[T any](name string, at *[]T, elem *shape, from func(T) *value, to 
 	}}
 }
 
+// bindObjects binds a list of Drover's own objects.
+func bindObjects[T any](name string, at *[]T, bind func(*T) binding) binding {
+	return bindList(name, at, bind(new(T)).shape, func(item T) *value { return bind(&item).get() }, func(v *value) (item T) {
+		bind(&item).set(v)
+		return item
+	})
+}
+
 func bindTexts(name string, at *[]string) binding {
 	return bindList(name, at, textShape, func(text string) *value { return &value{shape: textShape, text: text} }, (*value).String)
 }
 
-func bindTextMap(name string, at *map[string]string) binding {
+// bindMap binds a mapping, whose entries bind binds one by one.
+func bindMap[T any](name string, at *map[string]T, s *shape, bind func(key string, at *T) binding) binding {
 	get := func() *value {
-		v := &value{shape: textMapShape}
-		for key, text := range *at {
-			v.put(key, &value{shape: textShape, text: text})
+		v := &value{shape: s}
+		for key, entry := range *at {
+			v.put(key, bind(key, &entry).get())
 		}
 		return v
 	}
-	return binding{name, textMapShape, get, func(v *value) {
+	return binding{name, s, get, func(v *value) {
 		*at = nil
 		if !v.empty() {
-			*at = map[string]string{}
+			*at = map[string]T{}
 		}
 		for _, key := range v.keys() {
-			(*at)[key] = v.member(key).String()
+			var entry T
+			bind(key, &entry).set(v.member(key))
+			(*at)[key] = entry
 		}
 	}}
+}
+
+func bindTextMap(name string, at *map[string]string) binding {
+	return bindMap(name, at, textMapShape, func(key string, text *string) binding { return bindText(key, text, textShape) })
 }
 
 func bindMessage[M proto.Message](name string, at *M) binding {
@@ -166,27 +179,6 @@ func messageOf[M proto.Message](v *value) M {
 	message := none.ProtoReflect().New()
 	fill(message, v)
 	return message.Interface().(M)
-}
-
-func bindIAM(at *map[string][]string) binding {
-	get := func() *value {
-		v := &value{shape: iamShape}
-		for role, members := range *at {
-			v.put(role, bindTexts(role, &members).get())
-		}
-		return v
-	}
-	return binding{"iam", iamShape, get, func(v *value) {
-		*at = nil
-		if !v.empty() {
-			*at = map[string][]string{}
-		}
-		for _, role := range v.keys() {
-			var members []string
-			bindTexts(role, &members).set(v.member(role))
-			(*at)[role] = members
-		}
-	}}
 }
 
 func bindAccount(at **ServiceAccount) binding {
@@ -219,33 +211,18 @@ func bindRollout(at *Rollout) binding {
 		bindWindow(&at.Window),
 		bindText("drainHook", &at.DrainHook, textShape),
 		bindText("checkHook", &at.CheckHook, textShape),
-		bindOptional("snapshot", &at.Snapshot, boolShape, strconv.ParseBool),
-		bindOptional("keepSnapshots", &at.KeepSnapshots, int32Shape, strconv.Atoi),
-		bindMetrics(&at.Metrics))
+		bindOptional("snapshot", &at.Snapshot, boolShape, strconv.FormatBool, strconv.ParseBool),
+		bindCount("keepSnapshots", &at.KeepSnapshots),
+		bindObjects("metrics", &at.Metrics, bindGate))
 }
 
-func bindDuration(name string, at **time.Duration) binding {
+// bindOptional binds a scalar whose zero differs from its absence.
+func bindOptional[T any](name string, at **T, s *shape, format func(T) string, parse func(string) (T, error)) binding {
 	get := func() *value {
 		if *at == nil {
 			return nil
 		}
-		return &value{shape: durationShape, text: FormatDuration(**at)}
-	}
-	return binding{name, durationShape, get, func(v *value) {
-		*at = nil
-		if d, err := time.ParseDuration(v.String()); err == nil {
-			*at = &d
-		}
-	}}
-}
-
-// bindOptional binds a number or a boolean whose zero differs from its absence.
-func bindOptional[T bool | int](name string, at **T, s *shape, parse func(string) (T, error)) binding {
-	get := func() *value {
-		if *at == nil {
-			return nil
-		}
-		return &value{shape: s, text: fmt.Sprint(**at)}
+		return &value{shape: s, text: format(**at)}
 	}
 	return binding{name, s, get, func(v *value) {
 		*at = nil
@@ -253,4 +230,16 @@ func bindOptional[T bool | int](name string, at **T, s *shape, parse func(string
 			*at = &parsed
 		}
 	}}
+}
+
+func bindDuration(name string, at **time.Duration) binding {
+	return bindOptional(name, at, durationShape, FormatDuration, time.ParseDuration)
+}
+
+func bindCount(name string, at **int) binding {
+	return bindOptional(name, at, int32Shape, strconv.Itoa, strconv.Atoi)
+}
+
+func bindNumber(name string, at **float64) binding {
+	return bindOptional(name, at, doubleShape, formatNumber, func(text string) (float64, error) { return strconv.ParseFloat(text, 64) })
 }

@@ -191,9 +191,9 @@ func tidyAmount(typed string) (string, bool) {
 	return amount.String(), ok
 }
 
-func formatSeconds(d time.Duration) string {
-	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s"
-}
+func formatNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func formatSeconds(d time.Duration) string { return formatNumber(d.Seconds()) + "s" }
 
 // FormatDuration writes a duration as a plan does: 60s, 15m, 2h.
 func FormatDuration(d time.Duration) string {

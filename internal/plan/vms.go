@@ -111,8 +111,8 @@ func (p *Plan) Properties(facts *Facts) *computepb.InstanceProperties {
 	}
 }
 
-// optional returns nil for a zero, since GKE's messages leave a field out that way.
-func optional[T comparable](value T) *T {
+// NonZero returns nil for a zero, since GKE's messages leave a field out that way.
+func NonZero[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
@@ -127,15 +127,15 @@ func nodeProperties(node *containerpb.NodeConfig) *computepb.InstanceProperties 
 	boot := node.GetBootDisk()
 	vm := &computepb.InstanceProperties{
 		MachineType:    new(cmp.Or(node.GetMachineType(), defaultNodeMachine)),
-		MinCpuPlatform: optional(node.GetMinCpuPlatform()),
+		MinCpuPlatform: NonZero(node.GetMinCpuPlatform()),
 		Labels:         node.GetResourceLabels(),
 		Tags:           &computepb.Tags{Items: node.GetTags()},
 		Scheduling:     &computepb.Scheduling{Preemptible: new(node.GetSpot() || node.GetPreemptible())},
 		Disks: []*computepb.AttachedDisk{{Boot: new(true), InitializeParams: &computepb.AttachedDiskInitializeParams{
 			DiskType:              new(cmp.Or(boot.GetDiskType(), node.GetDiskType(), catalog.PDBalanced)),
 			DiskSizeGb:            new(cmp.Or(boot.GetSizeGb(), int64(node.GetDiskSizeGb()), defaultNodeDiskGB)),
-			ProvisionedIops:       optional(boot.GetProvisionedIops()),
-			ProvisionedThroughput: optional(boot.GetProvisionedThroughput()),
+			ProvisionedIops:       NonZero(boot.GetProvisionedIops()),
+			ProvisionedThroughput: NonZero(boot.GetProvisionedThroughput()),
 		}}},
 		ServiceAccounts: []*computepb.ServiceAccount{{Email: new(cmp.Or(node.GetServiceAccount(), "default")), Scopes: node.GetOauthScopes()}},
 	}
@@ -160,12 +160,12 @@ func nodeProperties(node *containerpb.NodeConfig) *computepb.InstanceProperties 
 	}
 	if features := node.GetAdvancedMachineFeatures(); features != nil {
 		vm.AdvancedMachineFeatures = &computepb.AdvancedMachineFeatures{
-			ThreadsPerCore: optional(int32(min(features.GetThreadsPerCore(), 1<<30))), EnableNestedVirtualization: features.EnableNestedVirtualization,
+			ThreadsPerCore: NonZero(int32(min(features.GetThreadsPerCore(), 1<<30))), EnableNestedVirtualization: features.EnableNestedVirtualization,
 		}
 	}
 	if reserved := node.GetReservationAffinity(); reserved != nil {
 		vm.ReservationAffinity = &computepb.ReservationAffinity{
-			ConsumeReservationType: new(reserved.GetConsumeReservationType().String()), Key: optional(reserved.GetKey()), Values: reserved.GetValues(),
+			ConsumeReservationType: new(reserved.GetConsumeReservationType().String()), Key: NonZero(reserved.GetKey()), Values: reserved.GetValues(),
 		}
 	}
 	for _, affinity := range node.GetSoleTenantConfig().GetNodeAffinities() {

@@ -24,7 +24,8 @@ func (f Family) Ended(now time.Time) bool { return !f.Ends.IsZero() && now.After
 //go:embed families.csv
 var familiesCSV string
 
-var families = sync.OnceValue(func() (all []Family) {
+// Families returns the public families, newest release first within each system. The list is shared.
+var Families = sync.OnceValue(func() (all []Family) {
 	for _, row := range rows(familiesCSV) {
 		ends, _ := time.Parse(time.DateOnly, row[4])
 		if month, err := time.Parse("2006-01", row[4]); err == nil {
@@ -35,12 +36,9 @@ var families = sync.OnceValue(func() (all []Family) {
 	return all
 })
 
-// Families returns the public families, newest release first within each system. The list is shared.
-func Families() []Family { return families() }
-
 // FamilyNamed finds a public family. An empty project stands for any.
 func FamilyNamed(project, name string) (Family, bool) {
-	for _, f := range families() {
+	for _, f := range Families() {
 		if f.Name == name && (project == "" || project == f.Project) {
 			return f, true
 		}

@@ -107,15 +107,13 @@ func Lookup(name string) Machine {
 	return m
 }
 
-var sorted = sync.OnceValue(func() []Machine {
+// Machines returns the predefined types by series and size. The list is shared and must not be changed.
+var Machines = sync.OnceValue(func() []Machine {
 	return slices.SortedFunc(maps.Values(listed()), func(a, b Machine) int {
 		return cmp.Or(cmp.Compare(a.SeriesName, b.SeriesName), cmp.Compare(a.VCPUs, b.VCPUs),
 			cmp.Compare(a.MemoryMB, b.MemoryMB), cmp.Compare(a.Name, b.Name))
 	})
 })
-
-// Machines returns the predefined types by series and size. The list is shared and must not be changed.
-func Machines() []Machine { return sorted() }
 
 // CustomSeries returns the names of the series that have custom shapes, sorted.
 func CustomSeries() []string {
@@ -189,8 +187,8 @@ func (m *Machine) DiskType(technology string) string {
 func Nearest(m *Machine, fits func(*Machine) bool) (nearest Machine, found bool) {
 	ratio := func(a, b int) float64 { return float64(max(a, b, 1)) / float64(max(min(a, b), 1)) }
 	least := 0.0
-	for i := range sorted() {
-		other := &sorted()[i]
+	for i := range Machines() {
+		other := &Machines()[i]
 		distance := 2*ratio(cmp.Or(m.VCPUs, 2), other.VCPUs) + ratio(cmp.Or(m.MemoryMB, other.VCPUs*4096), other.MemoryMB)
 		for _, differs := range []struct {
 			is   bool

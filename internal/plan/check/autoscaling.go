@@ -26,8 +26,7 @@ func (c *checker) scalerLimits() {
 		atLeast(c, minField, &least, 0, "The minimum")
 		atLeast(c, maxField, &most, max(least, 0), "The maximum")
 	case least > most:
-		c.at(minField, "The minimum of %d is above the maximum of %d.", least, most).
-			fix("Raise the maximum to "+strconv.Itoa(int(least)), set(maxField, strconv.Itoa(int(least))))
+		c.minAboveMax(minField, maxField, least, most)
 	}
 	atLeast(c, "autoscaling.coolDownPeriodSec", policy.CoolDownPeriodSec, 0, "The initialisation period, in seconds,")
 	if control := policy.GetScaleInControl(); control != nil {
@@ -41,6 +40,11 @@ func (c *checker) scalerLimits() {
 			}
 		}
 	}
+}
+
+func (c *checker) minAboveMax(minField, maxField string, least, most int32) {
+	raised := strconv.Itoa(int(least))
+	c.at(minField, "The minimum of %d is above the maximum of %d.", least, most).fix("Raise the maximum to "+raised, set(maxField, raised))
 }
 
 // fraction reports a share that is not above 0 and at most 1. One that looks like a percentage is offered as a fraction.
@@ -64,8 +68,7 @@ func (c *checker) scalerSignals() {
 			c.atIf(target <= 0, field, "The target is a positive fraction of the backends' capacity, such as 0.8.").remove()
 		}
 	}
-	for i, metric := range c.Autoscaling.GetCustomMetricUtilizations() {
-		path := plan.Item("autoscaling.customMetricUtilizations", i)
+	for path, metric := range entries("autoscaling.customMetricUtilizations", c.Autoscaling.GetCustomMetricUtilizations()) {
 		switch {
 		case metric.GetMetric() == "":
 			c.at(path+".metric", "Name the Cloud Monitoring metric.")

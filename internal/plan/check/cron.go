@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"drover/internal/plan"
 )
@@ -63,7 +62,7 @@ func (c *checker) cron(field, expression string, mayHaveYear bool) bool {
 }
 
 func (c *checker) timeZone(field, name string) {
-	if _, err := time.LoadLocation(name); err != nil || name == "" || name == "Local" {
+	if _, err := plan.TimeZone(name); err != nil {
 		c.at(field, "Name a time zone of the tz database, such as Europe/Paris or UTC.")
 	}
 }

@@ -54,8 +54,7 @@ type attachment struct {
 }
 
 func (c *checker) listDisks() {
-	for i, spec := range c.Disks {
-		path := plan.Item("disks", i)
+	for path, spec := range entries("disks", c.Disks) {
 		c.made = append(c.made, c.newDisk(spec, path, path+".type", path+".sizeGb", path+".diskEncryptionKey"))
 	}
 	own := map[string]disk{}

@@ -219,7 +219,7 @@ func (c *checker) statefulState() {
 func (c *checker) standby() {
 	atLeast(c, "group.targetStoppedSize", c.Group.TargetStoppedSize, 0, "The number of stopped VMs")
 	atLeast(c, "group.targetSuspendedSize", c.Group.TargetSuspendedSize, 0, "The number of suspended VMs")
-	bound(c, "group.standbyPolicy.initialDelaySec", nonZero(c.Group.GetStandbyPolicy().GetInitialDelaySec()), 0, 3600, "The delay, in seconds,")
+	bound(c, "group.standbyPolicy.initialDelaySec", plan.NonZero(c.Group.GetStandbyPolicy().GetInitialDelaySec()), 0, 3600, "The delay, in seconds,")
 	if vm := c.Properties(c.facts); c.Group.GetTargetSuspendedSize() > 0 && (plan.Confidential(vm) != "" || len(vm.GetGuestAccelerators()) > 0 || c.machine.GPUs > 0) {
 		c.at("group.targetSuspendedSize", "A VM with a GPU or confidential computing cannot be suspended.").remove()
 	}

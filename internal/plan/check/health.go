@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"cloud.google.com/go/compute/apiv1/computepb"
-
 	"drover/internal/plan"
 )
 
@@ -52,63 +50,40 @@ func (c *checker) healingDelay() {
 	}
 }
 
-// probe is the part of a health check that belongs to its protocol.
-type probe interface {
-	GetPort() int32
-	GetPortSpecification() string
-}
-
-// protocol is one type of health check.
-type protocol struct {
-	key   string
-	port  int32
-	probe func(*computepb.HealthCheck) probe
-}
-
-var protocols = map[string]protocol{
-	"HTTP":          {"httpHealthCheck", 80, func(h *computepb.HealthCheck) probe { return h.GetHttpHealthCheck() }},
-	"HTTPS":         {"httpsHealthCheck", 443, func(h *computepb.HealthCheck) probe { return h.GetHttpsHealthCheck() }},
-	"HTTP2":         {"http2HealthCheck", 443, func(h *computepb.HealthCheck) probe { return h.GetHttp2HealthCheck() }},
-	"TCP":           {"tcpHealthCheck", 80, func(h *computepb.HealthCheck) probe { return h.GetTcpHealthCheck() }},
-	"SSL":           {"sslHealthCheck", 443, func(h *computepb.HealthCheck) probe { return h.GetSslHealthCheck() }},
-	"GRPC":          {"grpcHealthCheck", 0, func(h *computepb.HealthCheck) probe { return h.GetGrpcHealthCheck() }},
-	"GRPC_WITH_TLS": {"grpcTlsHealthCheck", 0, func(h *computepb.HealthCheck) probe { return h.GetGrpcTlsHealthCheck() }},
-}
-
 func (c *checker) healthProtocol() {
 	const typeField = "healthCheck.type"
 	check := c.HealthCheck
 	blocks := plan.Probes(check)
-	own, known := protocols[check.GetType()]
+	own := plan.ProbeOf(check)
 	switch {
 	case check == nil:
 	case len(blocks) > 1:
 		c.at(typeField, "A health check has the settings of one protocol, and this has those of %s.", strings.Join(blocks, " and "))
 	case len(blocks) == 1 && blocks[0] != check.GetType():
 		c.at(typeField, "The type is %s, and the settings are those of %s.", check.GetType(), blocks[0]).use(blocks[0])
-	case !known:
+	case own.Type == "":
 		c.at(typeField, "Choose a protocol, such as HTTP or TCP.").
 			fix("Check HTTP on port 80", set(typeField, "HTTP"), set("healthCheck.httpHealthCheck.port", "80"))
 	case len(blocks) == 0:
-		c.at("healthCheck."+own.key+".port", "A check of type %s needs its settings, if only a port.", check.GetType()).useNumber(int64(cmp.Or(own.port, 443)))
+		c.at("healthCheck."+own.Key+".port", "A check of type %s needs its settings, if only a port.", check.GetType()).useNumber(int64(cmp.Or(own.DefaultPort, 443)))
 	default:
-		c.probe("healthCheck."+own.key, own)
+		c.probe("healthCheck."+own.Key, own)
 	}
 	if len(check.GetSourceRegions()) > 0 {
 		c.at("healthCheck.sourceRegions", "A check with source regions cannot be used for autohealing.").remove()
 	}
 }
 
-func (c *checker) probe(path string, own protocol) {
-	settings := own.probe(c.HealthCheck)
+func (c *checker) probe(path string, own plan.Probe) {
+	settings := own.Settings
 	port, chosenBy := settings.GetPort(), settings.GetPortSpecification()
 	switch {
 	case chosenBy == "USE_SERVING_PORT" || chosenBy == "USE_NAMED_PORT":
 		c.atIf(port != 0, path+".portSpecification", "Autohealing checks a fixed port, and a port number excludes %s.", chosenBy).remove()
-	case port == 0 && own.port == 0:
+	case port == 0 && own.DefaultPort == 0:
 		c.at(path+".port", "A gRPC check has no default port.")
 	default:
-		bound(c, path+".port", nonZero(port), 1, 65535, "A port")
+		bound(c, path+".port", plan.NonZero(port), 1, 65535, "A port")
 	}
 	if web, ok := settings.(interface{ GetRequestPath() string }); ok {
 		request := web.GetRequestPath()

@@ -126,8 +126,7 @@ const (
 // metadata never quotes a value, which may be a secret.
 func (c *checker) metadata() {
 	keys, total := seen[string]{}, 0
-	for i, item := range c.Instance.GetMetadata().GetItems() {
-		path := plan.Item(metadataField, i)
+	for path, item := range entries(metadataField, c.Instance.GetMetadata().GetItems()) {
 		total += len(item.GetKey()) + len(item.GetValue())
 		switch {
 		case !metadataKey.MatchString(item.GetKey()):
@@ -210,8 +209,7 @@ func (c *checker) accounts() {
 
 func (c *checker) accountRoles() {
 	earlier := seen[string]{}
-	for i, role := range c.AccountRoles() {
-		field := plan.Item("serviceAccount.roles", i)
+	for field, role := range entries("serviceAccount.roles", c.AccountRoles()) {
 		switch {
 		case earlier.again(role):
 			c.at(field, "The role %s is already in the list.", plan.Quote(role)).remove()
@@ -242,19 +240,18 @@ var commonScopes = []string{
 }
 
 func (c *checker) scopes() {
-	for i, account := range c.vm.GetServiceAccounts() {
-		if i > 0 {
-			return // accounts refuses a second one
-		}
-		for j, scope := range account.GetScopes() {
-			field, name := plan.Item(plan.Item(accountsField, i)+".scopes", j), strings.TrimPrefix(scope, plan.ScopePrefix)
-			near := plan.Closest(name, commonScopes)
-			switch {
-			case !scopeName.MatchString(scope) || name == "default" || name == "gke-default":
-				c.at(field, "%s is not one scope. Write a name such as cloud-platform, or the scope's address.", plan.Quote(name)).use(near)
-			case near != "" && !slices.Contains(commonScopes, name):
-				c.doubt(field, "Drover does not know the scope %s. Did you mean %s?", plan.Quote(name), near).use(near)
-			}
+	accounts := c.vm.GetServiceAccounts()
+	if len(accounts) == 0 {
+		return
+	}
+	for field, scope := range entries(accountsField+"[0].scopes", accounts[0].GetScopes()) { // accounts refuses a second one
+		name := strings.TrimPrefix(scope, plan.ScopePrefix)
+		near := plan.Closest(name, commonScopes)
+		switch {
+		case !scopeName.MatchString(scope) || name == "default" || name == "gke-default":
+			c.at(field, "%s is not one scope. Write a name such as cloud-platform, or the scope's address.", plan.Quote(name)).use(near)
+		case near != "" && !slices.Contains(commonScopes, name):
+			c.doubt(field, "Drover does not know the scope %s. Did you mean %s?", plan.Quote(name), near).use(near)
 		}
 	}
 }

@@ -29,13 +29,7 @@ func interfaceRules() []Rule {
 }
 
 func (c *checker) nics() iter.Seq2[string, *computepb.NetworkInterface] {
-	return func(yield func(string, *computepb.NetworkInterface) bool) {
-		for i, nic := range c.vm.GetNetworkInterfaces() {
-			if !yield(plan.Item(nicsField, i), nic) {
-				return
-			}
-		}
-	}
+	return entries(nicsField, c.vm.GetNetworkInterfaces())
 }
 
 func (c *checker) nicCount() {
@@ -101,7 +95,7 @@ func (c *checker) nicQueues() {
 		if nic.GetNicType() == gvnic && slices.Contains(c.machine.NICs, virtio) && !c.tiered() {
 			most = 16
 		}
-		bound(c, field, nonZero(nic.GetQueueCount()), 1, most, "The number of queues")
+		bound(c, field, plan.NonZero(nic.GetQueueCount()), 1, most, "The number of queues")
 		// Only with Tier_1 may a VM have more queues than vCPUs.
 		total += int(nic.GetQueueCount())
 		if nic.GetQueueCount() > 0 && total > c.machine.VCPUs && c.machine.VCPUs > 0 && !c.tiered() {

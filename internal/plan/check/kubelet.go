@@ -47,16 +47,16 @@ func (c *checker) kubelet() {
 	c.oneOf(path+"memoryManager.policy", strings.ToLower(config.GetMemoryManager().GetPolicy()), "none", "static")
 	c.oneOf(path+"topologyManager.policy", config.GetTopologyManager().GetPolicy(), "none", "restricted", "best-effort", "single-numa-node")
 	c.oneOf(path+"topologyManager.scope", config.GetTopologyManager().GetScope(), "container", "pod")
-	bound(c, path+"podPidsLimit", nonZero(config.GetPodPidsLimit()), 1024, 4194303, "The processes of a pod")
-	bound(c, path+"containerLogMaxFiles", nonZero(config.GetContainerLogMaxFiles()), 2, 10, "The number of log files")
-	bound(c, path+"maxParallelImagePulls", nonZero(config.GetMaxParallelImagePulls()), 2, 5, "The number of image pulls")
-	bound(c, path+"evictionMaxPodGracePeriodSeconds", nonZero(config.GetEvictionMaxPodGracePeriodSeconds()), 0, 300, "The grace period, in seconds,")
+	bound(c, path+"podPidsLimit", plan.NonZero(config.GetPodPidsLimit()), 1024, 4194303, "The processes of a pod")
+	bound(c, path+"containerLogMaxFiles", plan.NonZero(config.GetContainerLogMaxFiles()), 2, 10, "The number of log files")
+	bound(c, path+"maxParallelImagePulls", plan.NonZero(config.GetMaxParallelImagePulls()), 2, 5, "The number of image pulls")
+	bound(c, path+"evictionMaxPodGracePeriodSeconds", plan.NonZero(config.GetEvictionMaxPodGracePeriodSeconds()), 0, 300, "The grace period, in seconds,")
 	high := config.GetImageGcHighThresholdPercent()
-	bound(c, path+"imageGcHighThresholdPercent", nonZero(high), 10, 85, "The high threshold")
+	bound(c, path+"imageGcHighThresholdPercent", plan.NonZero(high), 10, 85, "The high threshold")
 	if low := config.GetImageGcLowThresholdPercent(); high >= 10 && low == 0 && high <= 80 {
 		c.at(path+"imageGcHighThresholdPercent", "The high threshold must be above the low one, which is 80 unless it is set.").remove()
 	} else {
-		bound(c, path+"imageGcLowThresholdPercent", nonZero(low), 10, max(11, min(cmp.Or(high, 85), 85))-1, "The low threshold, which is below the high one,")
+		bound(c, path+"imageGcLowThresholdPercent", plan.NonZero(low), 10, max(11, min(cmp.Or(high, 85), 85))-1, "The low threshold, which is below the high one,")
 	}
 	c.period(path+"cpuCfsQuotaPeriod", config.GetCpuCfsQuotaPeriod(), time.Millisecond, time.Second)
 	c.period(path+"imageMinimumGcAge", config.GetImageMinimumGcAge(), time.Millisecond, 2*time.Minute)

@@ -211,7 +211,7 @@ func (c *checker) cores() {
 	default:
 		bound(c, threadsField, &threads, 1, 2, "Threads per core")
 	}
-	if visible := nonZero(features.GetVisibleCoreCount()); m.VCPUs > 0 {
+	if visible := plan.NonZero(features.GetVisibleCoreCount()); m.VCPUs > 0 {
 		cores := m.VCPUs
 		if m.SMT == catalog.Yes {
 			cores = max(1, cores/2)

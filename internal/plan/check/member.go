@@ -3,9 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -28,21 +26,9 @@ func memberRules() []Rule {
 	}
 }
 
-// states yields each named member's state, which may be nil, with its path.
-func (c *checker) states() iter.Seq2[string, *computepb.PreservedState] {
-	return func(yield func(string, *computepb.PreservedState) bool) {
-		for i, config := range c.PerInstanceConfigs {
-			if !yield(plan.Item(membersField, i)+".preservedState", config.GetPreservedState()) {
-				return
-			}
-		}
-	}
-}
-
 func (c *checker) memberNames() {
 	names := seen[string]{}
-	for i, config := range c.PerInstanceConfigs {
-		path := plan.Item(membersField, i)
+	for path, config := range entries(membersField, c.PerInstanceConfigs) {
 		if config.GetName() == "" {
 			c.at(path+".name", "Give the member a name, which its VM gets.")
 		} else {
@@ -62,15 +48,14 @@ func (c *checker) memberNames() {
 	}
 }
 
-var memberKey = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
-
 func (c *checker) memberMetadata() {
 	const longestValue = 256 << 10
-	for path, state := range c.states() {
+	for path, config := range entries(membersField, c.PerInstanceConfigs) {
+		state := config.GetPreservedState()
 		for _, key := range sortedKeys(state.GetMetadata()) {
-			field := plan.Member(path+".metadata", key)
+			field := plan.Member(path+".preservedState.metadata", key)
 			switch {
-			case !memberKey.MatchString(key):
+			case !metadataKey.MatchString(key):
 				c.at(field, "A metadata key has up to 128 letters, digits, hyphens and underscores.").remove()
 			case len(state.Metadata[key]) > longestValue:
 				c.at(field, "A metadata value has at most 256 KB.")
@@ -81,10 +66,11 @@ func (c *checker) memberMetadata() {
 
 func (c *checker) memberDisks() {
 	users, written := seen[plan.Link]{}, seen[plan.Link]{}
-	for path, state := range c.states() {
+	for path, config := range entries(membersField, c.PerInstanceConfigs) {
+		state := config.GetPreservedState()
 		zone := ""
 		for _, device := range sortedKeys(state.GetDisks()) {
-			field, disk := plan.Member(path+".disks", device), state.Disks[device]
+			field, disk := plan.Member(path+".preservedState.disks", device), state.Disks[device]
 			link, writes := plan.LinkOf(disk.GetSource()), disk.GetMode() != "READ_ONLY"
 			shared := users.again(link)
 			written[link] = written[link] || writes
@@ -125,12 +111,13 @@ func (c *checker) isLocalSSD(device string) bool {
 
 func (c *checker) memberAddresses() {
 	given := seen[string]{}
-	for path, state := range c.states() {
+	for path, config := range entries(membersField, c.PerInstanceConfigs) {
+		state := config.GetPreservedState()
 		for _, nic := range sortedKeys(state.GetInternalIPs()) {
-			c.memberAddress(plan.Member(path+".internalIPs", nic), nic, state.InternalIPs[nic], true, given)
+			c.memberAddress(plan.Member(path+".preservedState.internalIPs", nic), nic, state.InternalIPs[nic], true, given)
 		}
 		for _, nic := range sortedKeys(state.GetExternalIPs()) {
-			c.memberAddress(plan.Member(path+".externalIPs", nic), nic, state.ExternalIPs[nic], false, given)
+			c.memberAddress(plan.Member(path+".preservedState.externalIPs", nic), nic, state.ExternalIPs[nic], false, given)
 		}
 	}
 }
@@ -167,8 +154,8 @@ func (c *checker) snapshots() {
 		c.at("rollout.keepSnapshots", "At least the newest snapshot of each disk is kept.").useNumber(plan.DefaultKeptSnapshots)
 	}
 	disks := len(c.Group.GetStatefulPolicy().GetPreservedState().GetDisks())
-	for _, state := range c.states() {
-		disks += len(state.GetDisks())
+	for _, config := range c.PerInstanceConfigs {
+		disks += len(config.GetPreservedState().GetDisks())
 	}
 	if c.Rollout.Snapshots() && disks == 0 {
 		c.doubt("rollout.snapshot", "The group has no stateful disk, so there is nothing to take a snapshot of.").remove()

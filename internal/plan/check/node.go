@@ -120,8 +120,7 @@ func (c *checker) nodeNetwork() {
 }
 
 func (c *checker) gpuSharing() {
-	for i, gpu := range c.NodePool.GetConfig().GetAccelerators() {
-		path := plan.Item(nodeField+".accelerators", i)
+	for path, gpu := range entries(nodeField+".accelerators", c.NodePool.GetConfig().GetAccelerators()) {
 		if sharing := gpu.GetGpuSharingConfig(); sharing != nil {
 			bound(c, path+".gpuSharingConfig.maxSharedClientsPerGpu", new(sharing.GetMaxSharedClientsPerGpu()), 2, 48, "The clients of one GPU")
 			if sharing.GetGpuSharingStrategy() == containerpb.GPUSharingConfig_GPU_SHARING_STRATEGY_UNSPECIFIED {
@@ -181,8 +180,7 @@ func (c *checker) nodeLabels() {
 
 func (c *checker) nodeTaints() {
 	earlier := seen[string]{}
-	for i, taint := range c.NodePool.GetConfig().GetTaints() {
-		path := plan.Item(nodeField+".taints", i)
+	for path, taint := range entries(nodeField+".taints", c.NodePool.GetConfig().GetTaints()) {
 		c.kubernetesPair(path+".key", taint.GetKey(), path+".value", taint.GetValue())
 		if taint.GetEffect() == containerpb.NodeTaint_EFFECT_UNSPECIFIED {
 			c.at(path+".effect", "A taint needs an effect.").use("NO_SCHEDULE")

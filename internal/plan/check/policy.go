@@ -27,13 +27,7 @@ func policyRules() []Rule {
 }
 
 func (c *checker) policies() iter.Seq2[string, *computepb.ResourcePolicy] {
-	return func(yield func(string, *computepb.ResourcePolicy) bool) {
-		for i, policy := range c.ResourcePolicies {
-			if !yield(plan.Item("resourcePolicies", i), policy) {
-				return
-			}
-		}
-	}
+	return entries("resourcePolicies", c.ResourcePolicies)
 }
 
 // ownPolicies returns the plan's resource policies by name.
@@ -148,8 +142,7 @@ func (c *checker) snapshotCycle(path string, schedule *computepb.ResourcePolicyS
 		c.at(path+".weeklySchedule.dayOfWeeks", "A weekly schedule needs at least one day.")
 	default:
 		days := seen[string]{}
-		for i, entry := range weekly.GetDayOfWeeks() {
-			item := plan.Item(path+".weeklySchedule.dayOfWeeks", i)
+		for item, entry := range entries(path+".weeklySchedule.dayOfWeeks", weekly.GetDayOfWeeks()) {
 			if entry.GetDay() == "" || days.again(entry.GetDay()) {
 				c.at(item+".day", "Each entry names a different day.")
 			}

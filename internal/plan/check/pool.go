@@ -132,13 +132,12 @@ func (c *checker) poolSize() {
 	case most < 1:
 		atLeast(c, maxField, &most, max(least, 1), "The maximum of an autoscaled pool")
 	case least > most:
-		c.at(minField, "The minimum of %d is above the maximum of %d.", least, most).
-			fix("Raise the maximum to "+strconv.Itoa(int(least)), set(maxField, strconv.Itoa(int(least))))
+		c.minAboveMax(minField, maxField, least, most)
 	}
 }
 
 func (c *checker) poolPods() {
-	bound(c, "nodePool.maxPodsConstraint.maxPodsPerNode", nonZero(c.NodePool.GetMaxPodsConstraint().GetMaxPodsPerNode()), 8, 512, "The most pods on a node")
+	bound(c, "nodePool.maxPodsConstraint.maxPodsPerNode", plan.NonZero(c.NodePool.GetMaxPodsConstraint().GetMaxPodsPerNode()), 8, 512, "The most pods on a node")
 }
 
 var gkeVersion = regexp.MustCompile(`^(|-|latest|\d+\.\d+(\.\d+(-gke\.\d+)?)?)$`)

@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -121,15 +122,6 @@ func atLeast[T int32 | int64](c *checker, field string, value *T, least T, what 
 	}
 }
 
-// nonZero turns one of GKE's numbers, where 0 means absent, into an optional one.
-func nonZero[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
-
 // seen remembers keys, to find the repeated ones.
 type seen[K comparable] map[K]bool
 
@@ -138,6 +130,17 @@ func (s seen[K]) again(key K) bool {
 	was := s[key]
 	s[key] = true
 	return was
+}
+
+// entries yields the items of a list with their paths.
+func entries[T any](list string, items []T) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		for i, item := range items {
+			if !yield(plan.Item(list, i), item) {
+				return
+			}
+		}
+	}
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

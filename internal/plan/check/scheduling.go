@@ -156,7 +156,7 @@ func (c *checker) hostTimeouts() {
 		c.at(schedulingField+".localSsdRecoveryTimeout.seconds", "The local SSD recovery timeout is a whole number of hours, up to 168.").
 			useNumber((min(max(seconds, 0), 7*day) + 3599) / 3600 * 3600)
 	}
-	bound(c, schedulingField+".gracefulShutdown.maxDuration.seconds", nonZero(scheduling.GetGracefulShutdown().GetMaxDuration().GetSeconds()),
+	bound(c, schedulingField+".gracefulShutdown.maxDuration.seconds", plan.NonZero(scheduling.GetGracefulShutdown().GetMaxDuration().GetSeconds()),
 		1, 3600, "A graceful shutdown, in seconds,")
 }
 

@@ -19,7 +19,7 @@ func (c *checker) tpuMachine() {
 	if len(c.vm.GetGuestAccelerators()) > 0 {
 		c.at(gpusField, "%s comes with its TPUs, and takes no other accelerator.", c.machine.Name).remove()
 	}
-	if c.vm.GetScheduling().GetOnHostMaintenance() == "MIGRATE" {
+	if c.migrates() {
 		c.at(maintenanceField, "A VM with TPUs cannot live-migrate.").use("TERMINATE")
 	}
 	for _, d := range c.made {

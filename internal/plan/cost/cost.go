@@ -7,7 +7,6 @@ package cost
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -77,13 +76,7 @@ func (e *estimator) add(price Price, format string, args ...any) {
 
 // preferredMachine takes the first choice of a group whose machine types replace its template's.
 func (e *estimator) preferredMachine() {
-	selections := e.plan.Group.GetInstanceFlexibilityPolicy().GetInstanceSelections()
-	var types []string
-	for _, name := range slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
-		return cmp.Or(cmp.Compare(selections[a].GetRank(), selections[b].GetRank()), cmp.Compare(a, b))
-	}) {
-		types = append(types, selections[name].GetMachineTypes()...)
-	}
+	types := plan.SelectedMachines(e.plan.Group)
 	if len(types) > 0 {
 		e.machine = e.facts.Machine(types[0])
 	}

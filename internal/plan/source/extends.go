@@ -32,7 +32,8 @@ func (b *builder) extended(root *yaml.Node, chain []string) *yaml.Node {
 	}
 	path := beside(file, named.Value)
 	cycles := len(chain) > maxBases || slices.ContainsFunc(chain, func(earlier string) bool { return filepath.Clean(earlier) == path })
-	if chain = append(chain, path); cycles {
+	chain = append(chain, path)
+	if cycles {
 		b.refuse(named, plan.RuleUnreadable, plan.ExtendsKey, "The bases never end: %s.", strings.Join(chain, " extends "))
 		return root
 	}

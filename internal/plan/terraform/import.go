@@ -2,14 +2,11 @@ package terraform
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"drover/internal/plan"
 )
@@ -79,9 +76,9 @@ func Import(data []byte) (*Result, error) {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
 		return nil, &Refusal{"This is a plan in Terraform's binary form. Run this in its folder, and import plan.json.", planCommands[1:]}
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, isText := plan.DecodeText(data)
 	switch {
-	case err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
+	case !isText:
 		return nil, refuse("The file is not UTF-8 text. Save it as UTF-8.")
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, refuse("The file is empty.")
@@ -169,8 +166,8 @@ func (i *Imported) place(fields object, known string) {
 			known = subnet.Location
 		}
 	}
-	if fields["location"] = known; known == "" {
-		fields["location"] = fallbackRegion
+	fields["location"] = cmp.Or(known, fallbackRegion)
+	if known == "" {
 		i.Notes = append(i.Notes, Note{"location", "A global template has no location, and a plan needs one to be checked in. " + fallbackRegion + " is assumed."})
 	}
 }

@@ -65,7 +65,8 @@ func measureYAML(text []byte) error {
 		for _, mark := range []string{"\n", "\r", "[", "{", "- ", "? "} {
 			entries += bytes.Count(document, []byte(mark))
 		}
-		if all += entries; all > most || entries > most/4 {
+		all += entries
+		if all > most || entries > most/4 {
 			return errTooDense
 		}
 	}

@@ -19,7 +19,8 @@ const attribution = "goog-terraform-provisioned"
 func (s *shown) respell(r *resource) {
 	values := r.values
 	if all := objectOf(values["effective_labels"]); len(all) > 0 {
-		if values["labels"] = all; !r.exists {
+		values["labels"] = all
+		if !r.exists {
 			delete(all, attribution)
 		}
 	}

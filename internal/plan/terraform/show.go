@@ -85,7 +85,7 @@ func (s *shown) convertAll(values *tfjson.StateModule, root *module) (*Result, e
 	if len(s.resources) > MaxResources {
 		return nil, errTooMany
 	}
-	known := slices.DeleteFunc(slices.Clone(s.resources), func(r *resource) bool { return r.kind == nil })
+	known := only(s.resources, func(r *resource) bool { return r.kind != nil })
 	for _, r := range known {
 		if err := checkWeight(r.Address, r.values); err != nil {
 			return nil, err

@@ -100,11 +100,7 @@ func put(o object, path string, v any) {
 }
 
 // add appends to the list at a path.
-func add(o object, path string, items ...any) {
-	if len(items) > 0 {
-		put(o, path, append(listOf(get(o, path)), items...))
-	}
-}
+func add(o object, path string, item any) { put(o, path, append(listOf(get(o, path)), item)) }
 
 // merge copies one object into another, sharing none of its objects and lists.
 func merge(into, from object) object {
