@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/agext/levenshtein"
 )
 
 // Quote quotes what a user typed for use in a message, cut short if it is long.
@@ -47,7 +49,7 @@ func Closest(typed string, candidates []string) string {
 		if max(len(plain)-len(typed), len(typed)-len(plain)) >= least {
 			continue
 		}
-		if d := distance(typed, plain); d < least {
+		if d := levenshtein.Distance(typed, plain, nil); d < least {
 			best, least = candidate, d
 		}
 	}
@@ -57,26 +59,6 @@ func Closest(typed string, candidates []string) string {
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")
 
 func plainLetters(text string) string { return separators.Replace(strings.ToLower(text)) }
-
-// distance counts the letters to add, drop or change to turn a into b.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			change := diagonal
-			if a[i] != b[j] {
-				change++
-			}
-			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
-}
 
 func sentence(err error) string {
 	text := err.Error()
