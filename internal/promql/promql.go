@@ -78,9 +78,12 @@ func (c *Client) Query(ctx context.Context, source, project, query string, at ti
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	result, _, _, err := prometheus.NewAPI(client).Query(ctx, query, at)
+	result, warnings, _, err := prometheus.NewAPI(client).Query(ctx, query, at)
 	if err != nil {
 		return nil, explain(label, project, err)
+	}
+	if slices.ContainsFunc(warnings, lacksData) { // the warning is not quoted, since it may name a store's address
+		return nil, fmt.Errorf("%s warns that its answer is incomplete", label)
 	}
 	var samples []model.SampleValue
 	switch result := result.(type) {
@@ -105,6 +108,9 @@ func (c *Client) Query(ctx context.Context, source, project, query string, at ti
 	}
 	return values, nil
 }
+
+// lacksData tells a warning that part of the data could not be read from the engine's remarks on a query.
+func lacksData(warning string) bool { return !strings.HasPrefix(warning, "PromQL ") }
 
 // Recent is Query for a moment that lies some time back, shared for a few seconds among all who ask. If ctx ends first,
 // the query goes on for the next caller.

@@ -26,10 +26,15 @@ func success(kind, result string) string {
 	return `{"status": "success", "data": {"resultType": "` + kind + `", "result": ` + result + `}}`
 }
 
+func withWarning(warning string) string {
+	return `{"status": "success", "warnings": ["` + warning + `"], "data": {"resultType": "scalar", "result": [1, "0"]}}`
+}
+
 func TestOnlyNumbersAreValues(t *testing.T) {
 	for answer, want := range map[string][]float64{
-		success("scalar", `[1, "0.5"]`): {0.5},
-		success("vector", `[]`):         nil,
+		success("scalar", `[1, "0.5"]`):                           {0.5},
+		success("vector", `[]`):                                   nil,
+		withWarning("PromQL info: metric might not be a counter"): {0},
 		success("vector", `[{"metric": {}, "value": [1, "NaN"]}, {"metric": {}, "value": [1, "+Inf"]}, {"metric": {}, "value": [1, "2"]}]`): {math.MaxFloat64, 2},
 	} {
 		got, err := ask(t, func(w http.ResponseWriter, r *http.Request) {
@@ -53,6 +58,7 @@ func TestAFailureIsExplainedWithoutTheAddress(t *testing.T) {
 		{http.StatusBadRequest, `{"status": "error", "errorType": "bad_data", "error": "parse\nerror"}`, "refuses the query: parse error", true},
 		{http.StatusOK, success("matrix", `[]`), "a range of values", true},
 		{http.StatusUnprocessableEntity, `{"status": "error", "errorType": "execution", "error": "too many samples"}`, "failed: too many samples", false},
+		{http.StatusOK, withWarning("remote_read: no answer from secret"), "incomplete", false},
 		{http.StatusBadGateway, "secret", "502", false},
 		{http.StatusFound, "", "302", false},
 		{http.StatusOK, "<html>secret", "did not answer as Prometheus does", false},
