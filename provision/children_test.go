@@ -1,8 +1,10 @@
 package provision
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"drover/internal/job"
@@ -48,6 +50,23 @@ func TestGroupsRollInOrderAndStopAtTheFirstFailure(t *testing.T) {
 		w.wantSettled(named("c"))
 		parent := w.ends(&job.Job{ID: first.ParentID}, job.Failed, "Roll out group b")
 		w.want(len(must(w.Children(w.ctx, owner, parent))) == 3, "the parent has lost a child")
+	})
+}
+
+func TestASequenceOutlastsAnOutageOfTheDatabaseAtAChildsTurn(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(named("a"))
+		w.apply(named("b"))
+		var struck atomic.Bool
+		w.runner.StartChild = func(ctx context.Context, child *job.Job) (string, error) {
+			if !struck.Swap(true) {
+				return "", errOutage
+			}
+			return w.startChild(ctx, child)
+		}
+		jobs := w.inOrder(onImage(named("a"), "app-v2"), onImage(named("b"), "app-v2"))
+		w.ends(&job.Job{ID: jobs[1].ParentID}, job.Succeeded)
+		w.want(struck.Load(), "the outage never came")
 	})
 }
 

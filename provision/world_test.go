@@ -171,10 +171,13 @@ func runnable(ctx context.Context, store *db.Store, workers int) (ids []string) 
 	return ids
 }
 
+// errOutage is an outage of the database that a test has made up. It is the only error that may end a slice.
+var errOutage = &db.UnavailableError{Cause: "The database cannot be reached."}
+
 func (w *world) work(ctx context.Context, service *Service, id string) {
 	for more := true; more; {
 		var err error
-		if more, err = service.runner.Slice(ctx, id); err != nil && ctx.Err() == nil {
+		if more, err = service.runner.Slice(ctx, id); err != nil && ctx.Err() == nil && !errors.Is(err, errOutage) {
 			w.t.Errorf("a slice failed: %v", err)
 		}
 	}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -51,8 +52,8 @@ func (w *work) runChild(ctx context.Context) error {
 func (w *work) startChild(ctx context.Context, child *job.Job) (pause time.Duration, err error) {
 	obstacle, err := w.StartChild(ctx, child)
 	switch {
-	case ctx.Err() != nil:
-		return 0, ctx.Err()
+	case ctx.Err() != nil, databaseDown(err):
+		return 0, cmp.Or(ctx.Err(), err)
 	case gcp.ClassOf(err).Passing() && !w.troubledFor(patience):
 		return w.trouble(err), nil
 	case err != nil:

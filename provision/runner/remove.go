@@ -52,8 +52,8 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	view, err := w.observe(ctx, plan.Link{})
 	class := gcp.ClassOf(err)
 	switch {
-	case ctx.Err() != nil:
-		return 0, ctx.Err()
+	case ctx.Err() != nil, databaseDown(err):
+		return 0, cmp.Or(ctx.Err(), err)
 	case class == gcp.NotFound && (r.Empties || w.job.Kind == job.Destroy):
 		w.end(job.StepDone, "The group was gone already.")
 		return 0, nil

@@ -264,9 +264,8 @@ func (w *work) startWaiting(ctx context.Context, underWay children) error {
 func (w *work) startOne(ctx context.Context, child *job.Job) (status string, err error) {
 	obstacle, err := w.StartChild(ctx, child)
 	class := gcp.ClassOf(err)
-	_, databaseDown := errors.AsType[*db.UnavailableError](err)
 	switch {
-	case err == nil, ctx.Err() != nil, databaseDown:
+	case err == nil, ctx.Err() != nil, databaseDown(err):
 		return obstacle, err
 	case class.Passing(), class == gcp.Credentials:
 		return "Trying again: " + sentence(err.Error()), nil

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
@@ -179,6 +180,12 @@ func (w *work) fail(cause error) {
 	} else {
 		w.say(job.Error, "%s", strings.TrimSpace(fmt.Sprintf("%s: %s %s %s", w.Title, sentence(w.Status), w.Remedy, w.Command)))
 	}
+}
+
+// databaseDown reports whether an error is an outage of the database. That ends the slice and never the job.
+func databaseDown(err error) bool {
+	_, down := errors.AsType[*db.UnavailableError](err)
+	return down
 }
 
 // trouble notes an error that may pass, and returns how long to wait before trying again.
