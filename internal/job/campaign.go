@@ -101,6 +101,11 @@ func (s *CampaignStage) Alone() bool {
 	return !s.Back && !slices.ContainsFunc(s.In(GroupDone), func(g *CampaignGroup) bool { return g.Proves })
 }
 
+// WillBoot reports whether a group that waits for its turn will boot a VM from the image.
+func (s *CampaignStage) WillBoot() bool {
+	return slices.ContainsFunc(s.In(GroupWaiting), func(g *CampaignGroup) bool { return g.Proves })
+}
+
 // Next returns the groups from which the next to start are taken, in order, and how many of them may start now.
 func (s *CampaignStage) Next() (candidates []*CampaignGroup, room int) {
 	if s.Pausing || s.AwaitsApproval() || len(s.Failures()) > 0 {
@@ -131,6 +136,7 @@ func (s *CampaignStage) Note(g *CampaignGroup, child *Job) {
 	switch r := child.Rollout(); {
 	case child.State == Succeeded:
 		g.State, g.Status = GroupDone, ""
+		g.Proves = g.Proves && r != nil && !r.Staged // it may have lost its VMs since the preview
 	case child.State.Ended():
 		g.State, g.Status = GroupFailed, child.Outcome
 	case child.Waiting:

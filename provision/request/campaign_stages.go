@@ -214,6 +214,7 @@ func (d *campaignDraft) checkStages() {
 	takes := func(s job.StagePreview) bool { return len(s.In(job.GroupWaiting, job.GroupCurrent)) > 0 }
 	for i, stage := range stages {
 		if takes(stage) {
+			d.checkTried(i)
 			continue
 		}
 		finding := steps.Warning("campaign.empty-stage", plan.Item("stages", i)+".select", "Stage %s selects no group that Drover manages.", stage.Name)
@@ -226,6 +227,16 @@ func (d *campaignDraft) checkStages() {
 			finding.Severity = plan.Error
 		}
 		d.preview.Findings = append(d.preview.Findings, finding)
+	}
+}
+
+// checkTried warns of a stage at which the runner will halt, since none of its groups boots the image.
+func (d *campaignDraft) checkTried(i int) {
+	stages := d.preview.Campaign.Stages
+	stage, bootedLater := stages[i], slices.ContainsFunc(stages[i+1:], job.StagePreview.WillBoot)
+	if bootedLater && !stage.WillBoot() && len(stage.In(job.GroupCurrent)) == 0 {
+		d.preview.Findings = append(d.preview.Findings, steps.Warning("campaign.untried", plan.Item("stages", i)+".select",
+			"No group of stage %s will boot a VM from the image. Unless one runs it by then, the campaign halts before the next stage.", stage.Name))
 	}
 }
 

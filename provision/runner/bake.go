@@ -33,6 +33,15 @@ const (
 func (w *work) bake(ctx context.Context) (time.Duration, error) {
 	stage, now := w.Stage, time.Now()
 	groups := stage.In(job.GroupDone, job.GroupCurrent)
+	if stage.BakeFrom.IsZero() && len(groups) > 0 && w.mayBeUntried() {
+		halted, err := w.haltIfUntried(ctx, groups)
+		if gcp.ClassOf(err).Passing() && ctx.Err() == nil {
+			return w.trouble(err), nil
+		}
+		if halted || err != nil {
+			return 0, err
+		}
+	}
 	if stage.BakeFrom.IsZero() && stage.Bake > 0 && len(groups) > 0 {
 		stage.BakeFrom = now
 		for _, group := range groups {
