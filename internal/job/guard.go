@@ -84,7 +84,7 @@ type Removal struct {
 	Successor plan.Link `json:"successor,omitzero"`
 	// Soaks has the step last a soak beyond the return of its VM, since another is to be taken next.
 	Soaks bool `json:"soaks,omitempty"`
-	// Records brings the ledger up to date, for each named VM as soon as the step is through with it.
+	// Records brings the ledger up to date, for each VM as soon as the step is through with it.
 	Records json.RawMessage `json:"records,omitempty"`
 
 	Taking

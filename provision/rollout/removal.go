@@ -68,7 +68,7 @@ type memberRecords struct {
 	Members map[string]json.RawMessage `json:"perInstanceConfigs,omitempty"`
 }
 
-// recordProgress gives the ledger its part of the step's records as soon as a member has gone or has its new settings. So
+// recordProgress gives the ledger its part of the step's records as soon as a VM has gone or has its new settings. So
 // either revision can be applied after a step that ends half way.
 func (m *remover) recordProgress() {
 	var all memberRecords
@@ -89,7 +89,11 @@ func (m *remover) recordProgress() {
 			}
 		}
 	}
-	if len(m.r.Started) > before {
+	shrunk := m.r.VMs == nil && slices.ContainsFunc(m.Taken, func(taken job.Taken) bool {
+		_, present := m.find(taken.VM)
+		return !present
+	})
+	if shrunk || len(m.r.Started) > before {
 		m.Records, _ = json.Marshal(done) // its parts are JSON already
 	}
 }
