@@ -116,3 +116,9 @@ func TestASuggestedCampaignIsValidAndReplacesNoOther(t *testing.T) {
 	}
 	want(t, s.Get(campaigns.PreviewPath+"?"+suggested.Encode()), http.StatusOK, "3 groups")
 }
+
+func TestTheAuditLogGivesACampaignNoLocation(t *testing.T) {
+	s := startBehind(t, map[string]string{"web": "env: prod"})
+	s.Post(campaigns.Suggest(baseFamily, nil).PreviewURL(), nil)
+	want(t, s.Get("/admin/audit?name=update-base"), http.StatusOK, `<span class="under">demo-project</span>`)
+}

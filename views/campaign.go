@@ -207,5 +207,5 @@ func takenBack(j *job.Job) (stages []*job.CampaignStage) {
 	return stages
 }
 
-// placeOfKey says where a key is. A campaign's has no location.
-func placeOfKey(key plan.Key) string { return strings.TrimSuffix(key.Project+", "+key.Location, ", ") }
+// PlaceOfKey says where a key is. A campaign's has no location.
+func PlaceOfKey(key plan.Key) string { return strings.TrimSuffix(key.Project+", "+key.Location, ", ") }

@@ -419,7 +419,7 @@ func previewedGroup(group job.CampaignGroup, p *job.Preview) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var22 string
-		templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(placeOfKey(group.Key))
+		templ_7745c5c3_Var22, templ_7745c5c3_Err = templ.JoinStringErrs(PlaceOfKey(group.Key))
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/campaign.templ`, Line: 78, Col: 53}
 		}
@@ -827,7 +827,7 @@ func boardStage(v JobView, step job.Step) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var44 string
-				templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(placeOfKey(group.Key))
+				templ_7745c5c3_Var44, templ_7745c5c3_Err = templ.JoinStringErrs(PlaceOfKey(group.Key))
 				if templ_7745c5c3_Err != nil {
 					return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/campaign.templ`, Line: 144, Col: 50}
 				}
@@ -962,7 +962,7 @@ func TakeBackPage(j *job.Job) templ.Component {
 								return templ_7745c5c3_Err
 							}
 							var templ_7745c5c3_Var51 string
-							templ_7745c5c3_Var51, templ_7745c5c3_Err = templ.JoinStringErrs(placeOfKey(group.Key))
+							templ_7745c5c3_Var51, templ_7745c5c3_Err = templ.JoinStringErrs(PlaceOfKey(group.Key))
 							if templ_7745c5c3_Err != nil {
 								return templ.Error{Err: templ_7745c5c3_Err, FileName: `views/campaign.templ`, Line: 169, Col: 52}
 							}
