@@ -18,12 +18,14 @@ const (
 	//   - a parent, whose steps name its children;
 	//   - the children of a parent that has not ended;
 	//   - the last job that applied or destroyed a plan, which alone can be retried;
-	//   - the cancelled jobs of a plan with an insert that was never confirmed, since one may name its operation.
+	//   - the cancelled jobs of a plan with an insert that was never confirmed, since one may name its operation;
+	//   - the rollouts of stateful groups, which together tell what snapshots hold the data from before a failed one.
 	oldSteps = endedBefore + `and exists (select 1 from steps where job_id = j.id)
 		and id not in (select parent_id from jobs)
 		and parent_id not in (select id from jobs where ended_at = 0)
 		and id not in (select max(id) from jobs where kind in ($2, $3) and plan_id in (select id from plans) group by plan_id)
-		and not (state = $4 and plan_id in (select plan_id from resources where google_id = '0'))`
+		and not (state = $4 and plan_id in (select plan_id from resources where google_id = '0'))
+		and not exists (select 1 from steps where job_id = j.id and body like '%"rollout":{%"stateful":true%')`
 )
 
 // Prune deletes the logs and the steps of the jobs that ended before a time, and the drafts last touched before it. The

@@ -66,6 +66,8 @@ type admission struct {
 	from    int
 	named   []*computepb.PerInstanceConfig
 	unnamed int
+	// gone names the members that have left by then.
+	gone []string
 	// records, if set, returns what the ledger gets once the group has a size and some named members have joined.
 	records func(size int, joined []*computepb.PerInstanceConfig) json.RawMessage
 }
@@ -78,8 +80,8 @@ func (b *builder) admit(a admission, last int) int {
 		batch = max(1, len(a.named), a.unnamed)
 	}
 	add := func(step job.Step, joined []*computepb.PerInstanceConfig, more int) {
-		if size > a.from && a.from > 0 {
-			last = b.awaitNewMember(size, last)
+		if a.from > 0 && (size > a.from || b.stillJoining(a.gone) != "") {
+			last = b.awaitNewMember(size, last, b.stillJoining(a.gone))
 		}
 		size += more
 		if a.records != nil {
@@ -97,9 +99,24 @@ func (b *builder) admit(a admission, last int) int {
 	return last
 }
 
-func (b *builder) awaitNewMember(size, after int) int {
+// stillJoining names the member that joined last if it does not serve while others do, as after a growth that failed or has
+// only just ended. Otherwise it returns "".
+func (b *builder) stillJoining(gone []string) string {
+	members := slices.DeleteFunc(b.running(), func(vm fleet.VM) bool { return slices.Contains(gone, vm.Link.Name) })
+	if !slices.ContainsFunc(members, fleet.VM.Serving) {
+		return ""
+	}
+	slices.SortFunc(members, func(x, y fleet.VM) int { return b.joinedAt(y).Compare(b.joinedAt(x)) })
+	if newest := members[0]; !newest.Serving() && b.joinedAt(newest).After(b.joinedAt(members[1])) {
+		return newest.Link.Name
+	}
+	return ""
+}
+
+// awaitNewMember does not wait for the members that are out of service now, but for those named.
+func (b *builder) awaitNewMember(size, after int, awaited ...string) int {
 	await := &job.Await{Group: b.Group.Link, AtLeast: size, Deadline: *b.Plan.Rollout.Deadline, CheckHook: b.Plan.Rollout.CheckHook}
-	await.Excused = namesOf(slices.DeleteFunc(b.running(), fleet.VM.Serving))
+	await.Excused = steps.Minus(namesOf(slices.DeleteFunc(b.running(), fleet.VM.Serving)), awaited)
 	return b.Add(job.Step{Title: "Wait for the new member", Reason: "Members of a stateful group come and go one at a time.", Await: await}, after)
 }
 
@@ -217,7 +234,7 @@ func (c *change) changeWithMembers(size *int32) {
 	}
 	c.configureMembers(leavers)
 	c.changeSettings(policy)
-	c.Last = c.admit(admission{from: int(c.live.GetTargetSize()), named: joins, unnamed: max(0, -excess), records: c.joinRecords}, c.Last)
+	c.Last = c.admit(admission{from: int(c.live.GetTargetSize()), named: joins, unnamed: max(0, -excess), gone: c.gone, records: c.joinRecords}, c.Last)
 	if len(late) > 0 {
 		c.Last = c.awaitNewMember(int(c.live.GetTargetSize()), c.Last)
 		c.dismiss(late, displaced)
