@@ -152,8 +152,24 @@ func (d *campaignDraft) assess(ctx context.Context, group *selected) error {
 	if err != nil {
 		return err
 	}
-	d.assessPreview(group, p.Preview)
-	return nil
+	more, err := d.changesMore(ctx, group, p.Preview)
+	d.assessPreview(group, p.Preview, more)
+	return err
+}
+
+// changesMore reports whether a group's job would change anything but its image, as it would to take back an edit that
+// got half way. A replacement makes everything anew, so there the job of the unchanged plan tells.
+func (d *campaignDraft) changesMore(ctx context.Context, group *selected, preview *job.Preview) (bool, error) {
+	if preview.Replacement != nil {
+		unchanged, err := Apply{Change: Change{PlanID: group.PlanID, Revision: group.revision.Number}}.Prepare(ctx, d.Env, d.actor)
+		if err != nil {
+			return false, err
+		}
+		preview = unchanged.Preview
+	}
+	return slices.ContainsFunc(job.BoundsOf(preview.Steps), func(step job.Step) bool {
+		return step.Rollout == nil && !step.Makes(plan.Templates) && (step.Call == nil || step.Call.Verb != job.Record)
+	}), nil
 }
 
 // assessImage leaves a group out unless its plan names the campaign's family, or an image of it.
@@ -184,7 +200,7 @@ func (d *campaignDraft) assessImage(ctx context.Context, group *selected) error 
 	return nil
 }
 
-func (d *campaignDraft) assessPreview(group *selected, preview *job.Preview) {
+func (d *campaignDraft) assessPreview(group *selected, preview *job.Preview, changesMore bool) {
 	rollout := job.RolloutOf(preview.Steps)
 	timing := job.Timing{}.Within(group.Window).Within(d.Document.Stages[group.stage].Window)
 	switch {
@@ -194,7 +210,7 @@ func (d *campaignDraft) assessPreview(group *selected, preview *job.Preview) {
 		group.leaveOut("Its plan has the image already. %s", preview.Behind)
 	case len(preview.Steps) == 0:
 		group.State = job.GroupCurrent
-	case rollout == nil || preview.Impact == nil:
+	case changesMore || rollout == nil || preview.Impact == nil:
 		group.leaveOut("It is not as its plan says, so a job would do more than change its image. Apply the plan first.")
 	case len(preview.Loses()) > 0:
 		group.leaveOut("Its job would delete or stop protecting data, which needs a confirmation of its own. Roll it out by itself.")

@@ -141,6 +141,9 @@ func (w *work) troubleOf(ctx context.Context, group *job.CampaignGroup, notBefor
 	if err != nil {
 		return "", err
 	}
+	if trouble, err := w.leavesImage(ctx, live, others); trouble != "" || err != nil {
+		return trouble, err
+	}
 	live = live.WithHook(w.askCheckHook(ctx, revision.Resolved.Rollout.CheckHook, w.job.ID, live, nil))
 	disturbed := len(others) > 0 && (others[0].State.Active() || others[0].EndedAt.After(later(group.SeenAt, w.Stage.BakeFrom)))
 	trouble, err := judgeBake(group, live, revision.Resolved.Spot() || disturbed)
@@ -148,6 +151,31 @@ func (w *work) troubleOf(ctx context.Context, group *job.CampaignGroup, notBefor
 		return trouble, err
 	}
 	return w.metricTrouble(ctx, revision.Resolved.Rollout.Metrics, live)
+}
+
+// leavesImage says what is taking a group to another image while its plan still has the stage's, or returns "".
+func (w *work) leavesImage(ctx context.Context, live *fleet.Group, jobs []job.Job) (string, error) {
+	for _, other := range jobs {
+		if other.Kind != job.Apply || other.State.Ended() || !other.Begun() {
+			continue
+		}
+		revision, err := w.Store.Revision(ctx, other.PlanID, other.Revision)
+		if err != nil {
+			return "", err
+		}
+		if image := revision.Resolved.BootImage(); image != w.Stage.Image {
+			return "Another job is putting it on " + image.Name + ".", nil
+		}
+	}
+	template := w.Fleet.TemplateStatus(ctx, live.Newest().Template)
+	if template.Value == nil {
+		return "", template.Err
+	}
+	image := (&plan.Plan{Project: live.Link.Project, Instance: template.Value.GetProperties()}).BootImage()
+	if image != w.Stage.Image && image.Family() == "" {
+		return "It has been given " + template.Value.Link.Label() + ", which does not have the image.", nil
+	}
+	return "", nil
 }
 
 // metricTrouble asks a plan's metric gates about all the VMs of a group that bakes, and says which is out of bounds. A gate

@@ -55,6 +55,7 @@ func (w *work) stageOnce(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	reported := stage.Failures()
 	underWay, err := w.readChildren(ctx)
 	if err != nil {
 		return 0, err
@@ -66,7 +67,7 @@ func (w *work) stageOnce(ctx context.Context) (time.Duration, error) {
 		w.turnChildrenRound(ctx, underWay)
 		return tick, nil
 	case command != "":
-		w.obeyInStage(ctx, command, underWay)
+		w.obeyInStage(ctx, command, underWay, reported)
 		return 0, nil
 	case stage.Pausing:
 		for _, child := range underWay {
@@ -108,7 +109,8 @@ func (w *work) readChildren(ctx context.Context) (children, error) {
 	return underWay, nil
 }
 
-func (w *work) obeyInStage(ctx context.Context, command job.Command, underWay children) {
+// obeyInStage retries or leaves out only the failures that were reported before the command. Any other halts the stage.
+func (w *work) obeyInStage(ctx context.Context, command job.Command, underWay children, reported []*job.CampaignGroup) {
 	stage := w.Stage
 	w.also(func(tx *db.Tx) error { return tx.TakeCommand(ctx, w.job.ID, command) })
 	switch command {
@@ -124,7 +126,9 @@ func (w *work) obeyInStage(ctx context.Context, command job.Command, underWay ch
 		}
 	case job.Resume, job.LeaveOut:
 		for _, group := range stage.Failures() {
-			w.settleFailure(group, underWay[group], command)
+			if slices.Contains(reported, group) {
+				w.settleFailure(group, underWay[group], command)
+			}
 		}
 		for _, group := range stage.In(job.GroupMoving) {
 			w.tell(ctx, underWay[group], job.Resume)
