@@ -69,6 +69,11 @@ func (w *work) takesBack() bool { return w.Undoes != 0 || w.TakesBack != 0 }
 
 // tryCall returns nil once the step has ended.
 func (w *work) tryCall(ctx context.Context) error {
+	if w.handover != nil && w.Attempt == nil {
+		if err := w.checkHandover(ctx); err != nil {
+			return err
+		}
+	}
 	if w.Call.Promotes != nil {
 		if may, err := w.mayPromote(ctx); !may {
 			return err

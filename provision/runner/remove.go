@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"drover/internal/gcp"
@@ -14,6 +13,9 @@ import (
 
 // remove does what the removal decides, until it ends.
 func (w *work) remove(ctx context.Context) error {
+	if w.handover != nil {
+		w.relistBalancers(ctx, w.handover.joined)
+	}
 	for {
 		pause, refusal, err := w.finishAttempt(ctx)
 		if refusal != nil {
@@ -70,7 +72,7 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
-	view.HeldBack = w.successorsLack(ctx)
+	view.HeldBack = w.heldBack(ctx)
 	if pausing {
 		view.HeldBack = "The job is pausing."
 	}
@@ -93,20 +95,4 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	default:
 		return pollAfter(r.Since), nil
 	}
-}
-
-// successorsLack says why the group that has taken a removal's traffic cannot bear it alone now, or returns "".
-func (w *work) successorsLack(ctx context.Context) string {
-	r := w.Removal
-	if r.Successor.IsZero() {
-		return ""
-	}
-	successor, err := w.Fleet.Read(ctx, r.Successor, time.Now())
-	if err != nil {
-		return fmt.Sprintf("The %s cannot be read: %v", r.Successor.Label(), err)
-	}
-	if counts := successor.Counts(); counts.Serving < min(counts.Target, r.Serving) {
-		return fmt.Sprintf("Only %d of the %d VMs of %s serve.", counts.Serving, counts.Target, r.Successor.Label())
-	}
-	return ""
 }

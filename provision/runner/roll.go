@@ -72,9 +72,8 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
-	if r.Growth != nil && !r.Growth.Follows.IsZero() {
-		followed, _ := w.Cloud.Group(ctx, r.Growth.Follows) // without it, the size at the preview stands
-		view.Followed = int(followed.GetTargetSize())
+	if view.Followed, err = w.followedSize(ctx); err != nil {
+		return 0, err
 	}
 	if err := w.measure(ctx, &view); err != nil {
 		return 0, err
@@ -110,6 +109,20 @@ func (w *work) rollOnce(ctx context.Context) (time.Duration, error) {
 	default:
 		return pollAfter(r.Since), nil
 	}
+}
+
+// followedSize returns the size of the group that a growth follows, less what a rollout has added to it, or 0.
+func (w *work) followedSize(ctx context.Context) (int, error) {
+	growth := w.Rollout.Growth
+	if growth == nil || growth.Follows.IsZero() {
+		return 0, nil
+	}
+	followed, _ := w.Cloud.Group(ctx, growth.Follows) // without it, the size at the preview stands
+	hold, err := w.Store.Hold(ctx, growth.Follows)
+	if !hold.Of(followed.GetId()) {
+		hold = nil
+	}
+	return hold.OwnSize(int(followed.GetTargetSize())), err
 }
 
 // keepHold stores what the group has yet to get back, before any call that changes it and whenever the rollout rests.

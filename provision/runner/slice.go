@@ -181,6 +181,7 @@ func (s *slice) newWork(step job.Step) *work {
 		slice: s, Step: step, last: step.Await != nil && len(s.job.Changes()) == 0,
 		undone:       slices.ContainsFunc(later, func(other job.Step) bool { return other.Undoes == step.Number }),
 		commitsLater: slices.ContainsFunc(later, func(other job.Step) bool { return other.Commits }),
+		handover:     handoverOf(s.job, step),
 	}
 }
 
@@ -212,11 +213,14 @@ func ready(j *job.Job, step job.Step) bool {
 	return step.State == job.StepWaiting && !slices.ContainsFunc(step.Needs, func(number int) bool { return !settled(j.Steps[number-1]) })
 }
 
-// owed reports whether a step must still undo an earlier one before a job that cannot go on may end.
+// owed reports whether a step must still undo an earlier one before a job that cannot go on may end. Nothing more is taken
+// back once VMs could not be drained, since that would delete them with their group.
 func owed(j *job.Job, step job.Step) bool {
 	begun := step.Undoes != 0 && (j.Steps[step.Undoes-1].State == job.StepDone || j.Steps[step.Undoes-1].Abandoned)
 	return step.State == job.StepWaiting && (begun || step.TakesBack != 0) &&
-		!slices.ContainsFunc(j.Steps, func(other job.Step) bool { return other.State == job.StepRunning })
+		!slices.ContainsFunc(j.Steps, func(other job.Step) bool {
+			return other.State == job.StepRunning || other.TakesBack != 0 && other.Removal != nil && other.State == job.StepFailed
+		})
 }
 
 // halted returns the step that has kept the job from going on, or nil.

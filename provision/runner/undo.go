@@ -70,7 +70,11 @@ func (s *slice) addUndoSteps(ctx context.Context, tx *db.Tx) (added bool, err er
 func undoReport(j *job.Job) string {
 	var failed []string
 	for _, step := range j.Steps {
-		if step.TakesBack != 0 && step.State != job.StepDone {
+		switch {
+		case step.TakesBack == 0, step.State == job.StepDone:
+		case step.Status == "":
+			failed = append(failed, step.Title)
+		default:
 			failed = append(failed, step.Title+" ("+strings.TrimSuffix(step.Status, ".")+")")
 		}
 	}

@@ -30,6 +30,8 @@ type work struct {
 	undone bool
 	// commitsLater is set if the job can still fail in a way that takes a part of it back.
 	commitsLater bool
+	// handover is set if the step takes from a group in favour of its successor.
+	handover *handover
 
 	// What has yet to be stored, and the step as it last was.
 	events  []job.Event

@@ -162,14 +162,16 @@ func (r *replacement) body() *computepb.InstanceGroupManager {
 	return body
 }
 
-// growth is to the plan's size, or to the one that an autoscaler has given the old group.
+// growth is to the size that the old group has by then, unless the plan asks for more, or changes the size to less.
 func (r *replacement) growth() job.Growth {
-	policy := r.carried.Autoscaling
-	if !scaled(policy) {
-		return job.Growth{Size: int(r.carried.Group.GetTargetSize())}
+	now, policy := r.Hold.OwnSize(int(r.live.GetTargetSize())), r.carried.Autoscaling
+	least, most := int(r.carried.Group.GetTargetSize()), rollout.MostVMs(r.Group)
+	if scaled(policy) {
+		least, most = int(policy.GetMinNumReplicas()), int(policy.GetMaxNumReplicas())
+	} else if least < now && r.newSize() != nil {
+		return job.Growth{Size: least}
 	}
-	now, most := r.Hold.OwnSize(int(r.live.GetTargetSize())), int(policy.GetMaxNumReplicas())
-	return job.Growth{Size: min(max(now, int(policy.GetMinNumReplicas())), most), Follows: r.Link, Most: most}
+	return job.Growth{Size: max(least, min(now, most)), Follows: r.Link, Most: most}
 }
 
 // create adds the step that makes the new group with one VM and no traffic, and returns it as made.

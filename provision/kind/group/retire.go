@@ -43,8 +43,10 @@ func (b *builder) retire(group *fleet.Group, successor plan.Link, last int) int 
 		if entry := entryIn(service, link); !successor.IsZero() && !plan.Passthrough(service) && b.takesOver(successor, service) {
 			drained := proto.CloneOf(entry)
 			drained.CapacityScaler = new(float32(0))
-			last = b.Add(job.Step{Title: "Stop new traffic from " + linkOfService(service).Label() + " to " + b.label(link),
-				Reason: "Its capacity is scaled to 0. Open connections go on.", Call: steps.BackendCall(linkOfService(service), entry, drained)}, last)
+			traffic := "new traffic from " + linkOfService(service).Label() + " to " + b.label(link)
+			last = b.Add(job.Step{Title: "Stop " + traffic, Reason: "Its capacity is scaled to 0. Open connections go on.",
+				Call: steps.BackendCall(linkOfService(service), entry, drained),
+				Undo: &job.Undo{Title: "Send " + traffic + " again", Call: *steps.BackendCall(linkOfService(service), drained, entry)}}, last)
 		}
 	}
 	if (len(services) > 0 || b.Plan.Rollout.DrainHook != "") && group.Manager.GetTargetSize() > 0 {
