@@ -46,6 +46,25 @@ func (c *change) changeAutoscaler() {
 	}
 }
 
+// addAutoscaler first deletes the VMs that are above the maximum, which the autoscaler would otherwise choose.
+func (c *change) addAutoscaler(link plan.Link) {
+	if policy := c.Plan.Autoscaling; cmp.Or(policy.GetMode(), "ON") == "ON" {
+		size, most := int(c.live.GetTargetSize()), int(policy.GetMaxNumReplicas())
+		c.warnOfScaleIn(min(size, most), int(policy.GetMinNumReplicas()))
+		if most < size {
+			c.Then(c.shrinking(c.live, most))
+		}
+	}
+	c.Last = c.Create(link, c.autoscalerBody(link), autoscalerReason, c.Last)
+}
+
+func (b *builder) warnOfScaleIn(size, least int) {
+	if least < size {
+		b.Warn("apply.may-scale-in", "", "When the load is low, the autoscaler may now delete up to %s that serve, and leave %d.",
+			plan.Count(max(0, min(size, b.Group.Counts().Serving)-least), "VM"), least)
+	}
+}
+
 // changeBounds adds the steps that give an autoscaler new bounds with a patch, and returns the last. An autoscaler whose
 // maximum is below the group's size would choose the VMs to delete, so it is kept from scaling in while Drover does that.
 func (b *builder) changeBounds(patch job.Step, manager *computepb.InstanceGroupManager, scaler *computepb.Autoscaler, after int) int {
@@ -54,9 +73,8 @@ func (b *builder) changeBounds(patch job.Step, manager *computepb.InstanceGroupM
 	if cmp.Or(is.GetMode(), "ON") != "ON" {
 		return b.Add(patch, after)
 	}
-	if left := min(size, most); least < left && (least < int(was.GetMinNumReplicas()) || cmp.Or(was.GetMode(), "ON") != "ON") {
-		b.Warn("apply.may-scale-in", "", "When the load is low, the autoscaler may now delete up to %s that serve, and leave %d.",
-			plan.Count(max(0, min(left, b.Group.Counts().Serving)-least), "VM"), least)
+	if least < int(was.GetMinNumReplicas()) || cmp.Or(was.GetMode(), "ON") != "ON" {
+		b.warnOfScaleIn(min(size, most), least)
 	}
 	if size <= most {
 		return b.Add(patch, after)

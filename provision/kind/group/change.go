@@ -85,10 +85,7 @@ func (c *change) changeTheRest(size *int32) {
 		c.changeWithSize(size)
 	}
 	if scaler := c.autoscaler(); c.Plan.Autoscaling != nil && c.Missing(scaler) {
-		if most := int(c.Plan.Autoscaling.GetMaxNumReplicas()); most < int(c.live.GetTargetSize()) && cmp.Or(c.Plan.Autoscaling.GetMode(), "ON") == "ON" {
-			c.Then(c.shrinking(c.live, most))
-		}
-		c.Last = c.Create(scaler, c.autoscalerBody(scaler), autoscalerReason, c.Last)
+		c.addAutoscaler(scaler)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -187,8 +188,12 @@ func (c *change) ensureCheck(link plan.Link) {
 	}
 }
 
-// downAlready names the VMs that are off, or that the group is about to recreate whatever the new check says.
+// downAlready names the VMs that are off, or that the group is about to recreate whatever the new check says. If none
+// runs and no rollout follows, the trial waits for them to start, since it would otherwise try nothing.
 func (c *change) downAlready() (names []string) {
+	if !slices.ContainsFunc(c.Group.VMs, fleet.VM.Running) && !c.rolls() {
+		return nil
+	}
 	for _, vm := range c.Group.VMs {
 		failing := vm.Health() == "UNHEALTHY" || vm.Health() == "TIMEOUT"
 		if !vm.Running() || failing && repairsOnFailedCheck(c.live) {

@@ -8,10 +8,14 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
+
+// unnamedPort is where a backend service reaches a group that lacks its named port.
+const unnamedPort = 80
 
 func numbersOf(ports []*computepb.NamedPort, name string) (numbers []int32) {
 	for _, port := range ports {
@@ -67,7 +71,7 @@ func (c *change) setNamedPorts(ports []*computepb.NamedPort) {
 
 // portMove finds a port that the plan takes away under a balancer or a health check, which would follow for every VM at once.
 func (c *change) portMove() *obstacle {
-	if c.Group.Counts().Serving == 0 {
+	if !slices.ContainsFunc(c.Group.VMs, func(vm fleet.VM) bool { return !vm.Report.Down() }) {
 		return nil
 	}
 	check := c.Plan.HealthCheck
@@ -79,8 +83,11 @@ func (c *change) portMove() *obstacle {
 			users = append(users, [2]string{linkOfService(service).Label(), service.GetPortName()})
 		}
 	}
-	for _, user := range users {
+	for i, user := range users {
 		have, want := numbersOf(c.live.NamedPorts, user[1]), numbersOf(c.portsToSend(c.Want.NamedPorts), user[1])
+		if isService := i > 0; isService && len(have) == 0 && len(want) > 0 {
+			have = []int32{unnamedPort}
+		}
 		if lost := slices.IndexFunc(have, func(number int32) bool { return !slices.Contains(want, number) }); user[1] != "" && lost >= 0 {
 			return &obstacle{"apply.port-in-use", "group.namedPorts",
 				fmt.Sprintf("The %s reaches the VMs on named port %s (%d), and a group has one number for all its VMs.", user[0], user[1], have[lost])}

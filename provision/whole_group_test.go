@@ -1,0 +1,55 @@
+package provision
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"drover/internal/job"
+	"drover/provision/request"
+)
+
+func TestNamingAPortForTheFirstTimeCannotMoveABalancerOffPort80(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.balanced(onImage(webPlan(), "app-80"))
+		time.Sleep(time.Minute)
+		_, err := w.applyChange(request.Change{Plan: onImage(webPlan("group.namedPorts", "[{name: http, port: 8080}]"), "app-v2")}, request.Consent{})
+		w.wantRefusal(err, request.ReplaceNotAllowed, "one number for all its VMs")
+		w.apply(onImage(webPlan("group.namedPorts", "[{name: http, port: 80}]"), "app-80"))
+	})
+}
+
+func TestAPortCannotMoveUnderABalancerWhoseVerdictsCannotBeRead(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := webPlan("healthCheck", "", "group.namedPorts", "[{name: http, port: 80}]")
+		w.balanced(before)
+		w.wire.breakWith(func(call sent) fault {
+			if strings.HasSuffix(call.path, "/getHealth") {
+				return forbidden
+			}
+			return ""
+		})
+		time.Sleep(time.Minute)
+		_, err := w.applyChange(request.Change{Plan: edited(before, "group.namedPorts[0].port", "8080")}, request.Consent{})
+		w.wantRefusal(err, request.ReplaceNotAllowed, "one number for all its VMs")
+	})
+}
+
+func TestACheckIsTriedOnAVMThatWasOnlyStartingAtThePreview(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := webPlan("group.targetSize", "1")
+		w.apply(before)
+		w.ok(w.cloud.Preempt(w.vms(before)[0].Name))
+		time.Sleep(time.Second)
+		w.ends(w.begin(edited(before, portField, "9999")), job.Failed, "no VM was repaired")
+		time.Sleep(5 * time.Minute)
+		w.want(w.vms(before)[0].Serving, "the group is %v", w.vms(before))
+	})
+}
+
+func TestAddingAnAutoscalerSaysHowManyServingVMsMayGo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.apply(webPlan("group.targetSize", "4"))
+		w.wantWarning(w.preview(webPlan("group.targetSize", "", "autoscaling", "{minNumReplicas: 1, maxNumReplicas: 9}")), "apply.may-scale-in")
+	})
+}
