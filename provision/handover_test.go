@@ -3,6 +3,7 @@ package provision
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -191,5 +192,45 @@ func TestAPoolIsNotDeletedForASuccessorThatIsGone(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		w.ends(w.resume(j), job.Failed)
 		w.want(slices.Equal(w.poolNames(), []string{"batch"}), "the pools are %v", w.poolNames())
+	})
+}
+
+func TestAnAbortBeforeTheGatesDrainsTheSuccessorAtOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := inZones(webPlan(), "ab")
+		w.balanced(before)
+		j := w.until(w.replace(inZones(before, "bc")), func(j *job.Job) bool { return j.Steps[2].State == job.StepRunning })
+		w.command(j, job.Abort)
+		j = w.ends(j, job.RolledBack)
+		w.want(!strings.Contains(j.Outcome, "Left undone"), "%s", w.log(j))
+		w.wantOnlyBackend(before, 2)
+	})
+}
+
+func TestAPauseSeesThroughTheOldVMThatIsBeingDrained(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := inZones(webPlan("rollout.drainHook", "drain"), "ab")
+		w.balanced(before)
+		w.answerHooks(func(hookCall) int { return http.StatusAccepted })
+		j := w.until(w.replace(inZones(before, "bc")), func(j *job.Job) bool {
+			return slices.ContainsFunc(j.Steps, func(s job.Step) bool { return s.Removal != nil && len(s.Removal.Taken) > 0 })
+		})
+		w.command(j, job.Pause)
+		w.answerHooks(nil)
+		w.ends(j, job.Paused)
+		w.ends(w.resume(j), job.Succeeded)
+		w.wantOnlyBackend(before, 2)
+	})
+}
+
+func TestAGroupIsNotEmptiedUnderAServiceThatItHasJoinedSinceThePreview(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := inZones(webPlan(), "ab")
+		w.balanced(before)
+		j := w.until(w.replace(inZones(before, "bc")), inPhase(job.Soaking))
+		w.ok(w.cloud.AddBackendService("back", "web"))
+		w.ends(j, job.Failed, "backend service back")
+		w.wantTakingTraffic()
+		w.ends(w.replace(inZones(before, "bc")), job.Succeeded)
 	})
 }

@@ -98,6 +98,15 @@ func (w *work) takeIn(ctx context.Context, decision rollout.Decision) {
 	}
 }
 
+// overtakenBy reports whether a pending command makes the step decide afresh. A removal takes no command off the job, and
+// must still make its calls while it pauses, or takes back what was aborted.
+func (w *work) overtakenBy(command job.Command) bool {
+	if w.Removal != nil {
+		return ends(command) && !w.takesBack()
+	}
+	return command != "" && command != job.SkipSoak
+}
+
 // finishAttempt sees the call in flight through, if there is one. While it is still to be tried again, Attempt stays
 // set. A refusal is Google's for good.
 func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, refusal, err error) {
@@ -111,8 +120,8 @@ func (w *work) finishAttempt(ctx context.Context) (pause time.Duration, refusal,
 			return 0, nil, err
 		}
 		// What was decided before an interruption or a command may no longer be safe. The VMs show whether a try arrived.
-		inDoubt, overtaken := attempt.Tries > 0 && !gcp.Repeatable(attempt.Call), command != "" && command != job.SkipSoak
-		if inDoubt || overtaken || time.Since(attempt.SentAt) > callPatience {
+		inDoubt := attempt.Tries > 0 && !gcp.Repeatable(attempt.Call)
+		if inDoubt || w.overtakenBy(command) || time.Since(attempt.SentAt) > callPatience {
 			w.Attempt = nil
 			return 0, nil, nil
 		}

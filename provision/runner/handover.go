@@ -20,6 +20,8 @@ type handover struct {
 	checkHook string
 	// joined names the balancers in which the successor must still be.
 	joined []string
+	// called lists the targets of the job's calls, and so the services that it knows of.
+	called []plan.Link
 }
 
 // handoverOf returns nil unless the step empties a group that has a successor, or is one of the calls from a promotion to
@@ -44,18 +46,23 @@ func handoverOf(j *job.Job, step job.Step) *handover {
 	if !slices.ContainsFunc(j.Steps[step.Number-1:], deletesOld) {
 		return nil
 	}
+	for _, other := range j.Steps {
+		if other.Call != nil {
+			h.called = append(h.called, other.Call.Target)
+		}
+	}
 	return h
 }
 
-// checkHandover fails while the step's call would cost something that the successor does not make up for. Unless the
-// successor is gone, the error is one that may pass.
+// checkHandover fails while the step's call would cost something that the successor does not make up for. If the
+// successor may yet recover, the error is one that may pass.
 func (w *work) checkHandover(ctx context.Context) error {
 	h := w.handover
 	if h.to.Collection != plan.Groups {
 		_, err := w.Cloud.Identify(ctx, h.to)
 		return err
 	}
-	w.relistBalancers(ctx, h.joined)
+	_, _ = w.Fleet.BackendServices(ctx, h.from.Project) // without a new list, the last one stands
 	old, err := w.Fleet.Read(ctx, h.from, time.Now())
 	if gcp.ClassOf(err) == gcp.NotFound {
 		return nil
@@ -66,6 +73,12 @@ func (w *work) checkHandover(ctx context.Context) error {
 	up := slices.DeleteFunc(slices.Clone(old.VMs), func(vm fleet.VM) bool { return vm.Report.Down() })
 	if len(up) == 0 {
 		return nil
+	}
+	for _, source := range old.Sources() {
+		if !source.Service.IsZero() && !slices.Contains(h.called, source.Service) {
+			return &gcp.Error{Class: gcp.Invalid,
+				Message: fmt.Sprintf("The %s has joined %s since the preview, and its successor has not", h.from.Label(), source.Name)}
+		}
 	}
 	lack, err := w.successorsLack(ctx, len(up))
 	if lack != "" {
