@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -51,5 +52,24 @@ func TestAddingAnAutoscalerSaysHowManyServingVMsMayGo(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.apply(webPlan("group.targetSize", "4"))
 		w.wantWarning(w.preview(webPlan("group.targetSize", "", "autoscaling", "{minNumReplicas: 1, maxNumReplicas: 9}")), "apply.may-scale-in")
+	})
+}
+
+func TestACheckThatRepairsNothingIsStillTriedIfABalancerGoesByIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := webPlan("healthCheck.name", "shared", "group.instanceLifecyclePolicy.onFailedHealthCheck", "DO_NOTHING")
+		w.balanced(before)
+		fingerprint := must(w.outside.BackendService(w.ctx, front)).GetFingerprint()
+		w.ok(w.cloud.Do(http.MethodPatch, "global/backendServices/front", `{"fingerprint": "`+fingerprint+`", "healthChecks": ["global/healthChecks/shared"]}`))
+		time.Sleep(time.Minute)
+
+		w.ends(w.begin(edited(before, portField, "9999")), job.Failed)
+		verdict := must(w.outside.BackendHealth(w.ctx, front, before.Key().Group()))[0].GetHealthState()
+		w.want(verdict == "HEALTHY", "the balancer says %s", verdict)
+
+		after := edited(before, portField, "8080")
+		w.apply(after)
+		w.want(w.group(after).GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() == "DO_NOTHING", "repairs were turned on")
+		w.wantNoChange(after)
 	})
 }

@@ -140,13 +140,14 @@ func (c *change) changeHealthCheck() bool {
 	if step, differs := steps.PatchStep(c.Link, c.Held, c.Want); differs {
 		after = steps.Patched(c.live, step.Call.Body)
 	}
-	if !repairsOnFailedCheck(after) || !c.Owns(check) || !slices.Contains(steps.HealthChecksOf(after), check) {
+	harmless := !repairsOnFailedCheck(after) && !c.balancedBy(check)
+	if harmless || !c.Owns(check) || !slices.Contains(steps.HealthChecksOf(after), check) {
 		standIn = plan.Link{}
 	}
 	c.refuseSharedCheck()
 	c.ensureCheck(cmp.Or(standIn, check))
 	unchanged := slices.Equal(steps.HealthChecksOf(c.live), steps.HealthChecksOf(after)) && repairsOnFailedCheck(c.live)
-	if !repairsOnFailedCheck(after) || unchanged && standIn.IsZero() {
+	if standIn.IsZero() && (unchanged || !repairsOnFailedCheck(after)) {
 		return false
 	}
 
@@ -163,7 +164,11 @@ func (c *change) changeHealthCheck() bool {
 	if !standIn.IsZero() {
 		c.ensureCheck(check)
 	}
-	c.setHealing("Turn repairs on for "+c.Link.Label(), "The VMs have passed the check.", healingOf(after), healingOf(c.Want))
+	title := "Turn repairs on for " + c.Link.Label()
+	if !repairsOnFailedCheck(after) {
+		title = fmt.Sprintf("Switch %s back to %s", c.Link.Label(), check.Label())
+	}
+	c.setHealing(title, "The VMs have passed the check.", healingOf(after), healingOf(c.Want))
 	return true
 }
 
@@ -223,14 +228,18 @@ func (c *change) refuseSharedCheck() {
 	}
 }
 
+// balancedBy reports whether any backend service goes by a check.
+func (b *builder) balancedBy(check plan.Link) bool {
+	return slices.ContainsFunc(b.Services, func(service *computepb.BackendService) bool {
+		return slices.Contains(steps.LinksOf(service.GetHealthChecks()), check)
+	})
+}
+
 // dropHealthChecks deletes the checks that the group no longer uses.
 func (b *builder) dropHealthChecks(made []plan.Link, after int) {
 	held := steps.Map(b.Ledger.In(plan.HealthChecks), linkOfLine)
 	for _, link := range slices.Concat(made, steps.Minus(held, made)) {
-		inUse := slices.ContainsFunc(b.Services, func(service *computepb.BackendService) bool {
-			return slices.Contains(steps.LinksOf(service.GetHealthChecks()), link)
-		})
-		if !inUse && !slices.Contains(steps.HealthChecksOf(b.groupBody()), link) {
+		if !b.balancedBy(link) && !slices.Contains(steps.HealthChecksOf(b.groupBody()), link) {
 			step := steps.Deletion(link, "The plan no longer uses it.")
 			step.Optional = true // something else may
 			b.Add(step, after)
