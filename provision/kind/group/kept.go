@@ -39,6 +39,18 @@ func (b *builder) notesWhere(vms []fleet.VM, chosen func(fleet.Holding) bool) (n
 	return notes
 }
 
+// inherited returns the notes with which a member takes over what was kept of other groups. They would go on listing it,
+// and could delete it while the member is made again.
+func (b *builder) inherited(group plan.Link, member string, state *computepb.PreservedState) (notes []job.Kept) {
+	for _, held := range fleet.HoldingsIn(state) {
+		link := b.completed(held).Link
+		if slices.ContainsFunc(b.OthersNotes, func(note job.Kept) bool { return note.Link == link }) {
+			notes = append(notes, job.Kept{Link: link, Group: group, Member: member, Entry: held.StateEntry})
+		}
+	}
+	return notes
+}
+
 // unused lists what is kept that nothing has taken, newest first.
 func (b *builder) unused() []fleet.Kept {
 	left := slices.DeleteFunc(slices.Clone(b.Left), func(kept fleet.Kept) bool { return !kept.User.IsZero() || b.Group != nil && b.Group.Holder(kept) != "" })
@@ -87,7 +99,7 @@ func (b *builder) giveKept(action kind.Action) {
 		return
 	}
 	b.checkJoining([]*computepb.PerInstanceConfig{{Name: &name}}, nil)
-	step := joining(b.Group.Link, []*computepb.PerInstanceConfig{{Name: &name, PreservedState: plan.MergeState(b.statedState(name), nil, given)}})
+	step := b.joining(b.Group.Link, []*computepb.PerInstanceConfig{{Name: &name, PreservedState: plan.MergeState(b.statedState(name), nil, given)}})
 	size := int(b.Group.Manager.GetTargetSize()) + 1
 	b.Title, step.Reason = step.Title, fmt.Sprintf("It joins with %s, and the group grows to %d.", plan.Each(labels), size)
 	if b.Plan.MemberIndex(name) < 0 && !b.Warned("action.plan-unchanged") {

@@ -152,6 +152,7 @@ func (c *change) configureMembers(leavers []fleet.VM) {
 		one.Records = held.recordsFor(name, c.statedState(name))
 		step := job.Step{Title: "Change the settings of " + name, Removal: &one, Reason: fmt.Sprintf("This changes its %s. It %s.",
 			cmp.Or(plan.NameEntries(plan.StateChanges(r.vm.GetPreservedStateFromConfig(), c.stateAfter(r))), "configuration"), disruptionClauses[r.Disruption])}
+		step.Leaves = c.inherited(c.Link, name, c.stateAfter(r))
 		c.noteLossesOfChange(&step, r, c.Want)
 		c.Then(step, c.Ends()...)
 	}

@@ -27,6 +27,8 @@ type memberFacts struct {
 	// Notes are of all that the group's jobs have left behind, and Left is what exists of it.
 	Notes []job.Kept
 	Left  []fleet.Kept
+	// OthersNotes are those of all other groups.
+	OthersNotes []job.Kept
 	// Tries are the rollouts that an action is to take back.
 	Tries tries
 }
@@ -90,10 +92,41 @@ func (b *builder) readMembers(ctx context.Context, r *kind.Reader, joining []str
 			b.Sources, err = kind.ReadAll(ctx, disks, r.Cloud.Disk)
 			return err
 		},
-		func(ctx context.Context) (err error) { b.Notes, err = r.Store.Kept(ctx, b.Subject); return err })
+		func(ctx context.Context) error { return b.readNotes(ctx, r) })
 }
 
-func (b *builder) readForApply(ctx context.Context, r *kind.Reader) (err error) {
+func (b *builder) readNotes(ctx context.Context, r *kind.Reader) error {
+	all, err := r.Store.Kept(ctx, plan.Link{})
+	for _, note := range all {
+		if note.Group == b.Subject {
+			b.Notes = append(b.Notes, note)
+		} else {
+			b.OthersNotes = append(b.OthersNotes, note)
+		}
+	}
+	return err
+}
+
+// readLeft reads what the plan's jobs have left behind, also of a group that had another name since it replaced one.
+func (b *builder) readLeft(ctx context.Context, r *kind.Reader) (err error) {
+	notes := slices.Clone(b.Notes)
+	for _, note := range b.OthersNotes {
+		if note.Group.Project != b.Subject.Project || note.Group.Location != b.Subject.Location {
+			continue
+		}
+		leaver, err := r.Store.Job(ctx, note.JobID)
+		if err != nil {
+			return err
+		}
+		if leaver.Key == b.Plan.Key() {
+			notes = append(notes, note)
+		}
+	}
+	b.Left, err = r.ReadKept(ctx, notes)
+	return err
+}
+
+func (b *builder) readForApply(ctx context.Context, r *kind.Reader) error {
 	if !b.stateful() && !b.Plan.Stateful() {
 		return nil
 	}
@@ -102,9 +135,9 @@ func (b *builder) readForApply(ctx context.Context, r *kind.Reader) (err error) 
 		return err
 	}
 	if b.Group == nil || len(joining) > 0 {
-		b.Left, err = r.ReadKept(ctx, b.Notes)
+		return b.readLeft(ctx, r)
 	}
-	return err
+	return nil
 }
 
 func (b *builder) readForAction(ctx context.Context, r *kind.Reader, action kind.Action) (err error) {

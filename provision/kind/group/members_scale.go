@@ -46,7 +46,7 @@ func (b *builder) addFounders(link plan.Link, body *computepb.InstanceGroupManag
 	}
 	made := steps.Decode(b.Steps[last-1].Call.Records, &computepb.InstanceGroupManager{})
 	b.checkJoining(configs, nil)
-	step := joining(link, configs)
+	step := b.joining(link, configs)
 	step.Call.Records = steps.Marshal(groupNotes{Members: statedMembers(configs)})
 	last = b.Add(step, b.Ends()...)
 	if patch, differs := steps.PatchStep(link, made, body); differs {
@@ -55,10 +55,14 @@ func (b *builder) addFounders(link plan.Link, body *computepb.InstanceGroupManag
 	return last
 }
 
-func joining(group plan.Link, configs []*computepb.PerInstanceConfig) job.Step {
-	return job.Step{Title: "Add " + listed(configNames(configs)) + " to " + group.Label(), Reason: "A named member is made with its own settings.",
+func (b *builder) joining(group plan.Link, configs []*computepb.PerInstanceConfig) job.Step {
+	step := job.Step{Title: "Add " + listed(configNames(configs)) + " to " + group.Label(), Reason: "A named member is made with its own settings.",
 		Call: &job.Call{Verb: job.CreateInstances, Target: group,
 			Body: plan.Canonical(&computepb.InstanceGroupManagersCreateInstancesRequest{Instances: configs})}}
+	for _, config := range configs {
+		step.Leaves = append(step.Leaves, b.inherited(group, config.GetName(), config.GetPreservedState())...)
+	}
+	return step
 }
 
 // admission is the members that join a group of some size.
@@ -90,7 +94,7 @@ func (b *builder) admit(a admission, last int) int {
 		last = b.Add(step, append(b.Ends(), last)...)
 	}
 	for configs := range slices.Chunk(a.named, batch) {
-		add(joining(link, configs), configs, len(configs))
+		add(b.joining(link, configs), configs, len(configs))
 	}
 	for left := a.unnamed; left > 0; left -= batch {
 		more := min(batch, left)
