@@ -36,11 +36,12 @@ func (a Act) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Propos
 	preview.Key, preview.Timing.Exempt = h.basis.key, a.Action.Verb.GoesBack()
 	p := &Proposal{Preview: preview, Job: job.Action, Basis: h.basis, Joined: sameAction(h.open, preview)}
 	for _, other := range h.open {
-		if changing(other) {
+		switch {
+		case changing(other):
 			p.refuse(Busy(&other))
-		} else if other.State == job.Paused && a.Action.Verb.Rolls() {
+		case other.State == job.Paused && a.Action.Verb.Rolls():
 			preview.Findings = append(preview.Findings, steps.Warning("action.ends-paused", "", "This takes the place of the paused job: %s.", other.Title))
-		} else if other.Kind == job.Action && other.Deferred() && other.Rollout() == nil {
+		case other.Kind == job.Action && other.Deferred() && other.Rollout() == nil:
 			p.displace(&other)
 		}
 	}
