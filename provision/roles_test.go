@@ -167,6 +167,19 @@ func TestARolloutHasBothRevisionsRolesAndTakesBackItsOwn(t *testing.T) {
 	})
 }
 
+func TestARollbackLeavesARoleThatSomebodyElseHadGranted(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.allowRoles()
+		w.apply(withRoles(webPlan()))
+		w.bind(sandbox.Binding{Role: logWriter, Members: []string{runnerMember}})
+		for _, roles := range [][]string{{logWriter}, {logWriter, metricWriter}} {
+			w.ends(w.begin(withRoles(onImage(webPlan(), "app-broken"), roles...)), job.RolledBack)
+			w.wantRoles(logWriter)
+			w.wantNoChange(withRoles(webPlan()))
+		}
+	})
+}
+
 func TestAPlanThatTakesOverHasTheRoles(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.allowRoles()

@@ -92,8 +92,14 @@ func (w *work) fit(ctx context.Context) (call job.Call, needed bool, err error) 
 	}
 	if call.Verb == job.SetProjectRoles {
 		policy, err := w.Cloud.ProjectPolicy(ctx, call.Target.Project)
-		needed = err == nil && steps.FitRoles(&call, policy)
-		return call, needed, err
+		if err != nil {
+			return call, false, err
+		}
+		if w.Undo != nil {
+			w.Undo = steps.SpareOthersGrants(w.Undo, ledger, policy)
+		}
+		needed = steps.FitRoles(&call, policy)
+		return call, needed, nil
 	}
 	needed = call.Verb != job.Record && w.Kinds.SenderOf(call.Target).Fit(&call, current, reply())
 	return call, needed, nil

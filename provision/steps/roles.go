@@ -70,9 +70,25 @@ func (b *Builder) grantRoles(after int) int {
 		Reason: "A role holds in all of project " + account.Project + ", and may take some minutes to work. The rest of the project's policy stays as it is."}
 	step.Call.NewAccount = b.NewAccount
 	if b.Plan.Kind.Info().Rolls && b.Owns(b.Subject) { // a rollout that turns round leaves no role behind
-		step.Undo = &job.Undo{Title: revokeTitle(account, grant), Call: *rolesCall(account, held, nil, grant)}
+		step.Undo = undoGrant(account, held, grant)
 	}
 	return b.Add(step, after)
+}
+
+func undoGrant(account plan.Link, held roleNotes, roles []string) *job.Undo {
+	undo := &job.Undo{Title: revokeTitle(account, roles), Call: *rolesCall(account, held, nil, roles)}
+	if len(roles) == 0 {
+		undo.Title = "Leave the roles of " + account.Label() + " as they were"
+	}
+	return undo
+}
+
+// SpareOthersGrants returns the undo of a grant, less the roles that somebody else had given the account already.
+func SpareOthersGrants(undo *job.Undo, ledger job.Ledger, policy json.RawMessage) *job.Undo {
+	account, roles := undo.Call.Target, editOf(&undo.Call).Revoke
+	theirs := Minus(heldIn(policy, account, roles), NotesOf[roleNotes](ledger.Find(account)).all())
+	afterwards := NotesOf[roleNotes](&job.Resource{Applied: undo.Call.Records})
+	return undoGrant(account, afterwards, Minus(roles, theirs))
 }
 
 // revokeRoles adds the step that takes from an account what the plan has granted it, less the roles to keep.
