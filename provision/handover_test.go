@@ -12,6 +12,7 @@ import (
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/kind"
+	"drover/provision/request"
 )
 
 // unrepaired returns a group in two zones whose VMs stay down once they fail.
@@ -233,4 +234,26 @@ func TestAGroupIsNotEmptiedUnderAServiceThatItHasJoinedSinceThePreview(t *testin
 		w.wantTakingTraffic()
 		w.ends(w.replace(inZones(before, "bc")), job.Succeeded)
 	})
+}
+
+func TestASuccessorIsKeptIfTheOldPlanWasDestroyedDuringAPause(t *testing.T) {
+	for name, released := range map[string]bool{"and kept": false, "and released": true} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				before := webPlan("backends", "[{service: front}]")
+				after := edited(before, "location", "us-central1-b", "name", "next", "replaces", "us-central1-a/web")
+				w.balanced(webPlan())
+				old := w.apply(before).PlanID
+				j := w.until(w.begin(after), inPhase(job.Soaking))
+				w.command(j, job.Pause)
+				w.ends(j, job.Paused)
+				w.ends(must(w.submitted(request.Destroy{PlanID: old}, consentToAll)), job.Succeeded)
+				if released {
+					w.ok(w.release(old))
+				}
+				w.ends(w.resume(j), job.Succeeded)
+				w.wantOnlyBackend(after, 2)
+			})
+		})
+	}
 }

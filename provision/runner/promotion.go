@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"drover/db"
+	"drover/internal/gcp"
 	"drover/internal/job"
 )
 
@@ -26,6 +27,14 @@ func (w *work) mayPromote(ctx context.Context) (bool, error) {
 	if err != nil && !unowned {
 		return false, err
 	}
+	if unowned { // its plan may have been destroyed meanwhile, and the successor is then all that serves
+		switch _, err := w.Cloud.Identify(ctx, promotion.Retires); {
+		case gcp.ClassOf(err) == gcp.NotFound:
+			return true, nil
+		case err != nil:
+			return false, err
+		}
+	}
 	if unowned || owner.ID != w.job.PlanID && owner.Key != promotion.From {
 		w.fail(fmt.Errorf("the %s no longer belongs to the plan that it was to be taken from", promotion.Retires.Label()))
 		return false, nil
@@ -40,7 +49,7 @@ func (w *work) promote(ctx context.Context, tx *db.Tx, call job.Call) error {
 		if err == nil {
 			err = tx.HandOver(ctx, other.ID, w.job.PlanID)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, db.ErrNotFound) {
 			return err
 		}
 	}
