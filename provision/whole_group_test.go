@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"drover/internal/job"
+	"drover/provision/kind"
 	"drover/provision/request"
 )
 
@@ -71,5 +72,19 @@ func TestACheckThatRepairsNothingIsStillTriedIfABalancerGoesByIt(t *testing.T) {
 		w.apply(after)
 		w.want(w.group(after).GetInstanceLifecyclePolicy().GetOnFailedHealthCheck() == "DO_NOTHING", "repairs were turned on")
 		w.wantNoChange(after)
+	})
+}
+
+func TestLoweringBoundsDuringAPausedRolloutLeavesNoVMToTheAutoscalerUnsaid(t *testing.T) {
+	inWorld(t, func(w *world) {
+		before := webPlan("group.targetSize", "", "autoscaling", "{minNumReplicas: 4, maxNumReplicas: 9}")
+		w.apply(before)
+		j := w.until(w.begin(onImage(before, "app-v2")), inPhase(job.Soaking))
+		w.command(j, job.Pause)
+		w.ends(j, job.Paused)
+
+		_, err := w.submitAction(webGroup, kind.Action{Verb: job.ResizeGroup, Min: new(1), Max: new(2)}, request.Consent{})
+		w.wantRefusal(err, request.Invalid, "would choose")
+		w.wantWarning(must(w.previewAction(webGroup, kind.Action{Verb: job.ResizeGroup, Min: new(1)})), "apply.may-scale-in")
 	})
 }

@@ -83,6 +83,7 @@ func (b *builder) setBounds(action kind.Action) {
 	link, policy, now := b.Group.AutoscalerLink(), b.Autoscaler.GetAutoscalingPolicy(), int(b.Group.Manager.GetTargetSize())
 	wasLeast, wasMost := int(policy.GetMinNumReplicas()), int(policy.GetMaxNumReplicas())
 	least, most := *cmp.Or(action.Min, &wasLeast), *cmp.Or(action.Max, &wasMost)
+	reinedIn := b.Hold != nil && b.Hold.AutoscalerMode == "ON" && cmp.Or(policy.GetMode(), "ON") != "ON"
 	switch {
 	case action.Size != nil || action.Min == nil && action.Max == nil:
 		b.Refuse("action.autoscaled", "min", "An autoscaler keeps this group between %d and %d VMs, so change its minimum or maximum instead.", wasLeast, wasMost)
@@ -90,7 +91,12 @@ func (b *builder) setBounds(action kind.Action) {
 		b.Refuse("action.size", "min", "The minimum must be from 0 to the maximum, which is %d.", most)
 	case most > rollout.MostVMs(b.Group):
 		b.Refuse("action.size", "max", "This group can have at most %d VMs.", rollout.MostVMs(b.Group))
+	case reinedIn && most < min(wasMost, b.Hold.OwnSize(now)):
+		b.Refuse("action.size", "max", "A rollout of this group is unfinished, and the autoscaler would choose the VMs to delete when it ends. Finish it or roll it back first.")
 	case least != wasLeast || most != wasMost:
+		if reinedIn && least < wasLeast {
+			b.warnOfScaleIn(b.Hold.OwnSize(now), least)
+		}
 		reason := fmt.Sprintf("They go from %d–%d to %d–%d.", wasLeast, wasMost, least, most)
 		if now < least {
 			reason += fmt.Sprintf(" The group has %d, so the autoscaler makes %s.", now, plan.Count(least-now, "more VM"))
