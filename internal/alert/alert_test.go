@@ -55,6 +55,8 @@ type world struct {
 	blind error
 	// leftOut are the scopes that the shop's list lacks.
 	leftOut []string
+	// unreadSince has the shop's places that cannot be read, as the fleet has them.
+	unreadSince map[string]time.Time
 }
 
 func inWorld(t *testing.T, test func(*world)) {
@@ -103,20 +105,26 @@ func (w *world) mend(group plan.Link) { w.set(group, condition{serving: size}) }
 func (w *world) setBlind(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.blind = err
+	w.blind, w.unreadSince = err, nil
+	if err != nil {
+		w.unreadSince = map[string]time.Time{"": time.Now()}
+	}
 }
 
 func (w *world) leaveOut(scopes ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.leftOut = scopes
+	w.leftOut, w.unreadSince = scopes, map[string]time.Time{}
+	for _, scope := range scopes {
+		w.unreadSince[plan.ShortName(scope)] = time.Now()
+	}
 }
 
 // overviewAt is what a watcher would have read at a time.
 func (w *world) overviewAt(at time.Time) *fleet.Overview {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	overview := &fleet.Overview{Projects: []fleet.ProjectStatus{{Project: "shop", ReadAt: at, Err: w.blind, Unreachable: w.leftOut}, {Project: "bank", ReadAt: at}}}
+	overview := &fleet.Overview{Projects: []fleet.ProjectStatus{{Project: "shop", ReadAt: at, Err: w.blind, Unreachable: w.leftOut, UnreadSince: w.unreadSince}, {Project: "bank", ReadAt: at}}}
 	for link, past := range w.past {
 		past = slices.DeleteFunc(slices.Clone(past), func(c condition) bool { return c.since.After(at) })
 		if len(past) == 0 || past[len(past)-1].gone {

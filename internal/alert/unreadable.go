@@ -16,8 +16,9 @@ import (
 const (
 	// everyGroup is the name in the link of a place's alert. A whole project's has no location.
 	everyGroup = "*"
-	// unreadablePatience is how long Google is left to answer again.
-	unreadablePatience = 5 * time.Minute
+	// Google is left unreadableGrace to answer again before an alert opens, and then unreadablePatience before it is announced.
+	unreadableGrace    = time.Minute
+	unreadablePatience = 4 * time.Minute
 )
 
 // OfPlace reports whether an alert is about a place that cannot be read, and not about one group.
@@ -38,11 +39,13 @@ func (r readings) places() (links []plan.Link) {
 	return links
 }
 
-// ofPlace says nothing of a zone or a region while its whole project cannot be read.
+// ofPlace says nothing of a zone or a region while its whole project cannot be read, nor of a place whose reads have only just begun to fail.
 func (r readings) ofPlace(place plan.Link) reading {
 	project := r.Project(place.Project)
 	problem := &fleet.Problem{Kind: "unreadable", Title: "Drover cannot read " + placeName(place)}
 	switch {
+	case r.now.Sub(project.UnreadSince[place.Location]) < unreadableGrace:
+		return reading{}
 	case project.Err != nil && place.Location == "":
 		cause, _ := gcp.Explain(project.Err, place.Project)
 		problem.Cause, problem.Next = cmp.Or(cause, project.Err.Error()), "Open Drover's Connection page, which tests the project and says what to mend."

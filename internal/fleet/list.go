@@ -50,9 +50,10 @@ func (f *Fleet) list(ctx context.Context, p *project) {
 	p.status.Err = err
 	if err != nil {
 		p.retry.fail()
+		p.status.UnreadSince = p.status.unread(append([]string{""}, p.status.Unreachable...), began)
 	} else {
 		f.listed.send()
-		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable}
+		p.status = ProjectStatus{Project: p.id, ReadAt: began, Unreachable: listed.Unreachable, UnreadSince: p.status.unread(listed.Unreachable, began)}
 		p.pages, p.retry = pages(len(listed.Items)), backoff{}
 		p.status.StaleAt = staleAfter(p.listPace(true))
 	}

@@ -54,6 +54,17 @@ type ProjectStatus struct {
 	Err error
 	// Unreachable names the zones and regions that the last list left out. Their groups keep their older readings.
 	Unreachable []string
+	// UnreadSince says, of each of those by its name, since when no list has had it. Under "" it says since when every list has failed.
+	UnreadSince map[string]time.Time
+}
+
+// unread returns UnreadSince for a list that has not read some places.
+func (s ProjectStatus) unread(places []string, at time.Time) map[string]time.Time {
+	since := map[string]time.Time{}
+	for _, place := range places {
+		since[plan.ShortName(place)] = cmp.Or(s.UnreadSince[plan.ShortName(place)], at)
+	}
+	return since
 }
 
 // LeftOut reports whether the last list left out a zone or a region.
