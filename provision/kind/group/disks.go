@@ -93,6 +93,11 @@ var diskSettings = []diskSetting{
 		key, _, _ := strings.Cut(d.GetDiskEncryptionKey().GetKmsKeyName(), "/cryptoKeyVersions/")
 		return key
 	}},
+	{"description", "initializeParams.description", (*computepb.Disk).GetDescription},
+	{"replicaZones", "initializeParams.replicaZones", func(d *computepb.Disk) string {
+		return shown(steps.SortedSet(steps.Map(d.GetReplicaZones(), plan.ShortName)))
+	}},
+	{"storagePool", "initializeParams.storagePool", func(d *computepb.Disk) string { return plan.ShortName(d.GetStoragePool()) }},
 }
 
 func number(n int64) string {
@@ -115,7 +120,7 @@ func policyNames(disk *computepb.Disk) []string {
 
 // differs reports whether a disk that exists lacks the value that a template gives the setting.
 func (s diskSetting) differs(want, live *computepb.Disk) bool {
-	if strings.HasPrefix(s.name, "source") && !memberSince(live).IsZero() { // a restore gave it its data
+	if slices.Contains([]string{"sourceImage", "sourceSnapshot", "description"}, s.name) && !memberSince(live).IsZero() { // a restore made it
 		return false
 	}
 	return s.of(want) != s.of(live) && (s.of(want) != "" || s.name == "labels" || s.name == "resourcePolicies")
@@ -161,7 +166,7 @@ func (b *builder) policyLinks(disk *computepb.Disk) []string {
 // describedDisk returns the disk that a template makes for one of its attachments.
 func (b *builder) describedDisk(attached *computepb.AttachedDisk) *computepb.Disk {
 	disk := b.DiskOf(attached)
-	disk.ResourcePolicies = b.policyLinks(disk)
+	disk.ResourcePolicies, disk.GuestOsFeatures = b.policyLinks(disk), attached.GuestOsFeatures
 	return disk
 }
 
@@ -206,6 +211,7 @@ func (c *change) changeKeptDisks() bool {
 		for _, s := range changed {
 			c.warnIfOutOfReach(d, s)
 		}
+		c.warnOfUncompared(d, earlier)
 		for _, live := range d.live {
 			held := proto.CloneOf(d.want)
 			for _, s := range changed {
@@ -258,6 +264,29 @@ func (c *change) warnIfOutOfReach(d device, s diskSetting) {
 	if len(stuck) > 0 {
 		c.Warn("apply.stateful-disk-stays", d.field+"."+s.path, "%s Disk %s is stateful, so it stays at %s on %s. Only new members get %s, and the difference shows as drift.",
 			s.obstacle(d.want, stuck[0]), d.name, cmp.Or(plan.ShortName(s.of(stuck[0])), "none"), plan.Count(len(stuck), "VM"), plan.ShortName(s.of(d.want)))
+	}
+}
+
+// warnOfUncompared names the edits of a device that will not show as drift, and do not reach its disks either: of a field
+// that cannot be compared, or that the plan now leaves to Google.
+func (c *change) warnOfUncompared(d device, earlier []*computepb.Disk) {
+	var stuck []string
+	for _, was := range earlier {
+		for _, name := range steps.Minus(steps.ChangedFields(was, d.want), steps.DiskLive) {
+			s, compared := steps.Find(diskSettings, func(s diskSetting) bool { return s.name == name })
+			lacks := func(live *computepb.Disk) bool {
+				if compared {
+					return s.of(d.want) == "" && (s.of(was) == "" || s.of(live) == s.of(was))
+				}
+				return plan.States(d.want, name) && !steps.AlreadySo(name, live, was, d.want)
+			}
+			if slices.ContainsFunc(d.live, lacks) {
+				stuck = append(stuck, strings.Replace(name, "params", "resourceManagerTags", 1))
+			}
+		}
+	}
+	if len(stuck) > 0 {
+		c.Warn("apply.stateful-disk-stays", d.field, "Disk %s is stateful, so only new members get the change of its %s.", d.name, plan.Each(steps.SortedSet(stuck)))
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -27,6 +29,9 @@ func (Kind) Apply(ctx context.Context, r *kind.Reader, in steps.Input) (*job.Pre
 	b.Drift = b.SupportDrift()
 	b.EnsureTemplate()
 	b.DropRoles(true)
+	if held := steps.Applied(in.Ledger.Find(b.Template()), &computepb.InstanceTemplate{}); b.Owns(b.Template()) && held.GetDescription() != in.Plan.Description {
+		b.Warn("apply.description-stays", "description", "A template cannot be edited, so %s keeps its description. The next change of the VM settings makes one with this.", b.Template().Name)
+	}
 	b.Title = "Change template " + in.Plan.Name
 	if b.Creates(b.Template()) && len(in.Ledger.In(plan.Templates)) == 0 {
 		b.Title = "Create template " + in.Plan.Name
