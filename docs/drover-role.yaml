@@ -7,6 +7,8 @@ includedPermissions:
   - compute.projects.get
   - compute.instanceGroupManagers.get
   - compute.instanceGroupManagers.list
+  - compute.instanceGroups.get
+  - compute.instanceGroups.list
   - compute.instanceTemplates.get
   - compute.instanceTemplates.list
   - compute.instances.get
@@ -126,7 +128,6 @@ includedPermissions:
   - compute.disks.addResourcePolicies
   - compute.disks.removeResourcePolicies
   - compute.instanceGroups.create
-  - compute.instanceGroups.get
   - compute.resourcePolicies.create
   - compute.resourcePolicies.update
   - compute.resourcePolicies.delete

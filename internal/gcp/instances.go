@@ -60,3 +60,13 @@ func (c *Client) Policy(ctx context.Context, l plan.Link) (*computepb.Policy, er
 func (c *Client) InstanceGroup(ctx context.Context, l plan.Link) (*computepb.InstanceGroup, error) {
 	return get(ctx, c.instanceGroups.Get, &computepb.GetInstanceGroupRequest{Project: l.Project, Zone: l.Location, InstanceGroup: l.Name})
 }
+
+// InstanceGroupVMs lists the VMs in an unmanaged instance group, whether or not they run.
+func (c *Client) InstanceGroupVMs(ctx context.Context, l plan.Link) (vms []plan.Link, err error) {
+	members, err := list(ctx, c.instanceGroups.ListInstances, &computepb.ListInstancesInstanceGroupsRequest{Project: l.Project, Zone: l.Location, InstanceGroup: l.Name,
+		InstanceGroupsListInstancesRequestResource: &computepb.InstanceGroupsListInstancesRequest{InstanceState: new("ALL")}})
+	for _, member := range members {
+		vms = append(vms, plan.LinkOf(member.GetInstance()))
+	}
+	return vms, err
+}

@@ -23,6 +23,7 @@ var Features = []Feature{
 	{"Watching", "The live view, diagnosis, adoption and drift", spell(
 		"compute.projects get",
 		"compute.instanceGroupManagers get list",
+		"compute.instanceGroups get list",
 		"compute.instanceTemplates get list",
 		"compute.instances get list getSerialPortOutput getIamPolicy",
 		"compute.disks get",
@@ -88,7 +89,7 @@ var Features = []Feature{
 		"compute.instances setMachineType setMinCpuPlatform setMachineResources updateDisplayDevice updateShieldedInstanceConfig",
 		"compute.instances addAccessConfig deleteAccessConfig updateNetworkInterface addResourcePolicies removeResourcePolicies",
 		"compute.disks delete resize update addResourcePolicies removeResourcePolicies",
-		"compute.instanceGroups create get",
+		"compute.instanceGroups create",
 		"compute.resourcePolicies create update delete use",
 		"compute.addresses use useInternal",
 		"compute.snapshots useReadOnly",

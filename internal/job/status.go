@@ -8,7 +8,7 @@ type PlanState string
 // The states of a plan.
 const (
 	NotApplied PlanState = "not-applied"
-	// PartlyMade is a plan that owns something, although no job has put it in place.
+	// PartlyMade is a plan that owns something, although no job has put it in place, or that lacks a disk, a schedule or the like.
 	PartlyMade PlanState = "partly-made"
 	// Gone is a plan that was in place, and whose group, VM, pool or template no longer exists.
 	Gone PlanState = "gone"

@@ -26,6 +26,10 @@ type Compared struct {
 	ledger job.Ledger
 	// Lost is set if the plan's resource has been deleted, or another has taken its name.
 	Lost bool
+	// missing are the plan's own disks, schedules and the like that do not exist.
+	missing []plan.Link
+	// halfApplied is set if a job has put in place settings of another revision that do not show as drift.
+	halfApplied bool
 }
 
 // Plan returns the plan that was compared.
@@ -64,7 +68,7 @@ func (e *Env) CompareReading(ctx context.Context, key plan.Key, resource fleet.R
 	c, err := e.baseline(ctx, key)
 	c.Partial = true
 	if err == nil && !c.predates(resource) {
-		c.Comparison, err = e.compareReading(ctx, e.Kinds[key.Kind], resource, c.in)
+		err = e.compareReading(ctx, c, resource)
 	}
 	return c, err
 }
@@ -75,14 +79,12 @@ func (e *Env) ComparePlan(ctx context.Context, key plan.Key, quick bool) (*Compa
 	if err != nil || c.applied == nil || c.pending != nil || c.ledger.Find(c.link()) == nil {
 		return c, err
 	}
-	k := e.Kinds[key.Kind]
 	if quick {
-		if resource := k.Latest(ctx, e.Reader, c.link()); resource != nil && kind.Owns(c.ledger, resource) && !c.predates(resource) {
-			c.Comparison, err = e.compareReading(ctx, k, resource, c.in)
-			return c, err
+		if resource := e.Kinds[key.Kind].Latest(ctx, e.Reader, c.link()); resource != nil && kind.Owns(c.ledger, resource) && !c.predates(resource) {
+			return c, e.compareReading(ctx, c, resource)
 		}
 	}
-	c.Comparison, err = e.compareAfresh(ctx, k, c.link(), c.in)
+	err = e.compareAfresh(ctx, c, c.link())
 	c.Lost = errors.Is(err, kind.ErrNotOwned) || gcp.ClassOf(err) == gcp.NotFound
 	if c.Lost {
 		return c, nil
@@ -104,11 +106,10 @@ func (e *Env) CompareResource(ctx context.Context, link plan.Link) (*Compared, e
 	if c.pending != nil && changing(*c.pending) {
 		return nil, Busy(c.pending)
 	}
-	k, err := e.KindAt(link)
-	if err != nil {
+	if _, err := e.KindAt(link); err != nil {
 		return nil, err
 	}
-	if c.Comparison, err = e.compareAfresh(ctx, k, link, c.in); errors.Is(err, kind.ErrNotOwned) {
+	if err = e.compareAfresh(ctx, c, link); errors.Is(err, kind.ErrNotOwned) {
 		return nil, unmanaged
 	}
 	return c, err
@@ -116,7 +117,7 @@ func (e *Env) CompareResource(ctx context.Context, link plan.Link) (*Compared, e
 
 // Status is the one place that says what state a plan is in. It goes by what exists, and never by how a job ended.
 func (c *Compared) Status() job.PlanStatus {
-	status, noun := job.PlanStatus{Unfinished: c.Unfinished}, c.plan.Key.Kind.Noun()
+	status, noun := job.PlanStatus{Unfinished: c.Unfinished || c.halfApplied}, c.plan.Key.Kind.Noun()
 	for _, one := range c.Drift {
 		status.Drift = append(status.Drift, job.Difference{Change: one.Change, Unkeepable: one.Unkeepable, Unrestorable: one.Unrestorable})
 	}
@@ -136,6 +137,11 @@ func (c *Compared) Status() job.PlanStatus {
 		status.State, status.Detail = job.PartlyMade, "No job has finished making the "+noun+"."
 	case c.Behind != "":
 		status.State, status.Detail = job.Mixed, strings.TrimSpace(c.Behind+" "+drifted)
+	case len(c.missing) > 0:
+		lacks := fmt.Sprintf("The cloud no longer has the plan's %s.", plan.Each(steps.Map(c.missing, plan.Link.Label)))
+		status.State, status.Detail = job.PartlyMade, strings.TrimSpace(lacks+" "+drifted)
+	case c.halfApplied:
+		status.State, status.Detail = job.Mixed, "A job that did not finish has left the "+noun+" with settings of another revision."
 	case drifted != "":
 		status.State, status.Detail = job.Drifted, drifted
 	case c.Partial:

@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"drover/internal/access"
-	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
-	"drover/provision/kind"
 	"drover/provision/steps"
 )
 
@@ -27,27 +25,6 @@ func forbiddenRoles(policy access.Policy, resolved *plan.Plan) (findings plan.Fi
 		}
 	}
 	return findings
-}
-
-// compareAfresh reads all that can differ. A policy that cannot be read leaves the plan unconfirmed.
-func (e *Env) compareAfresh(ctx context.Context, k kind.Kind, link plan.Link, in steps.Input) (kind.Comparison, error) {
-	found, err := k.CompareAfresh(ctx, e.Reader, link, in)
-	if err != nil || !in.HasRoles() {
-		return found, err
-	}
-	if policy, err := e.Cloud.ProjectPolicy(ctx, in.Plan.Project); err == nil {
-		found.Drift = append(found.Drift, in.RolesDrift(policy)...)
-	} else {
-		found.Partial = true
-	}
-	return found, nil
-}
-
-// compareReading asks Google nothing, and so cannot confirm a plan that has roles.
-func (e *Env) compareReading(ctx context.Context, k kind.Kind, resource fleet.Resource, in steps.Input) (kind.Comparison, error) {
-	found, err := k.Compare(ctx, e.Reader, resource, in)
-	found.Partial = found.Partial || in.HasRoles()
-	return found, err
 }
 
 // noteRoles adds the roles that have drifted to a preview, and says before the job if it would fail on the policy.

@@ -39,7 +39,7 @@ func (b *Builder) Preview() *job.Preview {
 	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Subject: b.Subject, Findings: b.Findings}
 	if b.Previous != nil {
 		staying := b.Drift.Untouched(plan.Diff(b.Previous, b.Plan))
-		staying = Minus(staying, staying.In(b.Restores))
+		staying = Minus(staying, slices.Concat(staying.In(b.Restores), staying.EndedBy(b.Steps)))
 		preview.Drift, preview.Behind = staying.Changes(), b.Behind
 		preview.Before, preview.After = b.Drift.Over(b.Previous), staying.Over(b.Plan)
 	}

@@ -39,7 +39,7 @@ func (c Comparison[M]) add(change plan.Change, path, field string, take func(p *
 // AddChange records a difference that no one path stands for. Its functions write the cloud's value into a plan, and into
 // the resource's body in the ledger.
 func (c Comparison[M]) AddChange(change plan.Change, keep func(*plan.Plan), record func(M) M) *Difference {
-	return c.Drift.Add(Difference{Change: change, Keep: keep, Record: func(in *Input, _ bool) {
+	return c.Drift.Add(Difference{Change: change, Of: c.Link, Keep: keep, Record: func(in *Input, _ bool) {
 		was := Applied(in.Ledger.Find(c.Link), blank(c.Mine))
 		in.Amend(c.Link, Records(was, record(proto.CloneOf(was))))
 	}})

@@ -17,11 +17,15 @@ type Drift []*Difference
 // Difference is one field that has drifted, with the ledger's value as Old and the cloud's as New.
 type Difference struct {
 	plan.Change
+	// Of is the resource that has the field, where a kind needs to tell.
+	Of plan.Link
 	// Keep writes the cloud's value into a stated plan. Where that cannot be done, Unkeepable says why.
 	Keep       func(*plan.Plan)
 	Unkeepable string
 	// Unrestorable says why the cloud cannot be given the plan's value, where that is so.
 	Unrestorable string
+	// Lacks is the resource that should be in the field. A job that makes it again ends the difference.
+	Lacks plan.Link
 	// NoSetting marks a difference that a copy of the resource would not have, such as what a group's VMs hold.
 	NoSetting bool
 	// Notes are what to know before keeping it. Pins, if not nil, are the images of a plan that has kept it.
@@ -64,6 +68,11 @@ func (d Drift) Untouched(changes []plan.Change) Drift {
 			return within(change.Field, one.Field) || within(one.Field, change.Field)
 		})
 	})
+}
+
+// EndedBy returns the differences that some steps end by making a resource again.
+func (d Drift) EndedBy(steps []job.Step) Drift {
+	return slices.DeleteFunc(slices.Clone(d), func(one *Difference) bool { return !Inserts(steps, one.Lacks) })
 }
 
 // Over returns any revision of a plan with the cloud's values, as far as they are settings that have a path in it.

@@ -99,6 +99,14 @@ func CheckLedger(ledger job.Ledger) error {
 	return nil
 }
 
+// Departs reports whether a ledger has other settings for a VM, a disk or a pool than another ledger has.
+func Departs(ledger, from job.Ledger) bool {
+	return slices.ContainsFunc(slices.Concat(from.In(plan.Instances), from.In(plan.Disks), from.In(plan.NodePools)), func(line job.Resource) bool {
+		body := BlankOf(line.Link.Collection)
+		return len(ChangedFields(Applied(ledger.Find(line.Link), blank(body)), Applied(&line, body))) > 0
+	})
+}
+
 // Applied reads the body of a line that CheckLedger has passed. Without a line, the body is empty.
 func Applied[M proto.Message](line *job.Resource, into M) M {
 	if line == nil {

@@ -63,18 +63,18 @@ func (in Input) InstanceGroup() plan.Link {
 	return plan.Link{Project: in.Plan.Project, Location: in.Plan.Location, Collection: plan.InstanceGroups, Name: in.Plan.InstanceGroup.GetName()}
 }
 
-// wantedSupport lists the supporting resources that the plan makes.
-func (b *Builder) wantedSupport() []plan.Link {
+// WantedSupport lists the supporting resources that the plan makes.
+func (b *Builder) WantedSupport() []plan.Link {
 	links := append([]plan.Link{b.Account(), b.InstanceGroup()}, Map(b.Plan.ResourcePolicies, b.PolicyLink)...)
 	for _, disk := range b.Disks {
 		links = append(links, disk.Link)
 	}
-	return links
+	return slices.DeleteFunc(links, plan.Link.IsZero)
 }
 
-// SupportLinks lists the supporting resources that the plan makes or has made. Some links may be zero or repeated.
+// SupportLinks lists the supporting resources that the plan makes or has made. Some links may be repeated.
 func (b *Builder) SupportLinks() []plan.Link {
-	links := b.wantedSupport()
+	links := b.WantedSupport()
 	for _, line := range b.Ledger {
 		if slices.Contains(supporting, line.Link.Collection) {
 			links = append(links, line.Link)
@@ -143,7 +143,7 @@ func (b *Builder) EnsureSupport() []int {
 // DropSupport deletes the supporting resources that the plan no longer has, once all else is done.
 func (b *Builder) DropSupport() {
 	b.DropRoles(false)
-	wanted := append(b.wantedSupport(), b.Attached...)
+	wanted := append(b.WantedSupport(), b.Attached...)
 	for _, collection := range supporting {
 		for _, line := range b.Ledger.In(collection) {
 			if !slices.Contains(wanted, line.Link) && !b.stillNamed(line.Link) {

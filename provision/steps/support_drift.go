@@ -22,20 +22,20 @@ func (b *Builder) IntendSupport() {
 // SupportDrift compares the settings of the plan's own disks and schedules, as far as they have been read.
 func (b *Builder) SupportDrift() (drift Drift) {
 	for _, disk := range b.Disks {
-		if live, own := ownLive[*computepb.Disk](b.Input, disk.Link); own {
+		if live, own := OwnLive[*computepb.Disk](b.Input, disk.Link); own {
 			b.compareDisk(&drift, disk, live)
 		}
 	}
 	for i, policy := range b.Plan.ResourcePolicies {
-		if live, own := ownLive[*computepb.ResourcePolicy](b.Input, b.PolicyLink(policy)); own {
+		if live, own := OwnLive[*computepb.ResourcePolicy](b.Input, b.PolicyLink(policy)); own {
 			b.compareSchedule(&drift, i, live)
 		}
 	}
 	return drift
 }
 
-// ownLive returns what has been read under a link, and whether that is the resource in the ledger.
-func ownLive[M interface{ GetId() uint64 }](in Input, link plan.Link) (M, bool) {
+// OwnLive returns what has been read under a link, and whether that is the resource in the ledger.
+func OwnLive[M interface{ GetId() uint64 }](in Input, link plan.Link) (M, bool) {
 	live, read := in.Live[link].(M)
 	line := in.Ledger.Find(link)
 	return live, read && line != nil && line.GoogleID == live.GetId()

@@ -33,6 +33,7 @@ func (c comparison) autoscalerDifference() steps.Difference {
 	mine, theirs, policy := line.Link, c.Group.AutoscalerLink(), steps.StatedForm(c.Autoscaler.GetAutoscalingPolicy())
 	return steps.Difference{
 		Change: plan.Change{Field: autoscalerField, Old: mine.String(), New: theirs.String()},
+		Lacks:  mine,
 		Keep:   func(p *plan.Plan) { p.Autoscaling = policy },
 		Record: func(in *steps.Input, _ bool) {
 			in.Disown(mine)

@@ -1,9 +1,6 @@
 package vm
 
 import (
-	"slices"
-
-	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
 	"drover/internal/job"
@@ -70,42 +67,4 @@ func (b *builder) createVM(reason string) {
 		reason = steps.VanishedReason
 	}
 	b.Add(job.Step{Title: "Create " + call.Target.Label(), Reason: reason, Call: call}, b.Ends()...)
-}
-
-// joinGroup puts the VM in the plan's unmanaged group.
-func (b *builder) joinGroup(notes vmNotes) {
-	link, vm, body := b.InstanceGroup(), b.Plan.Key().VM(), b.Plan.InstanceGroup
-	switch {
-	case link.IsZero():
-		return
-	case b.Missing(link):
-		b.Create(link, body, "A load balancer can send traffic to the VM through it.", b.Ends()...)
-	case b.Owns(link):
-		b.changeInstanceGroup(link)
-	}
-	if notes.MemberOf == link && !b.Creates(link) {
-		return
-	}
-	member := &computepb.InstanceReference{Instance: new("https://www.googleapis.com/compute/v1/" + vm.String())}
-	b.Add(job.Step{Title: "Add " + vm.Label() + " to " + link.Label(), Reason: "The group is for this VM.", Call: &job.Call{
-		Verb: job.AddInstances, Target: link, Records: steps.Marshal(vmNotes{MemberOf: link}), RecordsIn: vm,
-		Body: plan.Canonical(&computepb.InstanceGroupsAddInstancesRequest{Instances: []*computepb.InstanceReference{member}}),
-	}}, b.Ends()...)
-}
-
-func (b *builder) changeInstanceGroup(link plan.Link) {
-	e := steps.NewEdit(b.Builder, link, b.Plan.InstanceGroup, b.Ends()...)
-	live, _ := b.Live[link].(*computepb.InstanceGroup)
-	fixed := slices.DeleteFunc(steps.ChangedFields(e.Held, e.Want), func(name string) bool {
-		return name == "namedPorts" || steps.AlreadySo(name, live, e.Held, e.Want)
-	})
-	if len(fixed) > 0 {
-		e.Then(steps.Deletion(link, "Google cannot change an instance group's "+plan.Each(fixed)+"."))
-		b.Insert(link, e.Want, "It takes the place of the old one.", e.Last)
-		return
-	}
-	if e.Differs("namedPorts") {
-		e.Change(job.Step{Call: &job.Call{Verb: job.SetNamedPorts, Body: plan.Canonical(steps.Only(e.Want, "namedPorts"))}}, "namedPorts")
-	}
-	e.RecordRest()
 }

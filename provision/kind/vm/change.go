@@ -40,6 +40,7 @@ func (b *builder) changeVM(after []int) {
 	}
 	e.changeLive()
 	e.changeDisks()
+	e.warnOfGuestFeatures()
 	e.changeStopped()
 	e.changeInterfaces(true)
 	e.Held.Disks, e.Held.NetworkInterfaces = e.Want.Disks, e.Want.NetworkInterfaces // what is left is their order and spelling
@@ -104,6 +105,33 @@ func (e *vmEdit) replace(fixed []string) {
 	e.Then(step)
 	e.clearDisks()
 	e.createVM("It takes the place of the old one, and starts.")
+	e.warnOfLostDrift()
+}
+
+// warnOfLostDrift names what others have changed on the VM, which the new one will lack.
+func (e *vmEdit) warnOfLostDrift() {
+	var lost []string
+	for _, one := range e.Drift.Untouched(plan.Diff(e.Previous, e.Plan)) {
+		if one.Of == e.Link && !slices.Contains(e.Restores, one.Field) {
+			lost = append(lost, one.Field)
+		}
+	}
+	if len(lost) > 0 {
+		e.Warn("apply.drift-lost", "", "The new VM is made from the plan, which undoes the drift in %s. To have the cloud's values, keep them first.", plan.Each(lost))
+		e.Restores = slices.Concat(e.Restores, lost)
+	}
+}
+
+// warnOfGuestFeatures is for the one setting of an attachment that Google reads only when it makes the disk.
+func (e *vmEdit) warnOfGuestFeatures() {
+	for slot, want := range e.Want.Disks {
+		link := plan.LinkOf(want.GetSource())
+		held := attachmentOf(e.Held, link)
+		same := slices.EqualFunc(held.GetGuestOsFeatures(), want.GuestOsFeatures, func(a, b *computepb.GuestOsFeature) bool { return a.GetType() == b.GetType() })
+		if held != nil && !same {
+			e.Warn("apply.disk-stays", plan.Item("instance.disks", slot)+".guestOsFeatures", "Google sets these only when it makes a disk, so %s keeps those that it has.", link.Label())
+		}
+	}
 }
 
 func (e *vmEdit) setProtection() {

@@ -37,17 +37,22 @@ func (b *builder) drift(live *fleet.Single) (drift steps.Drift) {
 	c.AddLabels("labels", "instance.labels", c.Mine.GetLabels(), live.GetLabels())
 	c.compareMetadata()
 	c.compareInterfaces()
-	b.Live = map[plan.Link]proto.Message{}
-	for link, disk := range live.Volumes {
-		b.Live[link] = disk
-	}
-	for link, schedule := range live.Schedules {
-		b.Live[link] = schedule
-	}
 	drift = append(drift, b.SupportDrift()...)
 	c.compareAttachments()
 	c.compareIAM()
 	return drift
+}
+
+// attachedTo returns the disks and schedules of a reading.
+func attachedTo(live *fleet.Single) map[plan.Link]proto.Message {
+	all := map[plan.Link]proto.Message{}
+	for link, disk := range live.Volumes {
+		all[link] = disk
+	}
+	for link, schedule := range live.Schedules {
+		all[link] = schedule
+	}
+	return all
 }
 
 // passOverDefaults spells the cloud's values as the ledger does where the two mean the same.
@@ -199,6 +204,7 @@ func (c comparison) compareDetached(slot int, link plan.Link) {
 			at := slices.Index(vm.Disks, attachmentOf(vm, link))
 			vm.Disks = slices.Replace(vm.Disks, at, at+1, instead...)
 		})
+	one.Lacks = link
 	if slot == 0 && instead == nil {
 		one.Unkeepable = "A plan needs a boot disk, and the VM has none."
 	}
@@ -225,6 +231,7 @@ func (c comparison) compareIAM() {
 		}
 		c.Drift.Add(steps.Difference{
 			Change: plan.Change{Field: plan.Member("iam", role), Old: members(mine[role]), New: members(theirs[role])},
+			Of:     c.Link,
 			Keep: func(p *plan.Plan) {
 				p.IAM = steps.TakeKey(p.IAM, theirs, role)
 				if len(p.IAM) == 0 {

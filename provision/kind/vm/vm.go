@@ -4,6 +4,8 @@ package vm
 import (
 	"context"
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
@@ -96,8 +98,11 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 func (Kind) Intended(in steps.Input) job.Ledger {
 	b, link := newBuilder(in), in.Plan.Key().VM()
 	notes := b.heldNotes()
-	notes.IAM = in.Plan.IAM
+	notes.IAM, notes.MemberOf = in.Plan.IAM, b.InstanceGroup()
 	b.IntendSupport()
+	if in.Plan.InstanceGroup != nil {
+		b.Intend(b.InstanceGroup(), in.Plan.InstanceGroup)
+	}
 	b.Intend(link, b.vmBody())
 	b.Amend(link, steps.Marshal(notes))
 	return b.Ledger
@@ -113,13 +118,31 @@ func (Kind) Latest(ctx context.Context, r *kind.Reader, link plan.Link) fleet.Re
 
 // Compare implements kind.Kind.
 func (Kind) Compare(_ context.Context, _ *kind.Reader, resource fleet.Resource, in steps.Input) (kind.Comparison, error) {
-	live := resource.(*fleet.Single)
-	return kind.Comparison{Drift: newBuilder(in).drift(live), Partial: live.Missed != nil}, nil
+	b, live := newBuilder(in), resource.(*fleet.Single)
+	b.Live = attachedTo(live)
+	return kind.Comparison{Drift: b.drift(live), Partial: live.Missed != nil}, nil
 }
 
-// CompareAfresh implements kind.Kind.
-func (k Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (kind.Comparison, error) {
-	return r.CompareAfresh(ctx, k, link, in)
+// CompareAfresh implements kind.Kind. It also reads what the plan has that is not attached to the VM.
+func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, in steps.Input) (kind.Comparison, error) {
+	live, err := r.Fleet.ReadSingle(ctx, link)
+	if err != nil {
+		return kind.Comparison{}, err
+	}
+	if !kind.Owns(in.Ledger, live) {
+		return kind.Comparison{}, kind.ErrNotOwned
+	}
+	b := newBuilder(in)
+	b.Live = attachedTo(live)
+	unread := slices.DeleteFunc(b.WantedSupport(), func(own plan.Link) bool { return b.Live[own] != nil || own == b.Account() })
+	others, othersErr := kind.ReadAll(ctx, unread, func(ctx context.Context, own plan.Link) (proto.Message, error) {
+		resource, _, err := r.Cloud.Read(ctx, own)
+		return resource, err
+	})
+	maps.Copy(b.Live, others)
+	drift := b.drift(live)
+	ofGroup, groupErr := b.instanceGroupDrift(ctx, r)
+	return kind.Comparison{Drift: append(drift, ofGroup...), Partial: othersErr != nil || groupErr != nil}, nil
 }
 
 // Restate implements kind.Kind.
