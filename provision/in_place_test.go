@@ -208,3 +208,25 @@ func TestAnEditThatNothingWillGetIsSaid(t *testing.T) {
 		})
 	}
 }
+
+func TestADiskThatIsAttachedInAnotherWayHasDrifted(t *testing.T) {
+	const disk = "instance.disks[1]."
+	for field, attachment := range map[string]string{disk + "deviceName": `"deviceName": "other"`, disk + "mode": `"deviceName": "data", "mode": "READ_ONLY"`} {
+		t.Run(field, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				p, label := vmPlan(disk+"autoDelete", "false"), disk+"initializeParams.labels.owner"
+				w.apply(p)
+				data := w.disk("app-1")
+				w.editVM("detachDisk?deviceName=data", "")
+				w.editVM("attachDisk", `{"source": "`+data.GetSelfLink()+`", `+attachment+`}`)
+				w.changeOutside(http.MethodPost, zoneRoot+"disks/app-1/setLabels", `{"labels": {"owner": "them"}, "labelFingerprint": "`+data.GetLabelFingerprint()+`"}`)
+				w.wantDrift(p.Key().VM(), label, field)
+				kept := must(w.Preview(w.ctx, owner, request.Settle{Link: p.Key().VM(), Keep: []string{label, field}}))
+				w.want(len(kept.Steps) == 0 && !kept.Findings.HasErrors(), "keeping takes %+v, with %v", kept.Steps, kept.Findings)
+				w.ends(must(w.submitted(request.Settle{Link: p.Key().VM(), Restore: []string{label, field}}, request.Consent{})), job.Succeeded)
+				w.wantState(p, job.InPlace)
+				w.want(w.disk("app-1").GetId() == data.GetId(), "the disk was made anew")
+			})
+		})
+	}
+}

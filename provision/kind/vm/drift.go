@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -170,17 +171,14 @@ func likeStated(live, stated *computepb.NetworkInterface) {
 func (c comparison) compareAttachments() {
 	planned := c.in.vmBody().Disks
 	for slot, attached := range slices.Backward(planned) {
-		link, field := plan.LinkOf(attached.GetSource()), plan.Item("instance.disks", slot)
+		link := plan.LinkOf(attached.GetSource())
 		mine, theirs := attachmentOf(c.Mine, link), attachmentOf(c.Theirs, link)
 		switch {
 		case mine == nil:
 		case theirs == nil:
 			c.compareDetached(slot, link)
-		case mine.GetAutoDelete() != theirs.GetAutoDelete():
-			on := theirs.GetAutoDelete()
-			c.add(plan.Change{Field: field + ".autoDelete", Old: string(steps.Marshal(!on)), New: string(steps.Marshal(on))},
-				func(p *plan.Plan) { p.Instance.Disks[slot].AutoDelete = &on },
-				func(vm *computepb.Instance) { attachmentOf(vm, link).AutoDelete = &on })
+		default:
+			c.compareAttached(slot, mine, theirs)
 		}
 	}
 	for _, link := range steps.Minus(disksOf(c.Theirs), disksOf(c.Mine)) {
@@ -189,6 +187,39 @@ func (c comparison) compareAttachments() {
 				func(p *plan.Plan) { p.Instance.Disks = append(p.Instance.Disks, proto.CloneOf(attached)) },
 				func(vm *computepb.Instance) { vm.Disks = append(vm.Disks, attached) })
 		}
+	}
+}
+
+// compareAttached compares how a disk is attached.
+func (c comparison) compareAttached(slot int, mine, theirs *computepb.AttachedDisk) {
+	link := plan.LinkOf(mine.GetSource())
+	add := func(name, was, is string) *steps.Difference {
+		return c.add(plan.Change{Field: plan.Item("instance.disks", slot) + "." + name, Old: was, New: is},
+			func(p *plan.Plan) { steps.CopyFields(p.Instance.Disks[slot], theirs, name) },
+			func(vm *computepb.Instance) { steps.CopyFields(attachmentOf(vm, link), theirs, name) })
+	}
+	if on := theirs.GetAutoDelete(); on != mine.GetAutoDelete() {
+		theirs.AutoDelete = &on
+		add("autoDelete", strconv.FormatBool(!on), strconv.FormatBool(on))
+	}
+	if was, is := cmp.Or(mine.GetMode(), "READ_WRITE"), cmp.Or(theirs.GetMode(), "READ_WRITE"); was != is {
+		add("mode", was, is)
+	}
+	if mine.GetDeviceName() == "" || mine.GetDeviceName() == theirs.GetDeviceName() {
+		return
+	}
+	// An unnamed disk is known by its device name. With the cloud's in the ledger, a restore would take it for another disk.
+	one := add("deviceName", mine.GetDeviceName(), theirs.GetDeviceName())
+	keep := one.Record
+	one.Record = func(in *steps.Input, kept bool) {
+		if kept {
+			keep(in, kept)
+			return
+		}
+		was := steps.Applied(in.Ledger.Find(c.Link), &computepb.Instance{})
+		next := proto.CloneOf(was)
+		attachmentOf(next, link).DeviceName = nil
+		in.Amend(c.Link, steps.Records(was, next))
 	}
 }
 
