@@ -143,7 +143,7 @@ func (p *Pages) showPlan(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	view := views.PlanView{PlanRow: rows[0], Kept: p.countKept(r, saved.Key.Group())}
+	view := views.PlanView{PlanRow: rows[0], Kept: p.countKept(r, saved.Link)}
 	if saved.Applied > 0 || saved.Owns {
 		if r, err = withStatus(r, view.Status); err != nil {
 			return err

@@ -173,6 +173,15 @@ func TestARolloutThatWasRolledBackCanStillGetItsDataBack(t *testing.T) {
 	})
 }
 
+func TestADestructionNamesTheSnapshotsThatOutliveIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := quorumPlan(2, stateRule, plan.DeletedWithVM)
+		id := w.found(p).PlanID
+		w.snapshot(p)
+		w.ends(must(w.submitted(request.Destroy{PlanID: id}, consentToAll)), job.Succeeded, "2 snapshots that Drover took, with the label drover-group=web")
+	})
+}
+
 func TestWhatADestructionKeepsIsOfferedAndCanBeDeleted(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := edited(quorumPlan(2), "perInstanceConfigs", "", "group.statefulPolicy.preservedState.internalIPs.nic0.autoDelete", "NEVER")

@@ -19,7 +19,7 @@ import (
 
 // The labels that mark a snapshot as Drover's own, and say what it is of.
 const (
-	groupLabel    = "drover-group"
+	GroupLabel    = "drover-group"
 	locationLabel = "drover-location"
 	groupIDLabel  = "drover-group-id"
 	memberLabel   = "drover-member"
@@ -35,7 +35,7 @@ func NamePart(device string) string { return notInName.ReplaceAllString(strings.
 // SnapshotLabels returns the labels of a snapshot that a job takes.
 func SnapshotLabels(s job.Snapshot, jobID string) map[string]string {
 	return map[string]string{
-		groupLabel: s.Group.Name, locationLabel: s.Group.Location, groupIDLabel: strconv.FormatUint(s.GroupID, 10),
+		GroupLabel: s.Group.Name, locationLabel: s.Group.Location, groupIDLabel: strconv.FormatUint(s.GroupID, 10),
 		memberLabel: s.Member, deviceLabel: NamePart(s.Device), jobLabel: jobID,
 	}
 }
@@ -70,7 +70,7 @@ func (s Snapshot) Ready() bool { return s.GetStatus() == "READY" }
 func (g *Group) SnapshotOf(snapshot *computepb.Snapshot) Snapshot {
 	s := Snapshot{Snapshot: snapshot, Created: gcp.Time(snapshot.GetCreationTimestamp()),
 		Link: plan.Link{Project: g.Link.Project, Collection: plan.Snapshots, Name: snapshot.GetName()}}
-	if labels := snapshot.GetLabels(); labels[groupLabel] == g.Link.Name && labels[locationLabel] == g.Link.Location {
+	if labels := snapshot.GetLabels(); labels[GroupLabel] == g.Link.Name && labels[locationLabel] == g.Link.Location {
 		s.Member, s.Device, s.JobID = labels[memberLabel], labels[deviceLabel], labels[jobLabel]
 		s.GroupID, _ = strconv.ParseUint(labels[groupIDLabel], 10, 64) // without one, it is of no group that exists
 		return s
@@ -118,7 +118,7 @@ func (f *Fleet) ReadSnapshots(ctx context.Context, group *Group) (all Snapshots,
 	for _, disk := range group.dataDisks() {
 		disks = append(disks, disk.Name)
 	}
-	filters := []string{fmt.Sprintf("labels.%s = %q", groupLabel, group.Link.Name)}
+	filters := []string{fmt.Sprintf("labels.%s = %q", GroupLabel, group.Link.Name)}
 	for names := range slices.Chunk(disks, disksPerFilter) {
 		filters = append(filters, fmt.Sprintf(`sourceDisk eq ".*/disks/(%s)"`, strings.Join(names, "|")))
 	}

@@ -88,7 +88,7 @@ func (s *slice) succeed(ctx context.Context, tx *db.Tx) error {
 	}
 	for _, step := range s.job.Steps {
 		if len(step.Keeps) > 0 {
-			outcome = sentence(outcome) + " Google goes on billing for the disks and addresses that are kept. What is kept: " + strings.Join(step.Keeps, "; ") + "."
+			outcome = sentence(outcome) + " Google goes on billing for disks, addresses and snapshots. What is kept: " + strings.Join(step.Keeps, "; ") + "."
 		}
 	}
 	if err := s.markInPlace(ctx, tx); err != nil {

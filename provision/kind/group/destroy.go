@@ -3,6 +3,7 @@ package group
 import (
 	"fmt"
 
+	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -38,6 +39,9 @@ func (b *builder) removeGroup(line job.Resource, last int) int {
 		b.Refuse("destroy.in-use", "", "The group has %s, which this plan did not make. Delete that first.", link.Label())
 	}
 	b.Keeps = b.leftBy(b.Group.VMs)
+	if own := b.Snapshots.Where(fleet.Snapshot.Own); len(own) > 0 {
+		b.Keeps = append(b.Keeps, fmt.Sprintf("%s that Drover took, with the label %s=%s", plan.Count(len(own), "snapshot"), fleet.GroupLabel, line.Link.Name))
+	}
 	if counts := b.Group.Counts(); len(b.Group.VMs) > 0 {
 		b.Impact = &job.Impact{Disruption: job.Deleted, Size: counts.Target, Serving: counts.Serving, Moves: len(b.Group.VMs), Lost: b.localDisks(b.Group.VMs),
 			Summary: fmt.Sprintf("%s deleted, of which %d serve now.", plan.Count(len(b.Group.VMs), "VM"), counts.Serving)}

@@ -98,6 +98,9 @@ func (Kind) Destroy(ctx context.Context, r *kind.Reader, in steps.Input) (*job.P
 	if err != nil {
 		return nil, err
 	}
+	if b.Owns(b.Subject) && b.stateful() {
+		b.Snapshots, _ = r.Fleet.ReadSnapshots(ctx, b.Group) // they are only named, so not knowing them stops nothing
+	}
 	b.destroy()
 	b.refuseWhileRequestWaits()
 	return b.Preview(), nil
