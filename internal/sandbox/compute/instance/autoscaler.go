@@ -42,7 +42,7 @@ func (c *Controller) insertAutoscaler(r *rest.Call, a *pb.Autoscaler) (compute.C
 // changeAutoscaler is called on the collection, with the name in the query or the body.
 func (c *Controller) changeAutoscaler(r *rest.Call) (compute.Change, error) {
 	a := &pb.Autoscaler{}
-	if err := rest.Decode(r.Body, a); err != nil {
+	if err := rest.DecodeChange(r, &pb.Autoscaler{}, a); err != nil { // a patch may hold nulls
 		return nil, err
 	}
 	r.Name = cmp.Or(r.Query.Get("autoscaler"), a.GetName())
