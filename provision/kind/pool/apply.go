@@ -51,6 +51,8 @@ type poolEdit struct {
 	*builder
 	steps.Edit[*containerpb.NodePool]
 	live *containerpb.NodePool
+	// upgrade is how GKE will renew the nodes of a pool whose plan does not say.
+	upgrade *containerpb.NodePool_UpgradeSettings
 	// renews lists the changes for which GKE makes every node anew.
 	renews []string
 }
@@ -82,7 +84,7 @@ func updatable(name string) bool {
 func (b *builder) changePool(after []int) {
 	want := steps.Decode(plan.Canonical(b.poolBody()), &containerpb.NodePool{})
 	e := &poolEdit{builder: b, Edit: steps.NewEdit(b.Builder, b.Subject, want, after...), live: speltLike(b.livePool(), want)}
-	e.Held = sendable(e.Held)
+	e.Held, e.upgrade = sendable(e.Held), e.live.GetUpgradeSettings()
 	if fixed := e.fixedChanges(); len(fixed) > 0 {
 		e.replace(fixed)
 		return
@@ -127,7 +129,7 @@ var followsStrategy = []string{"version", "imageType", "storagePools"}
 // renewal says how GKE replaces the nodes.
 func (e *poolEdit) renewal() string {
 	const anew = "GKE makes every node anew for the "
-	settings := cmp.Or(e.Want.UpgradeSettings, e.live.GetUpgradeSettings())
+	settings := cmp.Or(e.Want.UpgradeSettings, e.upgrade)
 	switch settings.GetStrategy() {
 	case containerpb.NodePoolUpdateStrategy_SHORT_LIVED:
 		return "GKE gives new nodes the " + plan.Each(e.renews) + ". Those that exist run until their time is up."
@@ -148,6 +150,10 @@ func (e *poolEdit) renewal() string {
 
 func usualManagement() *containerpb.NodeManagement {
 	return &containerpb.NodeManagement{AutoRepair: true, AutoUpgrade: true}
+}
+
+func usualUpgrade() *containerpb.NodePool_UpgradeSettings {
+	return &containerpb.NodePool_UpgradeSettings{MaxSurge: 1, Strategy: new(containerpb.NodePoolUpdateStrategy_SURGE)}
 }
 
 func (e *poolEdit) setManagement() {
@@ -226,6 +232,9 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 			continue
 		case !stated && (field.Message() == nil || field.IsList()):
 			e.Refuse("apply.unstated", section+name, "GKE has no call that takes a pool's %s back to its default. State the value that it is to have.", name)
+		case !stated && name == "upgradeSettings": // GKE refuses empty ones
+			e.upgrade = usualUpgrade()
+			is[name] = plan.Canonical(e.upgrade)
 		case !stated:
 			is[cmp.Or(inRequest[name], name)] = steps.Object{}.JSON()
 		default:
