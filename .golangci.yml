@@ -32,7 +32,7 @@ linters:
       require-explanation: true
       require-specific: true
     depguard:
-      # Imports point one way: web > handlers > views, provision > fleet > db, gcp > job, access > plan.
+      # Imports point one way: web > handlers > views, provision > fleet > db, gcp > job, access > plan > collect.
       # Tests, and the packages that exist for them, may import anything.
       rules:
         sandbox-is-for-wiring:
@@ -54,30 +54,30 @@ linters:
         plan:
           files: ["**/internal/plan/**", "!$test", "!**/*test/*.go"]
           list-mode: lax
-          allow: [drover/internal/plan]
+          allow: [drover/internal/plan, drover/internal/collect]
           deny:
-            - { pkg: drover/, desc: plan is the lowest layer }
+            - { pkg: drover/, desc: plan stands on collect alone }
             - { pkg: net/http, desc: plan does no I/O }
             - { pkg: database/sql, desc: plan does no I/O }
         job-and-access:
           files: ["**/internal/job/**", "**/internal/access/**", "!$test"]
           list-mode: lax
-          allow: [drover/internal/plan]
+          allow: [drover/internal/plan, drover/internal/collect]
           deny:
-            - { pkg: drover/, desc: job and access stand on plan alone }
+            - { pkg: drover/, desc: job and access stand on plan and collect alone }
         health:
           files: ["**/internal/health/**", "!$test"]
           list-mode: lax
-          allow: [drover/internal/plan]
+          allow: [drover/internal/plan, drover/internal/collect]
           deny:
-            - { pkg: drover/, desc: health stands on plan alone }
+            - { pkg: drover/, desc: health stands on plan and collect alone }
             - { pkg: net/http, desc: health does no I/O }
         db-and-gcp:
           files: ["**/db/**", "**/internal/gcp/**", "!$test", "!**/*test/*.go"]
           list-mode: lax
-          allow: [drover/internal/plan, drover/internal/job, drover/internal/access, drover/internal/inflight, drover/internal/parallel]
+          allow: [drover/internal/plan, drover/internal/job, drover/internal/access, drover/internal/inflight, drover/internal/parallel, drover/internal/collect]
           deny:
-            - { pkg: drover/, desc: "db and gcp stand on job, access, plan, inflight and parallel alone" }
+            - { pkg: drover/, desc: "db and gcp stand on job, access, plan, inflight, parallel and collect alone" }
         fleet:
           files: ["**/internal/fleet/**", "!$test", "!**/*test/*.go"]
           list-mode: lax

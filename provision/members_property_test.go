@@ -11,12 +11,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/internal/sandbox"
 	"drover/provision/kind"
 	"drover/provision/request"
-	"drover/provision/steps"
 )
 
 // years is a stateful group under random work, beside a model of whose data each member should have.
@@ -217,7 +217,7 @@ func (y *years) judge(j *job.Job, preview *job.Preview, before []string) {
 			named = append(named, step.Call.Target.Name)
 		}
 	}
-	for _, name := range steps.Minus(before, y.stores()) {
+	for _, name := range collect.Minus(before, y.stores()) {
 		y.want(slices.Contains(named, name), "%s was deleted, and the preview named only %v:\n%s", name, named, y.log(j))
 	}
 	for name, mark := range y.marks() {

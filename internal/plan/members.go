@@ -7,6 +7,8 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
+
+	"drover/internal/collect"
 )
 
 // The rules for when a stateful disk or address is deleted.
@@ -92,31 +94,15 @@ func MergeState(live, was, is *computepb.PreservedState) *computepb.PreservedSta
 		}
 	}
 	return &computepb.PreservedState{
-		Metadata:    mergeEntries(live.Metadata, was.Metadata, is.Metadata, sameText),
-		Disks:       mergeEntries(live.Disks, was.Disks, is.Disks, sameMessage),
-		InternalIPs: mergeEntries(live.InternalIPs, was.InternalIPs, is.InternalIPs, sameMessage),
-		ExternalIPs: mergeEntries(live.ExternalIPs, was.ExternalIPs, is.ExternalIPs, sameMessage),
+		Metadata:    collect.Merge(live.Metadata, was.Metadata, is.Metadata, sameText),
+		Disks:       collect.Merge(live.Disks, was.Disks, is.Disks, sameMessage),
+		InternalIPs: collect.Merge(live.InternalIPs, was.InternalIPs, is.InternalIPs, sameMessage),
+		ExternalIPs: collect.Merge(live.ExternalIPs, was.ExternalIPs, is.ExternalIPs, sameMessage),
 	}
 }
 
 func sameText(a, b string) bool                { return a == b }
 func sameMessage[M proto.Message](a, b M) bool { return proto.Equal(a, b) }
-
-func mergeEntries[V any](live, was, is map[string]V, same func(a, b V) bool) map[string]V {
-	merged := map[string]V{}
-	maps.Copy(merged, live)
-	for key := range was {
-		if _, kept := is[key]; !kept {
-			delete(merged, key)
-		}
-	}
-	for key, value := range is {
-		if older, had := was[key]; !had || !same(older, value) {
-			merged[key] = value
-		}
-	}
-	return merged
-}
 
 // SameIP reports whether two stateful addresses are one, under one rule. Google may give both the link and the number of
 // an address that was stated by either.
@@ -168,16 +154,11 @@ func (c StateEntry) Field(place int) string {
 
 // NameEntries lists entries in words.
 func NameEntries(changes []StateEntry) string {
-	var words []string
-	for _, change := range changes {
-		words = append(words, change.String())
-	}
-	return Each(words)
+	return Each(collect.Map(changes, StateEntry.String))
 }
 
 func changedEntries[V any](section StateSection, older, newer map[string]V, same func(a, b V) bool) (changes []StateEntry) {
-	keys := slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(older)), maps.Keys(newer))))
-	for _, key := range slices.Compact(keys) {
+	for _, key := range collect.KeysOf(older, newer) {
 		was, had := older[key]
 		is, has := newer[key]
 		if had != has || !same(was, is) {

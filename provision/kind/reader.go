@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"drover/db"
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/health"
@@ -150,7 +151,7 @@ func (r *Reader) NoteDrift(ctx context.Context, k Kind, b *steps.Builder) {
 
 // ReadKept reads afresh what some notes are of, and leaves out what no longer exists.
 func (r *Reader) ReadKept(ctx context.Context, notes []job.Kept) (all []fleet.Kept, err error) {
-	links := steps.Map(notes, func(note job.Kept) plan.Link { return note.Link })
+	links := collect.Map(notes, func(note job.Kept) plan.Link { return note.Link })
 	found, err := ReadAll(ctx, links, func(ctx context.Context, link plan.Link) (proto.Message, error) {
 		resource, _, err := r.Cloud.Read(ctx, link)
 		return resource, err

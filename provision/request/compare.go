@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"drover/db"
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -138,7 +139,7 @@ func (c *Compared) Status() job.PlanStatus {
 	case c.Behind != "":
 		status.State, status.Detail = job.Mixed, strings.TrimSpace(c.Behind+" "+drifted)
 	case len(c.missing) > 0:
-		lacks := fmt.Sprintf("The cloud no longer has the plan's %s.", plan.Each(steps.Map(c.missing, plan.Link.Label)))
+		lacks := fmt.Sprintf("The cloud no longer has the plan's %s.", plan.Each(collect.Map(c.missing, plan.Link.Label)))
 		status.State, status.Detail = job.PartlyMade, strings.TrimSpace(lacks+" "+drifted)
 	case c.halfApplied:
 		status.State, status.Detail = job.Mixed, "A job that did not finish has left the "+noun+" with settings of another revision."

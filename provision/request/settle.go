@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -60,7 +61,7 @@ func (s Settle) Prepare(ctx context.Context, env *Env, actor access.Actor) (*Pro
 	if err != nil {
 		return nil, err
 	}
-	for _, one := range steps.Minus(drift.EndedBy(p.Preview.Steps), drift.In(slices.Concat(s.Keep, s.Restore))) {
+	for _, one := range collect.Minus(drift.EndedBy(p.Preview.Steps), drift.In(slices.Concat(s.Keep, s.Restore))) {
 		p.refuse(Refuse(Invalid, "The %s has been deleted, and this would make it again. Keep or restore %s too.", one.Lacks.Label(), plan.Quote(one.Field)))
 	}
 	if steps := p.Preview.Steps; len(steps) == 1 && steps[0].Await != nil { // nothing is sent, so there is nothing to wait for

@@ -10,10 +10,10 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"github.com/googleapis/gax-go/v2"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/health"
 	"drover/internal/plan"
-	"drover/provision/steps"
 )
 
 const (
@@ -90,7 +90,7 @@ func (r reading) where(keep func(fleet.VM) bool) []fleet.VM {
 func (r reading) serving() int { return len(r.where(fleet.VM.Serving)) }
 
 func (r reading) find(link plan.Link) (fleet.VM, bool) {
-	return steps.Find(r.vms, func(vm fleet.VM) bool { return vm.Link == link })
+	return collect.Find(r.vms, func(vm fleet.VM) bool { return vm.Link == link })
 }
 
 func (r reading) has(vm fleet.VM) bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -39,7 +40,7 @@ func (b *Builder) Preview() *job.Preview {
 	preview := &job.Preview{Title: b.Title, Key: b.Plan.Key(), Subject: b.Subject, Findings: b.Findings}
 	if b.Previous != nil {
 		staying := b.Drift.Untouched(plan.Diff(b.Previous, b.Plan))
-		staying = Minus(staying, slices.Concat(staying.In(b.Restores), staying.EndedBy(b.Steps)))
+		staying = collect.Minus(staying, slices.Concat(staying.In(b.Restores), staying.EndedBy(b.Steps)))
 		preview.Drift, preview.Behind = staying.Changes(), b.Behind
 		preview.Before, preview.After = b.Drift.Over(b.Previous), staying.Over(b.Plan)
 	}
@@ -66,7 +67,7 @@ func (b *Builder) Add(step job.Step, after ...int) int {
 func (b *Builder) Ends() []int {
 	var ends []int
 	for _, step := range b.Steps {
-		ends = append(Minus(ends, step.Needs), step.Number)
+		ends = append(collect.Minus(ends, step.Needs), step.Number)
 	}
 	return ends
 }

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -48,7 +49,7 @@ func (c Comparison[M]) AddChange(change plan.Change, keep func(*plan.Plan), reco
 // AddLabels compares a map key by key, so that each label can be kept or restored by itself. It passes over those that
 // Google adds.
 func (c Comparison[M]) AddLabels(path, field string, mine, theirs map[string]string) {
-	for _, key := range KeysOf(mine, theirs) {
+	for _, key := range collect.KeysOf(mine, theirs) {
 		was, had := mine[key]
 		if is, has := theirs[key]; (was == is && had == has) || !had && SetByGoogle(key) {
 			continue
@@ -68,11 +69,6 @@ func (c Comparison[M]) AddLabels(path, field string, mine, theirs map[string]str
 		}
 		c.add(plan.Change{Field: plan.Member(field, key), Old: ShownIn(mine, key), New: ShownIn(theirs, key)}, path, field, take)
 	}
-}
-
-// KeysOf lists the keys of two maps, in order.
-func KeysOf[V any](a, b map[string]V) []string {
-	return SortedSet(slices.Collect(maps.Keys(a)), slices.Collect(maps.Keys(b)))
 }
 
 // ShownIn tells an empty value from an absent one, as a diff does.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -43,12 +44,12 @@ func (d *Drift) Add(difference Difference) *Difference {
 
 // Changes lists the fields that differ.
 func (d Drift) Changes() []plan.Change {
-	return Map(d, func(one *Difference) plan.Change { return one.Change })
+	return collect.Map(d, func(one *Difference) plan.Change { return one.Change })
 }
 
 // Find returns the difference in a field, or nil.
 func (d Drift) Find(field string) *Difference {
-	one, _ := Find(d, func(one *Difference) bool { return one.Field == field })
+	one, _ := collect.Find(d, func(one *Difference) bool { return one.Field == field })
 	return one
 }
 

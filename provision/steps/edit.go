@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -98,15 +99,15 @@ func (e *Edit[M]) SetPolicies() {
 		return plan.Canonical(&computepb.DisksAddResourcePoliciesRequest{ResourcePolicies: policies})
 	}
 	was, is := of(e.Held), of(e.Want)
-	for _, policy := range Minus(was, is) {
-		was = Minus(was, []string{policy})
+	for _, policy := range collect.Minus(was, is) {
+		was = collect.Minus(was, []string{policy})
 		next := Without(e.Held, "resourcePolicies")
 		e.Advance(job.Step{Title: "Take " + plan.LinkOf(policy).Label() + " off " + e.Link.Label(), Reason: LiveReason,
 			Call: &job.Call{Verb: job.RemoveResourcePolicies, Body: request([]string{policy})}}, Patched(next, request(was)))
 	}
 	for _, policy := range is {
 		if !slices.Contains(was, policy) || e.builder.Creates(plan.LinkOf(policy)) {
-			was = append(Minus(was, []string{policy}), policy)
+			was = append(collect.Minus(was, []string{policy}), policy)
 			e.Advance(job.Step{Title: "Put " + plan.LinkOf(policy).Label() + " on " + e.Link.Label(), Reason: LiveReason,
 				Call: &job.Call{Verb: job.AddResourcePolicies, Body: request([]string{policy})}}, Patched(e.Held, request(was)))
 		}

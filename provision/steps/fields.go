@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -102,3 +103,6 @@ func Optional(text string) *string {
 	}
 	return &text
 }
+
+// LinksOf reads a list of links.
+func LinksOf(texts []string) []plan.Link { return collect.Map(texts, plan.LinkOf) }

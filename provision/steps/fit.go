@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -21,24 +22,12 @@ func Sides[T any, M interface {
 
 // MergeMap changes in the cloud's map what differs between the plan's older and newer one.
 func MergeMap[K comparable, V comparable](live, was, is map[K]V) map[K]V {
-	merged := map[K]V{}
-	maps.Copy(merged, live)
-	for key := range was {
-		if _, kept := is[key]; !kept {
-			delete(merged, key)
-		}
-	}
-	for key, value := range is {
-		if old, had := was[key]; !had || old != value {
-			merged[key] = value
-		}
-	}
-	return merged
+	return collect.Merge(live, was, is, func(a, b V) bool { return a == b })
 }
 
 // MergeSet is MergeMap for a list in which order means nothing.
 func MergeSet[T comparable](live, was, is []T) []T {
-	return append(Minus(live, Minus(was, is)), Minus(Minus(is, was), live)...)
+	return append(collect.Minus(live, collect.Minus(was, is)), collect.Minus(collect.Minus(is, was), live)...)
 }
 
 // FitLabels serves VMs and disks, whose requests are spelt alike.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -21,14 +22,14 @@ type roleNotes struct {
 	Unsure []string `json:"unsureRoles"`
 }
 
-func (n roleNotes) all() []string { return SortedSet(n.Granted, n.Unsure) }
+func (n roleNotes) all() []string { return collect.SortedSet(n.Granted, n.Unsure) }
 
 // wantedRoles returns those that the plan gives an account.
 func (in Input) wantedRoles(account plan.Link) []string {
 	if account != in.Account() {
 		return nil
 	}
-	return SortedSet(in.Plan.AccountRoles())
+	return collect.SortedSet(in.Plan.AccountRoles())
 }
 
 // heldRoles returns an account's notes as they will be after the steps so far. One that is made anew has no roles.
@@ -46,11 +47,11 @@ func (b *Builder) heldRoles(account plan.Link) (notes roleNotes) {
 
 // rolesCall grants some roles and revokes others.
 func rolesCall(account plan.Link, held roleNotes, grant, revoke []string) *job.Call {
-	changed := SortedSet(grant, revoke)
-	kept := Minus(held.Granted, changed)
+	changed := collect.SortedSet(grant, revoke)
+	kept := collect.Minus(held.Granted, changed)
 	return &job.Call{Verb: job.SetProjectRoles, Target: account, Body: Marshal(rolesEdit{memberOf(account), grant, revoke}),
-		RecordsFirst: Marshal(roleNotes{kept, SortedSet(held.Unsure, changed)}),
-		Records:      Marshal(roleNotes{SortedSet(kept, grant), Minus(held.Unsure, changed)}),
+		RecordsFirst: Marshal(roleNotes{kept, collect.SortedSet(held.Unsure, changed)}),
+		Records:      Marshal(roleNotes{collect.SortedSet(kept, grant), collect.Minus(held.Unsure, changed)}),
 	}
 }
 
@@ -62,7 +63,7 @@ func revokeTitle(account plan.Link, roles []string) string {
 func (b *Builder) grantRoles(after int) int {
 	account := b.Account()
 	held := b.heldRoles(account)
-	grant := Minus(b.wantedRoles(account), held.Granted)
+	grant := collect.Minus(b.wantedRoles(account), held.Granted)
 	if len(grant) == 0 {
 		return after
 	}
@@ -86,15 +87,15 @@ func undoGrant(account plan.Link, held roleNotes, roles []string) *job.Undo {
 // SpareOthersGrants returns the undo of a grant, less the roles that somebody else had given the account already.
 func SpareOthersGrants(undo *job.Undo, ledger job.Ledger, policy json.RawMessage) *job.Undo {
 	account, roles := undo.Call.Target, editOf(&undo.Call).Revoke
-	theirs := Minus(heldIn(policy, account, roles), NotesOf[roleNotes](ledger.Find(account)).all())
+	theirs := collect.Minus(heldIn(policy, account, roles), NotesOf[roleNotes](ledger.Find(account)).all())
 	afterwards := NotesOf[roleNotes](&job.Resource{Applied: undo.Call.Records})
-	return undoGrant(account, afterwards, Minus(roles, theirs))
+	return undoGrant(account, afterwards, collect.Minus(roles, theirs))
 }
 
 // revokeRoles adds the step that takes from an account what the plan has granted it, less the roles to keep.
 func (b *Builder) revokeRoles(account plan.Link, keep []string, reason string, after ...int) int {
 	held := b.heldRoles(account)
-	revoke := Minus(held.all(), keep)
+	revoke := collect.Minus(held.all(), keep)
 	if len(revoke) == 0 {
 		return 0
 	}
@@ -139,7 +140,7 @@ func (in Input) HasRoles() bool {
 func (in Input) RolesDrift(policy json.RawMessage) Drift {
 	account := in.Account()
 	wanted := in.wantedRoles(account)
-	live := heldIn(policy, account, SortedSet(wanted, NotesOf[roleNotes](in.Ledger.Find(account)).all()))
+	live := heldIn(policy, account, collect.SortedSet(wanted, NotesOf[roleNotes](in.Ledger.Find(account)).all()))
 	if slices.Equal(live, wanted) {
 		return nil
 	}
@@ -158,8 +159,8 @@ func (in Input) RolesDrift(policy json.RawMessage) Drift {
 func (in Input) RolesLost(policy json.RawMessage) []plan.Change {
 	account := in.Account()
 	wanted, granted := in.wantedRoles(account), NotesOf[roleNotes](in.Ledger.Find(account)).Granted
-	lost := Minus(granted, heldIn(policy, account, granted))
-	if left := Minus(wanted, lost); len(left) < len(wanted) {
+	lost := collect.Minus(granted, heldIn(policy, account, granted))
+	if left := collect.Minus(wanted, lost); len(left) < len(wanted) {
 		return []plan.Change{rolesChange(wanted, left)}
 	}
 	return nil

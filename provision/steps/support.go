@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -65,7 +66,7 @@ func (in Input) InstanceGroup() plan.Link {
 
 // WantedSupport lists the supporting resources that the plan makes.
 func (b *Builder) WantedSupport() []plan.Link {
-	links := append([]plan.Link{b.Account(), b.InstanceGroup()}, Map(b.Plan.ResourcePolicies, b.PolicyLink)...)
+	links := append([]plan.Link{b.Account(), b.InstanceGroup()}, collect.Map(b.Plan.ResourcePolicies, b.PolicyLink)...)
 	for _, disk := range b.Disks {
 		links = append(links, disk.Link)
 	}
@@ -159,7 +160,7 @@ func (b *Builder) stillNamed(link plan.Link) bool {
 	for _, disk := range b.Disks {
 		names = append(names, disk.Body.GetResourcePolicies()...)
 	}
-	names = append(names, Map(b.Plan.Instance.GetServiceAccounts(), (*computepb.ServiceAccount).GetEmail)...)
+	names = append(names, collect.Map(b.Plan.Instance.GetServiceAccounts(), (*computepb.ServiceAccount).GetEmail)...)
 	names = append(names, b.Plan.NodePool.GetConfig().GetServiceAccount())
 	return slices.Contains(names, link.String()) || link.Collection == plan.ServiceAccounts && slices.Contains(names, link.Name)
 }

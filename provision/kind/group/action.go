@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -145,7 +146,7 @@ func (b *builder) watch(atLeast, after int) {
 
 // chosen finds the VMs that an action names.
 func (b *builder) chosen(names []string) (vms []fleet.VM) {
-	names = steps.SortedSet(names)
+	names = collect.SortedSet(names)
 	if len(names) == 0 || len(names) > mostNamed {
 		b.Refuse("action.vms", "vms", "Choose from 1 to %d of the group's VMs.", mostNamed)
 		return nil

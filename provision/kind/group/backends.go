@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -54,7 +55,7 @@ func entryFor(group plan.Link, settings *computepb.Backend) *computepb.Backend {
 
 // entryIn returns a group's backend in a service, or nil.
 func entryIn(service *computepb.BackendService, group plan.Link) *computepb.Backend {
-	entry, _ := steps.Find(service.GetBackends(), func(entry *computepb.Backend) bool {
+	entry, _ := collect.Find(service.GetBackends(), func(entry *computepb.Backend) bool {
 		return plan.LinkOf(entry.GetGroup()) == group.In(plan.InstanceGroups)
 	})
 	return entry
@@ -65,7 +66,7 @@ func linkOfService(service *computepb.BackendService) plan.Link {
 }
 
 func (b *builder) service(link plan.Link) *computepb.BackendService {
-	service, _ := steps.Find(b.Services, func(service *computepb.BackendService) bool { return linkOfService(service) == link })
+	service, _ := collect.Find(b.Services, func(service *computepb.BackendService) bool { return linkOfService(service) == link })
 	return service
 }
 
@@ -74,10 +75,10 @@ func (b *builder) servicesNamed(backend plan.Backend) []plan.Link {
 	fits := func(link plan.Link) bool {
 		return backend.Names(link) && (!link.Regional() || link.Location == b.Plan.Region())
 	}
-	if link, joined := steps.Find(membershipsOf(b.Ledger.Find(b.Subject)).services(), fits); joined {
+	if link, joined := collect.Find(membershipsOf(b.Ledger.Find(b.Subject)).services(), fits); joined {
 		return []plan.Link{link}
 	}
-	return slices.DeleteFunc(steps.Map(b.Services, linkOfService), func(link plan.Link) bool { return !fits(link) })
+	return slices.DeleteFunc(collect.Map(b.Services, linkOfService), func(link plan.Link) bool { return !fits(link) })
 }
 
 // statedBackend is a backend of the plan, with the service that it names.
@@ -147,7 +148,7 @@ func (b *builder) newEntry(group plan.Link, one statedBackend) *computepb.Backen
 
 // refuseMixedModes holds Google's rule for a group in several services: a mode that goes by the VMs' load mixes with no other.
 func (b *builder) refuseMixedModes(entries []*computepb.Backend) {
-	modes := steps.SortedSet(steps.Map(entries, (*computepb.Backend).GetBalancingMode))
+	modes := collect.SortedSet(collect.Map(entries, (*computepb.Backend).GetBalancingMode))
 	if len(modes) > 1 && (slices.Contains(modes, "UTILIZATION") || slices.Contains(modes, "CUSTOM_METRICS")) {
 		b.Refuse("apply.backend-mode", "backends", "One group cannot be balanced by %s at once. State balancingMode RATE, with maxRatePerInstance, for its proxies.", plan.Each(modes))
 	}

@@ -6,6 +6,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -14,7 +15,7 @@ import (
 
 // ownAutoscaler finds the ledger's autoscaler, passing over those of the groups that a replacement has left.
 func ownAutoscaler(ledger job.Ledger, group plan.Link) (job.Resource, bool) {
-	return steps.Find(ledger.In(plan.Autoscalers), func(line job.Resource) bool {
+	return collect.Find(ledger.In(plan.Autoscalers), func(line job.Resource) bool {
 		return ledger.Leftovers(group).Find(plan.LinkOf(steps.Applied(&line, &computepb.Autoscaler{}).GetTarget())) == nil
 	})
 }

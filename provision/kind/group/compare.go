@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -128,7 +129,7 @@ func (live liveGroup) behind(template plan.Link) string {
 	}
 	switch {
 	case len(others) > 0:
-		return fmt.Sprintf("Not on the plan's template: %d of %s, on %s.", len(others), plan.Count(len(live.Group.VMs), "VM"), plan.Each(steps.SortedSet(others)))
+		return fmt.Sprintf("Not on the plan's template: %d of %s, on %s.", len(others), plan.Count(len(live.Group.VMs), "VM"), plan.Each(collect.SortedSet(others)))
 	case !live.Group.Detailed() && status.GetVersionTarget() != nil && !status.GetVersionTarget().GetIsReached():
 		return "Some VMs are not on the plan's template."
 	case status.GetAllInstancesConfig() != nil && !status.GetAllInstancesConfig().GetEffective():
@@ -147,12 +148,12 @@ func (b *builder) compareWithLedger() {
 	}
 	drift := b.comparison().drift()
 	if b.rolls() || len(b.Leftovers) > 0 || b.Replacement != nil {
-		drift = steps.Minus(drift, drift.In([]string{steps.TemplateField}))
+		drift = collect.Minus(drift, drift.In([]string{steps.TemplateField}))
 	} else {
 		b.Behind = b.comparison().result(b.Plan).Behind
 	}
 	if b.Plan.Autoscaling != nil && b.Creates(b.autoscaler()) {
-		drift = steps.Minus(drift, drift.In([]string{autoscalerField}))
+		drift = collect.Minus(drift, drift.In([]string{autoscalerField}))
 	}
 	b.Drift = slices.Concat(drift, b.keptDiskDrift(b.properties()[b.Template()]), b.memberDrift(), b.backendDrift(), b.SupportDrift())
 }

@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/provision/kind"
@@ -31,7 +32,7 @@ func statefulDevices(group *computepb.InstanceGroupManager) []string {
 // readKeptDisks reads the disks that are stateful, or that the plan makes so.
 func readKeptDisks(ctx context.Context, r *kind.Reader, group *fleet.Group, p *plan.Plan) (keptDisks, error) {
 	sources, toAsk := map[plan.Link]string{}, []plan.Link{}
-	becoming := steps.Minus(statefulDevices(p.Group), statefulDevices(group.Manager))
+	becoming := collect.Minus(statefulDevices(p.Group), statefulDevices(group.Manager))
 	for _, vm := range group.VMs {
 		disks := map[string]*computepb.PreservedStatePreservedDisk{}
 		maps.Copy(disks, vm.GetPreservedStateFromPolicy().GetDisks())
@@ -95,7 +96,7 @@ var diskSettings = []diskSetting{
 	}},
 	{"description", "initializeParams.description", (*computepb.Disk).GetDescription},
 	{"replicaZones", "initializeParams.replicaZones", func(d *computepb.Disk) string {
-		return shown(steps.SortedSet(steps.Map(d.GetReplicaZones(), plan.ShortName)))
+		return shown(collect.SortedSet(collect.Map(d.GetReplicaZones(), plan.ShortName)))
 	}},
 	{"storagePool", "initializeParams.storagePool", func(d *computepb.Disk) string { return plan.ShortName(d.GetStoragePool()) }},
 }
@@ -115,7 +116,7 @@ func shown[T []string | map[string]string](values T) string {
 }
 
 func policyNames(disk *computepb.Disk) []string {
-	return slices.Sorted(slices.Values(steps.Map(disk.GetResourcePolicies(), plan.ShortName)))
+	return slices.Sorted(slices.Values(collect.Map(disk.GetResourcePolicies(), plan.ShortName)))
 }
 
 // differs reports whether a disk that exists lacks the value that a template gives the setting.
@@ -160,7 +161,7 @@ func (b *builder) devicesOf(properties *computepb.InstanceProperties) (devices [
 
 // policyLinks spells a disk's schedules as links in the plan's region.
 func (b *builder) policyLinks(disk *computepb.Disk) []string {
-	return steps.Map(policyNames(disk), func(name string) string { return b.PolicyLink(&computepb.ResourcePolicy{Name: &name}).String() })
+	return collect.Map(policyNames(disk), func(name string) string { return b.PolicyLink(&computepb.ResourcePolicy{Name: &name}).String() })
 }
 
 // describedDisk returns the disk that a template makes for one of its attachments.
@@ -272,8 +273,8 @@ func (c *change) warnIfOutOfReach(d device, s diskSetting) {
 func (c *change) warnOfUncompared(d device, earlier []*computepb.Disk) {
 	var stuck []string
 	for _, was := range earlier {
-		for _, name := range steps.Minus(steps.ChangedFields(was, d.want), steps.DiskLive) {
-			s, compared := steps.Find(diskSettings, func(s diskSetting) bool { return s.name == name })
+		for _, name := range collect.Minus(steps.ChangedFields(was, d.want), steps.DiskLive) {
+			s, compared := collect.Find(diskSettings, func(s diskSetting) bool { return s.name == name })
 			lacks := func(live *computepb.Disk) bool {
 				if compared {
 					return s.of(d.want) == "" && (s.of(was) == "" || s.of(live) == s.of(was))
@@ -286,7 +287,7 @@ func (c *change) warnOfUncompared(d device, earlier []*computepb.Disk) {
 		}
 	}
 	if len(stuck) > 0 {
-		c.Warn("apply.stateful-disk-stays", d.field, "Disk %s is stateful, so only new members get the change of its %s.", d.name, plan.Each(steps.SortedSet(stuck)))
+		c.Warn("apply.stateful-disk-stays", d.field, "Disk %s is stateful, so only new members get the change of its %s.", d.name, plan.Each(collect.SortedSet(stuck)))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
@@ -75,7 +76,7 @@ func (c comparison) drift() (drift steps.Drift) {
 }
 
 func templatesOf(versions []job.Version) []string {
-	return steps.SortedSet(steps.Map(versions, func(version job.Version) string { return version.Template.String() }))
+	return collect.SortedSet(collect.Map(versions, func(version job.Version) string { return version.Template.String() }))
 }
 
 func (c comparison) plain(side *plan.Plan) *plan.Plan {

@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -237,8 +238,8 @@ func (b *builder) balancedBy(check plan.Link) bool {
 
 // dropHealthChecks deletes the checks that the group no longer uses.
 func (b *builder) dropHealthChecks(made []plan.Link, after int) {
-	held := steps.Map(b.Ledger.In(plan.HealthChecks), linkOfLine)
-	for _, link := range slices.Concat(made, steps.Minus(held, made)) {
+	held := collect.Map(b.Ledger.In(plan.HealthChecks), linkOfLine)
+	for _, link := range slices.Concat(made, collect.Minus(held, made)) {
 		if !b.balancedBy(link) && !slices.Contains(steps.HealthChecksOf(b.groupBody()), link) {
 			step := steps.Deletion(link, "The plan no longer uses it.")
 			step.Optional = true // something else may

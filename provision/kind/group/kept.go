@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -87,7 +88,7 @@ func (b *builder) giveKept(action kind.Action) {
 	if b.Findings.HasErrors() {
 		return
 	}
-	labels := steps.Map(action.Kept, plan.Link.Label)
+	labels := collect.Map(action.Kept, plan.Link.Label)
 	b.noteStatedEntries(name, given)
 	if present {
 		b.Title = "Give " + plan.Each(labels) + " to " + name

@@ -7,10 +7,10 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
-	"drover/provision/steps"
 )
 
 // refuseForeignTemplate refuses a rollout over someone else's template.
@@ -41,8 +41,8 @@ func (c *change) refuseLostDevice() {
 }
 
 func zoneNames(group *computepb.InstanceGroupManager) []string {
-	zones := steps.Map(group.GetDistributionPolicy().GetZones(), (*computepb.DistributionPolicyZoneConfiguration).GetZone)
-	return slices.Sorted(slices.Values(steps.Map(zones, plan.ShortName)))
+	zones := collect.Map(group.GetDistributionPolicy().GetZones(), (*computepb.DistributionPolicyZoneConfiguration).GetZone)
+	return slices.Sorted(slices.Values(collect.Map(zones, plan.ShortName)))
 }
 
 // networkChange finds a network or a subnet that the new template changes.

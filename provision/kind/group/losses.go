@@ -7,9 +7,9 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/plan"
-	"drover/provision/steps"
 )
 
 // holding is a data disk or a stateful address of one VM.
@@ -88,7 +88,7 @@ func (b *builder) localDisks(vms []fleet.VM) []string {
 			}
 		}
 	}
-	return steps.SortedSet(kinds)
+	return collect.SortedSet(kinds)
 }
 
 // statelessDisks returns the disks that a VM's template makes for it, and that no stateful rule covers.

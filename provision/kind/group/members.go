@@ -11,6 +11,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -86,7 +87,7 @@ func (b *builder) absentMembers() []*computepb.PerInstanceConfig {
 // lostMembers lists the named members that have been deleted since they were applied. That is drift, and stays so until
 // the group is to grow: their places then go to them, and not to members that Google names.
 func (b *builder) lostMembers() []*computepb.PerInstanceConfig {
-	return slices.DeleteFunc(steps.Minus(b.Plan.PerInstanceConfigs, b.absentMembers()), func(config *computepb.PerInstanceConfig) bool {
+	return slices.DeleteFunc(collect.Minus(b.Plan.PerInstanceConfigs, b.absentMembers()), func(config *computepb.PerInstanceConfig) bool {
 		_, present := b.member(config.GetName())
 		return present
 	})
@@ -99,7 +100,7 @@ func (b *builder) returning(room int) []*computepb.PerInstanceConfig {
 }
 
 func configNames(configs []*computepb.PerInstanceConfig) []string {
-	return steps.Map(configs, (*computepb.PerInstanceConfig).GetName)
+	return collect.Map(configs, (*computepb.PerInstanceConfig).GetName)
 }
 
 // plainMembers returns configurations in one spelling and one order.
@@ -182,7 +183,7 @@ func (b *builder) memberDrift() (drift steps.Drift) {
 // driftedEntries passes over a disk or address that a restore has put into a configuration, under the stateful policy's rule.
 func (b *builder) driftedEntries(mine, theirs *computepb.PreservedState) []plan.StateEntry {
 	ruled := slices.Concat(ruledBy(theirs, b.Group.Manager), ruledBy(theirs, b.heldGroup()))
-	return steps.Minus(plan.StateChanges(mine, theirs), steps.Minus(ruled, plan.StateChanges(nil, mine)))
+	return collect.Minus(plan.StateChanges(mine, theirs), collect.Minus(ruled, plan.StateChanges(nil, mine)))
 }
 
 // ruledBy lists the disks and addresses of a state that a group's stateful policy covers, and that have the policy's rule.

@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -51,7 +52,7 @@ func (b *builder) stateAfter(r reconfiguration) *computepb.PreservedState {
 }
 
 func holdingAt(holdings []fleet.Holding, entry plan.StateEntry) (fleet.Holding, bool) {
-	return steps.Find(holdings, func(held fleet.Holding) bool { return held.StateEntry == entry })
+	return collect.Find(holdings, func(held fleet.Holding) bool { return held.StateEntry == entry })
 }
 
 // noteLosses adds to a step what a member loses and leaves behind by getting a state, under a group's stateful policy.
@@ -114,7 +115,7 @@ var disruptionClauses = map[job.Disruption]string{
 func (c *change) configureMembers(leavers []fleet.VM) {
 	held := c.heldMembers()
 	var changes []reconfiguration
-	for _, name := range steps.SortedSet(steps.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)), slices.Collect(maps.Keys(c.Configs))) {
+	for _, name := range collect.SortedSet(collect.KeysOf(held, statedMembers(c.Plan.PerInstanceConfigs)), slices.Collect(maps.Keys(c.Configs))) {
 		vm, present := c.member(name)
 		was, is := held.state(name), c.statedState(name)
 		outdated := c.outdatedRules(name, was, is)

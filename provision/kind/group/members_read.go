@@ -7,11 +7,11 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/kind"
-	"drover/provision/steps"
 )
 
 // memberFacts is what is read only of a stateful group, and only as far as a decision needs it.
@@ -49,7 +49,7 @@ func (b *builder) readConfigs(ctx context.Context, r *kind.Reader) (err error) {
 }
 
 func (b *builder) readAddresses(ctx context.Context, r *kind.Reader) (err error) {
-	states := steps.Map(b.Plan.PerInstanceConfigs, (*computepb.PerInstanceConfig).GetPreservedState)
+	states := collect.Map(b.Plan.PerInstanceConfigs, (*computepb.PerInstanceConfig).GetPreservedState)
 	for _, vm := range b.running() {
 		states = append(states, vm.GetPreservedStateFromPolicy(), vm.GetPreservedStateFromConfig())
 	}
@@ -206,13 +206,13 @@ func (b *builder) member(name string) (fleet.VM, bool) {
 
 // diskAt returns a member's stateful disk, or nil if it does not exist.
 func (b *builder) diskAt(held fleet.Holding) *computepb.Disk {
-	disk, _ := steps.Find(b.Kept[held.Key], func(disk *computepb.Disk) bool { return plan.LinkOf(disk.GetSelfLink()) == held.Link })
+	disk, _ := collect.Find(b.Kept[held.Key], func(disk *computepb.Disk) bool { return plan.LinkOf(disk.GetSelfLink()) == held.Link })
 	return disk
 }
 
 // addressAt returns the static address that a member holds, or nil.
 func (b *builder) addressAt(held fleet.Holding) *computepb.Address {
-	address, _ := steps.Find(b.Addresses, func(address *computepb.Address) bool {
+	address, _ := collect.Find(b.Addresses, func(address *computepb.Address) bool {
 		return held.Same(fleet.Holding{Link: plan.LinkOf(address.GetSelfLink()), Literal: address.GetAddress()})
 	})
 	return address

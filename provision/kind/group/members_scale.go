@@ -12,6 +12,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -120,12 +121,12 @@ func (b *builder) stillJoining(gone []string) string {
 // awaitNewMember does not wait for the members that are out of service now, but for those named.
 func (b *builder) awaitNewMember(size, after int, awaited ...string) int {
 	await := &job.Await{Group: b.Group.Link, AtLeast: size, Deadline: *b.Plan.Rollout.Deadline, CheckHook: b.Plan.Rollout.CheckHook}
-	await.Excused = steps.Minus(namesOf(slices.DeleteFunc(b.running(), fleet.VM.Serving)), awaited)
+	await.Excused = collect.Minus(namesOf(slices.DeleteFunc(b.running(), fleet.VM.Serving)), awaited)
 	return b.Add(job.Step{Title: "Wait for the new member", Reason: "Members of a stateful group come and go one at a time.", Await: await}, after)
 }
 
 func namesOf(vms []fleet.VM) []string {
-	return steps.Map(vms, func(vm fleet.VM) string { return vm.Link.Name })
+	return collect.Map(vms, func(vm fleet.VM) string { return vm.Link.Name })
 }
 
 // sinceMark precedes, in the description of a disk that Drover makes for a member, the time at which the member joined.

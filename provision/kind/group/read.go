@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -31,7 +32,7 @@ func (b *builder) observe(ctx context.Context, r *kind.Reader) error {
 	if err != nil {
 		return err
 	}
-	left := steps.Map(b.Ledger.Leftovers(b.Subject), linkOfLine)
+	left := collect.Map(b.Ledger.Leftovers(b.Subject), linkOfLine)
 	b.Leftovers, err = kind.ReadAll(ctx, left, func(ctx context.Context, link plan.Link) (*fleet.Group, error) {
 		return r.Fleet.Read(ctx, link, time.Now())
 	})

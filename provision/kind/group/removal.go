@@ -7,11 +7,11 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/rollout"
-	"drover/provision/steps"
 )
 
 // removal returns the step that recreates or deletes VMs, with those that it would take as things stand. It is the only
@@ -54,7 +54,7 @@ func (b *builder) shrinking(manager *computepb.InstanceGroupManager, size int) j
 	step.Loses = b.lostWith(chosen)
 	if step.Removal.VMs == nil && size > 0 {
 		// The VMs are chosen when the step runs.
-		step.Loses = steps.Map(b.lostWith(b.Group.VMs), func(line string) string { return fmt.Sprintf("%s (%d of these)", line, len(chosen)) })
+		step.Loses = collect.Map(b.lostWith(b.Group.VMs), func(line string) string { return fmt.Sprintf("%s (%d of these)", line, len(chosen)) })
 	}
 	if b.stateful() {
 		step.Leaves = b.leftBehind(b.Group.VMs)

@@ -11,6 +11,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/health"
 	"drover/internal/job"
@@ -62,7 +63,7 @@ func (b *builder) successor() plan.Link {
 	if !b.TakesOver.IsZero() && b.Ledger.Find(link) == nil {
 		return link
 	}
-	inUse := steps.Map(b.Ledger.In(plan.Groups), func(line job.Resource) string { return fmt.Sprint(line.Link.Name, line.GoogleID) })
+	inUse := collect.Map(b.Ledger.In(plan.Groups), func(line job.Resource) string { return fmt.Sprint(line.Link.Name, line.GoogleID) })
 	slices.Sort(inUse)
 	link.Name = b.Plan.SuccessorName(inUse, longestName)
 	return link
@@ -142,7 +143,7 @@ func (r *replacement) stays(service plan.Link) bool {
 }
 
 func (r *replacement) targetPools() []string {
-	partial := func(links []string) []string { return steps.Map(steps.LinksOf(links), plan.Link.String) }
+	partial := func(links []string) []string { return collect.Map(steps.LinksOf(links), plan.Link.String) }
 	held := r.Held.TargetPools
 	if !r.TakesOver.IsZero() {
 		held = nil
@@ -321,7 +322,7 @@ func (r *replacement) gates(growth job.Growth) (gates []string) {
 	if len(steps.HealthChecksOf(r.body())) > 0 {
 		gates = append(gates, "The autohealing health check")
 	}
-	gates = append(gates, steps.Map(growth.Joined, plan.Capitalize)...)
+	gates = append(gates, collect.Map(growth.Joined, plan.Capitalize)...)
 	for _, source := range r.Group.Sources() {
 		if name := plan.Capitalize(source.Name); strings.HasPrefix(source.Name, "target pool ") {
 			gates = append(gates, name)

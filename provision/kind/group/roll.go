@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -98,6 +99,6 @@ func freshVersion(group *fleet.Group, purpose string) string {
 	for _, vm := range group.VMs {
 		names = append(names, vm.Intended().Name)
 	}
-	sum := sha256.Sum256([]byte(strings.Join(steps.SortedSet(names), "\n")))
+	sum := sha256.Sum256([]byte(strings.Join(collect.SortedSet(names), "\n")))
 	return fmt.Sprintf("%s-%x", purpose, sum[:4])
 }

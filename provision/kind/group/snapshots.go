@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -110,5 +111,5 @@ func (b *builder) pruneSnapshots(taken []job.Snapshot) {
 }
 
 func (b *builder) snapshotNamed(name string) (fleet.Snapshot, bool) {
-	return steps.Find(b.Snapshots, func(s fleet.Snapshot) bool { return s.GetName() == name })
+	return collect.Find(b.Snapshots, func(s fleet.Snapshot) bool { return s.GetName() == name })
 }

@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -95,10 +96,10 @@ func (b *builder) changePool(after []int) {
 	e.setAutoscaling()
 	e.updatePool("locations")
 	e.setSize()
-	e.updatePool(steps.Minus(steps.ChangedFields(e.Held, e.Want), poolOwnCall)...)
+	e.updatePool(collect.Minus(steps.ChangedFields(e.Held, e.Want), poolOwnCall)...)
 	nodes := slices.DeleteFunc(steps.ChangedFields(e.Held.Config, e.Want.Config), func(name string) bool { return !updatable(name) })
 	e.updateNodes(slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !slices.Contains(poolShape, name) })...)
-	for _, name := range steps.Minus(nodes, poolShape) {
+	for _, name := range collect.Minus(nodes, poolShape) {
 		e.updateNodes(name)
 	}
 	e.RecordRest()
@@ -134,9 +135,9 @@ func (e *poolEdit) renewal() string {
 	case containerpb.NodePoolUpdateStrategy_SHORT_LIVED:
 		return "GKE gives new nodes the " + plan.Each(e.renews) + ". Those that exist run until their time is up."
 	case containerpb.NodePoolUpdateStrategy_BLUE_GREEN:
-		surged := steps.Minus(e.renews, followsStrategy)
+		surged := collect.Minus(e.renews, followsStrategy)
 		var sentences []string
-		if beside := steps.Minus(e.renews, surged); len(beside) > 0 {
+		if beside := collect.Minus(e.renews, surged); len(beside) > 0 {
 			sentences = append(sentences, anew+plan.Each(beside)+", beside the old ones (blue-green).")
 		}
 		if len(surged) > 0 {
@@ -246,7 +247,7 @@ func (e *poolEdit) update(section string, live, held, want proto.Message, names 
 	if len(was) > 0 {
 		step.Call.Was = was.JSON()
 	}
-	renews := steps.Minus(sent, poolLive)
+	renews := collect.Minus(sent, poolLive)
 	switch {
 	case len(renews) > 0:
 		step.Reason, e.renews = "GKE makes every node anew for this.", append(e.renews, renews...)

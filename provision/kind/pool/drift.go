@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -34,7 +35,7 @@ func driftOf(in steps.Input, live *fleet.Pool) (drift steps.Drift) {
 		c.addAt("autoscaling")
 	}
 	c.compareSize(live)
-	for _, name := range steps.Minus(steps.ChangedFields(mine, c.Theirs), append([]string{"name"}, poolOwnCall...)) {
+	for _, name := range collect.Minus(steps.ChangedFields(mine, c.Theirs), append([]string{"name"}, poolOwnCall...)) {
 		if statedDiffers(mine, c.Theirs, name) || mine.UpgradeSettings != nil && name == "upgradeSettings" && steps.DiffersIn(mine, c.Theirs, name) {
 			c.addAt(name)
 		}

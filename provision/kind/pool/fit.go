@@ -6,6 +6,7 @@ import (
 
 	"cloud.google.com/go/container/apiv1/containerpb"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -50,5 +51,5 @@ type taint struct {
 }
 
 func taintsOf(taints []*containerpb.NodeTaint) []taint {
-	return steps.Map(taints, func(t *containerpb.NodeTaint) taint { return taint{t.GetKey(), t.GetValue(), t.GetEffect()} })
+	return collect.Map(taints, func(t *containerpb.NodeTaint) taint { return taint{t.GetKey(), t.GetValue(), t.GetEffect()} })
 }

@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/container/apiv1/containerpb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -14,7 +15,7 @@ import (
 
 // fixedChanges returns the changed fields that GKE sets only when it makes a pool.
 func (e *poolEdit) fixedChanges() (fixed []string) {
-	for _, name := range steps.Minus(steps.ChangedFields(e.Held, e.Want), poolOwnCall) {
+	for _, name := range collect.Minus(steps.ChangedFields(e.Held, e.Want), poolOwnCall) {
 		if !updatable(name) && !steps.AlreadySo(name, e.live, e.Held, e.Want) {
 			fixed = append(fixed, name)
 		}
@@ -39,7 +40,7 @@ const longestName = 40
 
 // successor returns the link of the pool that a replacement would make.
 func (b *builder) successor() plan.Link {
-	inUse := steps.Map(b.Ledger.In(plan.NodePools), func(line job.Resource) string { return line.Link.Name })
+	inUse := collect.Map(b.Ledger.In(plan.NodePools), func(line job.Resource) string { return line.Link.Name })
 	slices.Sort(inUse)
 	link := b.Subject
 	link.Name = b.Plan.SuccessorName(inUse, longestName)

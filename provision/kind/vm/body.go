@@ -9,6 +9,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -64,12 +65,12 @@ func (b *builder) vmBody() *computepb.Instance {
 }
 
 func disksOf(vm *computepb.Instance) []plan.Link {
-	return slices.DeleteFunc(steps.LinksOf(steps.Map(vm.GetDisks(), (*computepb.AttachedDisk).GetSource)), plan.Link.IsZero)
+	return slices.DeleteFunc(steps.LinksOf(collect.Map(vm.GetDisks(), (*computepb.AttachedDisk).GetSource)), plan.Link.IsZero)
 }
 
 // attachmentOf returns how a disk is attached to a VM, or nil.
 func attachmentOf(vm *computepb.Instance, disk plan.Link) *computepb.AttachedDisk {
-	attached, _ := steps.Find(vm.GetDisks(), func(attached *computepb.AttachedDisk) bool {
+	attached, _ := collect.Find(vm.GetDisks(), func(attached *computepb.AttachedDisk) bool {
 		return !disk.IsZero() && plan.LinkOf(attached.GetSource()) == disk
 	})
 	return attached

@@ -8,6 +8,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -54,7 +55,7 @@ func (e *vmEdit) due(names ...string) []string {
 
 // fixed names what the plan changes that Google cannot change on a VM that exists.
 func (e *vmEdit) fixed() []string {
-	fixed := e.due(steps.Minus(steps.ChangedFields(e.Held, e.Want), slices.Concat(vmLive, vmUpdatedLive, vmUpdatedOff, vmByPart))...)
+	fixed := e.due(collect.Minus(steps.ChangedFields(e.Held, e.Want), slices.Concat(vmLive, vmUpdatedLive, vmUpdatedOff, vmByPart))...)
 	if at := slices.Index(fixed, "params"); at >= 0 {
 		fixed[at] = "resourceManagerTags"
 	}
@@ -260,7 +261,7 @@ func (e *vmEdit) changeDisks() {
 		}
 		if e.reattached(link) || slices.ContainsFunc(own, func(disk steps.Disk) bool { return disk.Link == link && e.RenewalReason(disk) != "" }) {
 			next := proto.CloneOf(e.Held)
-			next.Disks = steps.Minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)})
+			next.Disks = collect.Minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)})
 			e.Advance(job.Step{Title: "Detach " + link.Label(), Reason: reason + " Unmount it first: the VM keeps running.",
 				Call: &job.Call{Verb: job.DetachDisk, Disk: link}}, next)
 		}
@@ -277,7 +278,7 @@ func (e *vmEdit) changeDisks() {
 		switch {
 		case held == nil || e.Creates(link):
 			next := proto.CloneOf(e.Held)
-			next.Disks = append(steps.Minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)}), want)
+			next.Disks = append(collect.Minus(next.Disks, []*computepb.AttachedDisk{attachmentOf(next, link)}), want)
 			e.Advance(job.Step{Title: "Attach " + link.Label(), Reason: steps.LiveReason,
 				Call: &job.Call{Verb: job.AttachDisk, Disk: link, Body: plan.Canonical(want)}}, next)
 		case held.GetAutoDelete() != want.GetAutoDelete():

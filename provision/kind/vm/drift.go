@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -88,7 +89,7 @@ func (c comparison) compareSetting(name string) {
 
 func (c comparison) compareMetadata() {
 	mine, theirs := metadataMap(c.Mine.GetMetadata()), metadataMap(c.Theirs.GetMetadata())
-	for _, key := range steps.KeysOf(mine, theirs) {
+	for _, key := range collect.KeysOf(mine, theirs) {
 		change := plan.Change{Field: plan.Member("instance.metadata.items", key), Old: steps.ShownIn(mine, key), New: steps.ShownIn(theirs, key)}
 		if change.Old == change.New {
 			continue
@@ -181,7 +182,7 @@ func (c comparison) compareAttachments() {
 			c.compareAttached(slot, mine, theirs)
 		}
 	}
-	for _, link := range steps.Minus(disksOf(c.Theirs), disksOf(c.Mine)) {
+	for _, link := range collect.Minus(disksOf(c.Theirs), disksOf(c.Mine)) {
 		if attached := attachmentOf(c.Theirs, link); !attached.GetBoot() {
 			c.add(plan.Change{Field: plan.Member("instance.disks", link.Name), New: link.String()},
 				func(p *plan.Plan) { p.Instance.Disks = append(p.Instance.Disks, proto.CloneOf(attached)) },
@@ -254,9 +255,9 @@ func (c comparison) compareIAM() {
 		return
 	}
 	mine, theirs := c.in.heldNotes().IAM, RolesOf(c.live.Policy)
-	members := func(of []string) string { return strings.Join(steps.SortedSet(of), ", ") }
+	members := func(of []string) string { return strings.Join(collect.SortedSet(of), ", ") }
 	folded := func(of []string) string { return members(strings.Fields(strings.ToLower(strings.Join(of, " ")))) }
-	for _, role := range steps.KeysOf(mine, theirs) {
+	for _, role := range collect.KeysOf(mine, theirs) {
 		if folded(mine[role]) == folded(theirs[role]) { // IAM changes the case of addresses
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -74,7 +75,7 @@ func fitMetadata(call *job.Call, live *computepb.Metadata) bool {
 }
 
 func fitInterface(call *job.Call, vm *computepb.Instance) bool {
-	nic, found := steps.Find(vm.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) bool { return nic.GetName() == call.Interface })
+	nic, found := collect.Find(vm.GetNetworkInterfaces(), func(nic *computepb.NetworkInterface) bool { return nic.GetName() == call.Interface })
 	if !found {
 		return true // for Google to refuse
 	}

@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/gcp"
 	"drover/internal/job"
 	"drover/internal/plan"
@@ -19,7 +20,7 @@ type grant struct{ role, member string }
 
 func grantsOf(roles map[string][]string) (grants []grant) {
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
-		for _, member := range steps.SortedSet(roles[role]) {
+		for _, member := range collect.SortedSet(roles[role]) {
 			grants = append(grants, grant{role, member})
 		}
 	}
@@ -54,10 +55,10 @@ func policyRequest(grants []grant) *computepb.ZoneSetPolicyRequest {
 func (b *builder) bindIAM(held vmNotes) {
 	was, is := grantsOf(held.IAM), grantsOf(b.Plan.IAM)
 	var reasons []string
-	for _, g := range steps.Minus(is, was) {
+	for _, g := range collect.Minus(is, was) {
 		reasons = append(reasons, "Grants "+g.role+" to "+g.member+".")
 	}
-	for _, g := range steps.Minus(was, is) {
+	for _, g := range collect.Minus(was, is) {
 		reasons = append(reasons, "Revokes "+g.role+" from "+g.member+".")
 	}
 	if len(reasons) == 0 {
@@ -73,14 +74,14 @@ func (b *builder) bindIAM(held vmNotes) {
 
 // spelling finds a grant among the cloud's. IAM changes the case of addresses.
 func (g grant) spelling(live []grant) grant {
-	other, _ := steps.Find(live, func(other grant) bool { return other.role == g.role && strings.EqualFold(other.member, g.member) })
+	other, _ := collect.Find(live, func(other grant) bool { return other.role == g.role && strings.EqualFold(other.member, g.member) })
 	return cmp.Or(other, g)
 }
 
 func fitPolicy(call *job.Call, policy *computepb.Policy) bool {
 	live := grantsOf(RolesOf(policy))
 	spelt := func(request *computepb.ZoneSetPolicyRequest) []grant {
-		return steps.Map(grantsOf(RolesOf(request.GetPolicy())), func(g grant) grant { return g.spelling(live) })
+		return collect.Map(grantsOf(RolesOf(request.GetPolicy())), func(g grant) grant { return g.spelling(live) })
 	}
 	was, is := steps.Sides[computepb.ZoneSetPolicyRequest](call)
 	merged := steps.MergeSet(live, spelt(was), spelt(is))

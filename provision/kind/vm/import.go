@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -28,7 +29,7 @@ func keepUnsaid(p, adopted *plan.Plan) {
 		if p.IAM == nil {
 			p.IAM = map[string][]string{}
 		}
-		p.IAM[role] = slices.Concat(members, steps.Minus(p.IAM[role], members))
+		p.IAM[role] = slices.Concat(members, collect.Minus(p.IAM[role], members))
 	}
 }
 

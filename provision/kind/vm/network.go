@@ -9,6 +9,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
@@ -45,7 +46,7 @@ func (e *vmEdit) fixedInterfaces() (fixed []string) {
 		return []string{"number of network interfaces"}
 	}
 	for i, want := range e.Want.NetworkInterfaces {
-		others := steps.Minus(steps.ChangedFields(e.Held.NetworkInterfaces[i], want), slices.Concat(nicPlace, nicStack, nicOwnCall))
+		others := collect.Minus(steps.ChangedFields(e.Held.NetworkInterfaces[i], want), slices.Concat(nicPlace, nicStack, nicOwnCall))
 		for _, name := range e.nicDue(i, others...) {
 			fixed = append(fixed, name+" on "+nicName(i))
 		}

@@ -10,6 +10,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/job"
@@ -84,7 +85,7 @@ func (Kind) Adopt(ctx context.Context, r *kind.Reader, resource fleet.Resource, 
 		return nil, err
 	}
 	addresses, err := r.Cloud.Addresses(ctx, live.Link.Project, plan.RegionOf(live.Link.Location))
-	live.Reserved = steps.Map(addresses, (*computepb.Address).GetAddress)
+	live.Reserved = collect.Map(addresses, (*computepb.Address).GetAddress)
 	adoption.Plan, adoption.Notes = live.plan()
 	if gcp.ClassOf(err) != gcp.Permission {
 		return adoption, err
