@@ -72,7 +72,11 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	if err := w.diagnose(ctx, view.Live.Problems(w.StartedAt)); err != nil {
 		return 0, err
 	}
-	view.HeldBack = w.heldBack(ctx)
+	lack := w.heldBack(ctx, view.Live)
+	if lack.grave {
+		rollout.Abandon(r, job.Failed, lack.why, time.Now())
+	}
+	view.HeldBack = lack.why
 	if pausing {
 		view.HeldBack = "The job is pausing."
 	}
