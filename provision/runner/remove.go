@@ -85,7 +85,7 @@ func (w *work) removeOnce(ctx context.Context) (time.Duration, error) {
 	switch {
 	case decision.Call != nil:
 		w.begin(*decision.Call)
-		return 0, nil
+		return 0, w.noteLeavers(ctx, view.Live)
 	case decision.Snapshots != nil:
 		pause, failure, err := w.advanceSnapshots(ctx, decision.Snapshots)
 		if failure != nil {

@@ -83,11 +83,18 @@ func (b *builder) changeBounds(patch job.Step, manager *computepb.InstanceGroupM
 		return b.Add(patch, b.Add(b.shrinking(manager, most), after))
 	}
 	link := patch.Call.Target
-	mode := func(mode string) *job.Call {
-		return &job.Call{Verb: job.Patch, Target: link,
-			Body: plan.Canonical(&computepb.Autoscaler{Name: &link.Name, AutoscalingPolicy: &computepb.AutoscalingPolicy{Mode: &mode}})}
+	set := func(policy *computepb.AutoscalingPolicy) *job.Call {
+		return &job.Call{Verb: job.Patch, Target: link, Body: plan.Canonical(&computepb.Autoscaler{Name: &link.Name, AutoscalingPolicy: policy})}
 	}
+	mode := func(mode string) *job.Call { return set(&computepb.AutoscalingPolicy{Mode: &mode}) }
 	off := b.Add(job.Step{Title: "Turn " + link.Label() + " off", Reason: "It would choose the VMs to delete, healthy or not, and drain none.", Call: mode("OFF")}, after)
-	last := b.Add(patch, b.Add(b.shrinking(manager, most), off))
+	last := b.Add(b.shrinking(manager, most), off)
+	if own := cmp.Or(was.GetMode(), "ON"); own != "ON" { // it gets that mode back even if the shrink fails, and the new one only after it
+		last = b.Add(job.Step{Title: "Change the bounds of " + link.Label(), Reason: "It would otherwise grow the group again.",
+			Call: set(&computepb.AutoscalingPolicy{MinNumReplicas: is.MinNumReplicas, MaxNumReplicas: is.MaxNumReplicas})}, last)
+		last = b.Add(job.Step{Title: "Set " + link.Label() + " to " + own + " again", Reason: "It was off only for the resize.", Call: mode(own), Undoes: off}, last)
+		return b.Add(patch, last)
+	}
+	last = b.Add(patch, last)
 	return b.Add(job.Step{Title: "Turn " + link.Label() + " on again", Reason: "It sets the group's size from here on.", Call: mode("ON"), Undoes: off}, last)
 }

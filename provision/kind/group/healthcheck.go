@@ -195,12 +195,15 @@ func (c *change) ensureCheck(link plan.Link) {
 }
 
 // downAlready names the VMs that are off, or that the group is about to recreate whatever the new check says. If none
-// runs and no rollout follows, the trial waits for them to start, since it would otherwise try nothing.
+// runs, the trial waits for them to start, since it would otherwise try nothing. It does not wait for those that may need
+// the rollout that follows in order to start.
 func (c *change) downAlready() (names []string) {
-	if !slices.ContainsFunc(c.Group.VMs, fleet.VM.Running) && !c.rolls() {
-		return nil
-	}
+	noneRuns := !slices.ContainsFunc(c.Group.VMs, fleet.VM.Running)
 	for _, vm := range c.Group.VMs {
+		stuck := len(vm.Failures()) > 0 || vm.Idle()
+		if noneRuns && (!stuck || !c.rolls()) {
+			continue
+		}
 		failing := vm.Health() == "UNHEALTHY" || vm.Health() == "TIMEOUT"
 		if !vm.Running() || failing && repairsOnFailedCheck(c.live) {
 			names = append(names, vm.Link.Name)
