@@ -85,7 +85,11 @@ func (s *Service) startChild(ctx context.Context, child *job.Job) (obstacle stri
 		return "", fmt.Errorf("reading the order of job %s: %w", child.ID, err)
 	}
 	// The actor's roles were checked when this was ordered.
-	p, err := s.prepare(ctx, access.Actor{Name: child.Actor, Roles: access.Owner.Roles}, order.Request)
+	actor := access.Actor{Name: child.Actor, Roles: access.Owner.Roles}
+	p, err := s.prepare(ctx, actor, order.Request)
+	if err == nil {
+		err = s.env.CheckTurn(ctx, actor, child, order.Request, p.Preview)
+	}
 	refusal, refused := errors.AsType[*request.Refusal](err)
 	if err != nil && !refused {
 		return "", err

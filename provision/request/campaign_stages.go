@@ -152,24 +152,9 @@ func (d *campaignDraft) assess(ctx context.Context, group *selected) error {
 	if err != nil {
 		return err
 	}
-	more, err := d.changesMore(ctx, group, p.Preview)
+	more, err := d.changesMore(ctx, d.actor, p.Preview)
 	d.assessPreview(group, p.Preview, more)
 	return err
-}
-
-// changesMore reports whether a group's job would change anything but its image, as it would to take back an edit that
-// got half way. A replacement makes everything anew, so there the job of the unchanged plan tells.
-func (d *campaignDraft) changesMore(ctx context.Context, group *selected, preview *job.Preview) (bool, error) {
-	if preview.Replacement != nil {
-		unchanged, err := Apply{Change: Change{PlanID: group.PlanID, Revision: group.revision.Number}}.Prepare(ctx, d.Env, d.actor)
-		if err != nil {
-			return false, err
-		}
-		preview = unchanged.Preview
-	}
-	return slices.ContainsFunc(job.BoundsOf(preview.Steps), func(step job.Step) bool {
-		return step.Rollout == nil && !step.Makes(plan.Templates) && (step.Call == nil || step.Call.Verb != job.Record)
-	}), nil
 }
 
 // assessImage leaves a group out unless its plan names the campaign's family, or an image of it.
