@@ -7,6 +7,7 @@ import (
 	"drover/internal/sandbox/compute/image"
 	"drover/internal/sandbox/compute/instance"
 	"drover/internal/sandbox/fault"
+	"drover/internal/sandbox/iam"
 	"drover/internal/sandbox/quota"
 )
 
@@ -21,16 +22,16 @@ type (
 	Snapshot = instance.Snapshot
 	// VMState is one VM of a [Snapshot].
 	VMState = instance.VMState
+	// A Binding gives members a role in the project's IAM policy.
+	Binding = iam.Binding
+	// A Condition limits a [Binding].
+	Condition = iam.Condition
 )
 
-// The behaviours of images, which package [image] describes.
+// The behaviours that tests give their own images. Package [image] describes them.
 const (
-	Sound    = image.Sound
-	Broken   = image.Broken
-	Flaky    = image.Flaky
-	Erring   = image.Erring
-	Port80   = image.Port80
-	Port8080 = image.Port8080
+	Sound  = image.Sound
+	Broken = image.Broken
 )
 
 // The faults, which package [fault] describes.
@@ -112,7 +113,7 @@ func (c *Cloud) SetQuota(region, metric string, limit float64) error {
 func (c *Cloud) RateUsage() quota.RateUsage {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.rates.Usage()
+	return c.rates.Usage
 }
 
 // FailNextOperation makes the next operation whose target's path contains
@@ -184,4 +185,49 @@ func (c *Cloud) Snapshot(groupName string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	return c.instances.SnapshotOf(g), nil
+}
+
+// ProjectPolicy returns a copy of the project's IAM policy.
+func (c *Cloud) ProjectPolicy() iam.Policy {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.accounts.Policy()
+}
+
+// EditBindings changes the project's IAM policy as another tool would.
+func (c *Cloud) EditBindings(edit func([]Binding) []Binding) error {
+	return c.change(func() error {
+		c.accounts.SetBindings(edit(c.accounts.Policy().Bindings))
+		return nil
+	})
+}
+
+// WriteData puts a mark on the disk that a VM has under a device name. The mark is all of the disk's data:
+// a snapshot keeps it, and a disk that is made from the snapshot has it again.
+func (c *Cloud) WriteData(vmName, device, mark string) error {
+	return c.change(func() error {
+		d, err := c.instances.DiskOf(vmName, device)
+		if err == nil {
+			d.Mark = mark
+		}
+		return err
+	})
+}
+
+// ReadData returns the mark on the disk that a VM has under a device name. An empty disk has "".
+func (c *Cloud) ReadData(vmName, device string) (mark string, err error) {
+	err = c.change(func() error {
+		d, err := c.instances.DiskOf(vmName, device)
+		if err == nil {
+			mark = d.Mark
+		}
+		return err
+	})
+	return mark, err
+}
+
+// SetPrice changes the catalogue's price for a SKU, such as "E2 Instance Core", in a region. 0 withdraws the SKU.
+// The change is not saved.
+func (c *Cloud) SetPrice(region, description string, usd float64) error {
+	return c.prices.SetPrice(region, description, usd)
 }

@@ -229,3 +229,22 @@ func (c *Cloud) respondToBatch(req *http.Request) (response, error) {
 	err = answers.Close()
 	return response{http.StatusOK, "multipart/mixed; boundary=" + answers.Boundary(), out.Bytes()}, err
 }
+
+// respondWithPrices encodes without the lock, since a page is long and belongs to no project.
+func (c *Cloud) respondWithPrices(req *http.Request) response {
+	if req.Method != http.MethodGet {
+		return refuse(req, apierror.NotSimulated(req.Method+" "+req.URL.Path))
+	}
+	c.mu.Lock()
+	err := c.api.Faults.Refusal("cloudbilling", "", "", "")
+	c.mu.Unlock()
+	if err != nil {
+		return refuse(req, err)
+	}
+	page, err := c.prices.List(req.URL.Path, req.URL.Query())
+	if err != nil {
+		return refuse(req, err)
+	}
+	body, _ := json.Marshal(page) // strings and numbers always encode
+	return response{http.StatusOK, jsonType, body}
+}

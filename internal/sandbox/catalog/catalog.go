@@ -117,7 +117,7 @@ func number(text string) float64 {
 
 // ZonesOf returns a region's zones, sorted.
 func (cat *Catalog) ZonesOf(region string) []string {
-	return slices.DeleteFunc(slices.Clone(cat.ZoneNames), func(z string) bool { return link.Region(z) != region })
+	return values.Filter(cat.ZoneNames, func(z string) bool { return link.Region(z) == region })
 }
 
 var (

@@ -3,7 +3,6 @@ package compute
 import (
 	"cmp"
 	"encoding/base64"
-	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -70,18 +69,18 @@ func (c *API) get(r *rest.Call) (any, error) {
 	return nil, apierror.NotFound(link.Join("projects", r.Project, r.Path()))
 }
 
-// A Pager cuts one page out of items offered in ascending order of key. Its
+// A pager cuts one page out of items offered in ascending order of key. Its
 // token is the last key sent, so a change between pages repeats or skips nothing else.
-type Pager struct {
+type pager struct {
 	after string
 	room  int
 	last  string
 	full  bool // an item was turned away
 }
 
-// NewPager reads a call's maxResults and pageToken.
-func (c *API) NewPager(r *rest.Call) (*Pager, error) {
-	p := &Pager{room: c.pageSize}
+// newPager reads a call's maxResults and pageToken.
+func (c *API) newPager(r *rest.Call) (*pager, error) {
+	p := &pager{room: c.pageSize}
 	if text := r.Query.Get("maxResults"); text != "" {
 		n, err := strconv.Atoi(text)
 		if err != nil || n < 0 {
@@ -99,11 +98,8 @@ func (c *API) NewPager(r *rest.Call) (*Pager, error) {
 	return p, nil
 }
 
-// Unpaged returns a pager that takes every item.
-func Unpaged() *Pager { return &Pager{room: math.MaxInt} }
-
-// Take reports whether the item with this key belongs on the page.
-func (p *Pager) Take(key string) bool {
+// take reports whether the item with this key belongs on the page.
+func (p *pager) take(key string) bool {
 	if key <= p.after {
 		return false
 	}
@@ -116,12 +112,22 @@ func (p *Pager) Take(key string) bool {
 	return true
 }
 
-// NextToken returns "" on the last page.
-func (p *Pager) NextToken() string {
+// nextToken returns nil on the last page.
+func (p *pager) nextToken() *string {
 	if !p.full {
-		return ""
+		return nil
 	}
-	return base64.RawURLEncoding.EncodeToString([]byte(p.last))
+	return new(base64.RawURLEncoding.EncodeToString([]byte(p.last)))
+}
+
+// Page returns the items that a call asks for, out of all in ascending order of key, and the token of any next page.
+func Page[T any](c *API, r *rest.Call, all []T, key func(T) string) (page []T, nextToken *string, err error) {
+	p, err := c.newPager(r)
+	if err != nil {
+		return nil, nil, err
+	}
+	page = values.Filter(all, func(item T) bool { return p.take(key(item)) })
+	return page, p.nextToken(), nil
 }
 
 // An item is a resource that encoding/json can encode.
@@ -130,14 +136,14 @@ type item struct{ proto.Message }
 func (i item) MarshalJSON() ([]byte, error) { return protojson.Marshal(i.Message) }
 
 // pageInScope returns the part of the page that lies in one scope.
-func (c *API) pageInScope(r rest.Call, p *Pager, keep filter) (items []item) {
+func (c *API) pageInScope(r rest.Call, p *pager, keep filter) (items []item) {
 	k := c.collections[r.Collection]
 	for _, r.Name = range slices.Sorted(slices.Values(k.Names(&r))) {
 		if p.full {
 			break
 		}
 		show := sync.OnceValue(func() proto.Message { return k.Find(&r) })
-		if r.Path() > p.after && keep.matches(r.Name, show) && show() != nil && p.Take(r.Path()) {
+		if r.Path() > p.after && keep.matches(r.Name, show) && show() != nil && p.take(r.Path()) {
 			items = append(items, item{show()})
 		}
 	}
@@ -147,7 +153,7 @@ func (c *API) pageInScope(r rest.Call, p *Pager, keep filter) (items []item) {
 // list serves both list and aggregatedList.
 func (c *API) list(r *rest.Call) (any, error) {
 	keep, filterErr := parseFilter(r.Query.Get("filter"))
-	p, err := c.NewPager(r)
+	p, err := c.newPager(r)
 	if err := cmp.Or(filterErr, err); err != nil {
 		return nil, err
 	}
@@ -161,7 +167,7 @@ func (c *API) list(r *rest.Call) (any, error) {
 	} else if items := c.pageInScope(*r, p, keep); len(items) > 0 {
 		reply.Items = items
 	}
-	reply.NextPageToken = p.NextToken()
+	reply.NextPageToken = p.nextToken()
 	return reply, nil
 }
 
@@ -169,12 +175,12 @@ type listReply struct {
 	Kind          string   `json:"kind"`
 	ID            string   `json:"id"`
 	Items         any      `json:"items,omitempty"`
-	NextPageToken string   `json:"nextPageToken,omitempty"`
+	NextPageToken *string  `json:"nextPageToken,omitempty"`
 	SelfLink      string   `json:"selfLink"`
 	Unreachables  []string `json:"unreachables,omitempty"`
 }
 
-func (c *API) pageByScope(r rest.Call, p *Pager, keep filter) (scopes map[string]any, unreachable []string) {
+func (c *API) pageByScope(r rest.Call, p *pager, keep filter) (scopes map[string]any, unreachable []string) {
 	scopes = map[string]any{}
 	for _, r.Scope = range c.Catalog.Scopes {
 		if c.collections[r.Collection].Scopes&link.ScopeKind(r.Scope) == 0 {

@@ -40,14 +40,11 @@ func getHost(*rest.Call) (any, error) {
 func (c *API) regions() Collection {
 	names := func(*rest.Call) []string { return c.Catalog.Regions }
 	return Fixed("region", link.InProject, names, func(r *rest.Call) proto.Message {
-		region := &pb.Region{
+		return &pb.Region{
 			Kind: new("compute#region"), Id: new(values.StableID(r.Name)), Name: new(r.Name), Description: new(r.Name),
 			SelfLink: link.To(r.Path()), CreationTimestamp: values.Timestamp(epoch), Status: new("UP"), Quotas: c.Quota.Show(r.Name),
+			Zones: values.Map(c.Catalog.ZonesOf(r.Name), func(z string) string { return *link.To("zones/" + z) }),
 		}
-		for _, z := range c.Catalog.ZonesOf(r.Name) {
-			region.Zones = append(region.Zones, *link.To("zones/" + z))
-		}
-		return region
 	})
 }
 

@@ -60,8 +60,8 @@ func New(api *compute.API, templates *template.Controller, instances *instance.C
 	routes.Add("POST "+pool+":setManagement", update, c.onPool(rest.WithBody(c.setPoolManagement)))
 	routes.Add("POST "+pool+":rollback", update, c.onPool(rest.WithBody(c.rollBackPool)))
 	routes.Add("GET locations/*/operations", "container.operations.list", c.listPoolOperations)
-	routes.Add("GET locations/*/operations/*", "container.operations.get", c.getPoolOperation)
-	routes.Add("POST locations/*/operations/*:cancel", update, c.cancelPoolOperation)
+	routes.Add("GET locations/*/operations/*", "container.operations.get", c.onOperation(getPoolOperation))
+	routes.Add("POST locations/*/operations/*:cancel", update, c.onOperation(rest.WithBody(cancelPoolOperation)))
 	return c
 }
 
@@ -129,13 +129,8 @@ func resolveVersion(alias string) (string, error) {
 }
 
 func (c *Controller) listClusters(r *rest.Call) (any, error) {
-	out := &gkepb.ListClustersResponse{}
-	for _, k := range clusters {
-		if r.Location() == "-" || r.Location() == k.location {
-			out.Clusters = append(out.Clusters, c.showCluster(k))
-		}
-	}
-	return out, nil
+	listed := values.Filter(clusters, func(k cluster) bool { return r.Location() == "-" || r.Location() == k.location })
+	return &gkepb.ListClustersResponse{Clusters: values.Map(listed, c.showCluster)}, nil
 }
 
 func (c *Controller) getCluster(r *rest.Call) (any, error) {

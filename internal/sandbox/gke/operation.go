@@ -1,7 +1,6 @@
 package gke
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
 	"path"
@@ -44,7 +43,7 @@ type poolOperation struct {
 }
 
 func (c *Controller) runningPoolOperations() []*poolOperation {
-	return slices.DeleteFunc(slices.Clone(c.operations), func(op *poolOperation) bool { return op.Status == gkepb.Operation_DONE })
+	return values.Filter(c.operations, func(op *poolOperation) bool { return op.Status != gkepb.Operation_DONE })
 }
 
 func (c *Controller) nextPoolOperation() (at time.Time, happen func()) {
@@ -283,37 +282,25 @@ func (op *poolOperation) show() *gkepb.Operation {
 	return out
 }
 
-func (c *Controller) findPoolOperation(r *rest.Call) (*poolOperation, error) {
-	if i := slices.IndexFunc(c.operations, func(op *poolOperation) bool { return op.Path == r.Resource }); i >= 0 {
-		return c.operations[i], nil
+// onOperation finds the operation that a call names.
+func (c *Controller) onOperation(do func(*rest.Call, *poolOperation) (any, error)) rest.Handler {
+	return func(r *rest.Call) (any, error) {
+		if op := values.Find(c.operations, func(op *poolOperation) bool { return op.Path == r.Resource }); op != nil {
+			return do(r, op)
+		}
+		return nil, notFound(r.Resource)
 	}
-	return nil, notFound(r.Resource)
 }
 
-func (c *Controller) getPoolOperation(r *rest.Call) (any, error) {
-	op, err := c.findPoolOperation(r)
-	if err != nil {
-		return nil, err
-	}
-	return op.show(), nil
-}
+func getPoolOperation(_ *rest.Call, op *poolOperation) (any, error) { return op.show(), nil }
 
 func (c *Controller) listPoolOperations(r *rest.Call) (any, error) {
-	out := &gkepb.ListOperationsResponse{}
-	for _, op := range c.operations {
-		if r.Location() == "-" || path.Dir(op.Path) == r.Resource {
-			out.Operations = append(out.Operations, op.show())
-		}
-	}
-	return out, nil
+	listed := values.Filter(c.operations, func(op *poolOperation) bool { return r.Location() == "-" || path.Dir(op.Path) == r.Resource })
+	return &gkepb.ListOperationsResponse{Operations: values.Map(listed, (*poolOperation).show)}, nil
 }
 
 // cancelPoolOperation stops an upgrade where it stands. Nothing else can be cancelled.
-func (c *Controller) cancelPoolOperation(r *rest.Call) (any, error) {
-	op, err := c.findPoolOperation(r)
-	if err := cmp.Or(err, rest.Decode(r.Body, &gkepb.CancelOperationRequest{})); err != nil {
-		return nil, err
-	}
+func cancelPoolOperation(_ *rest.Call, op *poolOperation, _ *gkepb.CancelOperationRequest) (any, error) {
 	if op.Type != gkepb.Operation_UPGRADE_NODES || op.Status == gkepb.Operation_DONE {
 		return nil, apierror.Usage("failedPrecondition", "Operation %s cannot be cancelled.", path.Base(op.Path))
 	}

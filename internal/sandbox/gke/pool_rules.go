@@ -110,9 +110,7 @@ func fillNodeConfig(config *gkepb.NodeConfig) {
 	config.KubeletConfig.MaxParallelImagePulls = cmp.Or(config.KubeletConfig.MaxParallelImagePulls, 2)
 	values.Fill(&config.KubeletConfig.InsecureKubeletReadonlyPortEnabled, false)
 	if len(config.OauthScopes) == 0 {
-		for _, scope := range defaultNodeScopes {
-			config.OauthScopes = append(config.OauthScopes, "https://www.googleapis.com/auth/"+scope)
-		}
+		config.OauthScopes = values.Map(defaultNodeScopes, func(scope string) string { return "https://www.googleapis.com/auth/" + scope })
 	}
 }
 

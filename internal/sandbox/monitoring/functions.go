@@ -39,13 +39,7 @@ func (p *parser) call(name string, arguments []result) result {
 	case (name == "rate" || name == "increase") && ofRange:
 		return p.growth(name, arguments[0])
 	case overTime && reducers[reducer] != nil && ofRange:
-		return p.overRange(arguments[0], func(s series, times []time.Time) float64 {
-			numbers := make([]float64, len(times))
-			for i, t := range times {
-				numbers[i] = s.at(t)
-			}
-			return reducers[reducer](numbers)
-		})
+		return p.overRange(arguments[0], func(s series, times []time.Time) float64 { return reducers[reducer](values.Map(times, s.at)) })
 	}
 	p.fail("parse error: the sandbox has no function %q with these arguments", name)
 	return result{}
@@ -140,9 +134,7 @@ func combine(operator string, left, right result) (out result) {
 	case left.scalar != nil && right.scalar != nil:
 		out.scalar = new(apply(*left.scalar, *right.scalar))
 	case left.scalar != nil:
-		for _, one := range right.vector {
-			out.vector = append(out.vector, element{one.labels, apply(*left.scalar, one.value)})
-		}
+		out.vector = values.Map(right.vector, func(one element) element { return element{one.labels, apply(*left.scalar, one.value)} })
 	default:
 		for _, one := range left.vector {
 			if other, found := partner(one, right); found {

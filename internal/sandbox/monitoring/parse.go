@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"drover/internal/sandbox/values"
 )
 
 // The sandbox reads a part of PromQL: selectors, the functions of functions.go, sum, avg, min and max with "by",
@@ -154,11 +156,7 @@ func (p *parser) aggregation(name string) result {
 	p.expect(")")
 	grouping()
 	return aggregate(inner.vector, func(label string) bool { return slices.Contains(kept, label) }, func(group []element) float64 {
-		numbers := make([]float64, len(group))
-		for i, one := range group {
-			numbers[i] = one.value
-		}
-		return reducers[name](numbers)
+		return reducers[name](values.Map(group, func(one element) float64 { return one.value }))
 	})
 }
 
@@ -178,13 +176,8 @@ func (p *parser) selector(metric string) result {
 		}
 		return result{ranged: found, window: window}
 	}
-	var latest result
-	for _, s := range found {
-		if times := s.samples(p.at, lookBack); len(times) > 0 {
-			latest.vector = append(latest.vector, element{s.labels, s.at(times[len(times)-1])})
-		}
-	}
-	return latest
+	latest := func(s series, times []time.Time) float64 { return s.at(times[len(times)-1]) }
+	return p.overRange(result{ranged: found, window: lookBack}, latest)
 }
 
 func (p *parser) matcher() (label string, admits func(string) bool) {

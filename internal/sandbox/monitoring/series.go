@@ -61,10 +61,7 @@ func (s series) samples(end time.Time, window time.Duration) (times []time.Time)
 // series returns every series of a metric. One that the sandbox lacks has none.
 func (c *Controller) series(metric string) (all []series) {
 	if metric == cpuMetric {
-		for _, at := range values.SortedKeys(c.instances.VMs) {
-			all = append(all, c.cpu(c.instances.VMs[at]))
-		}
-		return all
+		return values.Map(values.SortedKeys(c.instances.VMs), func(at string) series { return c.cpu(c.instances.VMs[at]) })
 	}
 	for _, backend := range c.balancers.Backends() {
 		prefix, resource, hidden := flavourOf(backend)

@@ -15,10 +15,10 @@ import (
 type Rates struct {
 	// Limit is the tokens a minute of each metric. With 0, calls are counted and none is refused.
 	Limit int
+	Usage RateUsage
 
 	minute time.Time
 	spent  map[string]int
-	usage  RateUsage
 }
 
 // RateUsage is what callers have asked of the rate quotas so far.
@@ -29,9 +29,6 @@ type RateUsage struct {
 	Refused int
 }
 
-// Usage returns what has been asked so far.
-func (q *Rates) Usage() RateUsage { return q.usage }
-
 // Charge counts a call, or refuses it.
 func (q *Rates) Charge(r *rest.Call, now time.Time) error {
 	if minute := now.Truncate(time.Minute); !minute.Equal(q.minute) {
@@ -40,12 +37,12 @@ func (q *Rates) Charge(r *rest.Call, now time.Time) error {
 	metric, place := rateMetric(r)
 	spent := q.spent[metric+" "+place] + tokens(r)
 	if q.Limit > 0 && spent > q.Limit {
-		q.usage.Refused++
+		q.Usage.Refused++
 		e := apierror.New(http.StatusForbidden, "rateLimitExceeded", "", "Quota exceeded for quota metric '%s' and limit of %d per minute in '%s' "+
 			"of service 'compute.googleapis.com' for consumer 'project_number:%s'.", metric, q.Limit, place, link.ProjectNumber)
 		return e.WithInfo("RATE_LIMIT_EXCEEDED")
 	}
-	q.spent[metric+" "+place], q.usage.Peak = spent, max(q.usage.Peak, spent)
+	q.spent[metric+" "+place], q.Usage.Peak = spent, max(q.Usage.Peak, spent)
 	return nil
 }
 

@@ -1,5 +1,5 @@
 // Package values fills in the fields that Google does: defaults, ids,
-// fingerprints and timestamps. It also has the arithmetic that services share.
+// fingerprints and timestamps. It also has the arithmetic and the searches that services share.
 package values
 
 import (
@@ -76,6 +76,27 @@ func FirstKey[V any](m map[string]V, matches func(V) bool) (first string) {
 		}
 	}
 	return first
+}
+
+// Find returns the first item that matches, or the zero value.
+func Find[T any](items []T, matches func(T) bool) (none T) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i]
+	}
+	return none
+}
+
+// Filter returns a new list of the items that match.
+func Filter[T any](items []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+}
+
+// Map returns what convert makes of each item.
+func Map[T, R any](items []T, convert func(T) R) (converted []R) {
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
 }
 
 // Count returns how many of the conditions hold.

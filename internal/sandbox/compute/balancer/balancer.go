@@ -104,12 +104,7 @@ func (c *Controller) storeBackend(at string, b *pb.BackendService) {
 		}
 	}
 	c.backends[at], c.silentUntil[at] = b, silence
-	var served []string
-	for _, backend := range b.Backends {
-		if takesTraffic(backend) {
-			served = append(served, link.Path(backend.GetGroup()))
-		}
-	}
+	served := values.Map(values.Filter(b.Backends, takesTraffic), func(backend *pb.Backend) string { return link.Path(backend.GetGroup()) })
 	for _, see := range c.observers {
 		see(served)
 	}
@@ -171,3 +166,27 @@ func (c *Controller) getBackendHealth(r *rest.Call, b *pb.BackendService, refere
 
 // EndSilence lets a backend service report on its groups at once.
 func (c *Controller) EndSilence(service string) { delete(c.silentUntil, service) }
+
+// A Backend is a group that a backend service sends requests to.
+type Backend struct {
+	Service *pb.BackendService
+	Group   string // the path of the instance group
+	VMs     []*instance.VM
+	Since   time.Time // when the service first judged the group; zero if that was long ago
+}
+
+// Backends returns every service's groups, less those that are scaled to nothing.
+func (c *Controller) Backends() (all []Backend) {
+	for _, at := range values.SortedKeys(c.backends) {
+		for _, backend := range c.backends[at].Backends {
+			group := link.Path(backend.GetGroup())
+			set := c.instances.FindInstanceGroup(group)
+			if set == nil || backend.CapacityScaler != nil && backend.GetCapacityScaler() == 0 {
+				continue
+			}
+			vms := values.Map(set.VMs, func(member string) *instance.VM { return c.instances.VMs[member] })
+			all = append(all, Backend{Service: c.backends[at], Group: group, VMs: vms, Since: c.silentUntil[at][group]})
+		}
+	}
+	return all
+}

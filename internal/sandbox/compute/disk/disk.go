@@ -183,12 +183,8 @@ func (c *Controller) show(d *Disk) *pb.Disk {
 	if key := out.DiskEncryptionKey; key.GetKmsKeyName() != "" && !strings.Contains(key.GetKmsKeyName(), "/cryptoKeyVersions/") {
 		key.KmsKeyName = new(key.GetKmsKeyName() + "/cryptoKeyVersions/1")
 	}
-	for i, zoneLink := range out.ReplicaZones {
-		out.ReplicaZones[i] = *link.To("zones/" + path.Base(zoneLink))
-	}
-	for _, user := range c.UsersOf(d) {
-		out.Users = append(out.Users, *link.To(user))
-	}
+	out.ReplicaZones = values.Map(out.ReplicaZones, func(zone string) string { return *link.To("zones/" + path.Base(zone)) })
+	out.Users = values.Map(c.UsersOf(d), func(user string) string { return *link.To(user) })
 	return out
 }
 

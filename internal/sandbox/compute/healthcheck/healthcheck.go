@@ -173,10 +173,5 @@ func ProbedPort(h *pb.HealthCheck, ports []*pb.NamedPort, serving int32) int32 {
 
 // NamedPort returns 0 if there is no port of that name.
 func NamedPort(ports []*pb.NamedPort, name string) int32 {
-	for _, port := range ports {
-		if port.GetName() == name {
-			return port.GetPort()
-		}
-	}
-	return 0
+	return values.Find(ports, func(port *pb.NamedPort) bool { return port.GetName() == name }).GetPort()
 }

@@ -3,8 +3,10 @@
 package image
 
 import (
+	"cmp"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -34,8 +36,8 @@ func New(api *compute.API) *Controller {
 	c.Serve("images", c.collection())
 	c.Handle("GET images/*/family", c.getFromFamily)
 	c.Mutate("POST images", compute.Inserting(c.API, c.insert))
-	c.Mutate("POST images/*/deprecate", c.deprecate)
-	c.Mutate("DELETE images/*", c.delete)
+	c.Mutate("POST images/*/deprecate", c.onImage(rest.WithBody(deprecate)))
+	c.Mutate("DELETE images/*", c.onImage(c.delete))
 	return c
 }
 
@@ -91,12 +93,7 @@ type Image struct {
 }
 
 // ID tells an image from an earlier one of the same name.
-func (i *Image) ID() uint64 {
-	if i.Serial != 0 {
-		return i.Serial
-	}
-	return values.StableID(i.Path())
-}
+func (i *Image) ID() uint64 { return cmp.Or(i.Serial, values.StableID(i.Path())) }
 
 // Path includes the image's project.
 func (i *Image) Path() string { return link.Join("projects", i.Project, "global/images", i.Name) }
@@ -203,11 +200,8 @@ func show(i *Image) *pb.Image {
 }
 
 // ShowFeatures returns guest OS features as images and disks list them.
-func ShowFeatures(names []string) (features []*pb.GuestOsFeature) {
-	for _, name := range names {
-		features = append(features, &pb.GuestOsFeature{Type: &name})
-	}
-	return features
+func ShowFeatures(names []string) []*pb.GuestOsFeature {
+	return values.Map(names, func(name string) *pb.GuestOsFeature { return &pb.GuestOsFeature{Type: &name} })
 }
 
 // Seed adds the images that the world starts with.
@@ -238,4 +232,94 @@ func (c *Controller) Delete(name string) error {
 	doomed, err := c.Find("global/images/" + name)
 	c.all = slices.DeleteFunc(c.all, func(i *Image) bool { return i == doomed })
 	return err
+}
+
+// FindUsable is [Controller.Find] for whoever would make a disk or an image of the result.
+func (c *Controller) FindUsable(field, source string) (*Image, error) {
+	i, err := c.Find(source)
+	if err != nil {
+		return nil, err
+	}
+	if state := i.Deprecation.GetState(); state == "OBSOLETE" || state == "DELETED" {
+		return nil, apierror.Invalid(field, source, "The referenced image resource is %s, and cannot be used.", state)
+	}
+	return i, nil
+}
+
+// Exists reports whether the very image that a disk was made of is still there.
+func (c *Controller) Exists(path string, serial uint64) bool {
+	i, err := c.Find(path)
+	return err == nil && i.Serial == serial
+}
+
+// checkOwn refuses a change to another project's images.
+func checkOwn(r *rest.Call) error {
+	if r.Project != link.Project {
+		return apierror.Forbidden(r.Permission(), link.Join("projects", r.Project, r.Path()))
+	}
+	return nil
+}
+
+func (c *Controller) insert(r *rest.Call, stated *pb.Image) (compute.Change, error) {
+	if err := cmp.Or(checkOwn(r), rest.CheckLabels("resource", stated.Labels)); err != nil {
+		return nil, err
+	}
+	if stated.GetFamily() != "" {
+		if err := rest.CheckName("resource.family", stated.GetFamily()); err != nil {
+			return nil, err
+		}
+	}
+	if stated.GetSourceImage() == "" {
+		return nil, apierror.Invalid("resource.sourceImage", "", "The sandbox makes an image only from another image.")
+	}
+	source, err := c.FindUsable("resource.sourceImage", stated.GetSourceImage())
+	if err != nil {
+		return nil, err
+	}
+	i := customImage(stated.GetName(), source.Behaviour, slices.Clone(source.Features)...)
+	i.Family, i.Architecture, i.SizeGB = stated.GetFamily(), source.Architecture, max(source.SizeGB, stated.GetDiskSizeGb())
+	for _, feature := range stated.GuestOsFeatures {
+		if !slices.Contains(i.Features, feature.GetType()) {
+			i.Features = append(i.Features, feature.GetType())
+		}
+	}
+	i.Stated = &pb.Image{
+		Description: stated.Description, Labels: stated.Labels,
+		SourceImage: link.To(source.Path()), SourceImageId: new(strconv.FormatUint(source.ID(), 10)),
+	}
+	return compute.Infallible(func() {
+		i.Serial, i.Created = r.NewID, c.Now
+		c.all = append(c.all, i)
+	}), nil
+}
+
+// deprecate sets an image's state, or clears it if the body is empty. The dates beside the state trigger nothing.
+func deprecate(_ *rest.Call, i *Image, status *pb.DeprecationStatus) (compute.Change, error) {
+	for _, date := range []string{status.GetDeprecated(), status.GetObsolete(), status.GetDeleted()} {
+		if _, err := time.Parse(time.RFC3339, date); date != "" && err != nil {
+			return nil, apierror.Invalid("resource", date, "Must be an RFC 3339 timestamp.")
+		}
+	}
+	if status.GetState() == "" {
+		status = nil
+	}
+	return compute.Infallible(func() {
+		i.Deprecation, i.Deprecated = status, status != nil && status.GetState() != "ACTIVE"
+	}), nil
+}
+
+// delete deletes an image, whatever templates name it.
+func (c *Controller) delete(r *rest.Call, _ *Image) (compute.Change, error) {
+	return func() error { return c.Delete(r.Name) }, nil
+}
+
+// onImage finds the image of the project's own that a call is to change.
+func (c *Controller) onImage(do func(*rest.Call, *Image) (compute.Change, error)) compute.Mutation {
+	return func(r *rest.Call) (compute.Change, error) {
+		i, err := c.Find(r.Path())
+		if err := cmp.Or(checkOwn(r), err); err != nil {
+			return nil, err
+		}
+		return do(r, i)
+	}
 }

@@ -94,10 +94,7 @@ func (s *survey) blueprintFor(m *Member, t *target) string {
 
 func (c *Controller) withState(p *pb.InstanceProperties, state *pb.PreservedState) *pb.InstanceProperties {
 	p = proto.CloneOf(p)
-	for _, key := range values.SortedKeys(state.Metadata) {
-		others := slices.DeleteFunc(p.Metadata.Items, func(item *pb.Items) bool { return item.GetKey() == key })
-		p.Metadata.Items = slices.Concat(others, []*pb.Items{{Key: &key, Value: new(state.Metadata[key])}})
-	}
+	overrideMetadata(p.Metadata, state.Metadata)
 	for _, device := range values.SortedKeys(state.Disks) {
 		i := slices.IndexFunc(p.Disks, func(d *pb.AttachedDisk) bool { return d.GetDeviceName() == device })
 		if i < 0 {
@@ -118,6 +115,13 @@ func (c *Controller) withState(p *pb.InstanceProperties, state *pb.PreservedStat
 		}
 	}
 	return p
+}
+
+func overrideMetadata(metadata *pb.Metadata, with map[string]string) {
+	for _, key := range values.SortedKeys(with) {
+		metadata.Items = slices.DeleteFunc(metadata.Items, func(item *pb.Items) bool { return item.GetKey() == key })
+		metadata.Items = append(metadata.Items, &pb.Items{Key: &key, Value: new(with[key])})
+	}
 }
 
 func (c *Controller) literalOf(ip *pb.PreservedStatePreservedNetworkIp) string {
@@ -180,11 +184,7 @@ func (c *Controller) normalizeConfig(g *Group, config *pb.PerInstanceConfig) err
 }
 
 func (g *Group) memberNamed(name string) *Member {
-	all := slices.Concat(g.Members, g.Stopped)
-	if i := slices.IndexFunc(all, func(m *Member) bool { return path.Base(m.Path) == name }); i >= 0 {
-		return all[i]
-	}
-	return nil
+	return values.Find(slices.Concat(g.Members, g.Stopped), func(m *Member) bool { return path.Base(m.Path) == name })
 }
 
 // writeConfigs serves updatePerInstanceConfigs, which replaces a configuration, and patchPerInstanceConfigs, which adds to it.
@@ -231,18 +231,13 @@ func (c *Controller) deleteConfigs(_ *rest.Call, g *Group, request *pb.InstanceG
 }
 
 func (c *Controller) listConfigs(r *rest.Call, g *Group) (any, error) {
-	p, err := c.NewPager(r)
-	if err != nil {
-		return nil, err
+	configured := values.Filter(g.membersByPath(), func(m *Member) bool { return c.configStatus(m) != "" })
+	page, next, err := compute.Page(c.API, r, configured, func(m *Member) string { return m.Path })
+	out := &pb.InstanceGroupManagersListPerInstanceConfigsResp{NextPageToken: next}
+	for _, m := range page {
+		config := proto.CloneOf(m.Config)
+		config.Status, config.Fingerprint = new(c.configStatus(m)), values.Digest(m.Config)
+		out.Items = append(out.Items, config)
 	}
-	out := &pb.InstanceGroupManagersListPerInstanceConfigsResp{}
-	for _, m := range slices.SortedFunc(slices.Values(slices.Concat(g.Members, g.Stopped)), func(a, b *Member) int { return strings.Compare(a.Path, b.Path) }) {
-		if status := c.configStatus(m); status != "" && p.Take(m.Path) {
-			config := proto.CloneOf(m.Config)
-			config.Status, config.Fingerprint = &status, values.Digest(m.Config)
-			out.Items = append(out.Items, config)
-		}
-	}
-	out.NextPageToken = values.Optional(p.NextToken())
-	return out, nil
+	return out, err
 }

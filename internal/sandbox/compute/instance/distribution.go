@@ -35,10 +35,7 @@ func (g *Group) liveByZone() map[string]int {
 
 // uneven reports whether two of the group's zones differ by two or more.
 func (g *Group) uneven(byZone map[string]int) bool {
-	var counts []int
-	for _, zone := range g.zones() {
-		counts = append(counts, byZone[zone])
-	}
+	counts := values.Map(g.zones(), func(zone string) int { return byZone[zone] })
 	return slices.Max(counts)-slices.Min(counts) >= 2
 }
 

@@ -2,7 +2,6 @@ package instance
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,11 +13,19 @@ import (
 )
 
 // selectedMachines lists the machine types of a group's instance flexibility, lowest rank first.
-func selectedMachines(spec *pb.InstanceGroupManager) (machines []string) {
-	selections := spec.GetInstanceFlexibilityPolicy().GetInstanceSelections()
-	names := slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
-		return cmp.Or(cmp.Compare(selections[a].GetRank(), selections[b].GetRank()), cmp.Compare(a, b))
-	})
+func selectedMachines(spec *pb.InstanceGroupManager) []string {
+	return machinesByRank(spec.GetInstanceFlexibilityPolicy().GetInstanceSelections())
+}
+
+// A selection is one of a group, or of a request for advice.
+type selection[Rank cmp.Ordered] interface {
+	GetRank() Rank
+	GetMachineTypes() []string
+}
+
+func machinesByRank[S selection[Rank], Rank cmp.Ordered](selections map[string]S) (machines []string) {
+	names := values.SortedKeys(selections)
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(selections[a].GetRank(), selections[b].GetRank()) })
 	for _, name := range names {
 		machines = append(machines, selections[name].GetMachineTypes()...)
 	}
@@ -26,14 +33,11 @@ func selectedMachines(spec *pb.InstanceGroupManager) (machines []string) {
 }
 
 // choices lists what a group may make of a template, the preferred first. Selections override the template's machine type.
-func choices(spec *pb.InstanceGroupManager, p *pb.InstanceProperties) (all []*pb.InstanceProperties) {
-	for _, machine := range selectedMachines(spec) {
-		all = append(all, withMachine(p, machine))
+func choices(spec *pb.InstanceGroupManager, p *pb.InstanceProperties) []*pb.InstanceProperties {
+	if machines := selectedMachines(spec); len(machines) > 0 {
+		return values.Map(machines, func(machine string) *pb.InstanceProperties { return withMachine(p, machine) })
 	}
-	if all == nil {
-		return []*pb.InstanceProperties{p}
-	}
-	return all
+	return []*pb.InstanceProperties{p}
 }
 
 func withMachine(p *pb.InstanceProperties, machine string) *pb.InstanceProperties {

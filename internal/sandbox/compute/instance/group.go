@@ -40,12 +40,13 @@ type Group struct {
 
 func (g *Group) size() int { return int(g.Spec.GetTargetSize()) }
 
-func (g *Group) member(vmPath string) *Member {
-	if i := slices.IndexFunc(g.Members, func(m *Member) bool { return m.Path == vmPath }); i >= 0 {
-		return g.Members[i]
-	}
-	return nil
+func memberAt(members []*Member, vmPath string) *Member {
+	return values.Find(members, func(m *Member) bool { return m.Path == vmPath })
 }
+
+func (g *Group) member(vmPath string) *Member { return memberAt(g.Members, vmPath) }
+
+func (g *Group) stopped(vmPath string) *Member { return memberAt(g.Stopped, vmPath) }
 
 func groupDemand(scope string) quota.Demand {
 	if link.ScopeKind(scope) == link.InRegion {

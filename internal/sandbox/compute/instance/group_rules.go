@@ -32,14 +32,11 @@ func (c *Controller) versionProperties(version *pb.InstanceGroupManagerVersion) 
 	return c.templates.ByPath[link.Path(version.GetInstanceTemplate())].Properties
 }
 
-func zonesOf(scope string, spec *pb.InstanceGroupManager) (zones []string) {
+func zonesOf(scope string, spec *pb.InstanceGroupManager) []string {
 	if link.ScopeKind(scope) == link.InZone {
 		return []string{path.Base(scope)}
 	}
-	for _, z := range spec.GetDistributionPolicy().GetZones() {
-		zones = append(zones, path.Base(z.GetZone()))
-	}
-	return zones
+	return values.Map(spec.GetDistributionPolicy().GetZones(), func(z *pb.DistributionPolicyZoneConfiguration) string { return path.Base(z.GetZone()) })
 }
 
 func isStateful(spec *pb.InstanceGroupManager) bool {
@@ -156,10 +153,7 @@ func (c *Controller) normalizeZones(scope string, spec *pb.InstanceGroupManager)
 	}
 	// The shape EVEN needs the machine in every zone, and any other shape in one.
 	for _, version := range spec.Versions {
-		var refusals []error
-		for _, z := range zones {
-			refusals = append(refusals, c.checkOffered(choices(spec, c.versionProperties(version)), z))
-		}
+		refusals := values.Map(zones, func(z string) error { return c.checkOffered(choices(spec, c.versionProperties(version)), z) })
 		if err := cmp.Or(refusals...); err != nil && (targetShape(spec) == even || !slices.Contains(refusals, nil)) {
 			return err
 		}
@@ -173,7 +167,7 @@ func (c *Controller) normalizeZones(scope string, spec *pb.InstanceGroupManager)
 
 // chooseZones picks three zones, those that offer the machine first. Like Google's, they come back in no order.
 func (c *Controller) chooseZones(zones []string, p *pb.InstanceProperties) []string {
-	fitting := slices.DeleteFunc(slices.Clone(zones), func(z string) bool { return c.templates.CheckZone(p, z) != nil })
+	fitting := values.Filter(zones, func(z string) bool { return c.templates.CheckZone(p, z) == nil })
 	if len(fitting) == 0 {
 		fitting = zones
 	}

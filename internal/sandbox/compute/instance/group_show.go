@@ -69,22 +69,19 @@ func (c *Controller) showGroup(g *Group) *pb.InstanceGroupManager {
 	return out
 }
 
+// membersByPath includes the stopped members.
+func (g *Group) membersByPath() []*Member {
+	return slices.SortedFunc(slices.Values(slices.Concat(g.Members, g.Stopped)), func(a, b *Member) int { return strings.Compare(a.Path, b.Path) })
+}
+
 func (c *Controller) listManagedInstances(r *rest.Call, g *Group) (any, error) {
-	p, err := c.NewPager(r)
-	if err != nil {
-		return nil, err
-	}
+	all := g.membersByPath()
+	page, next, err := compute.Page(c.API, r, all, func(m *Member) string { return m.Path })
 	if g.Spec.GetListManagedInstancesResults() != Paginated {
-		p = compute.Unpaged()
+		page, next = all, nil
 	}
-	out := &pb.InstanceGroupManagersListManagedInstancesResponse{}
-	for _, m := range slices.SortedFunc(slices.Values(slices.Concat(g.Members, g.Stopped)), func(a, b *Member) int { return strings.Compare(a.Path, b.Path) }) {
-		if p.Take(m.Path) {
-			out.ManagedInstances = append(out.ManagedInstances, c.showMember(g, m))
-		}
-	}
-	out.NextPageToken = values.Optional(p.NextToken())
-	return out, nil
+	show := func(m *Member) *pb.ManagedInstance { return c.showMember(g, m) }
+	return &pb.InstanceGroupManagersListManagedInstancesResponse{ManagedInstances: values.Map(page, show), NextPageToken: next}, err
 }
 
 func (c *Controller) showMember(g *Group, m *Member) *pb.ManagedInstance {
@@ -137,26 +134,21 @@ type attemptError struct {
 	Code, Message     string
 }
 
+func (e attemptError) show() *pb.InstanceManagedByIgmError {
+	return &pb.InstanceManagedByIgmError{
+		Timestamp: values.Timestamp(e.At),
+		Error:     &pb.InstanceManagedByIgmErrorManagedInstanceError{Code: &e.Code, Message: &e.Message},
+		InstanceActionDetails: &pb.InstanceManagedByIgmErrorInstanceActionDetails{
+			Instance: link.To(e.VM), Action: &e.Action,
+			Version: &pb.ManagedInstanceVersion{InstanceTemplate: link.To(e.Template), Name: values.Optional(e.Version)},
+		},
+	}
+}
+
 // listErrors sends the newest first.
 func (c *Controller) listErrors(r *rest.Call, g *Group) (any, error) {
-	p, err := c.NewPager(r)
-	if err != nil {
-		return nil, err
-	}
-	out := &pb.InstanceGroupManagersListErrorsResponse{}
-	for _, e := range slices.Backward(g.Errors) {
-		if c.Now.Sub(e.At) > errorRetention || !p.Take(fmt.Sprintf("%016x", ^e.Serial)) {
-			continue
-		}
-		out.Items = append(out.Items, &pb.InstanceManagedByIgmError{
-			Timestamp: values.Timestamp(e.At),
-			Error:     &pb.InstanceManagedByIgmErrorManagedInstanceError{Code: &e.Code, Message: &e.Message},
-			InstanceActionDetails: &pb.InstanceManagedByIgmErrorInstanceActionDetails{
-				Instance: link.To(e.VM), Action: &e.Action,
-				Version: &pb.ManagedInstanceVersion{InstanceTemplate: link.To(e.Template), Name: values.Optional(e.Version)},
-			},
-		})
-	}
-	out.NextPageToken = values.Optional(p.NextToken())
-	return out, nil
+	retained := values.Filter(g.Errors, func(e attemptError) bool { return c.Now.Sub(e.At) <= errorRetention })
+	slices.Reverse(retained)
+	page, next, err := compute.Page(c.API, r, retained, func(e attemptError) string { return fmt.Sprintf("%016x", ^e.Serial) })
+	return &pb.InstanceGroupManagersListErrorsResponse{Items: values.Map(page, attemptError.show), NextPageToken: next}, err
 }

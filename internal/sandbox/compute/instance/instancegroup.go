@@ -166,18 +166,12 @@ func (c *Controller) listGroupInstances(r *rest.Call) (any, error) {
 	if set == nil {
 		return nil, apierror.NotFound(r.Path())
 	}
-	p, err := c.NewPager(r)
-	if err != nil {
-		return nil, err
+	page, next, err := compute.Page(c.API, r, slices.Sorted(slices.Values(set.VMs)), func(vm string) string { return vm })
+	out := &pb.InstanceGroupsListInstances{Kind: new("compute#instanceGroupsListInstances"), NextPageToken: next}
+	for _, member := range page {
+		out.Items = append(out.Items, &pb.InstanceWithNamedPorts{
+			Instance: link.To(member), Status: new(c.VMs[member].status(c.Now)), NamedPorts: set.Spec.NamedPorts,
+		})
 	}
-	out := &pb.InstanceGroupsListInstances{Kind: new("compute#instanceGroupsListInstances")}
-	for _, member := range slices.Sorted(slices.Values(set.VMs)) {
-		if p.Take(member) {
-			out.Items = append(out.Items, &pb.InstanceWithNamedPorts{
-				Instance: link.To(member), Status: new(c.VMs[member].status(c.Now)), NamedPorts: set.Spec.NamedPorts,
-			})
-		}
-	}
-	out.NextPageToken = values.Optional(p.NextToken())
-	return out, nil
+	return out, err
 }

@@ -102,17 +102,10 @@ func (g *Group) takeOut(m *Member) {
 func (c *Controller) makeStandalone(v *VM) {
 	p := proto.CloneOf(c.properties(v))
 	for _, a := range v.Disks {
-		d := p.Disks[slices.IndexFunc(p.Disks, func(d *pb.AttachedDisk) bool { return d.GetDeviceName() == a.Device })]
+		d := values.Find(p.Disks, func(d *pb.AttachedDisk) bool { return d.GetDeviceName() == a.Device })
 		d.Source, d.InitializeParams, d.AutoDelete = link.To(a.Disk), nil, &a.AutoDelete
 	}
 	v.Group, v.Own, v.Blueprint = "", &ownSettings{Fields: &pb.Instance{}}, c.addBlueprint(p)
-}
-
-func (g *Group) stopped(vmPath string) *Member {
-	if i := slices.IndexFunc(g.Stopped, func(m *Member) bool { return m.Path == vmPath }); i >= 0 {
-		return g.Stopped[i]
-	}
-	return nil
 }
 
 // stopInstances moves members from the target size to the stopped size. The group does not repair them.

@@ -2,7 +2,6 @@ package instance
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	pb "cloud.google.com/go/compute/apiv1/computepb"
@@ -34,25 +33,26 @@ type resizeRequest struct {
 func (c *Controller) serveResizeRequests() {
 	const route = " instanceGroupManagers/*/resizeRequests"
 	c.Mutate("POST"+route, c.onGroup(rest.WithBody(c.insertResizeRequest)))
-	c.Mutate("POST"+route+"/*/cancel", c.onGroup(c.cancelResizeRequest))
-	c.Mutate("DELETE"+route+"/*", c.onGroup(deleteResizeRequest))
+	c.Mutate("POST"+route+"/*/cancel", c.onGroup(onRequest(c.cancelResizeRequest)))
+	c.Mutate("DELETE"+route+"/*", c.onGroup(onRequest(deleteResizeRequest)))
 	c.Handle("GET"+route, compute.Reading(c.Groups, c.listResizeRequests))
-	c.Handle("GET"+route+"/*", compute.Reading(c.Groups, func(r *rest.Call, g *Group) (any, error) {
-		request, err := g.resizeRequest(r.Child)
-		if err != nil {
-			return nil, err
-		}
-		return request.Spec, nil
-	}))
+	c.Handle("GET"+route+"/*", compute.Reading(c.Groups, onRequest(getResizeRequest)))
 }
 
 func (g *Group) requestPath(name string) string { return link.Join(g.Path, "resizeRequests", name) }
 
-func (g *Group) resizeRequest(name string) (*resizeRequest, error) {
-	if request := g.Requests[name]; request != nil {
-		return request, nil
+// onRequest finds the resize request that a call names within its group.
+func onRequest[R any](do func(*rest.Call, *Group, *resizeRequest) (R, error)) func(*rest.Call, *Group) (R, error) {
+	return func(r *rest.Call, g *Group) (none R, err error) {
+		if request := g.Requests[r.Child]; request != nil {
+			return do(r, g, request)
+		}
+		return none, apierror.NotFound(g.requestPath(r.Child))
 	}
-	return nil, apierror.NotFound(g.requestPath(name))
+}
+
+func getResizeRequest(_ *rest.Call, _ *Group, request *resizeRequest) (any, error) {
+	return request.Spec, nil
 }
 
 // checkNoRequestWaits refuses a change of size or a canary while a request is accepted.
@@ -65,8 +65,8 @@ func (g *Group) checkNoRequestWaits() error {
 
 // checkUpdatable refuses to update or recreate a VM that a resize request made.
 func checkUpdatable(members []*Member) error {
-	if i := slices.IndexFunc(members, func(m *Member) bool { return m.Request != "" }); i >= 0 {
-		return apierror.Invalid("resource.instances", link.Qualified(members[i].Path), "Instances that were created by a resize request cannot be updated.")
+	if m := values.Find(members, func(m *Member) bool { return m.Request != "" }); m != nil {
+		return apierror.Invalid("resource.instances", link.Qualified(m.Path), "Instances that were created by a resize request cannot be updated.")
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (c *Controller) accept(g *Group, request *resizeRequest) {
 }
 
 func (g *Group) queuedFor(request string) []*Member {
-	return slices.DeleteFunc(slices.Clone(g.Members), func(m *Member) bool { return !m.Queued || m.Request != request })
+	return values.Filter(g.Members, func(m *Member) bool { return m.Queued && m.Request == request })
 }
 
 // advanceRequests tries the requests that are due, and deletes the VMs whose time is up.
@@ -180,22 +180,14 @@ func (c *Controller) endRequest(g *Group, request *resizeRequest, state string) 
 	}
 }
 
-func (c *Controller) cancelResizeRequest(r *rest.Call, g *Group) (compute.Change, error) {
-	request, err := g.resizeRequest(r.Child)
-	if err != nil {
-		return nil, err
-	}
+func (c *Controller) cancelResizeRequest(r *rest.Call, g *Group, request *resizeRequest) (compute.Change, error) {
 	if request.Spec.GetState() != accepted {
 		return nil, apierror.ConditionNotMet("Only an accepted resize request can be cancelled, and '%s' is %s.", r.Child, request.Spec.GetState())
 	}
 	return compute.Infallible(func() { c.endRequest(g, request, "CANCELLED") }), nil
 }
 
-func deleteResizeRequest(r *rest.Call, g *Group) (compute.Change, error) {
-	request, err := g.resizeRequest(r.Child)
-	if err != nil {
-		return nil, err
-	}
+func deleteResizeRequest(r *rest.Call, g *Group, request *resizeRequest) (compute.Change, error) {
 	if request.Spec.GetState() == accepted {
 		return nil, apierror.ConditionNotMet("The resize request '%s' is accepted, and must be cancelled first.", r.Child)
 	}
@@ -203,16 +195,10 @@ func deleteResizeRequest(r *rest.Call, g *Group) (compute.Change, error) {
 }
 
 func (c *Controller) listResizeRequests(r *rest.Call, g *Group) (any, error) {
-	p, err := c.NewPager(r)
-	if err != nil {
-		return nil, err
+	page, next, err := compute.Page(c.API, r, values.SortedKeys(g.Requests), func(name string) string { return name })
+	out := &pb.InstanceGroupManagerResizeRequestsListResponse{Kind: new("compute#instanceGroupManagerResizeRequestList"), NextPageToken: next}
+	for _, name := range page {
+		out.Items = append(out.Items, g.Requests[name].Spec)
 	}
-	out := &pb.InstanceGroupManagerResizeRequestsListResponse{Kind: new("compute#instanceGroupManagerResizeRequestList")}
-	for _, name := range values.SortedKeys(g.Requests) {
-		if p.Take(name) {
-			out.Items = append(out.Items, g.Requests[name].Spec)
-		}
-	}
-	out.NextPageToken = values.Optional(p.NextToken())
-	return out, nil
+	return out, err
 }

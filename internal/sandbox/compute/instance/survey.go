@@ -88,13 +88,8 @@ func (c *Controller) findSurplus(s *survey) {
 	pick(func(zoneOver, versionOver bool) bool { return zoneOver && versionOver })
 	pick(func(zoneOver, _ bool) bool { return zoneOver })
 	pick(func(_, versionOver bool) bool { return versionOver })
-	for _, m := range s.live {
-		if surplus[m] {
-			s.surplus = append(s.surplus, m)
-		} else {
-			s.kept = append(s.kept, m)
-		}
-	}
+	s.surplus = values.Filter(s.live, func(m *Member) bool { return surplus[m] })
+	s.kept = values.Filter(s.live, func(m *Member) bool { return !surplus[m] })
 }
 
 // extra is how many live members a zone has beyond its share. It is negative if some are missing.
@@ -131,9 +126,7 @@ func (c *Controller) rank(s *survey) {
 		}
 	}
 	slices.SortStableFunc(members, func(a, b ranked) int { return cmp.Or(a.fresh-b.fresh, a.up-b.up, b.height-a.height) })
-	for _, m := range members {
-		s.live = append(s.live, m.Member)
-	}
+	s.live = values.Map(members, func(m ranked) *Member { return m.Member })
 }
 
 // available is the updater's view, which without a health check is blind to the application.
@@ -148,12 +141,7 @@ func (s *survey) stale(m *Member) bool { return s.owner.blueprints[m.Blueprint].
 
 // targetOf returns nil for a member whose version the group no longer has.
 func (s *survey) targetOf(m *Member) *target {
-	for _, t := range s.targets {
-		if t.template == s.owner.TemplateOf(m) && t.name == m.Version {
-			return t
-		}
-	}
-	return nil
+	return values.Find(s.targets, func(t *target) bool { return t.template == s.owner.TemplateOf(m) && t.name == m.Version })
 }
 
 // neediest returns the version that lacks the most members.
@@ -196,10 +184,7 @@ func (s *survey) blueprint(t *target) string {
 		maps.Copy(labels, p.Labels)
 		maps.Copy(labels, config.Labels)
 		p.Labels = labels
-		for _, name := range values.SortedKeys(config.Metadata) {
-			others := slices.DeleteFunc(p.Metadata.Items, func(item *pb.Items) bool { return item.GetKey() == name })
-			p.Metadata.Items = slices.Concat(others, []*pb.Items{{Key: &name, Value: new(config.Metadata[name])}})
-		}
+		overrideMetadata(p.Metadata, config.Metadata)
 	}
 	s.owner.blueprints[key] = &blueprint{Template: t.template, Config: s.config, Properties: p}
 	return key

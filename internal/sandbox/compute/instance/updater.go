@@ -170,18 +170,9 @@ func (c *Controller) takeIfSpare(s *survey, m *Member, allowance int) bool {
 // outdated returns a zone's surplus members, those that are down first, and then its
 // members that lack the all-instances configuration or their own. It also says how many are surplus.
 func (c *Controller) outdated(s *survey, zone string) (members []*Member, surplus int) {
-	for _, m := range s.surplus {
-		if m.zone() == zone {
-			members = append(members, m)
-		}
-	}
+	members = values.Filter(s.surplus, func(m *Member) bool { return m.zone() == zone })
 	up := func(m *Member) int { return values.Count(c.available(s.group, m)) }
 	slices.SortStableFunc(members, func(a, b *Member) int { return up(a) - up(b) })
-	surplus = len(members)
-	for _, m := range s.kept {
-		if m.zone() == zone && (s.stale(m) || m.unapplied()) {
-			members = append(members, m)
-		}
-	}
-	return members, surplus
+	unconfigured := values.Filter(s.kept, func(m *Member) bool { return m.zone() == zone && (s.stale(m) || m.unapplied()) })
+	return slices.Concat(members, unconfigured), len(members)
 }

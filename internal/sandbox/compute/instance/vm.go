@@ -63,12 +63,7 @@ type addresses struct {
 }
 
 func (b vmResources) disk(device string) string {
-	for _, a := range b.Disks {
-		if a.Device == device {
-			return a.Disk
-		}
-	}
-	return ""
+	return values.Find(b.Disks, func(a attachment) bool { return a.Device == device }).Disk
 }
 
 const (

@@ -150,7 +150,7 @@ func disruptionOf(from, to parsedInstance) disruption {
 	a, b := proto.CloneOf(from.properties), proto.CloneOf(to.properties)
 	fixed := func(d parsedInstance) string {
 		p := d.properties
-		scratchDisks := slices.DeleteFunc(slices.Clone(p.Disks), func(d *pb.AttachedDisk) bool { return !template.IsScratch(d) })
+		scratchDisks := values.Filter(p.Disks, template.IsScratch)
 		return fmt.Sprint(d.own.GetHostname(), template.ConfidentialType(p), len(p.NetworkInterfaces), len(scratchDisks), link.Path(p.Disks[0].GetSource()))
 	}
 	if fixed(from) != fixed(to) {

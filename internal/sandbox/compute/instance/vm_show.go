@@ -65,9 +65,7 @@ func (c *Controller) showInstance(v *VM) *pb.Instance {
 	}
 	c.showAttachments(v, out)
 	c.showInterfaces(v, out)
-	if out.Tags == nil {
-		out.Tags = &pb.Tags{}
-	}
+	out.Tags = cmp.Or(out.Tags, &pb.Tags{})
 	out.Tags.Fingerprint, out.LabelFingerprint = values.Fingerprint(out.Tags.Items), values.Fingerprint(out.Labels)
 	out.Fingerprint = values.Digest(out)
 	return out

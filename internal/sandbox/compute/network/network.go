@@ -76,15 +76,12 @@ func (c *Controller) AllocateIP(prefix string) string {
 
 func (c *Controller) networks() compute.Collection {
 	return compute.Fixed("network", link.InGlobal, networksOf, func(r *rest.Call) proto.Message {
-		out := &pb.Network{
+		return &pb.Network{
 			Kind: new("compute#network"), Id: new(values.StableID(r.Path())), Name: new(r.Name), SelfLink: link.To(Path(r.Name)),
 			CreationTimestamp: values.Timestamp(values.WorldBegan), AutoCreateSubnetworks: new(r.Name == "default"), Mtu: new(int32(1460)),
 			RoutingConfig: &pb.NetworkRoutingConfig{RoutingMode: new("REGIONAL")},
+			Subnetworks:   values.Map(c.Catalog.Regions, func(region string) string { return *link.To(SubnetPath(region, r.Name)) }),
 		}
-		for _, region := range c.Catalog.Regions {
-			out.Subnetworks = append(out.Subnetworks, *link.To(SubnetPath(region, r.Name)))
-		}
-		return out
 	})
 }
 
@@ -197,4 +194,48 @@ func (c *Controller) AddressOf(ip string) string {
 // LiteralIP reads a field that holds an IP address or a link to an Address.
 func (c *Controller) LiteralIP(ipOrLink string) string {
 	return cmp.Or(c.Addresses[link.Path(ipOrLink)].GetAddress(), ipOrLink)
+}
+
+const (
+	// sharedNetwork is the host project's only one.
+	sharedNetwork = "shared"
+	// proxySubnet is its second subnet in every region, which is for load balancers and takes no VM.
+	proxySubnet = "shared-proxies"
+)
+
+func shared(k compute.Collection) compute.Collection {
+	k.Shared = true
+	return k
+}
+
+// projectOf returns the start of the path of a network or a subnet, which is empty in the project itself.
+func projectOf(name string) string {
+	if name == sharedNetwork || name == proxySubnet {
+		return "projects/" + link.HostProject
+	}
+	return ""
+}
+
+func networksOf(r *rest.Call) []string {
+	if r.Project == link.HostProject {
+		return []string{sharedNetwork}
+	}
+	return networkNames
+}
+
+// listUsable lists, on one page, those of a project's subnets that the caller may use.
+func (c *Controller) listUsable(r *rest.Call) (any, error) {
+	reply := &pb.UsableSubnetworksAggregatedList{Kind: new("compute#usableSubnetworksAggregatedList")}
+	if r.Project == link.HostProject && c.Faults.Has(fault.MissingHostPermission("compute.subnetworks.use")) {
+		return reply, nil
+	}
+	for _, region := range c.Catalog.Regions {
+		for _, name := range c.subnetworks().Names(&rest.Call{Project: r.Project, Scope: link.RegionScope(region)}) {
+			subnet := c.subnet(region, name)
+			reply.Items = append(reply.Items, &pb.UsableSubnetwork{
+				Subnetwork: subnet.SelfLink, Network: subnet.Network, IpCidrRange: subnet.IpCidrRange, Purpose: subnet.Purpose, StackType: subnet.StackType,
+			})
+		}
+	}
+	return reply, nil
 }

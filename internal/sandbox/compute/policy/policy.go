@@ -100,11 +100,10 @@ func normalizeSnapshotSchedule(p *pb.ResourcePolicySnapshotSchedulePolicy) error
 }
 
 // Links turns the names or links of resource policies into full links.
-func Links(place string, policies []string) (links []string) {
-	for _, policy := range policies {
-		links = append(links, *link.To(link.Within(policy, link.RegionScope(place), "resourcePolicies")))
-	}
-	return links
+func Links(place string, policies []string) []string {
+	return values.Map(policies, func(policy string) string {
+		return *link.To(link.Within(policy, link.RegionScope(place), "resourcePolicies"))
+	})
 }
 
 // countSchedules resolves links to the policies of a disk or else a VM, which takes one schedule of its own kind and none of the other.

@@ -127,9 +127,7 @@ func (c *Controller) normalizeMachine(at string, p *pb.InstanceProperties) error
 			return apierror.Invalid(fmt.Sprintf("%s.guestAccelerators[%d].acceleratorType", at, i), a.GetAcceleratorType(), "Must be the name of an accelerator type.")
 		}
 	}
-	if p.Scheduling == nil {
-		p.Scheduling = &pb.Scheduling{}
-	}
+	p.Scheduling = cmp.Or(p.Scheduling, &pb.Scheduling{})
 	s, spot, technology := p.Scheduling, isSpot(p), ConfidentialType(p)
 	if spot || m.GPU != "" {
 		values.FillText(&s.OnHostMaintenance, "TERMINATE")
@@ -242,9 +240,7 @@ func normalizeMetadata(at string, p *pb.InstanceProperties) error {
 			return err
 		}
 	}
-	if p.Metadata == nil {
-		p.Metadata = &pb.Metadata{}
-	}
+	p.Metadata = cmp.Or(p.Metadata, &pb.Metadata{})
 	total, items := 0, map[string]string{}
 	for _, item := range p.Metadata.Items {
 		if _, repeated := items[item.GetKey()]; repeated || !validMetadataKey.MatchString(item.GetKey()) {
