@@ -154,24 +154,21 @@ func (s *soak) complete(ctx context.Context, i int, path, body, want string) (j 
 			return j, err
 		}
 	}
-	if j, err = s.await(ctx, started.Jobs[0]); err != nil {
-		return j, err
-	}
-	if j.State != want {
-		return j, fmt.Errorf("%s is %s, not %s: %s", j.Title, j.State, want, j.Outcome)
-	}
-	s.jobs.Add(1)
-	return j, nil
+	return s.await(ctx, started.Jobs[0], want)
 }
 
-// await returns a job once it has ended or paused.
-func (s *soak) await(ctx context.Context, j api.Job) (api.Job, error) {
+// await returns a job once it has ended or paused, and counts it if it is then in the state wanted.
+func (s *soak) await(ctx context.Context, j api.Job, want string) (api.Job, error) {
 	for j.State == "queued" || j.State == "running" {
 		time.Sleep(5 * time.Second)
 		if err := s.ask(ctx, "GET", "/jobs/"+j.ID, "", &j); err != nil {
 			return j, fmt.Errorf("%s: %w", j.Title, err)
 		}
 	}
+	if j.State != want {
+		return j, fmt.Errorf("%s is %s, not %s: %s", j.Title, j.State, want, j.Outcome)
+	}
+	s.jobs.Add(1)
 	return j, nil
 }
 
@@ -187,4 +184,55 @@ func (s *soak) lastJob(ctx context.Context, i int) (last []api.Job, err error) {
 		err = fmt.Errorf("the job of group %d is lost", i)
 	}
 	return last, err
+}
+
+// The first group of the first stage is soak-0.
+const campaignFile = `
+kind: campaign
+name: soak
+image: projects/demo-project/global/images/family/soak
+stages:
+  - {name: first, select: {names: ["soak-?"]}, parallel: 5, bake: 2s}
+  - {name: rest, select: {names: ["*"]}, parallel: 100}
+`
+
+// campaigns sees a broken image halt at one group, and then a sound one reach each group by exactly one job.
+func (s *soak) campaigns(ctx context.Context, cloud *sandbox.Cloud) error {
+	if err := s.campaign(ctx, cloud, "soak-3", sandbox.Broken, "paused", 1); err != nil {
+		return err
+	}
+	return s.campaign(ctx, cloud, "soak-4", sandbox.Sound, "succeeded", *groups)
+}
+
+// campaign publishes an image, and sees its campaign come to rest in a state, having made so many jobs. No server is
+// killed while the campaign is asked for, since reading all its groups may take longer than one lives.
+func (s *soak) campaign(ctx context.Context, cloud *sandbox.Cloud, image string, behaviour sandbox.Behaviour, state string, want int) error {
+	if err := cloud.AddImage(image, "soak", behaviour); err != nil {
+		return err
+	}
+	var started api.Started
+	s.spared.Store(true)
+	err := s.ask(ctx, "POST", "/apply", campaignFile, &started)
+	s.spared.Store(false)
+	if err != nil {
+		return err
+	}
+	if len(started.Jobs) == 0 {
+		return fmt.Errorf("the campaign of %s started no job", image)
+	}
+	campaign, err := s.await(ctx, started.Jobs[0], state)
+	if err != nil {
+		return err
+	}
+	var jobs []api.Job
+	if err := s.ask(ctx, "GET", "/jobs?limit=1000", "", &jobs); err != nil {
+		return err
+	}
+	children := slices.DeleteFunc(jobs, func(j api.Job) bool { return j.ParentID != campaign.ID })
+	if len(children) != want {
+		return fmt.Errorf("%s made %d jobs, not %d", campaign.Title, len(children), want)
+	}
+	s.jobs.Add(int64(want))
+	fmt.Printf("%s is %s after %s: %s\n", campaign.Title, state, time.Since(campaign.CreatedAt).Round(time.Second), campaign.Outcome)
+	return nil
 }

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
+
 	"drover/handlers/api"
 	"drover/internal/sandbox"
 )
@@ -55,7 +57,7 @@ func startServers(ctx context.Context, count int, source, endpoint string) (*ser
 				life, kill := context.WithCancel(ctx)
 				running.Go(func() {
 					defer kill()
-					for pause := span/2 + mathrand.N(span); sleep(life, pause) && s.spared.Load(); {
+					for pause := span/2 + mathrand.N(span); gax.Sleep(life, pause) == nil && s.spared.Load(); {
 						pause = mathrand.N(span)
 					}
 				})
@@ -64,7 +66,7 @@ func startServers(ctx context.Context, count int, source, endpoint string) (*ser
 				server.Stderr = os.Stderr
 				if err := server.Run(); life.Err() == nil {
 					fmt.Fprintln(os.Stderr, "a server ended by itself, as one does that starts while the database is down:", err)
-					sleep(life, time.Second)
+					_ = gax.Sleep(life, time.Second) // a kill only cuts the pause short
 				} else {
 					s.kills.Add(1)
 				}
@@ -80,23 +82,13 @@ func startServers(ctx context.Context, count int, source, endpoint string) (*ser
 
 // crashDatabase runs, every so often, a program that kills the database and starts it again.
 func (s *servers) crashDatabase(ctx context.Context, program string) {
-	for sleep(ctx, *crashEvery/2+mathrand.N(*crashEvery)) {
+	for gax.Sleep(ctx, *crashEvery/2+mathrand.N(*crashEvery)) == nil {
 		// It is never cut short, which would leave the database down.
 		if out, err := exec.CommandContext(context.WithoutCancel(ctx), program).CombinedOutput(); err != nil {
 			fmt.Fprintf(os.Stderr, "crashing the database: %v\n%s", err, out)
 			continue
 		}
 		s.crashes.Add(1)
-	}
-}
-
-// sleep reports whether the whole pause passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }
 
