@@ -41,9 +41,7 @@ func server(t testing.TB) *url.URL {
 		t.Skip("DROVER_TEST_POSTGRES does not name a PostgreSQL server; .ci/with-postgres starts one")
 	}
 	address, err := url.Parse(named)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return address
 }
 
@@ -51,11 +49,15 @@ func run(t testing.TB, statement string) {
 	t.Helper()
 	ctx := context.WithoutCancel(t.Context())
 	connection, err := pgx.Connect(ctx, server(t).String())
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer connection.Close(ctx)
-	if _, err := connection.Exec(ctx, statement); err != nil {
+	_, err = connection.Exec(ctx, statement)
+	must(t, err)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

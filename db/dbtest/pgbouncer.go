@@ -37,9 +37,7 @@ func BehindPgBouncer(t *testing.T, poolMode string) string {
 		settings += "user = nobody\n"
 	}
 	file := filepath.Join(t.TempDir(), "pgbouncer.ini")
-	if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(file, []byte(settings), 0o600))
 	startPgBouncer(t, exec.CommandContext(t.Context(), program, file)) //nolint:gosec // both are chosen above
 	return "postgres://drover@127.0.0.1:" + port + "/drover?sslmode=disable"
 }
@@ -47,9 +45,7 @@ func BehindPgBouncer(t *testing.T, poolMode string) string {
 func freePort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer listener.Close()
 	_, port, _ := strings.Cut(listener.Addr().String(), ":")
 	return port
@@ -59,12 +55,8 @@ func freePort(t *testing.T) string {
 func startPgBouncer(t *testing.T, command *exec.Cmd) {
 	t.Helper()
 	log, err := command.StderrPipe()
-	if err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
+	must(t, command.Start())
 	t.Cleanup(func() { _ = command.Wait() }) // the end of the test kills it
 	var said []string
 	for lines := bufio.NewScanner(log); lines.Scan(); {

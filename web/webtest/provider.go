@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/oauth2"
 
 	"drover/web"
@@ -133,19 +134,11 @@ func (p *Provider) token(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a Answer) sign() (string, error) {
-	claims, err := json.Marshal(a)
-	if err != nil {
-		return "", err
-	}
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: a.Key}, nil)
 	if err != nil {
 		return "", err
 	}
-	signed, err := signer.Sign(claims)
-	if err != nil {
-		return "", err
-	}
-	return signed.CompactSerialize()
+	return jwt.Signed(signer).Claims(a).Serialize()
 }
 
 // Callback takes a visitor through the server's provider, and returns the address to which they are sent back.
