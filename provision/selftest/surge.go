@@ -27,6 +27,15 @@ func (t *Test) stays(ctx context.Context, size int, vms []fleet.VM) (held bool, 
 	}
 }
 
+// requireStays is stays for an assumption that the later parts rest on.
+func (t *Test) requireStays(ctx context.Context, assumption Assumption, size int, vms []fleet.VM) error {
+	held, seen, err := t.stays(ctx, size, vms)
+	if err != nil {
+		return err
+	}
+	return t.require(assumption, held, "%s", seen)
+}
+
 // stage gives the group a template that none of its VMs has.
 func (t *Test) stage(ctx context.Context) error {
 	before, err := t.settled(ctx)
@@ -37,11 +46,7 @@ func (t *Test) stage(ctx context.Context) error {
 		return err
 	}
 	t.Say("Watching that no VM moves to the new template.")
-	held, seen, err := t.stays(ctx, Size, before.vms)
-	if err != nil {
-		return err
-	}
-	return t.require(templateMovesNoVM, held, "%s", seen)
+	return t.requireStays(ctx, templateMovesNoVM, Size, before.vms)
 }
 
 func (t *Test) stopRedistribution(ctx context.Context) error {
@@ -91,11 +96,7 @@ func (t *Test) scaleOnlyOut(ctx context.Context) error {
 	if err := t.setScaling(ctx, "ONLY_SCALE_OUT"); err != nil {
 		return t.blame(takesNoRedistribution, err)
 	}
-	held, seen, err := t.stays(ctx, Size+1, before.vms)
-	if err != nil {
-		return err
-	}
-	if err := t.require(scalesOnlyOut, held, "%s", seen); err != nil {
+	if err := t.requireStays(ctx, scalesOnlyOut, Size+1, before.vms); err != nil {
 		return err
 	}
 	return t.setScaling(ctx, "OFF")
@@ -115,11 +116,7 @@ func (t *Test) deleteVM(ctx context.Context) error {
 	if err := t.deleteByName(ctx, doomed); err != nil {
 		return t.blame(deletesByName, err)
 	}
-	held, seen, err := t.stays(ctx, Size, before.without(doomed))
-	if err != nil {
-		return err
-	}
-	if err := t.require(deletesByName, held, "%s", seen); err != nil {
+	if err := t.requireStays(ctx, deletesByName, Size, before.without(doomed)); err != nil {
 		return err
 	}
 

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
@@ -52,6 +54,7 @@ var others = []sandbox.GroupSpec{
 	{Name: "gpu-training", Location: "us-central1-f", Size: 2, MachineType: "a2-highgpu-1g", Age: 35 * time.Minute},
 	{Name: "batch-workers", Location: "us-east1", Size: 12, MaxSize: 40, MachineType: "n2-standard-8", Spot: true, Age: 3 * day},
 	{Name: "billing-api", Location: "europe-west3", Size: 4, MachineType: "n2-standard-2", Autohealing: true, Age: 40 * day},
+	checkout,
 }
 
 // bastion is a VM that Drover did not make.
@@ -136,13 +139,11 @@ func (w *World) populate(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := w.addCheckout(); err != nil {
-		return err
-	}
-	if err := w.sandbox.AddNodePool("demo", "default-pool", 3); err != nil {
-		return err
-	}
-	if err := w.sandbox.Do(http.MethodPost, "zones/us-central1-a/instances", bastion); err != nil {
+	if err := cmp.Or(
+		w.sandbox.AddBackendService("checkout-front", checkout.Name),
+		w.sandbox.AddNodePool("demo", "default-pool", 3),
+		w.sandbox.Do(http.MethodPost, "zones/us-central1-a/instances", bastion),
+	); err != nil {
 		return err
 	}
 	server, err := web.New(ctx, web.Config{Store: w.Store, Cloud: w.Cloud, Projects: Projects, Open: true, Log: slog.New(slog.DiscardHandler)})
@@ -211,4 +212,38 @@ func succeed(ctx context.Context, service *provision.Service, jobs ...*job.Job) 
 		}
 	}
 	return nil
+}
+
+// addCampaign makes five groups on one family, and a campaign for which that family then gets a newer image.
+func (w *World) addCampaign(ctx context.Context, service *provision.Service) error {
+	if err := w.sandbox.AddImage("base-v1", "base", sandbox.Sound); err != nil {
+		return err
+	}
+	var jobs []*job.Job
+	for _, group := range []struct {
+		name, env, location string
+		size                int
+	}{
+		{"orders-staging", "staging", "us-central1-a", 1}, {"search-staging", "staging", "us-central1-a", 1},
+		{"orders-eu", "prod", "europe-west4-a", 2}, {"orders-us", "prod", "us-east1-b", 2}, {"search-us", "prod", "us-east1-b", 2},
+	} {
+		stated, _ := plan.Parse(read("orders"))
+		stated.Name, stated.Location = group.name, group.location
+		if err := errors.Join(stated.Set("instance.labels.env", group.env), stated.Set("group.targetSize", strconv.Itoa(group.size))); err != nil {
+			return err
+		}
+		started, err := service.Submit(ctx, access.Owner, request.Apply{Change: request.Change{Plan: stated}}, request.Consent{})
+		if err != nil {
+			return err
+		}
+		jobs = append(jobs, started.Job())
+	}
+	if err := succeed(ctx, service, jobs...); err != nil {
+		return err
+	}
+	campaign, _ := plan.ParseCampaign(read("patch-day"))
+	if _, err := service.Submit(ctx, access.Owner, request.Campaign{Document: campaign}, request.Consent{}); err != nil {
+		return err
+	}
+	return w.sandbox.AddImage("base-v2", "base", sandbox.Sound)
 }

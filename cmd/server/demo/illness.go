@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/googleapis/gax-go/v2"
+
 	"drover/internal/sandbox"
 )
 
@@ -19,19 +21,11 @@ const (
 // checkout has no autohealing, so only its load balancer knows when it is ill.
 var checkout = sandbox.GroupSpec{Name: "checkout", Size: 4, MachineType: "e2-medium", Labels: map[string]string{"team": "shop"}, Age: 12 * day}
 
-func (w *World) addCheckout() error {
-	if err := w.sandbox.AddGroup(checkout); err != nil {
-		return err
-	}
-	return w.sandbox.AddBackendService("checkout-front", checkout.Name)
-}
-
 // afflict has most of the balanced group's VMs stop answering from time to time, until ctx ends.
 func (w *World) afflict(ctx context.Context) {
-	for well := wellAtFirst; ; well = wellFor {
-		if !w.keepCheckout(ctx, true, well) || !w.keepCheckout(ctx, false, illFor) {
-			return
-		}
+	well := wellAtFirst
+	for w.keepCheckout(ctx, true, well) && w.keepCheckout(ctx, false, illFor) {
+		well = wellFor
 	}
 }
 
@@ -44,10 +38,5 @@ func (w *World) keepCheckout(ctx context.Context, well bool, length time.Duratio
 	if err != nil { // a visitor may have deleted the group, or be replacing its VMs
 		slog.DebugContext(ctx, "cannot change the health of the demo's balanced group", "error", err)
 	}
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
+	return gax.Sleep(ctx, length) == nil
 }
