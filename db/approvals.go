@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -65,7 +66,7 @@ type ApprovalItem struct {
 
 // Touches lists the projects that the item is about.
 func (i ApprovalItem) Touches() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append([]string{i.Key.Project}, i.Projects...))))
+	return collect.SortedSet([]string{i.Key.Project}, i.Projects)
 }
 
 // Asker returns the person who answers for the request.
@@ -95,11 +96,8 @@ func (a *Approval) Need(actor access.Actor, role access.Role) error {
 	return actor.NeedEach(role, a.projects())
 }
 
-func (a *Approval) projects() (projects []string) {
-	for _, item := range a.Items {
-		projects = append(projects, item.Touches()...)
-	}
-	return projects
+func (a *Approval) projects() []string {
+	return slices.Concat(collect.Map(a.Items, ApprovalItem.Touches)...)
 }
 
 // PendingApprovals lists the requests that wait and lie wholly in a scope, newest first.

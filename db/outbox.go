@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 )
 
@@ -71,16 +72,12 @@ func (tx *Tx) SaveWebhook(ctx context.Context, w *Webhook) error {
 	if w.ID == "" {
 		w.ID = newID()
 	}
-	topics := make([]string, len(w.Topics))
-	for i, topic := range w.Topics {
-		topics[i] = string(topic)
-	}
 	if err := tx.exec(ctx, `update outbox set due_at = 0 where webhook_id = $1`, w.ID); err != nil {
 		return err
 	}
 	return tx.exec(ctx, `insert into webhooks (id, project, url, topics, tried_at, failure) values ($1, $2, $3, $4, 0, '')
 		on conflict (id) do update set project = $2, url = $3, topics = $4, tried_at = 0, failure = ''`,
-		w.ID, w.Project, w.URL, strings.Join(topics, " "))
+		w.ID, w.Project, w.URL, strings.Join(collect.Strings(w.Topics), " "))
 }
 
 // DeleteWebhook deletes a webhook with what was waiting for it.
@@ -113,12 +110,8 @@ func (tx *Tx) Announce(ctx context.Context, topic Topic, projects []string, mess
 
 // AnnounceTo puts a message of one or more lines in the outbox of one webhook.
 func (tx *Tx) AnnounceTo(ctx context.Context, webhookID, path string, lines ...string) error {
-	clean := make([]string, len(lines))
-	for i, line := range lines {
-		clean[i] = oneLine(line)
-	}
 	return tx.exec(ctx, `insert into outbox (id, webhook_id, message, path, tries, due_at) values ($1, $2, $3, $4, 0, 0)`,
-		newID(), webhookID, strings.Join(clean, "\n"), path)
+		newID(), webhookID, strings.Join(collect.Map(lines, oneLine), "\n"), path)
 }
 
 // DueNotices returns each webhook's oldest notice, if it is due. Later ones wait for it, so they arrive in order.

@@ -11,6 +11,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/approval"
@@ -29,16 +30,10 @@ func itemsOf(p *request.Proposal, consent request.Consent) (items []db.ApprovalI
 	for i, part := range p.Parts() {
 		preview := part.Preview
 		item := db.ApprovalItem{Key: preview.Key, Title: preview.Title, Revision: preview.Revision, Token: preview.Token, Unproven: unproven(preview, consent.Part(i))}
-		for _, change := range preview.Changes {
-			item.Fields = append(item.Fields, change.Field)
-		}
-		for _, step := range preview.Steps {
-			item.Steps = append(item.Steps, step.Title)
-		}
+		item.Fields = collect.Map(preview.Changes, func(change plan.Change) string { return change.Field })
+		item.Steps = collect.Map(preview.Steps, func(step job.Step) string { return step.Title })
 		if preview.Plan != nil {
-			for _, image := range slices.DeleteFunc(preview.Plan.Images(), plan.Link.IsZero) {
-				item.Images = append(item.Images, image.Name)
-			}
+			item.Images = collect.Map(slices.DeleteFunc(preview.Plan.Images(), plan.Link.IsZero), func(image plan.Link) string { return image.Name })
 		}
 		if preview.Campaign != nil {
 			item.Projects, item.Images, item.Steps = preview.Projects(), []string{preview.Campaign.Image.Name}, stagesInWords(preview)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/parallel"
 	"drover/internal/plan"
 	"drover/internal/plan/terraform"
@@ -103,10 +104,7 @@ func (s *Service) Compare(ctx context.Context, actor access.Actor, imported *pla
 		return nil, err
 	}
 	if preview.Adoption == nil {
-		var reasons []string
-		for _, finding := range preview.Findings {
-			reasons = append(reasons, finding.Message)
-		}
+		reasons := collect.Map(preview.Findings, func(finding plan.Finding) string { return finding.Message })
 		return &Existing{Obstacle: strings.Join(reasons, " ")}, nil
 	}
 	k, asFound := Kinds[imported.Kind], preview.Adoption.Stated

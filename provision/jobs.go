@@ -8,6 +8,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/request"
@@ -138,10 +139,7 @@ func needOperator(ctx context.Context, tx *db.Tx, actor access.Actor, j *job.Job
 }
 
 func cannotTake(j *job.Job, command job.Command) error {
-	var words []string
-	for _, offered := range j.Commands() {
-		words = append(words, string(offered))
-	}
+	words := collect.Strings(j.Commands())
 	if r := j.Rollout(); len(words) == 0 && !j.State.Ended() && (j.Command != "" || r != nil && (r.Stop || r.Aborted)) {
 		return request.Refuse(request.Conflict, "The job has been told to end, and that is final.")
 	}

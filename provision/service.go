@@ -16,6 +16,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/plan"
@@ -78,9 +79,7 @@ func New(config Config) (s *Service, err error) {
 	}
 	reader := &kind.Reader{Cloud: config.Cloud, Fleet: config.Fleet, Store: config.Store, AskCheckHook: s.runner.AskCheckHook}
 	s.env = &request.Env{Reader: reader, Kinds: Kinds, Lookup: config.Lookup, Metrics: metrics, Projects: config.Projects}
-	for _, hook := range config.Hooks {
-		s.env.Hooks = append(s.env.Hooks, hook.Name)
-	}
+	s.env.Hooks = collect.Map(config.Hooks, func(hook Hook) string { return hook.Name })
 	if len(config.Hooks) > 0 {
 		config.Fleet.AskHooksWith(s.askCheckHook)
 	}

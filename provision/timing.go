@@ -10,6 +10,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/provision/request"
 	"drover/provision/steps"
@@ -40,8 +41,7 @@ func changedProjects(preview *job.Preview) (projects []string) {
 	for _, move := range preview.Campaign.Moves() {
 		projects = append(projects, move.Key.Project)
 	}
-	slices.Sort(projects)
-	return slices.Compact(projects)
+	return collect.SortedSet(projects)
 }
 
 // GoAhead has a job that waits for a window or the end of a freeze wait no more. In a campaign that holds for the stage

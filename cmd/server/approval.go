@@ -10,6 +10,7 @@ import (
 
 	"drover/db"
 	"drover/handlers/api"
+	"drover/internal/collect"
 )
 
 // approvalEvery is how often a waiting command asks whether its request has been decided.
@@ -32,10 +33,7 @@ func (c *changer) approved(ctx context.Context, t *terminal, id string) (started
 	if len(approval.JobIDs) == 0 {
 		return started, errors.New(strings.TrimSpace(fmt.Sprintf("nothing was done: the request is %s. %s", approval.State, approval.Reason)))
 	}
-	for _, id := range approval.JobIDs {
-		started.Jobs = append(started.Jobs, api.Job{ID: id})
-	}
-	return started, nil
+	return api.Started{Jobs: collect.Map(approval.JobIDs, func(id string) api.Job { return api.Job{ID: id} })}, nil
 }
 
 // awaitVerdict rides out a restart of the server or its database, as following a job does.

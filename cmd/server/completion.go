@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -55,7 +56,7 @@ func completionCommand(f *flags) action {
 		if len(words) == 0 || strings.HasSuffix(*line, " ") {
 			words = append(words, "")
 		}
-		for _, offer := range slices.Compact(slices.Sorted(slices.Values(offers(ctx, t, words[1:])))) {
+		for _, offer := range collect.SortedSet(offers(ctx, t, words[1:])) {
 			if strings.HasPrefix(offer, words[len(words)-1]) {
 				fmt.Fprintln(t.out, offer)
 			}
@@ -99,7 +100,7 @@ func takesValue(f *flags, word string) bool {
 
 // knownNames asks the server that the variables name, and not for long, since a person waits. On a line that names a
 // server of its own, those names would be the wrong ones.
-func knownNames(ctx context.Context, t *terminal, words []string) (names []string) {
+func knownNames(ctx context.Context, t *terminal, words []string) []string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	f := newFlags()
@@ -109,8 +110,5 @@ func knownNames(ctx context.Context, t *terminal, words []string) (names []strin
 		return nil
 	}
 	subjects, _ := c.knownSubjects(ctx, "") // with no answer there is nothing to offer
-	for _, s := range subjects {
-		names = append(names, plan.ShortName(s.name))
-	}
-	return names
+	return collect.Map(subjects, func(s subject) string { return plan.ShortName(s.name) })
 }

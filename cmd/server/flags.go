@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"drover/internal/collect"
 )
 
 // flags are a command's flags. Each can also be set by a variable, which the flag overrides.
@@ -58,9 +60,7 @@ func (l *nameList) String() string        { return strings.Join(*l, ",") }
 func (l *nameList) Set(text string) error { return repeated{"," + spaces, l.add}.Set(text) }
 
 func (l *nameList) add(name string) error {
-	if !slices.Contains(*l, name) {
-		*l = append(*l, name)
-	}
+	*l = collect.AppendNew(*l, name)
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/history"
 	"drover/internal/plan"
 )
@@ -57,12 +58,8 @@ func (c *client) history(ctx context.Context, names []string, query url.Values) 
 	}
 	everything := url.Values{"name": {plan.ShortName(names[0])}, "since": {"30d"}}
 	past, _ := get[api.History](ctx, c, "/history?"+everything.Encode()) // the first error is the one to report
-	var places []string
-	for _, entry := range past.Entries {
-		places = append(places, placeOf(entry.GroupName))
-	}
-	slices.Sort(places)
-	place, pickErr := pick("group", names[0], slices.Compact(places), func(place string) string { return place })
+	places := collect.SortedSet(collect.Map(past.Entries, func(e api.HistoryEntry) string { return placeOf(e.GroupName) }))
+	place, pickErr := pick("group", names[0], places, func(place string) string { return place })
 	if len(places) == 0 {
 		return api.History{}, err
 	} else if pickErr != nil {

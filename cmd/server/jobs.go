@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/job"
 )
 
@@ -68,8 +69,8 @@ func (c *client) liveJob(ctx context.Context, name string) (api.Job, error) {
 	if err != nil {
 		return api.Job{}, err
 	}
-	if found := slices.IndexFunc(jobs, func(j api.Job) bool { return j.ID == name }); found >= 0 {
-		return jobs[found], nil
+	if byID, found := collect.Find(jobs, func(j api.Job) bool { return j.ID == name }); found {
+		return byID, nil
 	}
 	nameOf := func(j api.Job) string { return fullName(j.Key) }
 	picked, err := pick("job", name, slices.DeleteFunc(slices.Clone(jobs), waits), nameOf)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -157,12 +158,7 @@ func (c command) run(ctx context.Context, t *terminal, args []string) error {
 	return act(ctx, t, arguments)
 }
 
-func commandNames() (names []string) {
-	for _, c := range commands {
-		names = append(names, c.name)
-	}
-	return names
-}
+func commandNames() []string { return collect.Map(commands, func(c command) string { return c.name }) }
 
 func suggestion(typed string) string {
 	if closest := plan.Closest(typed, commandNames()); closest != "" {

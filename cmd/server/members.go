@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 )
@@ -66,10 +67,7 @@ func printMembers(t *terminal, found api.Members) error {
 	table := newTable(t.out)
 	fmt.Fprintln(table, "MEMBER\tZONE\tSERVING\tTEMPLATE\tHOLDS\tNOT IN EFFECT")
 	for _, m := range found.Members {
-		var holds []string
-		for _, held := range m.Holdings {
-			holds = append(holds, held.Key+"="+held.Name)
-		}
+		holds := collect.Map(m.Holdings, func(held api.Holding) string { return held.Key + "=" + held.Name })
 		fmt.Fprintf(table, "%s\t%s\t%t\t%s\t%s\t%s\n", m.Name, m.Zone, m.Serving, m.Template, strings.Join(holds, " "), strings.Join(m.Pending, ", "))
 	}
 	if found.SnapshotsError != "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -40,10 +41,7 @@ func onlyVM(word string, vms []api.Host) (api.Host, error) {
 	case 1:
 		return vms[0], nil
 	}
-	names := make([]string, len(vms))
-	for i, vm := range vms {
-		names[i] = hostSubject(vm).name
-	}
+	names := collect.Map(vms, func(vm api.Host) string { return hostSubject(vm).name })
 	return api.Host{}, fmt.Errorf("%q is ambiguous. Name one of these:\n  %s", word, strings.Join(names, "\n  "))
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/gcp"
 	"drover/internal/plan"
@@ -84,10 +85,7 @@ func catalogue(ctx context.Context, endpoint string) *prices.List {
 }
 
 func extraNames() string {
-	var names []string
-	for _, extra := range selftest.Extras {
-		names = append(names, extra.Name)
-	}
+	names := collect.Map(selftest.Extras, func(extra selftest.Extra) string { return extra.Name })
 	return strings.Join(names, ", ") + " or all"
 }
 

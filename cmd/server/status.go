@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/fleet"
 	"drover/internal/plan"
 	"drover/views"
@@ -87,10 +88,7 @@ func warnIfStale(w io.Writer, project string, readAt time.Time, why string) {
 const groupColumns = "STATE\tSIZE\tVMS\tNOTE"
 
 func groupRow(g api.Group) (api.Live, string) {
-	var notes []string
-	for _, problem := range g.Problems {
-		notes = append(notes, problem.Title)
-	}
+	notes := collect.Map(g.Problems, func(problem api.Problem) string { return problem.Title })
 	for _, action := range g.Actions {
 		notes = append(notes, fmt.Sprint(action.VMs, " ", action.Action))
 	}

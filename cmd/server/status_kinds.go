@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"drover/handlers/api"
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views"
 )
@@ -70,13 +71,7 @@ func printRows[T any](t *terminal, kind plan.Kind, columns string, items []T, ro
 	return table.Flush()
 }
 
-func shortNames(links []string) string {
-	names := make([]string, len(links))
-	for i, link := range links {
-		names[i] = plan.ShortName(link)
-	}
-	return strings.Join(names, ", ")
-}
+func shortNames(links []string) string { return strings.Join(collect.Map(links, plan.ShortName), ", ") }
 
 // printHeading begins the status of a single VM, a node pool or a template, with its drift and its jobs.
 func (c *client) printHeading(ctx context.Context, t *terminal, kind plan.Kind, live api.Live, state string) error {

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/collect"
 )
 
 // RankedSelections names the selections of a group's instance flexibility, the preferred first.
@@ -19,9 +21,7 @@ func RankedSelections(group *computepb.InstanceGroupManager) []string {
 // SelectedMachines lists the machine types that a group takes in place of its template's, the preferred first.
 func SelectedMachines(group *computepb.InstanceGroupManager) (machines []string) {
 	for _, name := range RankedSelections(group) {
-		for _, machine := range group.InstanceFlexibilityPolicy.InstanceSelections[name].GetMachineTypes() {
-			machines = append(machines, ShortName(machine))
-		}
+		machines = append(machines, collect.Map(group.InstanceFlexibilityPolicy.InstanceSelections[name].GetMachineTypes(), ShortName)...)
 	}
 	return machines
 }

@@ -1,8 +1,9 @@
 package plan
 
 import (
-	"slices"
 	"strings"
+
+	"drover/internal/collect"
 )
 
 // Kind says what a plan makes.
@@ -52,10 +53,8 @@ var Kinds = []KindInfo{
 }
 
 func findKind(matches func(KindInfo) bool) KindInfo {
-	if i := slices.IndexFunc(Kinds, matches); i >= 0 {
-		return Kinds[i]
-	}
-	return KindInfo{}
+	info, _ := collect.Find(Kinds, matches)
+	return info
 }
 
 // Info is zero for a word that is no kind.

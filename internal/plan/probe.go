@@ -9,6 +9,8 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
+
+	"drover/internal/collect"
 )
 
 // ProbeRanges are where the probes of an autohealing health check come from.
@@ -51,12 +53,8 @@ func Probes(check *computepb.HealthCheck) (types []string) {
 
 // ProbeOf returns the probe of a health check's type. It is zero if that type is unknown.
 func ProbeOf(check *computepb.HealthCheck) Probe {
-	for _, probe := range allProbes(check) {
-		if probe.Type == check.GetType() {
-			return probe
-		}
-	}
-	return Probe{}
+	probe, _ := collect.Find(allProbes(check), func(probe Probe) bool { return probe.Type == check.GetType() })
+	return probe
 }
 
 // ProbePort returns the port that a health check probes, or 0 if it goes by a port's name or the check is nil.

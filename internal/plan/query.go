@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"drover/internal/collect"
 )
 
 // Query is PromQL with placeholders, such as {{new_vms}}, inside its quoted label values. Only its source parses it.
@@ -124,10 +126,7 @@ func anyOf(texts []string, whole bool) string {
 	if len(texts) == 0 {
 		return `[^\s\S]` // an empty expression would match every series that lacks the label
 	}
-	patterns := make([]string, len(texts))
-	for i, text := range texts {
-		patterns[i] = regexp.QuoteMeta(text)
-	}
+	patterns := collect.Map(texts, regexp.QuoteMeta)
 	if whole || len(texts) == 1 {
 		return strings.Join(patterns, "|")
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+
+	"drover/internal/collect"
 )
 
 // binding ties a key of the document to the Go field that holds it.
@@ -65,11 +67,7 @@ func (p *Plan) tree() *value { return bindObject("", p.sections()...).get() }
 func (p *Plan) Sections() []string { return p.tree().keys() }
 
 func bindObject(name string, members ...binding) binding {
-	fields := make([]field, len(members))
-	for i, member := range members {
-		fields[i] = field{name: member.name, shape: member.shape}
-	}
-	s := objectOf(fields...)
+	s := objectOf(collect.Map(members, func(member binding) field { return field{name: member.name, shape: member.shape} })...)
 	get := func() *value {
 		v := &value{shape: s}
 		for _, member := range members {
@@ -100,19 +98,9 @@ func bindText[T ~string](name string, at *T, s *shape) binding {
 
 func bindList[T any](name string, at *[]T, elem *shape, from func(T) *value, to func(*value) T) binding {
 	s := listOf(elem)
-	get := func() *value {
-		v := &value{shape: s}
-		for _, item := range *at {
-			v.items = append(v.items, from(item))
-		}
-		return v
-	}
-	return binding{name, s, get, func(v *value) {
-		*at = nil
-		for _, item := range v.list() {
-			*at = append(*at, to(item))
-		}
-	}}
+	return binding{name, s,
+		func() *value { return &value{shape: s, items: collect.Map(*at, from)} },
+		func(v *value) { *at = collect.Map(v.list(), to) }}
 }
 
 // bindObjects binds a list of Drover's own objects.

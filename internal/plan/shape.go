@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"drover/internal/collect"
 )
 
 // form is the way a part of a plan is written.
@@ -72,11 +74,7 @@ func (s *shape) field(name string) field {
 }
 
 func (s *shape) fieldNames() []string {
-	var names []string
-	for _, f := range s.fields() {
-		names = append(names, f.name)
-	}
-	return names
+	return collect.Map(s.fields(), func(f field) string { return f.name })
 }
 
 var errChoice = errors.New("is not one of the values")

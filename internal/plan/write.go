@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"drover/internal/collect"
 )
 
 // JSON returns the plan in its stored format. Equal plans give equal bytes, in every release.
@@ -60,10 +62,7 @@ func (v *value) yaml() *yaml.Node {
 	case bare, numeral:
 		return &yaml.Node{Kind: yaml.ScalarNode, Value: v.text}
 	case list:
-		node := &yaml.Node{Kind: yaml.SequenceNode}
-		for _, item := range v.items {
-			node.Content = append(node.Content, item.yaml())
-		}
+		node := &yaml.Node{Kind: yaml.SequenceNode, Content: collect.Map(v.items, (*value).yaml)}
 		if v.shape.elem.scalar() && len(v.String()) < 60 {
 			node.Style = yaml.FlowStyle
 		}

@@ -12,6 +12,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/request"
@@ -85,11 +86,10 @@ func (t *Team) LiftFreeze(ctx context.Context, actor access.Actor, id string) er
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(freezes, func(f job.Freeze) bool { return f.ID == id })
-		if i < 0 {
+		f, found := collect.Find(freezes, func(f job.Freeze) bool { return f.ID == id })
+		if !found {
 			return request.Found(db.ErrNotFound, "freeze")
 		}
-		f := freezes[i]
 		if err := actor.Need(access.Admin, f.Project); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"drover/db"
 	"drover/internal/access"
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/provision/request"
 )
@@ -50,9 +51,7 @@ func (t *Team) EditPolicy(ctx context.Context, actor access.Actor, project strin
 		if account != access.DefaultAccount && !accountForm.MatchString(account) {
 			return policy, invalid("accounts", "%s is not a service account. Give its email address, in which * stands for any text, or the word default.", plan.Quote(typed))
 		}
-		if !slices.Contains(accounts, account) {
-			accounts = append(accounts, account)
-		}
+		accounts = collect.AppendNew(accounts, account)
 	}
 	roles, err := tidyRoles(policy.Roles)
 	if err != nil {
@@ -85,9 +84,7 @@ func tidyRoles(typed []string) (roles []string, err error) {
 		if !plan.IsRole(role) {
 			return nil, invalid("roles", "%s is not a role. Give its full name, such as roles/logging.logWriter or projects/PROJECT/roles/NAME.", plan.Quote(text))
 		}
-		if !slices.Contains(roles, role) {
-			roles = append(roles, role)
-		}
+		roles = collect.AppendNew(roles, role)
 	}
 	return roles, nil
 }

@@ -12,6 +12,7 @@ import (
 	"drover/db"
 	"drover/internal/access"
 	"drover/internal/alert"
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/provision/request"
 )
@@ -97,13 +98,9 @@ func (r WebhookRequest) among(hooks []db.Webhook) (db.Webhook, error) {
 	if r.Topics == nil {
 		return hook, nil
 	}
-	var words []string
-	for _, topic := range db.Topics {
-		words = append(words, string(topic))
-	}
 	for _, topic := range r.Topics {
 		if !slices.Contains(db.Topics, topic) {
-			return hook, invalid("events", "There is no event %s. Choose among %s.", plan.Quote(string(topic)), plan.Each(words))
+			return hook, invalid("events", "There is no event %s. Choose among %s.", plan.Quote(string(topic)), plan.Each(collect.Strings(db.Topics)))
 		}
 	}
 	if len(r.Topics) == 0 {
@@ -124,10 +121,7 @@ func (t *Team) greet(ctx context.Context, tx *db.Tx, actor access.Actor, hook db
 	if of == access.Everywhere {
 		of = "all projects"
 	}
-	var words []string
-	for _, topic := range hook.Topics {
-		words = append(words, topicWords[topic])
-	}
+	words := collect.Map(hook.Topics, func(topic db.Topic) string { return topicWords[topic] })
 	lines := []string{fmt.Sprintf("Drover will announce the %s of %s here, as %s asked.", plan.Each(words), of, actor.Name)}
 	open, err := tx.Alerts(ctx, db.Groups{Projects: t.projects}, time.Now())
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 	"drover/views/wizard/form"
@@ -121,11 +122,7 @@ func (e *Env) existingDisks(ctx context.Context) ([]form.Choice, error) {
 
 func (e *Env) networks(ctx context.Context) ([]form.Choice, error) {
 	networks, err := e.Cloud.Networks(ctx, e.Plan.Project)
-	choices := []form.Choice{automatic}
-	for _, network := range networks {
-		choices = append(choices, option(network.GetName(), network.GetName()))
-	}
-	return choices, err
+	return options([]form.Choice{automatic}, collect.Map(networks, (*computepb.Network).GetName)), err
 }
 
 func (e *Env) subnets(ctx context.Context) ([]form.Choice, error) {

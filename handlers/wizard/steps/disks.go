@@ -7,6 +7,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views"
 	"drover/views/wizard/form"
@@ -18,7 +19,7 @@ func (e *Env) disks() []form.Item {
 	if e.Plan.Len(disksPath) == 0 {
 		return form.Of(e.list(disksPath, e.disk, adder(disksPath, "Add a boot disk", `{"boot": true, "autoDelete": true}`)))
 	}
-	device := views.FreeName("data", each(e.Plan.Instance.GetDisks(), (*computepb.AttachedDisk).GetDeviceName))
+	device := views.FreeName("data", collect.Map(e.Plan.Instance.GetDisks(), (*computepb.AttachedDisk).GetDeviceName))
 	adders := []*form.Action{
 		{Name: "add:data", Label: "Add a data disk", Do: func(p *plan.Plan) error {
 			disk := plan.Item(disksPath, p.Len(disksPath))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
@@ -78,11 +79,10 @@ func writeProtocol(p *plan.Plan, path, name string) error {
 		return unset(p, path)
 	}
 	err := p.Set(path+".type", name)
-	index := slices.IndexFunc(protocols, func(c protocol) bool { return c.name == name })
-	if index < 0 {
+	next, known := collect.Find(protocols, func(c protocol) bool { return c.name == name })
+	if !known {
 		return err
 	}
-	next := protocols[index]
 	for _, old := range protocols {
 		if old == next || p.Get(old.at("")) == "" {
 			continue

@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views"
 	"drover/views/wizard/form"
@@ -23,7 +24,7 @@ func attachmentOf(p *plan.Plan, own int) int {
 }
 
 func freeDiskName(p *plan.Plan, device string) string {
-	return views.FreeName(cmp.Or(p.Name, "vm")+"-"+device, each(p.Disks, (*computepb.Disk).GetName))
+	return views.FreeName(cmp.Or(p.Name, "vm")+"-"+device, collect.Map(p.Disks, (*computepb.Disk).GetName))
 }
 
 func independentAdder(device string) *form.Action {
@@ -38,7 +39,7 @@ func (e *Env) independentDisk(index int, boot bool, attachment ...form.Item) for
 	path := plan.Item(ownDisksPath, index)
 	name := code(path+".name", "Disk name", "It is a resource of its own, and outlives a replaced VM.")
 	name.As.Write = func(p *plan.Plan, _, name string) error {
-		taken := slices.Index(each(p.Disks, (*computepb.Disk).GetName), name)
+		taken := slices.Index(collect.Map(p.Disks, (*computepb.Disk).GetName), name)
 		switch {
 		case name == "":
 			return errors.New("give the disk a name")
@@ -162,7 +163,7 @@ func RenameOwn(p *plan.Plan, rename func(string) string) (err error) {
 	for _, disk := range p.Disks {
 		disk.Name = new(rename(disk.GetName()))
 	}
-	for i, name := range each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName) {
+	for i, name := range collect.Map(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName) {
 		err = errors.Join(err, replacePolicy(p, name, rename(name)), p.Set(plan.Item(policiesPath, i)+".name", rename(name)))
 	}
 	return err

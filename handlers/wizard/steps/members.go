@@ -11,6 +11,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
@@ -61,7 +62,7 @@ func (e *Env) memberDevices(state *computepb.PreservedState) []string {
 			devices = append(devices, plan.DeviceName(disk.GetDeviceName(), i))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(devices)))
+	return collect.SortedSet(devices)
 }
 
 func (e *Env) memberAddress(index int, section plan.StateSection, nic, label string) form.Item {

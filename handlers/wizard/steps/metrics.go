@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views"
 	"drover/views/wizard/form"
@@ -26,7 +27,7 @@ func (e *Env) metricGates() form.Item {
 func gateAdder(label string, gate plan.MetricGate) *form.Action {
 	return &form.Action{Name: "add:" + metricsPath + ":" + gate.Name, Label: label, Do: func(p *plan.Plan) error {
 		named := gate
-		named.Name = views.FreeName(gate.Name, each(p.Rollout.Metrics, func(g plan.MetricGate) string { return g.Name }))
+		named.Name = views.FreeName(gate.Name, collect.Map(p.Rollout.Metrics, func(g plan.MetricGate) string { return g.Name }))
 		element, err := json.Marshal(named)
 		return cmp.Or(err, p.Set(plan.Item(metricsPath, len(p.Rollout.Metrics)), string(element)))
 	}}

@@ -105,15 +105,6 @@ func kmsKey(path string) *form.Field {
 		Example: "projects/P/locations/L/keyRings/R/cryptoKeys/K"}
 }
 
-// each returns what name gives for each element.
-func each[T any](elements []T, name func(T) string) []string {
-	names := make([]string, len(elements))
-	for i, element := range elements {
-		names[i] = name(element)
-	}
-	return names
-}
-
 func option(value, label string) form.Choice { return form.Choice{Value: value, Label: label} }
 
 // states reports whether the plan has a value at path. A field that has stopped applying stays in view while it does.

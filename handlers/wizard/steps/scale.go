@@ -3,9 +3,9 @@ package steps
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views/wizard/form"
 )
@@ -92,8 +92,7 @@ var zoneList = form.Codec{
 		for _, zone := range p.Group.GetDistributionPolicy().GetZones() {
 			zones = append(zones, form.Words(plan.ShortName(zone.GetZone()))...)
 		}
-		slices.Sort(zones)
-		return strings.Join(slices.Compact(zones), ",")
+		return strings.Join(collect.SortedSet(zones), ",")
 	},
 	Write: func(p *plan.Plan, path, text string) error {
 		err := unset(p, path)

@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/views"
 	"drover/views/wizard/form"
@@ -57,7 +58,7 @@ func diskPolicyLists(p *plan.Plan) (lists []form.Choice) {
 // policyAdder adds a policy, and attaches it wherever there is none yet.
 func policyAdder(label, suffix, section, settings string, lists policyLists) *form.Action {
 	return &form.Action{Name: "add:" + suffix, Label: label, Do: func(p *plan.Plan) error {
-		name := views.FreeName(cmp.Or(p.Name, "vm")+"-"+suffix, each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName))
+		name := views.FreeName(cmp.Or(p.Name, "vm")+"-"+suffix, collect.Map(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName))
 		path := plan.Item(policiesPath, len(p.ResourcePolicies))
 		err := errors.Join(p.Set(path+".name", name), p.Set(path+section, settings))
 		for _, list := range lists(p) {
@@ -70,7 +71,7 @@ func policyAdder(label, suffix, section, settings string, lists policyLists) *fo
 func (e *Env) policy(index int, path string) *form.Group {
 	name := code(path+".name", "Name", "")
 	name.As.Write = func(p *plan.Plan, path, name string) error {
-		taken := slices.Index(each(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName), name)
+		taken := slices.Index(collect.Map(p.ResourcePolicies, (*computepb.ResourcePolicy).GetName), name)
 		switch {
 		case name == "":
 			return errors.New("give the schedule a name")

@@ -12,6 +12,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 	"drover/internal/plan/cost"
@@ -102,7 +103,7 @@ func (v tableView) String() string {
 
 // view returns the view that was asked for. Its page is 0, that of the chosen row, when the table is first shown.
 func (e *Env) view() tableView {
-	view := tableView{sort: "price", filters: strings.Join(each(machineFilters, func(f machineFilter) string { return e.Query.Get(f.name) }), ",")}
+	view := tableView{sort: "price", filters: strings.Join(collect.Map(machineFilters, func(f machineFilter) string { return e.Query.Get(f.name) }), ",")}
 	if sent := e.Query[form.ViewName]; len(sent) > 0 {
 		asked, _ := url.ParseQuery(sent[len(sent)-1]) // What cannot be read leaves the usual view.
 		view.sort, view.page = cmp.Or(asked.Get("sort"), view.sort), 1
@@ -128,9 +129,7 @@ func (e *Env) machineRows(sheet *form.Sheet, chosen string) ([]form.Choice, erro
 		rows = append(rows, e.machineRow(plan.MachineOf(machineType)))
 	}
 	if err != nil && rows == nil {
-		for _, machine := range catalog.Machines() {
-			rows = append(rows, e.machineRow(machine))
-		}
+		rows = collect.Map(catalog.Machines(), e.machineRow)
 	}
 	for _, filter := range machineFilters {
 		value := e.Query.Get(filter.name)
@@ -153,14 +152,10 @@ func (e *Env) machineRows(sheet *form.Sheet, chosen string) ([]form.Choice, erro
 	if chosen != "" && !slices.ContainsFunc(page, isChosen) {
 		page = slices.Insert(page, 0, e.machineRow(e.Facts.Machine(chosen)))
 	}
-	choices := make([]form.Choice, len(page))
-	for i, row := range page {
-		choices[i] = row.choice()
-	}
 	if e.Plan.Spot() {
 		sheet.Caption += " Prices are for Spot."
 	}
-	return choices, err
+	return collect.Map(page, (*machineRow).choice), err
 }
 
 func (e *Env) machineRow(machine catalog.Machine) *machineRow {

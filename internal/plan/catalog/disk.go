@@ -1,5 +1,7 @@
 package catalog
 
+import "drover/internal/collect"
+
 // Range is the whole numbers from Least to Most. The zero Range stands for a setting that cannot be made.
 type Range struct{ Least, Most int64 }
 
@@ -51,12 +53,7 @@ var Disks = []Disk{
 
 // DiskNamed finds a disk type by its bare name.
 func DiskNamed(name string) (Disk, bool) {
-	for _, d := range Disks {
-		if d.Name == name {
-			return d, true
-		}
-	}
-	return Disk{}, false
+	return collect.Find(Disks, func(d Disk) bool { return d.Name == name })
 }
 
 // IOPS returns what may be provisioned on a disk of this type and size.

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"drover/internal/collect"
 )
 
 // Family is one of Google's public image families.
@@ -38,10 +40,5 @@ var Families = sync.OnceValue(func() (all []Family) {
 
 // FamilyNamed finds a public family. An empty project stands for any.
 func FamilyNamed(project, name string) (Family, bool) {
-	for _, f := range Families() {
-		if f.Name == name && (project == "" || project == f.Project) {
-			return f, true
-		}
-	}
-	return Family{}, false
+	return collect.Find(Families(), func(f Family) bool { return f.Name == name && (project == "" || project == f.Project) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -60,13 +61,9 @@ func (c *checker) subnetExists() {
 		home, purpose := plan.LinkOf(subnet.Value.GetNetwork()), subnet.Value.GetPurpose()
 		switch {
 		case networks.Found && at < 0:
-			var names []string
-			for _, other := range networks.Value {
-				names = append(names, other.GetName())
-			}
 			r := c.at(path+".network", "%s has no network %s.", network.Project, plan.Quote(network.Name))
 			if network.Project == c.Project {
-				r.suggest(network.Name, names)
+				r.suggest(network.Name, collect.Map(networks.Value, (*computepb.Network).GetName))
 			}
 		case nic.GetSubnetwork() == "":
 			if at >= 0 && networks.Value[at].AutoCreateSubnetworks != nil && !networks.Value[at].GetAutoCreateSubnetworks() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 )
@@ -72,11 +73,7 @@ func (c *checker) confidentialZone() {
 		}
 		return
 	}
-	var regions []string
-	for _, zone := range terms.Zones {
-		regions = append(regions, plan.RegionOf(zone))
-	}
-	regions = slices.Compact(regions)
+	regions := slices.Compact(collect.Map(terms.Zones, plan.RegionOf))
 	r := c.at(field, "%s is not offered in %s. It is in %s.", what, c.Region(), strings.Join(regions, ", "))
 	// A region whose name starts alike is on the same continent.
 	continent, _, _ := strings.Cut(c.Location, "-")

@@ -8,6 +8,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 )
@@ -89,10 +90,7 @@ func (r report) otherDiskType(d *disk) {
 }
 
 func (c *checker) diskType() {
-	var names []string
-	for _, kind := range catalog.Disks {
-		names = append(names, kind.Name)
-	}
+	names := collect.Map(catalog.Disks, func(kind catalog.Disk) string { return kind.Name })
 	for _, d := range c.made {
 		lacking := func(zone string) bool { return lacks(c.facts.Offers[zone].DiskTypes, d.kind.Name) }
 		zones := c.candidateZones()
@@ -191,13 +189,7 @@ func (c *checker) diskLocation() {
 	}
 }
 
-func shortNames(links []string) []string {
-	names := make([]string, len(links))
-	for i, link := range links {
-		names[i] = plan.ShortName(link)
-	}
-	return names
-}
+func shortNames(links []string) []string { return collect.Map(links, plan.ShortName) }
 
 var kmsKey = regexp.MustCompile(`(?:^|/)projects/[\w.:-]+/locations/([\w-]+)/keyRings/[\w-]+/cryptoKeys/[\w-]+(?:/cryptoKeyVersions/\d+)?$`)
 

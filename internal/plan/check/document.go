@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -222,13 +224,9 @@ func (c *checker) placeExists() {
 	if !c.facts.Zones.Found || !c.located() {
 		return
 	}
-	var places []string
-	for _, zone := range c.facts.Zones.Value {
-		if c.Regional() {
-			places = append(places, plan.RegionOf(zone.GetName()))
-		} else {
-			places = append(places, zone.GetName())
-		}
+	places := collect.Map(c.facts.Zones.Value, (*computepb.Zone).GetName)
+	if c.Regional() {
+		places = collect.Map(places, plan.RegionOf)
 	}
 	if !slices.Contains(places, c.Location) {
 		c.at("location", "%s has no zone or region %s.", c.Project, c.Location).suggest(c.Location, places)

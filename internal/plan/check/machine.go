@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"drover/internal/collect"
 	"drover/internal/plan"
 	"drover/internal/plan/catalog"
 )
@@ -188,12 +191,8 @@ func (c *checker) cpuPlatform() {
 		c.at(platformField, "%s runs only on %s.", m.Name, plan.Either(m.Platforms)).remove()
 	default:
 		c.needInZones(platformField, platform, func(name string) bool {
-			for _, zone := range c.facts.Zones.Value {
-				if zone.GetName() == name {
-					return len(zone.GetAvailableCpuPlatforms()) > 0 && index(zone.GetAvailableCpuPlatforms()) < 0
-				}
-			}
-			return false
+			zone, _ := collect.Find(c.facts.Zones.Value, func(zone *computepb.Zone) bool { return zone.GetName() == name })
+			return len(zone.GetAvailableCpuPlatforms()) > 0 && index(zone.GetAvailableCpuPlatforms()) < 0
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -50,10 +51,7 @@ func (c *checker) metricGates() {
 }
 
 func (c *checker) metricQueries() {
-	known := make([]string, len(plan.Placeholders))
-	for i, placeholder := range plan.Placeholders {
-		known[i] = placeholder.String()
-	}
+	known := collect.Map(plan.Placeholders, plan.Placeholder.String)
 	for i, gate := range c.Rollout.Metrics {
 		field, code := metricField(i, "query"), gate.Query.Code()
 		switch {

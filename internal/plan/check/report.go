@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -101,10 +102,7 @@ func unset(path string) plan.Edit      { return plan.Edit{Path: path} }
 
 // listOf writes texts as the value of a list field.
 func listOf(texts []string, format string) string {
-	items := make([]string, len(texts))
-	for i, text := range texts {
-		items[i] = fmt.Sprintf(format, text)
-	}
+	items := collect.Map(texts, func(text string) string { return fmt.Sprintf(format, text) })
 	return "[" + strings.Join(items, ", ") + "]"
 }
 
@@ -145,13 +143,7 @@ func entries[T any](list string, items []T) iter.Seq2[string, T] {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func numbers(counts []int) string {
-	words := make([]string, len(counts))
-	for i, n := range counts {
-		words[i] = strconv.Itoa(n)
-	}
-	return plan.Either(words)
-}
+func numbers(counts []int) string { return plan.Either(collect.Map(counts, strconv.Itoa)) }
 
 // roundUp returns the first of the ascending options that is at least n, or else the last.
 func roundUp(n int, options []int) int {

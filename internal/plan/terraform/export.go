@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -171,7 +172,7 @@ func (e *exporter) support() {
 
 // roles writes a resource for each of the account's roles. Like Drover, these leave the rest of the project's policy alone.
 func (e *exporter) roles(link plan.Link, account *written) {
-	for _, role := range slices.Compact(slices.Sorted(slices.Values(e.AccountRoles()))) {
+	for _, role := range collect.SortedSet(e.AccountRoles()) {
 		w := e.begin(projectMember, e.ServiceAccount.AccountID+" "+plan.ShortName(role))
 		if e.exists(link) && e.Applied != nil && e.Applied.AccountEmail() == link.Name && slices.Contains(e.Applied.AccountRoles(), role) {
 			w.id = strings.Join([]string{link.Project, role, "serviceAccount:" + link.Name}, " ")

@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -185,7 +186,7 @@ func (e *exporter) scheduled(link plan.Link, policy string) bool {
 func (e *exporter) grants(vm plan.Link) {
 	take(e.fields, "iam")
 	for _, role := range slices.Sorted(maps.Keys(e.IAM)) {
-		for _, member := range slices.Compact(slices.Sorted(slices.Values(e.IAM[role]))) {
+		for _, member := range collect.SortedSet(e.IAM[role]) {
 			who, _, _ := strings.Cut(member[strings.Index(member, ":")+1:], "@")
 			w := e.begin(iamMember, e.Name+" "+plan.ShortName(role)+" "+who)
 			if e.exists(vm) && (e.Applied == nil || slices.Contains(e.Applied.IAM[role], member)) {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -95,10 +96,8 @@ func (w *writer) blocks(into *body, at string, r row, from object) {
 	entries, keys := objectsOf(r.field(from)), []string(nil)
 	if r.form == keyed {
 		byKey := objectOf(r.field(from))
-		entries, keys = nil, slices.Sorted(maps.Keys(byKey))
-		for _, key := range keys {
-			entries = append(entries, objectOf(byKey[key]))
-		}
+		keys = slices.Sorted(maps.Keys(byKey))
+		entries = collect.Map(keys, func(key string) object { return objectOf(byKey[key]) })
 	}
 	written := 0
 	for i, entry := range entries {

@@ -36,10 +36,9 @@ func fitPool(call *job.Call, pool *containerpb.NodePool) bool {
 		stated := taintsOf(is.Taints.Taints)
 		merged := steps.MergeSet(taintsOf(node.GetTaints()), taintsOf(was.GetTaints().GetTaints()), stated)
 		merged = slices.DeleteFunc(merged, func(t taint) bool { return addedByGKE(t.key, t.value) && !slices.Contains(stated, t) })
-		is.Taints.Taints = nil
-		for _, t := range merged {
-			is.Taints.Taints = append(is.Taints.Taints, &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect})
-		}
+		is.Taints.Taints = collect.Map(merged, func(t taint) *containerpb.NodeTaint {
+			return &containerpb.NodeTaint{Key: t.key, Value: t.value, Effect: t.effect}
+		})
 	}
 	call.Body = plan.Canonical(is)
 	return true

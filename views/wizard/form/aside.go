@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -35,13 +36,13 @@ func (m *Memory) with(p *plan.Plan, f *Field, text string) (*plan.Plan, error) {
 // setAside returns what it takes for each option that the field has had to give the same plan after a choice as before it.
 func (m *Memory) setAside(f *Field, before, after *plan.Plan, chosen string) map[string][]plan.Change {
 	aside := map[string][]plan.Change{}
-	for _, option := range addOnce(slices.Collect(maps.Keys(m.SetAside[f.Key()])), f.Value) {
+	for _, option := range collect.AppendNew(slices.Collect(maps.Keys(m.SetAside[f.Key()])), f.Value) {
 		whole, err := before, error(nil)
 		if option != f.Value {
 			whole, err = m.with(before, f, option)
 		}
 		if bare := after.Clone(); option != chosen && err == nil && f.write(bare, option) == nil {
-			aside[option] = differences(bare.Frozen(), whole.Frozen(), "", union(bare.Sections(), whole.Sections()))
+			aside[option] = differences(bare.Frozen(), whole.Frozen(), "", collect.SortedSet(bare.Sections(), whole.Sections()))
 		}
 	}
 	return aside
@@ -60,7 +61,7 @@ func differencesAt(from, to *plan.Plan, path string) (changes []plan.Change) {
 	case from.Get(path) == to.Get(path):
 		return nil
 	case len(from.Keys(path)) > 0 && len(to.Keys(path)) > 0:
-		return differences(from, to, path, union(from.Keys(path), to.Keys(path)))
+		return differences(from, to, path, collect.SortedSet(from.Keys(path), to.Keys(path)))
 	case from.Len(path) == to.Len(path) && from.Has(plan.Item(path, 0)):
 		for i := range from.Len(path) {
 			changes = append(changes, differencesAt(from, to, plan.Item(path, i))...)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -52,7 +53,7 @@ func Tick(ticked bool) string {
 // Sorted is a list of Checkboxes' values.
 var Sorted = Codec{
 	Read: func(p *plan.Plan, path string) string {
-		return strings.Join(slices.Compact(slices.Sorted(slices.Values(Words(WordList.Read(p, path))))), ",")
+		return strings.Join(collect.SortedSet(Words(WordList.Read(p, path))), ",")
 	},
 	Write: WordList.Write,
 }

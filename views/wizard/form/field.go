@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -235,11 +236,7 @@ func (f *Field) answer() Answer {
 	case f.Control == Checkbox:
 		answer.Value = "No"
 	case f.Control == Checkboxes:
-		names := Words(f.Value)
-		for i, value := range names {
-			names[i] = f.Naming(value)
-		}
-		answer.Value = strings.Join(names, ", ")
+		answer.Value = strings.Join(collect.Map(Words(f.Value), f.Naming), ", ")
 	case len(lines) > longest:
 		answer.Value = fmt.Sprintf("%s\n… and %d more lines", strings.Join(lines[:longest-2], "\n"), len(lines)-longest+2)
 	}

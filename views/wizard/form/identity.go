@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -96,7 +97,7 @@ type edit struct {
 
 func (e edit) follow() {
 	e.before, e.after = e.before.Frozen(), e.after.Frozen()
-	for _, section := range union(e.before.Sections(), e.after.Sections()) {
+	for _, section := range collect.SortedSet(e.before.Sections(), e.after.Sections()) {
 		e.value(section, section, section)
 	}
 }
@@ -108,7 +109,7 @@ func (e edit) value(from, to, identity string) {
 	case e.before.Has(plan.Item(from, 0)) || e.after.Has(plan.Item(to, 0)):
 		e.list(from, to, identity)
 	default:
-		for _, key := range union(e.before.Keys(from), e.after.Keys(to)) {
+		for _, key := range collect.SortedSet(e.before.Keys(from), e.after.Keys(to)) {
 			e.value(plan.Member(from, key), plan.Member(to, key), plan.Member(identity, key))
 		}
 	}
@@ -154,8 +155,4 @@ func (e edit) origins(from, to string) []int {
 		}
 	}
 	return origins
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }

@@ -30,10 +30,3 @@ func put[V any](into *map[string]V, key string, value V) {
 	}
 	(*into)[key] = value
 }
-
-func addOnce(list []string, text string) []string {
-	if slices.Contains(list, text) {
-		return list
-	}
-	return append(list, text)
-}

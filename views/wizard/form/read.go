@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"drover/internal/collect"
 	"drover/internal/plan"
 )
 
@@ -113,7 +114,7 @@ func (r *reader) leaveOut(key string, posted url.Values) {
 		gone.Control = Checkboxes
 	}
 	if typed, touched := gone.Submitted(posted); touched && typed != "" {
-		r.memory.LeftOut = addOnce(r.memory.LeftOut, typed)
+		r.memory.LeftOut = collect.AppendNew(r.memory.LeftOut, typed)
 	}
 }
 
@@ -159,7 +160,7 @@ func (r *reader) write(f *Field, typed string, other bool) {
 	if aside != nil {
 		put(&r.memory.SetAside, f.Key(), aside)
 	}
-	r.memory.Answered = addOnce(r.memory.Answered, f.Key())
+	r.memory.Answered = collect.AppendNew(r.memory.Answered, f.Key())
 }
 
 // button does nothing for a card that has gone.
