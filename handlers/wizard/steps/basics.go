@@ -79,16 +79,13 @@ var clusterAt = form.Codec{
 		}
 		return p.Location + "/" + p.Cluster
 	},
-	Write: func(p *plan.Plan, path, text string) error {
+	Write: orUnset(func(p *plan.Plan, path, text string) error {
 		location, name, found := strings.Cut(text, "/")
-		if text == "" {
-			return unset(p, path)
-		}
 		if !found || strings.Contains(name, "/") {
 			return errors.New("give the cluster's location and name, such as us-central1/prod")
 		}
 		return errors.Join(p.Set("location", location), p.Set(path, name))
-	},
+	}),
 }
 
 func (e *Env) particulars() form.Item {

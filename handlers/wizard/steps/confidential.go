@@ -34,12 +34,9 @@ func technology(path, on string) *form.Field {
 				}
 				return p.Get(path + ".confidentialInstanceType")
 			},
-			Write: func(p *plan.Plan, path, technology string) error {
-				if technology == "" {
-					return unset(p, path)
-				}
+			Write: orUnset(func(p *plan.Plan, path, technology string) error {
 				return errors.Join(p.Set(path+"."+on, "true"), p.Set(path+".confidentialInstanceType", technology))
-			},
+			}),
 		}}
 }
 
@@ -62,12 +59,9 @@ func (e *Env) shielded(path, usual string) form.Item {
 					}
 					return ""
 				},
-				Write: func(p *plan.Plan, path, answer string) error {
-					if answer == "" {
-						return unset(p, path)
-					}
+				Write: orUnset(func(p *plan.Plan, path, _ string) error {
 					return setDefault(p, path, usual)
-				},
+				}),
 			}},
 		form.When(e.states(path),
 			flag("enableSecureBoot", "Secure Boot", "Refuses a kernel or driver that is not signed, as some GPU drivers are not.", form.Flag("true", "false")),

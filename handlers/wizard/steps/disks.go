@@ -155,11 +155,8 @@ func keptDiskPath(index int, device string) string {
 func statefulDisk(index int, disk, kept string) *form.Field {
 	field := statefulField(kept, "Stateful", "A stateful disk keeps its data when its VM is repaired or updated.")
 	field.Name = disk + ":stateful"
-	field.As.Write = func(p *plan.Plan, path, rule string) error {
-		if rule == "" {
-			return unset(p, path)
-		}
+	field.As.Write = orUnset(func(p *plan.Plan, path, rule string) error {
 		return errors.Join(keepRule.Write(p, path, rule), setDefault(p, disk+".deviceName", plan.DeviceName("", index)))
-	}
+	})
 	return field
 }

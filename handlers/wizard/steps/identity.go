@@ -77,12 +77,9 @@ func (e *Env) metadataValue(key, label, hint string) *form.Field {
 	item := metadataItem(e.Plan, key)
 	return &form.Field{Path: item, Name: "metadata:" + key, Label: label, Hint: hint, Control: form.Lines, Tall: true, Minor: e.typedAsEntry(item), As: form.Codec{
 		Read: func(p *plan.Plan, path string) string { return p.Get(path + ".value") },
-		Write: func(p *plan.Plan, path, text string) error {
-			if text == "" {
-				return unset(p, path)
-			}
+		Write: orUnset(func(p *plan.Plan, path, text string) error {
 			return errors.Join(p.Set(path+".key", key), p.Set(path+".value", text))
-		},
+		}),
 	}}
 }
 

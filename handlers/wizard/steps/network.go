@@ -35,12 +35,9 @@ func (e *Env) unmanagedGroup() form.Item {
 	const path = "instanceGroup"
 	wanted := &form.Field{Path: path, Label: "Put the VM in an instance group", Control: form.Checkbox, As: form.Codec{
 		Read: func(p *plan.Plan, path string) string { return form.Tick(p.Has(path)) },
-		Write: func(p *plan.Plan, path, ticked string) error {
-			if ticked == "" {
-				return unset(p, path)
-			}
+		Write: orUnset(func(p *plan.Plan, path, _ string) error {
 			return setDefault(p, path+".name", cmp.Or(p.Name, "vms"))
-		},
+		}),
 	}}
 	return section("Load balancing", "A load balancer reaches a single VM through an unmanaged group.",
 		wanted,

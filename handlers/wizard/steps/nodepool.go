@@ -160,17 +160,14 @@ func (e *Env) poolSize() form.Item {
 			}
 			return ""
 		},
-		Write: func(p *plan.Plan, path, mode string) error {
-			if mode == "" {
-				return unset(p, path)
-			}
+		Write: orUnset(func(p *plan.Plan, path, _ string) error {
 			count := int(p.NodePool.GetInitialNodeCount())
 			if p.NodePool.GetAutoscaling().GetTotalMaxNodeCount() > 0 {
 				return p.Set(path+".enabled", "true")
 			}
 			return errors.Join(p.Set(path+".enabled", "true"),
 				setDefault(p, path+".minNodeCount", strconv.Itoa(count)), setDefault(p, path+".maxNodeCount", strconv.Itoa(max(3, 2*count))))
-		},
+		}),
 	}
 	count := number(poolPath+".initialNodeCount", "Nodes in each zone", "", "")
 	if !e.Plan.NodePool.GetAutoscaling().GetEnabled() {

@@ -122,6 +122,16 @@ func unset(p *plan.Plan, paths ...string) error {
 	return nil
 }
 
+// orUnset returns a field's Write that removes its path for an empty answer, and leaves any other to write.
+func orUnset(write func(p *plan.Plan, path, answer string) error) func(*plan.Plan, string, string) error {
+	return func(p *plan.Plan, path, answer string) error {
+		if answer == "" {
+			return unset(p, path)
+		}
+		return write(p, path, answer)
+	}
+}
+
 // setDefault sets a path that has no value yet.
 func setDefault(p *plan.Plan, path, value string) error {
 	if p.Get(path) != "" {

@@ -38,15 +38,12 @@ func (e *Env) size() form.Item {
 			}
 			return autoscaled
 		},
-		Write: func(p *plan.Plan, path, mode string) error {
-			if mode == "" {
-				return unset(p, path)
-			}
+		Write: orUnset(func(p *plan.Plan, path, _ string) error {
 			// The fixed size goes, or the group would start with that many VMs whatever its bounds become.
 			least := max(1, int(p.Group.GetTargetSize()))
 			return errors.Join(unset(p, sizePath), setDefault(p, path, fmt.Sprintf(
 				`{"minNumReplicas": %d, "maxNumReplicas": %d, "cpuUtilization": {"utilizationTarget": 0.6}}`, least, 2*least)))
-		},
+		}),
 	}
 	count := number(sizePath, "Number of VMs", "", "")
 	if e.Plan.Autoscaling == nil {

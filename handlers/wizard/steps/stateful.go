@@ -25,10 +25,7 @@ var keepRule = form.Codec{
 		}
 		return cmp.Or(p.Get(path+".autoDelete"), "NEVER")
 	},
-	Write: func(p *plan.Plan, path, rule string) error {
-		if rule == "" {
-			return unset(p, path)
-		}
+	Write: orUnset(func(p *plan.Plan, path, rule string) error {
 		return p.Set(path+".autoDelete", rule)
-	},
+	}),
 }
