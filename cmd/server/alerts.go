@@ -37,12 +37,9 @@ func printAlerts(t *terminal, alerts []api.Alert) error {
 		fmt.Fprintln(t.out, "There were no alerts in the last week.")
 		return nil
 	}
-	table := newTable(t.out)
-	fmt.Fprintln(table, "GROUP\tPROJECT\tLOCATION\tSTATE\tRAISED\tTROUBLE")
-	for _, a := range alerts {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", a.Name, a.Project, a.Location, a.State, views.Ago(a.OpenedAt, time.Now()), a.Title)
-	}
-	return table.Flush()
+	return printTable(t.out, "GROUP\tPROJECT\tLOCATION\tSTATE\tRAISED\tTROUBLE", alerts, func(a api.Alert) []string {
+		return []string{a.Name, a.Project, a.Location, a.State, views.Ago(a.OpenedAt, time.Now()), a.Title}
+	})
 }
 
 // printSilences prints those of the silences in force that pass a test.
@@ -80,15 +77,11 @@ func silenceCommand(f *flags) action {
 
 func unsilenceCommand(f *flags) action {
 	c := newClient(f)
-	return func(ctx context.Context, t *terminal, names []string) error {
-		group, err := c.findGroup(ctx, names[0])
-		if err != nil {
-			return err
-		}
-		_, err = post[struct{}](ctx, c, group.path()+"/unsilence", nil)
+	return onNamed(c.findGroup, func(ctx context.Context, t *terminal, group subject) error {
+		_, err := post[struct{}](ctx, c, group.path()+"/unsilence", nil)
 		if err == nil {
 			fmt.Fprintf(t.out, "%s is not silenced.\n", group.name)
 		}
 		return err
-	}
+	})
 }

@@ -25,17 +25,13 @@ func goAheadCommand(f *flags) action {
 	c := newPatientClient(f)
 	reason := f.String("reason", "", "Why it cannot wait. This `text` is audited")
 	f.require("reason", "it needs a --reason")
-	return func(ctx context.Context, t *terminal, arguments []string) error {
-		target, err := c.liveJob(ctx, arguments[0])
-		if err != nil {
-			return err
-		}
+	return onNamed(c.liveJob, func(ctx context.Context, t *terminal, target api.Job) error {
 		if _, err := postJSON[api.Job](ctx, c, "/jobs/"+target.ID+"/go-ahead", api.Verdict{Reason: *reason}); err != nil {
 			return err
 		}
 		fmt.Fprintf(t.out, "%q goes ahead: %s\n", target.Title, c.jobURL(target.ID))
 		return nil
-	}
+	})
 }
 
 func unfollowCommand(f *flags) action {

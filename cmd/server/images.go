@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,17 +20,14 @@ func printImages(t *terminal, images []api.Image) error {
 		return nil
 	}
 	warnIfStale(t.err, "the fleet", images[0].ReadAt, images[0].Stale)
-	table := newTable(t.out)
-	fmt.Fprintln(table, "IMAGE\tPROJECT\tSTATE\tAGE\tFAMILY'S NEWEST\tGROUPS\tVMS\tNOTE")
-	for _, image := range images {
+	return printTable(t.out, "IMAGE\tPROJECT\tSTATE\tAGE\tFAMILY'S NEWEST\tGROUPS\tVMS\tNOTE", images, func(image api.Image) []string {
 		age := "-"
 		if !image.CreatedAt.IsZero() {
 			age = views.Days(time.Since(image.CreatedAt))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%d\t%s\n", cmp.Or(image.Name, "(id "+image.ID+")"), cmp.Or(plan.LinkOf(image.Link).Project, "-"),
-			image.State, age, cmp.Or(plan.ShortName(image.Newest), "-"), len(image.Groups), image.VMs, imageNote(image))
-	}
-	return table.Flush()
+		return []string{cmp.Or(image.Name, "(id "+image.ID+")"), cmp.Or(plan.LinkOf(image.Link).Project, "-"), image.State, age,
+			cmp.Or(plan.ShortName(image.Newest), "-"), strconv.Itoa(len(image.Groups)), strconv.Itoa(image.VMs), imageNote(image)}
+	})
 }
 
 // imageNote names the groups that something must be done about.

@@ -27,11 +27,7 @@ func jobCommand(word job.Command, want job.State, summary string) command {
 		if !noWait {
 			f.BoolVar(&noWait, "no-wait", false, "Return once the job has been told")
 		}
-		return func(ctx context.Context, t *terminal, arguments []string) error {
-			target, err := c.liveJob(ctx, arguments[0])
-			if err != nil {
-				return err
-			}
+		return onNamed(c.liveJob, func(ctx context.Context, t *terminal, target api.Job) error {
 			if _, err := post[api.Job](ctx, c, "/jobs/"+target.ID+"/"+string(word), nil); err != nil {
 				return err
 			}
@@ -43,7 +39,7 @@ func jobCommand(word job.Command, want job.State, summary string) command {
 				return c.follow(ctx, t, target.ID, target.LastEvent, job.RolledBack)
 			}
 			return c.follow(ctx, t, target.ID, target.LastEvent, want)
-		}
+		})
 	}}
 }
 

@@ -41,16 +41,13 @@ func printPlans(t *terminal, plans []api.Plan) error {
 		fmt.Fprintln(t.out, "There are no plans.")
 		return nil
 	}
-	table := newTable(t.out)
-	fmt.Fprintln(table, "PLAN\tKIND\tREVISION\tAPPLIED\tUPDATED")
-	for _, p := range plans {
+	return printTable(t.out, "PLAN\tKIND\tREVISION\tAPPLIED\tUPDATED", plans, func(p api.Plan) []string {
 		inPlace := "-"
 		if p.AppliedRevision > 0 {
 			inPlace = strconv.Itoa(p.AppliedRevision)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", fullName(p.Key), p.Kind, p.Revision, inPlace, views.Ago(p.UpdatedAt, time.Now()))
-	}
-	return table.Flush()
+		return []string{fullName(p.Key), p.Kind, strconv.Itoa(p.Revision), inPlace, views.Ago(p.UpdatedAt, time.Now())}
+	})
 }
 
 func jobsCommand(f *flags) action {
@@ -75,10 +72,7 @@ func printJobTable(t *terminal, jobs []api.Job) error {
 		fmt.Fprintln(t.out, "There are no such jobs.")
 		return nil
 	}
-	table := newTable(t.out)
-	fmt.Fprintln(table, "JOB\tSTATE\tSTARTED\tBY\tPROJECT\tTITLE")
-	for _, j := range jobs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", j.ID, j.State, views.Ago(j.CreatedAt, time.Now()), j.Actor, cmp.Or(j.Project, "-"), j.Title)
-	}
-	return table.Flush()
+	return printTable(t.out, "JOB\tSTATE\tSTARTED\tBY\tPROJECT\tTITLE", jobs, func(j api.Job) []string {
+		return []string{j.ID, j.State, views.Ago(j.CreatedAt, time.Now()), j.Actor, cmp.Or(j.Project, "-"), j.Title}
+	})
 }

@@ -165,15 +165,11 @@ func releaseCommand(f *flags) action {
 	c := newClient(f)
 	f.Bool("yes", false, "Confirm that the plan and its revisions are deleted")
 	f.require("yes", "add --yes to delete the plan and its revisions")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		target, err := c.plan(ctx, names[0])
-		if err != nil {
-			return err
-		}
+	return onNamed(c.plan, func(ctx context.Context, t *terminal, target api.Plan) error {
 		if _, err := post[struct{}](ctx, c, "/plans/"+target.ID+"/release", nil); err != nil {
 			return err
 		}
 		fmt.Fprintf(t.out, "Drover no longer manages %s. Nothing was deleted in Google Cloud.\n", target.Name)
 		return nil
-	}
+	})
 }

@@ -38,6 +38,17 @@ type command struct {
 
 type action func(ctx context.Context, t *terminal, arguments []string) error
 
+// onNamed returns the action that finds what a command's one argument names, and acts on that.
+func onNamed[T any](find func(context.Context, string) (T, error), act func(context.Context, *terminal, T) error) action {
+	return func(ctx context.Context, t *terminal, names []string) error {
+		target, err := find(ctx, names[0])
+		if err != nil {
+			return err
+		}
+		return act(ctx, t, target)
+	}
+}
+
 var commands []command
 
 // The list is filled in here because completion, which is in it, reads it.

@@ -51,13 +51,9 @@ func abandonFlags(f *flags, request *api.ActionRequest) {
 
 func membersCommand(f *flags) action {
 	c, asJSON := newClient(f), f.Bool("json", false, "Print JSON")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		group, err := c.findGroup(ctx, names[0])
-		if err != nil {
-			return err
-		}
+	return onNamed(c.findGroup, func(ctx context.Context, t *terminal, group subject) error {
 		return show(ctx, c, t, group.path()+"/members", *asJSON, printMembers)
-	}
+	})
 }
 
 func printMembers(t *terminal, found api.Members) error {
@@ -87,12 +83,9 @@ func printKept(t *terminal, all []api.Kept) error {
 		fmt.Fprintln(t.err, "No job has left a disk or an address behind.")
 		return nil
 	}
-	table := newTable(t.out)
-	fmt.Fprintln(table, "ITEM\tWHAT\tGROUP\tMEMBER\tA MONTH\tUSED BY")
-	for _, kept := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", keptName(kept), cmp.Or(kept.Detail, kept.Error), plan.ShortName(kept.Group), kept.Member, dollars(kept.MonthlyUSD), plan.ShortName(kept.UsedBy))
-	}
-	return table.Flush()
+	return printTable(t.out, "ITEM\tWHAT\tGROUP\tMEMBER\tA MONTH\tUSED BY", all, func(kept api.Kept) []string {
+		return []string{keptName(kept), cmp.Or(kept.Detail, kept.Error), plan.ShortName(kept.Group), kept.Member, dollars(kept.MonthlyUSD), plan.ShortName(kept.UsedBy)}
+	})
 }
 
 func keptName(kept api.Kept) string {

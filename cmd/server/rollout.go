@@ -37,20 +37,18 @@ func rolloutCommand(f *flags) action {
 func rollbackCommand(f *flags) action {
 	c := newRoller(f)
 	to := f.Uint("revision", 0, "The `number` of the revision to go back to (default the last one that was in place before)")
-	return func(ctx context.Context, t *terminal, names []string) error {
-		target, err := c.plan(ctx, names[0])
-		if err != nil {
-			return err
-		}
+	return onNamed(c.plan, func(ctx context.Context, t *terminal, target api.Plan) error {
 		revision := int(*to)
 		if revision == 0 {
-			if revision, err = c.previousRevision(ctx, target); err != nil {
+			previous, err := c.previousRevision(ctx, target)
+			if err != nil {
 				return err
 			}
+			revision = previous
 		}
 		fmt.Fprintf(t.out, "Going back to revision %d.\n", revision)
 		return c.rollOut(ctx, t, api.RolloutRequest{PlanID: target.ID, Revision: revision, Consent: c.consent})
-	}
+	})
 }
 
 // previousRevision returns the revision that was in place before the plan's latest change. If that change did not go

@@ -126,14 +126,8 @@ func printVMs(w io.Writer, vms []api.VM) error {
 	if len(vms) == 0 {
 		return nil
 	}
-	table := newTable(w)
-	fmt.Fprintln(table, "\nVM\tZONE\tSTATUS\tACTION\tHEALTH\tADDRESS\tTEMPLATE\tMACHINE")
-	for _, vm := range vms {
+	return printTable(w, "\nVM\tZONE\tSTATUS\tACTION\tHEALTH\tADDRESS\tTEMPLATE\tMACHINE", vms, func(vm api.VM) []string {
 		cells := []string{vm.Name, vm.Zone, vm.Status, vm.Action, healthWord(vm), vm.InternalIP, plan.ShortName(vm.Template), vm.MachineType}
-		for i := range cells {
-			cells[i] = cmp.Or(cells[i], "-")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	return table.Flush()
+		return collect.Map(cells, func(cell string) string { return cmp.Or(cell, "-") })
+	})
 }

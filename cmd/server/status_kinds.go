@@ -95,12 +95,9 @@ func (c *client) printSingle(ctx context.Context, t *terminal, kind plan.Kind, v
 		return err
 	}
 	fmt.Fprintf(t.out, "Addresses: %s\n", cmp.Or(strings.TrimSpace(vm.InternalIP+" "+vm.ExternalIP), "none"))
-	table := newTable(t.out)
-	fmt.Fprintln(table, "\nDISK\tDEVICE\tSIZE\tDELETED WITH THE VM")
-	for _, disk := range vm.Disks {
-		fmt.Fprintf(table, "%s\t%s\t%d GB\t%t\n", cmp.Or(plan.ShortName(disk.Link), "(local SSD)"), disk.Device, disk.SizeGB, disk.AutoDelete)
-	}
-	return table.Flush()
+	return printTable(t.out, "\nDISK\tDEVICE\tSIZE\tDELETED WITH THE VM", vm.Disks, func(disk api.Disk) []string {
+		return []string{cmp.Or(plan.ShortName(disk.Link), "(local SSD)"), disk.Device, fmt.Sprint(disk.SizeGB, " GB"), fmt.Sprint(disk.AutoDelete)}
+	})
 }
 
 func (c *client) printPool(ctx context.Context, t *terminal, kind plan.Kind, pool api.PoolDetail) error {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"text/tabwriter"
 
 	"drover/handlers/api"
@@ -99,6 +100,16 @@ func (c *columns) Flush() error {
 	_ = c.Writer.Flush() // to a buffer
 	_, err := c.text.WriteTo(c.out)
 	return err
+}
+
+// printTable prints a heading, with tabs between its titles, and then the cells that row makes of each item.
+func printTable[T any](w io.Writer, heading string, items []T, row func(T) []string) error {
+	table := newTable(w)
+	fmt.Fprintln(table, heading)
+	for _, item := range items {
+		fmt.Fprintln(table, strings.Join(row(item), "\t"))
+	}
+	return table.Flush()
 }
 
 // flagFor names the flag that gets past a refusal.
