@@ -24,6 +24,17 @@ func (p *Plan) MustStayPut() string {
 	}
 }
 
+// WithoutStartingSize returns a resolved plan as it is applied and compared. The size that was derived from an autoscaler
+// which is off is only one to start with, and no reason to resize a group that runs.
+func (p *Plan) WithoutStartingSize(stated *Plan) *Plan {
+	if p.Kind != KindGroup || p.Autoscaling.GetMode() != "OFF" || stated.Has("group.targetSize") {
+		return p
+	}
+	p = p.Clone()
+	p.Group.TargetSize = nil
+	return p
+}
+
 func (r *resolver) deriveGroup() {
 	group := ensure(&r.Group)
 	if r.Name != "" {

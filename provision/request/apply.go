@@ -108,7 +108,7 @@ func (e *Env) previewApply(ctx context.Context, actor access.Actor, c *candidate
 		return &job.Preview{Findings: append(findings, tried...)}, nil
 	}
 	notes = append(notes, tried...)
-	in := steps.Input{Plan: c.revision.Resolved, Ledger: c.ledger, Restores: c.restores, MayReplace: c.mayReplace}
+	in := steps.Input{Plan: c.revision.Resolved.WithoutStartingSize(stated), Ledger: c.ledger, Restores: c.restores, MayReplace: c.mayReplace}
 	if c.previous() != nil {
 		in.Previous = c.previous().Resolved
 	}

@@ -49,7 +49,7 @@ func (e *Env) baseline(ctx context.Context, key plan.Key) (c *Compared, err erro
 	if c.ledger, err = e.ledger(ctx, c.plan.ID); err != nil {
 		return c, err
 	}
-	c.in = steps.Input{Plan: c.current().Resolved, Ledger: c.ledger}
+	c.in = steps.Input{Plan: c.current().Resolved.WithoutStartingSize(c.current().Stated), Ledger: c.ledger}
 	if c.applied != nil && c.pending == nil && c.ledger.Find(c.link()) != nil {
 		c.in.Ledger = e.Kinds[key.Kind].Intended(c.in)
 	}

@@ -30,7 +30,9 @@ func (b *builder) apply() {
 func (b *builder) createGroup(link plan.Link, template, check int) {
 	b.Title = "Create " + link.Label()
 	body := b.groupBody()
-	body.TargetSize = cmp.Or(body.TargetSize, new(b.Plan.Autoscaling.GetMinNumReplicas()))
+	if body.TargetSize == nil && b.Plan.Autoscaling != nil {
+		body.TargetSize = new(plan.MinReplicas(b.Plan.Autoscaling))
+	}
 	last := b.insertGroup(link, body, template, check)
 	if link != b.Plan.Key().Group() {
 		b.Steps[last-1].Call.Role = job.Current

@@ -7,6 +7,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"google.golang.org/protobuf/proto"
 
+	"drover/internal/job"
 	"drover/internal/plan"
 	"drover/provision/steps"
 )
@@ -77,6 +78,7 @@ func (c *change) changeGroup(template int) {
 func (c *change) commit() { c.Steps[c.Last-1].Commits = true }
 
 func (c *change) changeTheRest(size *int32) {
+	c.forgetSize()
 	c.dropAutoscaler()
 	c.changeAutoscaler()
 	if c.stateful() {
@@ -127,6 +129,17 @@ func (c *change) newSize() *int32 {
 	default:
 		return size
 	}
+}
+
+// forgetSize takes a size that the group has left out of the ledger if the plan gives none, so that stating it later is a change.
+func (c *change) forgetSize() {
+	if c.Want.TargetSize != nil || c.Held.TargetSize == nil || c.Held.GetTargetSize() == c.live.GetTargetSize() {
+		return
+	}
+	next := steps.Without(c.Held, "targetSize")
+	c.Then(job.Step{Title: fmt.Sprintf("Leave %s at %s", c.Link.Label(), plan.Count(int(c.live.GetTargetSize()), "VM")), Reason: "The plan states no size.",
+		Call: &job.Call{Verb: job.Record, Target: c.Link, Records: steps.Records(c.Held, next)}})
+	c.Held = next
 }
 
 func (c *change) resize(size int32) {
