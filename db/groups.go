@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"drover/internal/access"
 	"drover/internal/plan"
 )
 
@@ -67,19 +66,6 @@ func (g Groups) indexedIfNamed(column string) string {
 		return column + " || ''"
 	}
 	return column
-}
-
-// inScope returns the condition that a row's project lies in a scope, and appends its arguments.
-func inScope(scope access.Scope, args *[]any) string {
-	listed := []string{"false"}
-	for _, project := range scope.Projects {
-		listed = append(listed, "project = "+argument(args, project))
-	}
-	condition := "(" + strings.Join(listed, " or ") + ")"
-	if scope.All {
-		return "not " + condition
-	}
-	return condition
 }
 
 // argument appends a query's argument, and returns its placeholder.

@@ -99,18 +99,6 @@ func (r Reads) jobs(ctx context.Context, clause string, args ...any) ([]job.Job,
 	return jobs, r.LoadSteps(ctx, jobs)
 }
 
-// JobProjects returns the projects that a job works in. Only a campaign has several.
-func (r Reads) JobProjects(ctx context.Context, id string) ([]string, error) {
-	j, err := first(ctx, r, scanJob, selectJobs+`where id = $1`, id)
-	if err == nil && j.Kind == job.Campaign {
-		j, err = r.Job(ctx, id)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return j.Projects(), nil
-}
-
 // LoadSteps gives jobs their steps.
 func (r Reads) LoadSteps(ctx context.Context, jobs []job.Job) (err error) {
 	for i := 0; i < len(jobs) && err == nil; i++ {

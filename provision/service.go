@@ -112,11 +112,3 @@ func (s *Service) MetricsSources(context.Context, access.Actor) []string {
 func (s *Service) Check(ctx context.Context, actor access.Actor, stated *plan.Plan) (*request.Checked, error) {
 	return s.env.Check(ctx, actor, stated)
 }
-
-// Connections tests, now, what Drover can do in each project in which the actor is an operator.
-func (s *Service) Connections(ctx context.Context, actor access.Actor) ([]gcp.Connection, error) {
-	if err := actor.NeedAnywhere(access.Operator); err != nil {
-		return nil, err
-	}
-	return s.env.Cloud.Test(ctx, actor.Among(access.Operator, s.env.Projects)), nil
-}

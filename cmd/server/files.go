@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -166,28 +165,4 @@ func blame(document *source.Document, err error) error {
 		locate(document, refusal.Findings)
 	}
 	return fileError{document.String(), err}
-}
-
-// renderCommand prints nothing unless it can print all, so that a part never passes down a pipe for the whole.
-func renderCommand(f *flags) action {
-	settings := setFlag(f)
-	return func(_ context.Context, t *terminal, arguments []string) (err error) {
-		var texts [][]byte
-		for _, document := range t.loadPlans(arguments, *settings) {
-			if len(document.Faults) > 0 {
-				printFindings(t.err, "", faultsOf(document))
-				err = errReported
-				continue
-			}
-			texts = append(texts, document.YAML())
-		}
-		if err == nil {
-			_, err = t.raw.Write(bytes.Join(texts, []byte("---\n")))
-		}
-		return err
-	}
-}
-
-func schemaCommand(*flags) action {
-	return func(_ context.Context, t *terminal, _ []string) error { return t.printJSON(plan.Schema()) }
 }

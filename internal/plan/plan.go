@@ -6,7 +6,6 @@
 package plan
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -208,8 +207,3 @@ func parseAmount(text string) (Amount, bool) {
 	n, err := strconv.ParseInt(strings.TrimSpace(digits), 10, 32)
 	return Amount{Value: int(n), Percent: percent}, err == nil
 }
-
-var roleName = regexp.MustCompile(`^((projects|organizations)/[\w.:-]+/)?roles/[\w.]+$`)
-
-// IsRole reports whether text is the full name of an IAM role, predefined or custom.
-func IsRole(text string) bool { return roleName.MatchString(text) }

@@ -2,14 +2,11 @@ package plan
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	"cloud.google.com/go/container/apiv1/containerpb"
 
-	"drover/internal/collect"
 	"drover/internal/plan/catalog"
 )
 
@@ -190,26 +187,4 @@ func NewDisk(attached *computepb.AttachedDisk) *computepb.Disk {
 		EnableConfidentialCompute: params.EnableConfidentialCompute,
 		DiskEncryptionKey:         attached.DiskEncryptionKey, GuestOsFeatures: attached.GuestOsFeatures,
 	}
-}
-
-// RankedSelections names the selections of a group's instance flexibility, the preferred first.
-func RankedSelections(group *computepb.InstanceGroupManager) []string {
-	selections := group.GetInstanceFlexibilityPolicy().GetInstanceSelections()
-	return slices.SortedFunc(maps.Keys(selections), func(a, b string) int {
-		return cmp.Or(cmp.Compare(selections[a].GetRank(), selections[b].GetRank()), cmp.Compare(a, b))
-	})
-}
-
-// SelectedMachines lists the machine types that a group takes in place of its template's, the preferred first.
-func SelectedMachines(group *computepb.InstanceGroupManager) (machines []string) {
-	for _, name := range RankedSelections(group) {
-		machines = append(machines, collect.Map(group.InstanceFlexibilityPolicy.InstanceSelections[name].GetMachineTypes(), ShortName)...)
-	}
-	return machines
-}
-
-// MayBeQueued reports whether Google takes resize requests for such VMs.
-func MayBeQueued(vm *computepb.InstanceProperties) bool {
-	model := vm.GetScheduling().GetProvisioningModel()
-	return model == "FLEX_START" || model == "RESERVATION_BOUND"
 }
