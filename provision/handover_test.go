@@ -29,7 +29,7 @@ func (w *world) breakVMs(group plan.Link) {
 
 // pauseAfterTheGates pauses a replacement whose new group has passed its last gate, and returns that group.
 func (w *world) pauseAfterTheGates(j *job.Job) plan.Link {
-	w.wire.breakWith(func(call sent) fault {
+	w.wire.breakWith(func(sent) fault {
 		if now := must(w.store.Job(w.ctx, j.ID)); now.Promotion().State != job.StepWaiting {
 			w.ok(w.Command(w.ctx, owner, j.ID, job.Pause))
 		}

@@ -143,7 +143,8 @@ func (Kind) CompareAfresh(ctx context.Context, r *kind.Reader, link plan.Link, i
 	maps.Copy(b.Live, others)
 	drift := b.drift(live)
 	ofGroup, groupErr := b.instanceGroupDrift(ctx, r)
-	return kind.Comparison{Drift: append(drift, ofGroup...), Partial: othersErr != nil || groupErr != nil}, nil
+	partial := othersErr != nil || groupErr != nil
+	return kind.Comparison{Drift: append(drift, ofGroup...), Partial: partial}, nil //nolint:nilerr // Partial reports it
 }
 
 // Restate implements kind.Kind.
