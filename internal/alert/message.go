@@ -140,7 +140,7 @@ func label(group plan.Link) string {
 }
 
 func pathOf(group plan.Link) string {
-	return plan.KindGroup.Info().Path + "/" + url.PathEscape(group.Project) + "/" + url.PathEscape(group.Location) + "/" + url.PathEscape(group.Name)
+	return plan.KindOf(group.Collection).Info().Path + "/" + url.PathEscape(group.Project) + "/" + url.PathEscape(group.Location) + "/" + url.PathEscape(group.Name)
 }
 
 func byName(a, b *db.Alert) int { return cmp.Compare(a.Group.Name, b.Group.Name) }
