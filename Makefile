@@ -31,8 +31,9 @@ dist: ## Write an archive for each of PLATFORMS into dist/
 # Tests make much garbage and keep little, so collecting it less often saves time for little memory.
 test test-all: export GOGC ?= 400
 
+# Several packages mostly wait for a browser or a server, so two run for each core.
 test: ## Run all but the slow tests
-	go test -short -timeout 30m ./...
+	go test -p $$((2 * $$(getconf _NPROCESSORS_ONLN))) -short -timeout 30m ./...
 
 test-all: ## Run every test; DROVER_TEST_BROWSER=required fails instead of skipping where Chromium is missing
 	go test -timeout 60m ./...
