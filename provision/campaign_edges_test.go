@@ -105,7 +105,7 @@ func TestCancelledCampaignNamesTheGroupsThatStayPaused(t *testing.T) {
 	})
 }
 
-func TestCampaignWithNothingToDoEndsItsHaltedRun(t *testing.T) {
+func TestCampaignThatChangesNoGroupEndsItsHaltedRun(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.fleetOnBase(sandbox.Broken, "stg-a")
 		halted := w.ends(w.launch(patchDay("", "")), job.Paused)

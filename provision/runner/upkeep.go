@@ -3,12 +3,11 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"time"
 
 	"drover/db"
 	"drover/internal/job"
+	"drover/internal/parallel"
 )
 
 const (
@@ -23,7 +22,8 @@ const (
 // repeat does a chore now and every so often, until ctx ends.
 func (r *Runner) repeat(ctx context.Context, every time.Duration, name string, chore func(context.Context) error) {
 	for ctx.Err() == nil {
-		if err := recovering(ctx, chore); err != nil && ctx.Err() == nil {
+		err := parallel.Survive(r.Log, func() error { return chore(ctx) })
+		if err != nil && ctx.Err() == nil {
 			r.Log.ErrorContext(ctx, name+" failed", "error", err)
 		}
 		select {
@@ -31,16 +31,6 @@ func (r *Runner) repeat(ctx context.Context, every time.Duration, name string, c
 		case <-time.After(every):
 		}
 	}
-}
-
-// recovering turns a chore's panic into its error. A campaign that follows a family would otherwise end the server at every start.
-func recovering(ctx context.Context, chore func(context.Context) error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("it panicked: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return chore(ctx)
 }
 
 // sweep enqueues the jobs that have work to do and nobody doing it.

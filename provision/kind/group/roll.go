@@ -90,7 +90,7 @@ func (b *builder) design(request rollout.Request) *job.Rollout {
 }
 
 // rollout returns the one among the steps so far, or nil.
-func (b *builder) rollout() *job.Rollout { return (&job.Job{Steps: b.Steps}).Rollout() }
+func (b *builder) rollout() *job.Rollout { return job.RolloutOf(b.Steps) }
 
 // freshVersion returns a name that no VM's version has, which is how Google is told to roll on the same template. It is
 // the same for as long as the VMs' versions are, so that a preview holds.
